@@ -1,0 +1,25 @@
+package remote
+
+// Class says what kind of failure an Error is. Callers test it, never the text.
+type Class string
+
+// The failure classes. All but Failed count as unreachable.
+const (
+	Transient Class = "transient" // Refused, reset, closed in the handshake, timed out, DNS.
+	Identity  Class = "identity"  // Untrusted, expired, revoked, wrong name.
+	Denied    Class = "denied"    // The agent's policy forbids it.
+	Lost      Class = "lost"      // The outcome can't be known.
+	Failed    Class = "failed"    // The task, its template or its module.
+)
+
+// Error is a failure on one host.
+type Error struct {
+	Host  string
+	Class Class
+	Err   error
+	Hint  string // What to do next.
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,0 +1,85 @@
+// Package remote is the engine's view of a host: one call in, one reply out.
+// It knows nothing of dialling, so the engine can be tested without a network.
+package remote
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Target says how to reach the agent behind an inventory name.
+type Target struct {
+	Name string // The inventory name, for messages.
+	// Address, Port and AgentName come from ansible_host, drover_port and
+	// drover_agent_name. A zero value means the default.
+	Address   string
+	Port      int
+	AgentName string
+	// Local runs the task on the controller's own machine.
+	Local bool
+	// Retries of a transient failure; negative means the default.
+	Retries int
+	// ConnectTimeout bounds one attempt to connect; zero means the default.
+	ConnectTimeout time.Duration
+}
+
+// Fleet runs calls on hosts. It is safe for concurrent use.
+type Fleet interface {
+	// Run runs the call at most once. A module that fails is a Reply; an error
+	// is an *Error, or the context's once the remote work has been stopped.
+	Run(ctx context.Context, target Target, call *Call) (*Reply, error)
+	// Reset drops the connection to target, so that the next call dials again.
+	Reset(target Target)
+}
+
+// Call is one attempt of one module.
+type Call struct {
+	Plugin, Module string
+	Args           []byte   // Ordered JSON.
+	User           string   // Empty means the agent's default user.
+	Env            []string // KEY=VALUE, added to the user's own environment.
+	Check          bool
+	Diff           bool
+	NoLog          bool
+	// Timeout ends the task's process tree; zero means none.
+	Timeout time.Duration
+	// Async, if set, starts the task as a background job with this time limit.
+	// The reply then holds its ansible_job_id.
+	Async time.Duration
+
+	// Sources is content that the module may pull, by index.
+	Sources []Source
+	// Data receives what the module writes to its data stream.
+	Data io.Writer
+	// Watcher, if set, hears of the call as it runs.
+	Watcher Watcher
+}
+
+// Source is content on the controller. A small one has Inline, and travels with the call.
+type Source struct {
+	Size   int64
+	Inline []byte
+	Open   func() (io.ReadSeekCloser, error)
+}
+
+// Watcher hears of a running call. It must not keep the bytes that it is given.
+type Watcher interface {
+	Output(stderr bool, data []byte)
+	Progress(label string, done, total int64)
+	Retry(attempt int, wait time.Duration, cause *Error)
+	Warn(text string)
+}
+
+// Reply is a module's outcome.
+type Reply struct {
+	// Result is an ordered JSON object in Ansible's shape: changed, failed, msg, diff, ...
+	Result []byte
+	// HasOutput says that Stdout and Stderr belong in the result, as for shell.
+	HasOutput      bool
+	Stdout, Stderr []byte
+	// User is who the task ran as.
+	User string
+	// Trace is the stack of a crashed plugin, shown only at high verbosity.
+	Trace string
+}
