@@ -1,0 +1,262 @@
+package value
+
+import (
+	"iter"
+	"maps"
+	"math"
+	"math/big"
+	"slices"
+)
+
+// Dict is an ordered mapping. A nil *Dict reads as empty.
+type Dict struct {
+	entries []entry
+	index   map[Value]int // Built once a scan would be slower.
+	places  []place       // Beside entries; only what a loader made has them.
+	resolve func(Value) Value
+	raw     bool
+	frozen  bool
+	// Pos is where the mapping starts, if it came from a file.
+	Pos Pos
+}
+
+type entry struct{ key, val Value }
+
+type place struct{ key, val Pos }
+
+const scanLimit = 12
+
+// NewDict makes an empty Dict with room for size entries.
+func NewDict(size int) *Dict { return &Dict{entries: make([]entry, 0, size)} }
+
+// DictOf makes a Dict from keys and values in turn.
+func DictOf(pairs ...Value) *Dict {
+	d := NewDict(len(pairs) / 2)
+	for i := 0; i+1 < len(pairs); i += 2 {
+		d.Set(pairs[i], pairs[i+1])
+	}
+	return d
+}
+
+// Hashable reports whether v may be a key.
+func Hashable(v Value) bool {
+	switch v := v.(type) {
+	case *List, Mapping, *Undefined:
+		return false
+	case Tuple:
+		return !slices.ContainsFunc(v, func(item Value) bool { return !Hashable(item) })
+	}
+	return true
+}
+
+type compoundKey string
+
+// HashKey maps hashable values that Python holds equal, such as 1, 1.0 and
+// true, to one comparable Go value.
+func HashKey(key Value) Value {
+	switch k := key.(type) {
+	case bool:
+		if k {
+			return 1
+		}
+		return 0
+	case float64:
+		if k == math.Trunc(k) && math.Abs(k) < 1<<62 {
+			return int(k)
+		}
+	case *big.Int, Date:
+		return compoundKey(Repr(k))
+	case Tuple:
+		parts := make(Tuple, len(k))
+		for i, item := range k {
+			parts[i] = HashKey(item)
+		}
+		return compoundKey(Repr(parts))
+	}
+	return key
+}
+
+func (d *Dict) findText(key string) int {
+	if d == nil {
+		return -1
+	}
+	if d.index != nil {
+		return d.index[key] - 1
+	}
+	for i := range d.entries {
+		if k, ok := d.entries[i].key.(string); ok && k == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (d *Dict) find(key Value) int {
+	if text, ok := key.(string); ok || d == nil {
+		return d.findText(text)
+	}
+	key = HashKey(key)
+	if d.index != nil {
+		return d.index[key] - 1
+	}
+	return slices.IndexFunc(d.entries, func(e entry) bool { return HashKey(e.key) == key })
+}
+
+func (d *Dict) at(i int) (Value, bool) {
+	if i < 0 {
+		return nil, false
+	}
+	if d.resolve != nil && IsRaw(d.entries[i].val) {
+		d.entries[i].val = d.resolve(d.entries[i].val)
+	}
+	return d.entries[i].val, true
+}
+
+// Len is the number of entries.
+func (d *Dict) Len() int {
+	if d == nil {
+		return 0
+	}
+	return len(d.entries)
+}
+
+// Get returns the value under a string key.
+func (d *Dict) Get(key string) (Value, bool) { return d.at(d.findText(key)) }
+
+// Lookup returns the value under any key.
+func (d *Dict) Lookup(key Value) (Value, bool) { return d.at(d.find(key)) }
+
+// Has reports whether a string key is there.
+func (d *Dict) Has(key string) bool { return d.findText(key) >= 0 }
+
+// Value returns the value under a string key, or nil.
+func (d *Dict) Value(key string) Value {
+	v, _ := d.Get(key)
+	return v
+}
+
+// Dict returns the Dict under a string key, or nil.
+func (d *Dict) Dict(key string) *Dict {
+	inner, _ := d.Value(key).(*Dict)
+	return inner
+}
+
+// Keys returns the keys in order, in a new slice.
+func (d *Dict) Keys() []Value {
+	keys := make([]Value, d.Len())
+	for i := range keys {
+		keys[i] = d.entries[i].key
+	}
+	return keys
+}
+
+// All walks the entries in order.
+func (d *Dict) All() iter.Seq2[Value, Value] {
+	return func(yield func(Value, Value) bool) {
+		for i := 0; i < d.Len(); i++ {
+			if v, _ := d.at(i); !yield(d.entries[i].key, v) {
+				return
+			}
+		}
+	}
+}
+
+// Set adds or replaces an entry. The key must be Hashable.
+func (d *Dict) Set(key, v Value) { d.set(key, v) }
+
+func (d *Dict) set(key, v Value) int {
+	mustBeThawed(d.frozen)
+	d.raw = d.raw || d.resolve == nil && IsRaw(v)
+	if i := d.find(key); i >= 0 {
+		d.entries[i].val = v
+		return i
+	}
+	d.entries = append(d.entries, entry{key, v})
+	if d.index != nil {
+		d.index[HashKey(key)] = len(d.entries)
+	} else if len(d.entries) > scanLimit {
+		d.index = make(map[Value]int, cap(d.entries))
+		d.reindex(0)
+	}
+	return len(d.entries) - 1
+}
+
+func (d *Dict) reindex(from int) {
+	for i := from; i < len(d.entries); i++ {
+		d.index[HashKey(d.entries[i].key)] = i + 1
+	}
+}
+
+// SetAt is Set for an entry that was read from a file.
+func (d *Dict) SetAt(key, v Value, keyPos, valuePos Pos) {
+	i := d.set(key, v)
+	if missing := i + 1 - len(d.places); missing > 0 {
+		d.places = append(d.places, make([]place, missing)...)
+	}
+	d.places[i] = place{keyPos, valuePos}
+}
+
+// Where returns the places of a key and of its value, or else the Dict's own.
+func (d *Dict) Where(key Value) (keyPos, valuePos Pos) {
+	if d == nil {
+		return Pos{}, Pos{}
+	}
+	if i := d.find(key); i >= 0 && i < len(d.places) && d.places[i].key.File != "" {
+		return d.places[i].key, d.places[i].val
+	}
+	return d.Pos, d.Pos
+}
+
+// Update sets each entry of other, with its place.
+func (d *Dict) Update(other *Dict) {
+	i := 0
+	for key, v := range other.All() {
+		if i < len(other.places) {
+			d.SetAt(key, v, other.places[i].key, other.places[i].val)
+		} else {
+			d.Set(key, v)
+		}
+		i++
+	}
+}
+
+// Delete removes an entry and returns its value.
+func (d *Dict) Delete(key Value) (Value, bool) {
+	i := d.find(key)
+	v, ok := d.at(i)
+	if !ok {
+		return nil, false
+	}
+	mustBeThawed(d.frozen)
+	d.entries = slices.Delete(d.entries, i, i+1)
+	if i < len(d.places) {
+		d.places = slices.Delete(d.places, i, i+1)
+	}
+	if d.index != nil {
+		delete(d.index, HashKey(key))
+		d.reindex(i)
+	}
+	return v, true
+}
+
+// Clone makes a shallow copy that may be changed.
+func (d *Dict) Clone() *Dict {
+	if d == nil {
+		return &Dict{}
+	}
+	c := *d
+	c.entries, c.places, c.index = slices.Clone(d.entries), slices.Clone(d.places), maps.Clone(d.index)
+	c.frozen = false
+	return &c
+}
+
+// Lazy returns a copy whose raw values go through resolve when they are first
+// read. It belongs to one goroutine.
+func (d *Dict) Lazy(resolve func(Value) Value) *Dict {
+	c := d.Clone()
+	c.resolve, c.raw = resolve, false
+	return c
+}
+
+// Frozen reports whether the Dict is shared, and so must not change.
+func (d *Dict) Frozen() bool { return d.frozen }

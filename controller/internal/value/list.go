@@ -1,0 +1,102 @@
+package value
+
+import "slices"
+
+// List is a sequence that templates can change in place. A nil *List reads as empty.
+type List struct {
+	items   []Value
+	places  []Pos // Beside items; only what a loader made has them.
+	resolve func(Value) Value
+	raw     bool
+	frozen  bool
+	// Pos is where the sequence starts, if it came from a file.
+	Pos Pos
+}
+
+// NewList makes a List that owns items.
+func NewList(items ...Value) *List {
+	return &List{items: items, raw: slices.ContainsFunc(items, IsRaw)}
+}
+
+// ListOf makes a List from a slice of strings or other values.
+func ListOf[T any](items []T) *List {
+	values := make([]Value, len(items))
+	for i, item := range items {
+		values[i] = item
+	}
+	return NewList(values...)
+}
+
+// Len is the number of items.
+func (l *List) Len() int {
+	if l == nil {
+		return 0
+	}
+	return len(l.items)
+}
+
+// At returns item i.
+func (l *List) At(i int) Value {
+	if l.resolve != nil && IsRaw(l.items[i]) {
+		l.items[i] = l.resolve(l.items[i])
+	}
+	return l.items[i]
+}
+
+// Items returns the items, which the caller must not change.
+func (l *List) Items() []Value {
+	if l == nil {
+		return nil
+	}
+	if l.resolve != nil {
+		for i := range l.items {
+			l.At(i)
+		}
+	}
+	return slices.Clip(l.items)
+}
+
+// Append adds items at the end.
+func (l *List) Append(items ...Value) {
+	mustBeThawed(l.frozen)
+	l.raw = l.raw || l.resolve == nil && slices.ContainsFunc(items, IsRaw)
+	l.items = append(l.items, items...)
+}
+
+// AppendAt is Append for an item that was read from a file.
+func (l *List) AppendAt(item Value, pos Pos) {
+	l.places = append(append(l.places, make([]Pos, len(l.items)-len(l.places))...), pos)
+	l.Append(item)
+}
+
+// Replace makes items, which the List then owns, its whole content.
+func (l *List) Replace(items []Value) {
+	mustBeThawed(l.frozen)
+	l.items, l.places, l.resolve, l.raw = items, nil, nil, slices.ContainsFunc(items, IsRaw)
+}
+
+// Where returns the place of item i, or else the List's own.
+func (l *List) Where(i int) Pos {
+	if i < len(l.places) && l.places[i].File != "" {
+		return l.places[i]
+	}
+	return l.Pos
+}
+
+// Clone makes a shallow copy that may be changed.
+func (l *List) Clone() *List {
+	c := *l
+	c.items, c.places, c.frozen = slices.Clone(l.items), slices.Clip(l.places), false
+	return &c
+}
+
+// Lazy returns a copy whose raw items go through resolve when they are first
+// read. It belongs to one goroutine.
+func (l *List) Lazy(resolve func(Value) Value) *List {
+	c := l.Clone()
+	c.resolve, c.raw = resolve, false
+	return c
+}
+
+// Frozen reports whether the List is shared, and so must not change.
+func (l *List) Frozen() bool { return l.frozen }
