@@ -1,0 +1,147 @@
+// Package pyre gives the answers of Python's re module. A pattern is
+// translated for the regexp2 engine, compiled once, and run under a time limit.
+//
+// Positions are byte offsets. A byte that is not valid UTF-8 counts as one
+// character, and is never altered.
+package pyre
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// Flags are the options of a pattern, combined with |.
+type Flags uint8
+
+// The flags mean what Python's of the same name do.
+const (
+	IgnoreCase Flags = 1 << iota
+	Multiline
+	DotAll
+	Verbose
+	ASCII
+	// Bytes acts as a Python bytes pattern: every byte is one character. It implies ASCII.
+	Bytes
+)
+
+const (
+	// TimeLimit bounds the search for one match.
+	TimeLimit = 5 * time.Second
+	// maxBacktrackSlots bounds the memory of one search to 128 MiB.
+	maxBacktrackSlots = 1 << 24
+	maxCached         = 4096
+)
+
+// ErrRunaway is wrapped by the error of a search that met the limit of time or memory.
+var ErrRunaway = errors.New("it backtracks too much on this text")
+
+// Regexp is a compiled pattern, safe for concurrent use.
+type Regexp struct {
+	pattern string
+	flags   Flags
+	groups  int
+	names   map[string]int
+	// Each kind of search has its own program, built when first needed.
+	anywhere, atStart, whole, nonEmptyHere func() (*regexp2.Regexp, error)
+}
+
+type cacheKey struct {
+	pattern string
+	flags   Flags
+}
+
+var cache struct {
+	sync.RWMutex
+	compiled map[cacheKey]*Regexp
+}
+
+// Compile parses a pattern in Python's syntax. Results are cached.
+func Compile(pattern string, flags Flags) (*Regexp, error) {
+	key := cacheKey{pattern, flags}
+	cache.RLock()
+	re := cache.compiled[key]
+	cache.RUnlock()
+	if re != nil {
+		return re, nil
+	}
+	re, err := compile(pattern, flags)
+	if err != nil {
+		return nil, fmt.Errorf("the regular expression %s is not valid: %w", quote(pattern), err)
+	}
+	cache.Lock()
+	defer cache.Unlock()
+	if cache.compiled == nil || len(cache.compiled) >= maxCached {
+		cache.compiled = map[cacheKey]*Regexp{}
+	}
+	cache.compiled[key] = re
+	return re, nil
+}
+
+func compile(pattern string, flags Flags) (*Regexp, error) {
+	if flags&Bytes != 0 {
+		flags |= ASCII
+	}
+	t := translator{src: decode(nil, pattern, flags), flags: flags}
+	expr, err := t.translate()
+	if err != nil {
+		return nil, err
+	}
+	program := func(before, after string) func() (*regexp2.Regexp, error) {
+		return sync.OnceValues(func() (*regexp2.Regexp, error) {
+			p, err := regexp2.Compile(before+expr+after, t.options(), regexp2.OptionMaxBacktrackingStackSize(maxBacktrackSlots))
+			if err != nil {
+				return nil, err
+			}
+			p.MatchTimeout = TimeLimit
+			return p, nil
+		})
+	}
+	re := &Regexp{
+		pattern: pattern, flags: flags, groups: t.groups, names: t.names,
+		anywhere:     program("", ""),
+		atStart:      program(`\A(?:`, `)`),
+		whole:        program(`\A(?:`, `)\z`),
+		nonEmptyHere: program(`\G(?:`, `)(?!\G)`),
+	}
+	_, err = re.anywhere()
+	return re, err
+}
+
+// String returns the pattern as it was written.
+func (re *Regexp) String() string { return re.pattern }
+
+// Groups returns the number of capturing groups.
+func (re *Regexp) Groups() int { return re.groups }
+
+// GroupIndex returns the number of the group with that name.
+func (re *Regexp) GroupIndex(name string) (int, bool) {
+	i, ok := re.names[name]
+	return i, ok
+}
+
+func (re *Regexp) runaway() error {
+	return fmt.Errorf("the regular expression %s was stopped: %w; look for a repeat inside a repeat, such as (a+)+",
+		quote(re.pattern), ErrRunaway)
+}
+
+// Escape is re.escape.
+func Escape(s string) string {
+	var b strings.Builder
+	for i := range len(s) {
+		if strings.IndexByte("()[]{}?*+-|^$\\.&~# \t\n\r\v\f", s[i]) >= 0 {
+			b.WriteByte('\\')
+		}
+		b.WriteByte(s[i])
+	}
+	return b.String()
+}
+
+// quote shows a pattern in a message, without doubling its backslashes.
+func quote(pattern string) string {
+	return strings.ReplaceAll(fmt.Sprintf("%.200q", pattern), `\\`, `\`)
+}
