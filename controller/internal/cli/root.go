@@ -1,0 +1,111 @@
+// Package cli holds drover's commands, and wires the controller's parts together for them.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// Ansible's exit codes for a command that never got to run a task.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitBadInput = 4
+)
+
+// exitError ends the command with a chosen code.
+type exitError struct {
+	code int
+	err  error // Nil if all has been said.
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// exitWith makes a command print err, if there is one, and exit with code.
+func exitWith(code int, err error) error {
+	if code == 0 && err == nil {
+		return nil
+	}
+	return &exitError{code: code, err: err}
+}
+
+// Main runs the command that args name, without the program's own name, and returns the exit code.
+func Main(args []string) int {
+	root := rootCommand()
+	started := false // Cobra gives its own complaints no type, but all come before RunE.
+	noteStart(root, &started)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	if err != nil && !started {
+		err = exitWith(exitUsage, &value.Error{Err: err, Hint: fmt.Sprintf("run '%s --help' for the flags and an example", cmd.CommandPath())})
+	}
+	code, err := exitCode(err)
+	if err != nil {
+		report.PrintError(os.Stderr, err)
+	}
+	return code
+}
+
+// exitCode splits a command's error into the exit code and what is left to print.
+func exitCode(err error) (int, error) {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.code, exit.err
+	}
+	if placed, ok := errors.AsType[*value.Error](err); ok && placed.Pos.Line > 0 {
+		return exitBadInput, err
+	}
+	if err != nil {
+		return exitFailure, err
+	}
+	return 0, nil
+}
+
+func noteStart(cmd *cobra.Command, started *bool) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			*started = true
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		noteStart(sub, started)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "drover",
+		Short: "Run Ansible playbooks through agents, with no SSH",
+		Example: `  drover lab --hosts 3 -- drover run all -a uptime    try it on throw-away hosts
+  drover play -i inventory site.yml --check --diff     see what a playbook would change`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.Flags().Bool("version", false, "print the version") // Cobra would take -v for it.
+	addGroup(root, "Run:", playCommands())
+	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), inventoryCommands()))
+	addGroup(root, "Hosts and trust:", trustCommands())
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/remote"
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// excerptWidth is how much of a long source line is shown around the column.
+const excerptWidth = 160
+
+// PrintError writes err with its place, source line and hint. Joined errors are written one by one.
+func PrintError(w io.Writer, err error) { printProblems(w, red, "[ERROR]: ", err) }
+
+// PrintWarning is PrintError for what doesn't stop a command.
+func PrintWarning(w io.Writer, err error) { printProblems(w, purple, "[WARNING]: ", err) }
+
+func printProblems(w io.Writer, c color, label string, err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && err.Error() == errors.Join(joined.Unwrap()...).Error() {
+		for _, one := range joined.Unwrap() {
+			printProblems(w, c, label, one)
+		}
+		return
+	}
+	prob := problem{text: err.Error()}
+	if placed, ok := errors.AsType[*value.Error](err); ok {
+		prob.pos, prob.hint, prob.source = placed.Pos, placed.Hint, SourceLine(placed.Pos)
+	} else if onHost, ok := errors.AsType[*remote.Error](err); ok {
+		prob.hint = onHost.Hint
+	}
+	p := page{colored: UseColor(w)}
+	p.problem(c, label, prob)
+	_, _ = w.Write(p.buf)
+}
+
+// problem is an error or warning. Its text starts with its place, if it has one.
+type problem struct {
+	text, source, hint string
+	pos                value.Pos
+}
+
+func (p *page) problem(c color, label string, prob problem) {
+	p.lines(c, label, "  | ", prob.text)
+	if prob.source != "" {
+		number := fmt.Sprintf("%5d", prob.pos.Line)
+		before, after := excerpt(prob.source, prob.pos.Col)
+		p.linef(plain, "%s | %s%s", number, before, after)
+		if prob.pos.Col > 0 {
+			p.span(plain, strings.Repeat(" ", len(number))+" | "+blank(Safe(before)))
+			p.line(c, "^")
+		}
+	}
+	if prob.hint != "" {
+		p.lines(cyan, "  hint: ", "  | ", prob.hint)
+	}
+}
+
+// excerpt splits a line at a column, and shortens both sides.
+func excerpt(line string, col int) (before, after string) {
+	runes := []rune(line)
+	at := min(max(col-1, 0), len(runes))
+	start := max(0, at-excerptWidth/2)
+	end := min(len(runes), start+excerptWidth)
+	before, after = string(runes[start:at]), string(runes[at:end])
+	if start > 0 {
+		before = "..." + before
+	}
+	if end < len(runes) {
+		after += "..."
+	}
+	return before, after
+}
+
+func blank(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '\t' {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+// SourceLine reads the line at pos. It gives nothing for a vault, whose lines are secret.
+func SourceLine(pos value.Pos) string {
+	if info, err := os.Stat(pos.File); err != nil || !info.Mode().IsRegular() || pos.Line == 0 {
+		return ""
+	}
+	file, err := os.Open(pos.File)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	for n := 1; lines.Scan(); n++ {
+		if n > 1 && n < pos.Line {
+			continue
+		}
+		line := strings.TrimPrefix(lines.Text(), "\ufeff")
+		if n == 1 && strings.HasPrefix(line, "$ANSIBLE_VAULT") {
+			break
+		}
+		if n == pos.Line {
+			return line
+		}
+	}
+	return ""
+}
