@@ -1,0 +1,55 @@
+MODULE  := github.com/drover-project/drover
+VERSION ?= 0.1.0
+LDFLAGS := -s -w -X $(MODULE)/internal/version.stamp=$(VERSION)
+TOOLS   := $(CURDIR)/.cache/tools
+
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+.PHONY: build demo test lint lint-go lint-proto lint-scripts generate bench clean
+
+build:
+	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./controller/cmd/drover ./agent/cmd/drover-agent
+
+demo: build
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	bin/drover lab --hosts web1,web2,web3 -- bin/drover play examples/demo/site.yml --stream -e base="$$dir"
+
+test: build
+	go test -count=1 -timeout 15m ./...
+
+lint: lint-go lint-proto lint-scripts
+
+lint-go: $(TOOLS)/lint.stamp
+	go build ./...
+	go mod tidy -diff
+	$(TOOLS)/golangci-lint run ./...
+
+lint-proto: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
+	$(TOOLS)/buf lint
+	$(TOOLS)/buf format --diff --exit-code
+	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && \
+	PATH="$(TOOLS):$$PATH" buf generate --output "$$out" && \
+	diff -r -x '*.proto' "$$out/proto" proto || { echo 'The generated code is stale: run make generate.'; exit 1; }
+
+# The Python under tests/ is what users write, as test data: linted, but not typed.
+lint-scripts:
+	shellcheck .ci/run $$(git ls-files '*.sh' ':!tests/conformance')
+	ruff check .
+	mypy --strict $$(git ls-files '*.py' ':!tests' ':!*/testdata/*')
+
+generate: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
+	PATH="$(TOOLS):$$PATH" buf generate
+
+bench: build
+	scripts/bench.sh
+
+clean:
+	rm -rf bin dist .cache
+
+# Each folder under tools/ pins programs in a module of its own, out of the main go.mod.
+$(TOOLS)/%.stamp: tools/%/go.mod
+	GOBIN=$(TOOLS) go install -C tools/$* tool
+	@touch $@
+
+-include packaging/packaging.mk
