@@ -1,0 +1,86 @@
+package source
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// NotFoundError is a failed search. It is an fs.ErrNotExist.
+type NotFoundError struct {
+	Name  string
+	Tried []string
+}
+
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("Could not find or access '%s' on the controller. Searched in:\n\t%s", e.Name, strings.Join(e.Tried, "\n\t"))
+}
+
+// Unwrap returns fs.ErrNotExist.
+func (e *NotFoundError) Unwrap() error { return fs.ErrNotExist }
+
+// Find looks for a file or folder in each folder of searchPath in turn: first
+// below subdir, such as "templates", and then in the folder itself.
+func Find(searchPath []string, subdir, name string) (string, error) {
+	tried := candidates(searchPath, subdir, name)
+	for _, path := range tried {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", &NotFoundError{name, tried}
+}
+
+func candidates(searchPath []string, subdir, name string) []string {
+	if name == "" {
+		return nil
+	}
+	if name = ExpandUser(name); filepath.IsAbs(name) {
+		return []string{filepath.Clean(name)}
+	}
+	var paths []string
+	add := func(parts ...string) {
+		if path := filepath.Join(parts...); !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	first, _, _ := strings.Cut(name, "/")
+	for _, dir := range searchPath {
+		if filepath.Base(filepath.Dir(dir)) == "tasks" && isRole(filepath.Dir(filepath.Dir(dir))) {
+			add(dir, "../..", subdir, name)
+			add(dir, "..", name)
+		}
+		if first != subdir {
+			add(dir, subdir, name)
+		}
+		add(dir, name)
+	}
+	return paths
+}
+
+func isRole(dir string) bool {
+	return slices.ContainsFunc([]string{"tasks/main.yml", "tasks/main.yaml", "meta/main.yml", "meta/main.yaml"}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
+
+// ExpandUser replaces a leading ~ or ~name with that home folder.
+func ExpandUser(path string) string {
+	if !strings.HasPrefix(path, "~") {
+		return path
+	}
+	first, _, _ := strings.Cut(path, "/")
+	if first == "~" {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + path[1:]
+		}
+	} else if u, err := user.Lookup(first[1:]); err == nil {
+		return u.HomeDir + path[len(first):]
+	}
+	return path
+}

@@ -1,0 +1,100 @@
+package yaml
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	goyaml "go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+const quoteTemplateHint = `a value that starts with {{ needs quotes around all of it: "{{ name }}/rest"`
+
+var (
+	bareTemplate    = pattern(`\s*(?:-\s+)*(?:[^\s"'{][^:]*:\s+)?\{[{%].*`)
+	textAfterQuotes = pattern(`\s*(?:-\s+)*(?:[^\s"'][^:]*:\s+)?(?:"[^"]*"|'[^']*')\s*[^\s:#].*`)
+	colonInValue    = pattern(`\s*(?:-\s+)*[^\s"'][^:]*:\s+[^\s"'].*:(?:\s.*)?`)
+	conflictMarker  = pattern(`(?:<{7}|={7}|>{7})(?:\s.*)?`)
+)
+
+// syntaxError places the parser's complaint and adds the likely cure.
+func (b *builder) syntaxError(err error, data []byte) error {
+	cause, ok := errors.AsType[*goyaml.LoadError](err)
+	if !ok {
+		return value.Errorf(value.Pos{File: b.path}, "invalid YAML: %w", err)
+	}
+	if cause.Stage == goyaml.ReaderStage {
+		return placed(b.unreadable(data), "invalid YAML: %s", cause.Message).
+			WithHint("save the file as UTF-8, with no control characters")
+	}
+	mark, message := cause.Mark, cause.Message
+	if cause.ContextMsg != "" {
+		message += " " + cause.ContextMsg
+	}
+	// These are noticed only further on; the fault is where the construct began.
+	if strings.Contains(message, "simple key") || strings.Contains(message, "end of stream") {
+		mark = cause.ContextMark
+	}
+	e := placed(value.Pos{File: b.path, Line: mark.Line, Col: mark.Column}, "invalid YAML: %s", message)
+	e.Hint = hint(message, lineOf(data, mark.Line))
+	return e
+}
+
+// unreadable finds the first character that YAML does not allow.
+func (b *builder) unreadable(data []byte) value.Pos {
+	pos := value.Pos{File: b.path, Line: 1, Col: 1}
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		switch {
+		case r == '\n':
+			pos.Line, pos.Col = pos.Line+1, 0
+		case r == utf8.RuneError && size == 1, r < ' ' && r != '\t' && r != '\r', r >= 0x7f && r < 0xa0 && r != 0x85:
+			return pos
+		}
+		pos.Col++
+		data = data[size:]
+	}
+	return value.Pos{File: b.path}
+}
+
+func lineOf(data []byte, number int) string {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 {
+			return string(bytes.TrimRight(line, "\r\n"))
+		}
+	}
+	return ""
+}
+
+func hint(message, line string) string {
+	indentation := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
+	says := func(part string) bool { return strings.Contains(message, part) }
+	switch {
+	case conflictMarker().MatchString(line):
+		return "this is the marker of a merge conflict; resolve the conflict"
+	case strings.Contains(indentation, "\t"):
+		return "indent with spaces: YAML allows no tabs there"
+	case strings.Contains(line, "\u00a0"):
+		return "this line holds a no-break space (U+00A0); replace it with a plain space"
+	case says("escape"):
+		return "in double quotes a backslash starts an escape; double it, or use single quotes"
+	case says("end of stream"):
+		return "this quote is never closed"
+	case says("unknown anchor"), says("while scanning an alias"), says("cannot start any token"):
+		return "a value that starts with *, @, % or ` needs quotes"
+	case bareTemplate().MatchString(line):
+		return quoteTemplateHint
+	case textAfterQuotes().MatchString(line):
+		return `a value that starts with a quote must end with it; put other quotes around all of it: '"a" in b'`
+	case says("mapping values") && colonInValue().MatchString(line):
+		return `a value that holds ": " needs quotes around all of it`
+	case says("simple key"):
+		return "write `key: value`, with a space after the colon, or indent this line if it continues the one above"
+	case says("mapping values"), says("expected key"), says("expected '-'"):
+		return "check the indentation: keys and items of one level must line up, and each key needs its colon"
+	}
+	return ""
+}
