@@ -56,8 +56,12 @@ func (p *page) problem(c color, label string, prob problem) {
 			p.line(c, "^")
 		}
 	}
-	if prob.hint != "" {
-		p.lines(cyan, "  hint: ", "  | ", prob.hint)
+	p.hint(prob.hint)
+}
+
+func (p *page) hint(hint string) {
+	if hint != "" {
+		p.lines(cyan, "  hint: ", "  | ", hint)
 	}
 }
 

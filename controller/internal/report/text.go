@@ -1,104 +1,213 @@
-// Package report turns a run's events into text for people, JSON Lines and JUnit XML.
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"io"
-	"os"
-	"strconv"
 	"strings"
-	"unicode"
+	"time"
 	"unicode/utf8"
 
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/value"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// color is an SGR parameter list. The values are Ansible's defaults.
-type color string
+// text prints a run as Ansible's default callback does.
+type text struct {
+	page
+	out  Printer
+	opts Options
 
-const (
-	plain     color = ""
-	green     color = "0;32"
-	yellow    color = "0;33"
-	red       color = "0;31"
-	brightRed color = "1;31"
-	cyan      color = "0;36"
-	purple    color = "1;35"
-	gray      color = "1;30"
-)
-
-// UseColor says whether text for w should be coloured.
-func UseColor(w io.Writer) bool {
-	force, _ := strconv.ParseBool(os.Getenv("ANSIBLE_FORCE_COLOR"))
-	return force || os.Getenv("NO_COLOR") == "" && terminal.IsTerminal(w)
+	heading   *task           // The task whose banner is the last on the page.
+	explained map[string]bool // The errors whose details are under that banner.
+	live      liveLines
+	failures  *failures
+	users     map[string]map[string]bool // The hosts on which tasks ran as each user.
+	fold      fold
 }
 
-// page gathers lines. All text passes through Safe on its way in.
-type page struct {
-	buf     []byte
-	colored bool
+func newText(out Printer, opts Options) *text {
+	return &text{
+		page: page{colored: opts.Color}, out: out, opts: opts,
+		explained: map[string]bool{}, live: liveLines{}, failures: newFailures(),
+		users: map[string]map[string]bool{}, fold: fold{ci: opts.CI},
+	}
 }
 
-// span adds text to the current line.
-func (p *page) span(c color, text string) {
-	if !p.colored || c == plain {
-		p.buf = appendSafe(p.buf, text)
+func (t *text) event(e *eventsv1.Event, of *task) {
+	t.fold.now = e.GetTime().GetSeconds()
+	switch kind := e.GetKind().(type) {
+	case *eventsv1.Event_PlayStarted:
+		t.playStarted(kind.PlayStarted)
+	case *eventsv1.Event_TaskStarted:
+		// Otherwise the banner waits for something to show under it.
+		if of.GetHosts() > 0 && !t.opts.HideOK && !t.opts.HideSkipped {
+			t.under(of)
+		}
+	case *eventsv1.Event_HostStarted:
+		if t.opts.HostStarts {
+			t.under(of)
+			t.linef(green, " [started TASK: %s on %s]", of.GetName(), e.GetHost())
+		}
+	case *eventsv1.Event_Output:
+		t.under(of)
+		t.live.add(&t.page, stream{e.GetHost(), of.id, kind.Output.GetStderr()}, kind.Output.GetData())
+	case *eventsv1.Event_Retry:
+		t.retry(e.GetHost(), of, kind.Retry)
+	case *eventsv1.Event_Result:
+		t.result(e.GetHost(), of, kind.Result)
+	case *eventsv1.Event_Included:
+		t.included(of, kind.Included)
+	case *eventsv1.Event_Notice:
+		t.notice(e.GetHost(), of, kind.Notice)
+	case *eventsv1.Event_Prompt:
+		if of.id != 0 {
+			t.under(of)
+		}
+		t.fold.end(&t.page)
+	case *eventsv1.Event_RunEnded:
+		t.runEnded(kind.RunEnded)
+	}
+	t.send()
+}
+
+func (t *text) close() error {
+	t.live.finishAll(&t.page)
+	t.fold.end(&t.page)
+	t.send()
+	return nil
+}
+
+func (t *text) send() {
+	if len(t.buf) > 0 {
+		t.out.Print(t.buf)
+		t.buf = t.buf[:0]
+	}
+}
+
+// toStderr sends what write adds to standard error, after what came before it.
+func (t *text) toStderr(write func()) {
+	t.send()
+	write()
+	t.out.PrintErr(t.buf)
+	t.buf = t.buf[:0]
+}
+
+func (p *page) banner(title string, width int) {
+	p.line(plain, "")
+	p.line(plain, title+" "+strings.Repeat("*", max(3, max(width, 80)-1-utf8.RuneCountInString(title))))
+}
+
+// section starts a part of the page that belongs to no task.
+func (t *text) section(title string) {
+	t.fold.end(&t.page)
+	t.heading = nil
+	t.banner(title, t.opts.Width)
+}
+
+func (t *text) checkMarker(check bool) string {
+	if check && t.opts.CheckMarkers {
+		return " [CHECK MODE]"
+	}
+	return ""
+}
+
+func (t *text) playStarted(play *eventsv1.PlayStarted) {
+	if t.opts.AdHoc {
 		return
 	}
-	p.buf = append(append(append(p.buf, "\x1b["...), c...), 'm')
-	p.buf = append(appendSafe(p.buf, text), "\x1b[0m"...)
-}
-
-// line adds exactly one line, whatever text holds.
-func (p *page) line(c color, text string) {
-	p.span(c, text)
-	p.buf = append(p.buf, '\n')
-}
-
-func (p *page) linef(c color, format string, args ...any) { p.line(c, fmt.Sprintf(format, args...)) }
-
-// lines adds text with first before its first line and rest before each other,
-// so that only the caller decides how a line starts.
-func (p *page) lines(c color, first, rest, text string) {
-	for line := range strings.SplitSeq(strings.TrimRight(text, "\r\n"), "\n") {
-		p.line(c, first+strings.TrimSuffix(line, "\r"))
-		first = rest
+	title := "PLAY"
+	if name := strings.TrimSpace(play.GetName()); name != "" {
+		title += " [" + name + "]"
+	}
+	t.section(title + t.checkMarker(play.GetCheck()))
+	if len(play.GetHosts()) == 0 {
+		t.line(cyan, "skipping: no hosts matched")
 	}
 }
 
-// Safe makes any bytes one line of inert text: control characters and invalid
-// UTF-8 are spelled out, and so is whatever a CI runner would take for a command.
-func Safe(text string) string { return string(appendSafe(nil, text)) }
-
-func appendSafe(buf []byte, text string) []byte {
-	// GitHub's runner obeys "::name::" after leading space, and "##[name]" anywhere.
-	if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), "::"); ok {
-		buf = append(appendSafe(buf, text[:len(text)-len(rest)-2]), `\x3a:`...)
-		text = rest
+// under makes sure that the next lines stand under their task's banner.
+func (t *text) under(of *task) {
+	if t.heading == of || t.opts.AdHoc || of.TaskStarted == nil {
+		return
 	}
-	kept := 0
-	for i := 0; i < len(text); {
-		b := text[i]
-		if b >= ' ' && b < 0x7f && (b != '#' || !startsCommand(text[i:])) || b == '\t' {
-			i++
-			continue
+	title := "TASK"
+	if of.GetHandler() {
+		title = "RUNNING HANDLER"
+	}
+	title += " [" + strings.TrimSpace(of.GetName()) + "]" + t.checkMarker(of.GetCheck())
+	t.fold.start(&t.page, title)
+	t.banner(title, t.opts.Width)
+	t.heading = of
+	clear(t.explained)
+	if t.opts.Verbosity >= 2 {
+		t.taskPath(of)
+	}
+}
+
+func (t *text) taskPath(of *task) {
+	if at := of.GetPosition(); at.GetFile() != "" {
+		t.linef(gray, "task path: %s:%d", at.GetFile(), at.GetLine())
+	}
+}
+
+func (t *text) retry(host string, of *task, retry *eventsv1.Retry) {
+	t.under(of)
+	t.live.finish(&t.page, host, of.id)
+	if retry.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED {
+		t.linef(gray, "FAILED - RETRYING: [%s]: %s (%d retries left).", host, of.GetName(), retry.GetRetriesLeft())
+		return
+	}
+	t.linef(gray, "retrying: [%s]: attempt %d failed (%s), next in %s: %s", host, retry.GetAttempt(),
+		ClassName(retry.GetClass()), retry.GetWait().AsDuration().Round(time.Millisecond), retry.GetCause())
+}
+
+func (t *text) included(of *task, included *eventsv1.Included) {
+	t.under(of)
+	line := fmt.Sprintf("included: %s for %s", included.GetName(), strings.Join(included.GetHosts(), ", "))
+	if included.Item != nil {
+		line += " => (item=" + included.GetItem() + ")"
+	}
+	t.line(cyan, line)
+}
+
+func (t *text) notice(host string, of *task, notice *eventsv1.Notice) {
+	prob := problem{text: notice.GetText()}
+	if notice.GetFailure() != nil {
+		prob = problemOf(notice.GetFailure())
+	}
+	if host != "" {
+		prob.text = host + ": " + prob.text
+	}
+	switch notice.GetLevel() {
+	case eventsv1.Level_LEVEL_BANNER:
+		if !t.opts.AdHoc {
+			t.section(prob.text)
 		}
-		r, size := utf8.DecodeRuneInString(text[i:])
-		switch {
-		case size == 1:
-			buf = fmt.Appendf(append(buf, text[kept:i]...), `\x%02x`, b)
-			kept = i + 1
-		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
-			buf = fmt.Appendf(append(buf, text[kept:i]...), `\u%04x`, r)
-			kept = i + size
-		}
-		i += size
+	case eventsv1.Level_LEVEL_WARNING:
+		t.toStderr(func() { t.problem(purple, "[WARNING]: ", prob) })
+	case eventsv1.Level_LEVEL_ERROR:
+		t.fold.end(&t.page)
+		t.opts.CI.annotate(&t.page, "Drover", cmp.Or(notice.GetFailure().GetMessage(), prob.text), notice.GetFailure().GetPosition())
+		t.toStderr(func() { t.problem(red, "[ERROR]: ", prob) })
+	default:
+		t.under(of)
+		t.lines(plain, "", "  | ", prob.text)
 	}
-	return append(buf, text[kept:]...)
 }
 
-// startsCommand knows the commands of GitHub Actions, Azure Pipelines and TeamCity.
-func startsCommand(text string) bool {
-	rest, ok := strings.CutPrefix(text, "##")
-	return ok && (strings.HasPrefix(rest, "[") || strings.HasPrefix(rest, "vso[") || strings.HasPrefix(rest, "teamcity["))
+func problemOf(failure *eventsv1.Failure) problem {
+	at := failure.GetPosition()
+	prob := problem{
+		text: failure.GetMessage(), source: failure.GetSourceLine(), hint: failure.GetHint(),
+		pos: value.Pos{File: at.GetFile(), Line: int(at.GetLine()), Col: int(at.GetColumn())},
+	}
+	if prob.pos.File != "" {
+		prob.text = prob.pos.String() + ": " + prob.text
+	}
+	return prob
+}
+
+// ClassName is a failure class as the docs spell it.
+func ClassName(class eventsv1.FailureClass) string {
+	return strings.ToLower(strings.TrimPrefix(class.String(), "FAILURE_CLASS_"))
 }

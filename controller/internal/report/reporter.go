@@ -1,0 +1,105 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Printer takes whole lines, and copies them. It may block.
+type Printer interface {
+	Print(text []byte)
+	PrintErr(text []byte)
+}
+
+// Options say what to show of a run, and how.
+type Options struct {
+	JSON      bool // JSON Lines in place of text.
+	AdHoc     bool // As `ansible` prints, not `ansible-playbook`.
+	OneLine   bool
+	Color     bool
+	Width     int // Of banners; 0 means Ansible's 80.
+	Verbosity int
+	Profile   bool
+	CI        CI
+
+	// The settings of Ansible's default callback.
+	HideOK, HideSkipped bool
+	FailedToStderr      bool
+	CheckMarkers        bool
+	CustomStats         bool
+	HostStarts          bool
+	PathOnFailure       bool
+	// Dump, if set, writes return values in another format than JSON.
+	Dump Dump
+
+	JUnitFile string
+	TreeDir   string // Gets a file per host, with its return values.
+}
+
+// sink is one way to show a run.
+type sink interface {
+	event(e *eventsv1.Event, of *task)
+	close() error
+}
+
+// Reporter shows one run. It is safe for concurrent use.
+type Reporter struct {
+	mu    sync.Mutex
+	run   *tracker
+	sinks []sink
+}
+
+// New makes a Reporter. It creates its files now, so that a bad path stops the run before it starts.
+func New(out Printer, opts Options) (*Reporter, error) {
+	r := &Reporter{run: newTracker()}
+	if opts.JSON {
+		r.sinks = append(r.sinks, &jsonLines{out: out})
+	} else {
+		r.sinks = append(r.sinks, newText(out, opts))
+	}
+	if opts.Profile {
+		r.sinks = append(r.sinks, newProfile(out, opts))
+	}
+	if opts.CI.StepSummary != "" {
+		r.sinks = append(r.sinks, &stepSummary{path: opts.CI.StepSummary, failures: newFailures()})
+	}
+	if opts.TreeDir != "" {
+		if err := os.MkdirAll(opts.TreeDir, 0o750); err != nil {
+			return nil, fmt.Errorf("--tree: %w", err)
+		}
+		r.sinks = append(r.sinks, &tree{dir: opts.TreeDir})
+	}
+	if opts.JUnitFile != "" {
+		report, err := newJUnit(opts.JUnitFile)
+		if err != nil {
+			return nil, fmt.Errorf("--junit: %w", err)
+		}
+		r.sinks = append(r.sinks, report)
+	}
+	return r, nil
+}
+
+// Emit shows an event. It blocks while the printer does, and keeps none of a host's output.
+func (r *Reporter) Emit(e *eventsv1.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	of := r.run.note(e)
+	for _, s := range r.sinks {
+		s.event(e, of)
+	}
+}
+
+// Close finishes the files, also of a run that never ended.
+func (r *Reporter) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var errs []error
+	for _, s := range r.sinks {
+		errs = append(errs, s.close())
+	}
+	return errors.Join(errs...)
+}
