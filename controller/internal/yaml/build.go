@@ -12,8 +12,10 @@ import (
 type builder struct {
 	Parser
 	path     string
-	authored bool // The text is the user's own, so it may hold templates.
-	unsafe   bool // Inside !unsafe.
+	data     []byte
+	lines    [][]byte // Of data, once they are needed.
+	authored bool     // The text is the user's own, so it may hold templates.
+	unsafe   bool     // Inside !unsafe.
 
 	anchors map[string]*anchor
 	depth   int

@@ -80,6 +80,18 @@ func (b *builder) single(data []byte) (value.Value, error) {
 }
 
 func (b *builder) compose(data []byte) ([]*goyaml.Node, error) {
+	b.data = data
+	documents, err := composeAll(data)
+	if err == nil {
+		err = tabOnBlankLine(data)
+	}
+	if err != nil {
+		return nil, b.syntaxError(err)
+	}
+	return documents, nil
+}
+
+func composeAll(data []byte) ([]*goyaml.Node, error) {
 	loader, err := goyaml.NewLoader(bytes.NewReader(data))
 	var documents []*goyaml.Node
 	for err == nil {
@@ -91,5 +103,5 @@ func (b *builder) compose(data []byte) ([]*goyaml.Node, error) {
 	if errors.Is(err, io.EOF) {
 		return documents, nil
 	}
-	return nil, b.syntaxError(err, data)
+	return nil, err
 }

@@ -69,8 +69,8 @@ func (b *builder) scalar(n *goyaml.Node, tag string) (value.Value, error) {
 	var err error
 	switch tag {
 	case "", "!!str", "!!python/unicode", "!!python/str":
-		if b.authored && !b.unsafe {
-			return value.Authored(n.Value, b.pos(n)), nil
+		if b.authored && !b.unsafe && value.HasJinja(n.Value) {
+			return value.Authored(n.Value, b.contentPos(n)), nil
 		}
 		return n.Value, nil
 	case "!vault", "!vault-encrypted":
@@ -97,6 +97,20 @@ func (b *builder) scalar(n *goyaml.Node, tag string) (value.Value, error) {
 		return nil, b.errorf(n, "can't read %.40q: %w", n.Value, err).WithHint("if it is meant as text, put it in quotes")
 	}
 	return v, nil
+}
+
+// contentPos is where a scalar's text starts, past its quote or block header.
+func (b *builder) contentPos(n *goyaml.Node) value.Pos {
+	pos := b.pos(n)
+	switch {
+	case n.Style&(goyaml.LiteralStyle|goyaml.FoldedStyle) != 0:
+		pos.Line++
+		line := b.line(pos.Line)
+		pos.Col = 1 + len(line) - len(strings.TrimLeft(line, " "))
+	case n.Style&(goyaml.SingleQuotedStyle|goyaml.DoubleQuotedStyle) != 0:
+		pos.Col++
+	}
+	return pos
 }
 
 func parseBool(text string) (value.Value, error) {

@@ -21,13 +21,13 @@ var (
 )
 
 // syntaxError places the parser's complaint and adds the likely cure.
-func (b *builder) syntaxError(err error, data []byte) error {
+func (b *builder) syntaxError(err error) error {
 	cause, ok := errors.AsType[*goyaml.LoadError](err)
 	if !ok {
 		return value.Errorf(value.Pos{File: b.path}, "invalid YAML: %w", err)
 	}
 	if cause.Stage == goyaml.ReaderStage {
-		return placed(b.unreadable(data), "invalid YAML: %s", cause.Message).
+		return placed(b.unreadable(), "invalid YAML: %s", cause.Message).
 			WithHint("save the file as UTF-8, with no control characters")
 	}
 	mark, message := cause.Mark, cause.Message
@@ -39,14 +39,14 @@ func (b *builder) syntaxError(err error, data []byte) error {
 		mark = cause.ContextMark
 	}
 	e := placed(value.Pos{File: b.path, Line: mark.Line, Col: mark.Column}, "invalid YAML: %s", message)
-	e.Hint = hint(message, lineOf(data, mark.Line))
+	e.Hint = hint(message, b.line(mark.Line))
 	return e
 }
 
 // unreadable finds the first character that YAML does not allow.
-func (b *builder) unreadable(data []byte) value.Pos {
+func (b *builder) unreadable() value.Pos {
 	pos := value.Pos{File: b.path, Line: 1, Col: 1}
-	for len(data) > 0 {
+	for data := b.data; len(data) > 0; {
 		r, size := utf8.DecodeRune(data)
 		switch {
 		case r == '\n':
@@ -60,13 +60,33 @@ func (b *builder) unreadable(data []byte) value.Pos {
 	return value.Pos{File: b.path}
 }
 
-func lineOf(data []byte, number int) string {
-	for line := range bytes.Lines(data) {
-		if number--; number == 0 {
-			return string(bytes.TrimRight(line, "\r\n"))
-		}
+func (b *builder) line(number int) string {
+	if b.lines == nil {
+		b.lines = bytes.Split(b.data, []byte("\n"))
 	}
-	return ""
+	if number < 1 || number > len(b.lines) {
+		return ""
+	}
+	return strings.TrimSuffix(string(b.lines[number-1]), "\r")
+}
+
+// tabOnBlankLine finds a blank line that starts with a tab, outside quotes and
+// brackets. Ansible rejects it, while our parser does so only if text follows.
+func tabOnBlankLine(data []byte) error {
+	if !bytes.Contains(data, []byte("\n\t")) {
+		return nil
+	}
+	var probe []byte
+	for line := range bytes.Lines(data) {
+		if line[0] == '\t' && len(bytes.TrimSpace(line)) == 0 {
+			line = []byte("\tx\n")
+		}
+		probe = append(probe, line...)
+	}
+	if _, err := composeAll(probe); err != nil && strings.Contains(err.Error(), "tab character") {
+		return err
+	}
+	return nil
 }
 
 func hint(message, line string) string {
