@@ -1,0 +1,48 @@
+package proctree
+
+import (
+	"errors"
+	"os"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+// AdoptOrphans makes this process the parent of any descendant that loses its own.
+func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// Pipe makes a blocking pipe that children don't inherit.
+func Pipe(ends *[2]int) error { return unix.Pipe2(ends[:], unix.O_CLOEXEC) }
+
+// Reap collects the children that have ended, but for those that other code
+// waits for: taking one of those would lose its exit status. It reports whether any child is left.
+func Reap(awaited func(pid int) bool) (left bool) {
+	peek := func() (ended, left bool) {
+		var info unix.Siginfo
+		err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+		return info.Signo != 0, !errors.Is(err, unix.ECHILD)
+	}
+	if ended, left := peek(); !ended {
+		return left
+	}
+	self := os.Getpid()
+	for _, p := range list() {
+		if p.parent == self && p.zombie && !awaited(p.pid) {
+			_, _ = unix.Wait4(p.pid, nil, unix.WNOHANG, nil)
+		}
+	}
+	_, left = peek()
+	return left
+}
+
+func list() []process {
+	procs, _ := procfs.AllProcs()
+	all := make([]process, 0, len(procs))
+	for _, proc := range procs {
+		if stat, err := proc.Stat(); err == nil {
+			// A process whose first thread has ended reads as a zombie while the others run.
+			all = append(all, process{stat.PID, stat.PPID, stat.Session, stat.State == "Z" && stat.NumThreads <= 1})
+		}
+	}
+	return all
+}

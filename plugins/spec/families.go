@@ -1,0 +1,7 @@
+package spec
+
+func families() [][]Module {
+	return [][]Module{
+		shellModules(),
+	}
+}

@@ -1,0 +1,97 @@
+// Package spec describes the native modules and their arguments. The
+// controller checks and documents a task with the same schema and decoder that
+// the plugin runs it with.
+//
+// A module's arguments are a struct, with these tags on its fields:
+//
+//	arg:"name"       also "name,required" and "name,secret"
+//	alias:"a,b"      other names
+//	default:"text"   decoded like a value that the user wrote
+//	choices:"a,b"    for a string, or for each item of a list
+//	doc:"One line."
+//
+// A field may be a string, Path, bool, int, int64, float64, Values, any (left
+// as written), a map with string keys, a struct of sub-options, a Decoder, a
+// slice of these, or a pointer, which stays nil when no value is given.
+// Embedded structs add their fields. A Rules method relates the parameters.
+package spec
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// FreeFormArg is the parameter that holds a task's free-form text.
+const FreeFormArg = "_raw_params"
+
+// Module describes one native module.
+type Module struct {
+	Name string
+	// Collection qualifies Name. Empty means ansible.builtin.
+	Collection string
+	// Aliases are further names, short or fully qualified.
+	Aliases []string
+	// Plugin names the family that runs the module.
+	Plugin string
+	// FreeForm says that the module takes text that is not key=value, as FreeFormArg.
+	FreeForm bool
+	Summary  string
+	// Args is a zero value of the struct of arguments.
+	Args any
+}
+
+// FullName is the module's name with its collection.
+func (m *Module) FullName() string {
+	if m.Collection == "" {
+		return "ansible.builtin." + m.Name
+	}
+	return m.Collection + "." + m.Name
+}
+
+// Params lists the module's parameters.
+func (m *Module) Params() []Param { return Params(m.Args) }
+
+// Param finds a parameter by its name or an alias.
+func (m *Module) Param(name string) (Param, bool) {
+	params := m.Params()
+	if i := findParam(params, name); i >= 0 {
+		return params[i], true
+	}
+	return Param{}, false
+}
+
+// All lists the native modules by name. Callers must not change it.
+func All() []*Module { return all() }
+
+var all = sync.OnceValue(func() []*Module {
+	var modules []*Module
+	for _, family := range families() {
+		for i := range family {
+			modules = append(modules, &family[i])
+		}
+	}
+	slices.SortFunc(modules, func(a, b *Module) int { return strings.Compare(a.Name, b.Name) })
+	return modules
+})
+
+// Lookup finds a native module by any name that a playbook may call it.
+func Lookup(name string) (*Module, bool) {
+	module, ok := byName()[name]
+	return module, ok
+}
+
+var byName = sync.OnceValue(func() map[string]*Module {
+	index := map[string]*Module{}
+	for _, module := range All() {
+		for _, name := range append([]string{module.Name}, module.Aliases...) {
+			index[name] = module
+			if !strings.Contains(name, ".") {
+				index["ansible.builtin."+name] = module
+				index["ansible.legacy."+name] = module
+			}
+		}
+		index[module.FullName()] = module
+	}
+	return index
+})
