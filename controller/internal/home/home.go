@@ -17,7 +17,10 @@ import (
 
 const (
 	// EnvVar names the folder.
-	EnvVar        = "DROVER_HOME"
+	EnvVar = "DROVER_HOME"
+	// CAEnvVar names the CA folder, if it is kept apart from the home.
+	CAEnvVar = "DROVER_CA_DIR"
+
 	stateFile     = "home.json"
 	formatVersion = 1
 )
@@ -54,6 +57,9 @@ func Dir() string {
 	}
 	return filepath.Join(user, ".drover")
 }
+
+// CADir gives the place of the CA folder in the home at dir.
+func CADir(dir string) string { return filepath.Join(dir, "ca") }
 
 // Open reads the folder. A missing one is a home with no hosts and no credentials.
 func Open(dir string) (*Home, error) {

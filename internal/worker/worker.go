@@ -1,0 +1,140 @@
+// Package worker joins an agent's serving process to the parent that holds its
+// port: the supervisor in `drover-agent serve`, or `drover lab`.
+//
+// The worker inherits the listener as descriptor 3, and as descriptor 4 a socket
+// that carries lines of text. After an upgrade the parent is an older build
+// than the worker, so these lines may be added to but never changed.
+package worker
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+)
+
+// Mode is the first argument of a program that is started as a worker.
+const Mode = "__worker"
+
+// Verb begins a line.
+type Verb string
+
+// What a worker says.
+const (
+	Ready   Verb = "ready"   // It accepts connections.
+	Try     Verb = "try"     // Start the staged program on trial, for the duration that follows.
+	Confirm Verb = "confirm" // Keep the program that is on trial.
+	Inquire Verb = "inquire" // Why did the last trial fail?
+)
+
+// What a parent says. If it goes away without saying Drain, the worker stops at once.
+const (
+	Drain  Verb = "drain"  // Accept nothing more, finish the running tasks, and exit.
+	Reload Verb = "reload" // Read the credentials and the policy again.
+	OK     Verb = "ok"     // The answer to a request, with any text.
+)
+
+// Failed is a worker's last word if it can't start, and a parent's answer to a request that it can't meet.
+const Failed Verb = "failed"
+
+// Message is one line.
+type Message struct {
+	Verb Verb
+	Text string
+}
+
+// Link is one end of the socket.
+type Link struct {
+	socket *os.File
+	lines  *bufio.Reader
+}
+
+func newLink(fd int) (*Link, error) {
+	if err := syscall.SetNonblock(fd, true); err != nil { // So that Close interrupts Receive.
+		return nil, err
+	}
+	socket := os.NewFile(uintptr(fd), "link")
+	return &Link{socket: socket, lines: bufio.NewReader(socket)}, nil
+}
+
+// Send writes one line. A peer that has gone shows in Receive, so Send reports nothing.
+func (l *Link) Send(verb Verb, text string) {
+	_, _ = fmt.Fprintf(l.socket, "%s %s\n", verb, strings.ReplaceAll(text, "\n", "; "))
+}
+
+// Receive waits for a line. It returns false once the peer has gone.
+func (l *Link) Receive() (Message, bool) {
+	line, err := l.lines.ReadString('\n')
+	verb, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+	return Message{Verb(verb), text}, err == nil
+}
+
+// Close ends the link.
+func (l *Link) Close() { _ = l.socket.Close() }
+
+// AwaitReady waits until the worker serves, or says why it never will.
+func (l *Link) AwaitReady() error {
+	switch m, ok := l.Receive(); {
+	case !ok:
+		return errors.New("the agent ended before it was ready")
+	case m.Verb != Ready:
+		return errors.New(m.Text)
+	}
+	return nil
+}
+
+// Start starts cmd as a worker, in a session of its own, out of the reach of a terminal's Ctrl-C.
+func Start(cmd *exec.Cmd, listener *os.File) (*Link, error) {
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+		syscall.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "link")
+	defer theirs.Close()
+	link, err := newLink(pair[0])
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = []*os.File{listener, theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		link.Close()
+		return nil, err
+	}
+	return link, nil
+}
+
+// Listen opens a port as a file, for workers to inherit.
+func Listen(address string) (*os.File, *net.TCPAddr, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer listener.Close()
+	file, err := listener.(*net.TCPListener).File()
+	return file, listener.Addr().(*net.TCPAddr), err
+}
+
+// Inherit takes up what Start passed on, and keeps it from tasks.
+func Inherit() (net.Listener, *Link, error) {
+	const listenerFD, linkFD = 3, 4
+	file := os.NewFile(listenerFD, "listener")
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s is only for Drover's own use: %w", Mode, err)
+	}
+	syscall.CloseOnExec(linkFD)
+	link, err := newLink(linkFD)
+	return listener, link, err
+}
