@@ -16,6 +16,9 @@ type Target struct {
 	Address   string
 	Port      int
 	AgentName string
+	// Alias is ansible_host if the user wrote it out, and never a rendered value.
+	// Without an AgentName, the agent must be called Name or Alias.
+	Alias string
 	// Local runs the task on the controller's own machine.
 	Local bool
 	// Retries of a transient failure; negative means the default.
