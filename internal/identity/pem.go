@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 )
 
@@ -144,11 +145,14 @@ func (c Credentials) Bundle() ([]byte, error) {
 			return nil, err
 		}
 	}
-	return bytes.Join([][]byte{
-		key, EncodeCertificates(c.Chain...),
-		encodeCertificatesAs(blockOperatorCA, c.OperatorCAs), encodeCertificatesAs(blockHostCA, c.HostCAs),
-		EncodeRevocations(c.Revocations...),
-	}, nil), nil
+	return slices.Concat(key, EncodeCertificates(c.Chain...), c.Trust.Bundle()), nil
+}
+
+// Bundle gives t as one PEM text.
+func (t Trust) Bundle() []byte {
+	return slices.Concat(
+		encodeCertificatesAs(blockOperatorCA, t.OperatorCAs), encodeCertificatesAs(blockHostCA, t.HostCAs),
+		EncodeRevocations(t.Revocations...))
 }
 
 // ParseBundle reads what Bundle wrote.

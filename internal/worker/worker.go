@@ -15,6 +15,8 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Mode is the first argument of a program that is started as a worker.
@@ -26,16 +28,16 @@ type Verb string
 // What a worker says.
 const (
 	Ready   Verb = "ready"   // It accepts connections.
+	Closed  Verb = "closed"  // It has let go of the port, in answer to Drain.
 	Try     Verb = "try"     // Start the staged program on trial, for the duration that follows.
 	Confirm Verb = "confirm" // Keep the program that is on trial.
-	Inquire Verb = "inquire" // Why did the last trial fail?
 )
 
 // What a parent says. If it goes away without saying Drain, the worker stops at once.
 const (
 	Drain  Verb = "drain"  // Accept nothing more, finish the running tasks, and exit.
 	Reload Verb = "reload" // Read the credentials and the policy again.
-	OK     Verb = "ok"     // The answer to a request, with any text.
+	OK     Verb = "ok"     // The answer to Try or Confirm.
 )
 
 // Failed is a worker's last word if it can't start, and a parent's answer to a request that it can't meet.
@@ -121,8 +123,18 @@ func Listen(address string) (*os.File, *net.TCPAddr, error) {
 		return nil, nil, err
 	}
 	defer listener.Close()
-	file, err := listener.(*net.TCPListener).File()
-	return file, listener.Addr().(*net.TCPAddr), err
+	raw, err := listener.(*net.TCPListener).SyscallConn()
+	if err != nil {
+		return nil, nil, err
+	}
+	// Handing on the listener's own File would make the socket blocking, under a worker that is using it.
+	var dup int
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { dup, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err := errors.Join(err, dupErr); err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(dup), "listener"), listener.Addr().(*net.TCPAddr), nil
 }
 
 // Inherit takes up what Start passed on, and keeps it from tasks.

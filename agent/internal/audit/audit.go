@@ -1,0 +1,108 @@
+// Package audit records on the host who did what. A record has no room for
+// arguments, environment or output, so no secret can reach it.
+package audit
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/drover-project/drover/internal/identity"
+)
+
+const (
+	formatVersion = 1
+	// DefaultMaxSize is how large the log grows before it is rotated.
+	DefaultMaxSize = 32 << 20
+	oldFiles       = 4
+)
+
+// Record is one line of the log.
+type Record struct {
+	Version int       `json:"v"`
+	Time    time.Time `json:"time"`
+	// Event is start, end or denied for a task; else what was done to the agent.
+	Event  string `json:"event"`
+	Caller string `json:"caller,omitempty"`
+	Serial string `json:"serial,omitempty"`
+	Task   string `json:"task,omitempty"`
+	Plugin string `json:"plugin,omitempty"`
+	Module string `json:"module,omitempty"`
+	User   string `json:"user,omitempty"`
+	Check  bool   `json:"check,omitempty"`
+	Result string `json:"result,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Log is a file of JSON lines. Two processes may write to it, as they do while one drains.
+type Log struct {
+	Path    string
+	MaxSize int64
+	mu      sync.Mutex
+}
+
+// open is called for each record, so that a log that was moved or deleted starts again.
+func (l *Log) open() (*os.File, error) {
+	return os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// Probe reports whether the log can be opened.
+func (l *Log) Probe() error {
+	f, err := l.open()
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// Write appends r, with the time and the caller filled in.
+func (l *Log) Write(caller *identity.Peer, r Record) error {
+	r.Version, r.Time = formatVersion, time.Now().UTC()
+	if caller != nil {
+		r.Caller, r.Serial = caller.String(), caller.Serial()
+	}
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f, err := l.open()
+	if err == nil {
+		err = errors.Join(l.append(f, append(line, '\n')), f.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("the audit log can't be written: %w", err)
+	}
+	return nil
+}
+
+func (l *Log) append(f *os.File, line []byte) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if n, err := f.Write(line); err != nil {
+		if n > 0 {
+			_ = f.Truncate(info.Size()) // Half a line would spoil the next one too.
+		}
+		return err
+	}
+	if info.Size()+int64(len(line)) >= l.MaxSize && info.Mode().IsRegular() {
+		l.rotate()
+	}
+	return nil
+}
+
+// rotate does its best: a log that can't be rotated is still a log.
+func (l *Log) rotate() {
+	old := func(n int) string { return l.Path + "." + strconv.Itoa(n) }
+	for n := oldFiles - 1; n > 0; n-- {
+		_ = os.Rename(old(n), old(n+1))
+	}
+	_ = os.Rename(l.Path, old(1))
+}
