@@ -1,0 +1,205 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+const (
+	// uploadLife is how long content is kept after a job last used it.
+	uploadLife = 7 * 24 * time.Hour
+	// writeBudget is how many bytes of content share one transaction, and so one sync.
+	writeBudget = 4 << 20
+)
+
+// ErrBadContent says that content does not match its size or hash.
+var ErrBadContent = errors.New("the content does not match its size and SHA-256; did the file change while it was sent?")
+
+// Blob is stored content.
+type Blob struct {
+	id   string
+	Size int64
+	used int64
+}
+
+// Blobs is an owner's content, by SHA-256 as a string of bytes.
+type Blobs map[string]Blob
+
+// Blobs lists what an owner has.
+func (s *Store) Blobs(ctx context.Context, owner string) (Blobs, error) {
+	blobs := Blobs{}
+	return blobs, s.read(ctx).each(func(rows *sql.Rows) error {
+		var b Blob
+		var sum string
+		if err := rows.Scan(&b.id, &sum, &b.Size, &b.used); err != nil {
+			return err
+		}
+		raw, err := hex.DecodeString(sum)
+		blobs[string(raw)] = b
+		return err
+	}, `SELECT id, hash, size, used FROM blobs WHERE owner = $1 AND hash <> ''`, text(owner))
+}
+
+// StoredBytes says how much content an owner has.
+func (s *Store) StoredBytes(ctx context.Context, owner string) (n int64, err error) {
+	err = s.read(ctx).one([]any{&n}, `SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM blobs WHERE owner = $1`, text(owner))
+	return n, err
+}
+
+// Touch keeps content from being pruned. It writes at most once a day for each.
+func (s *Store) Touch(ctx context.Context, blobs []Blob) error {
+	var stale []string
+	for _, b := range blobs {
+		if time.Since(time.UnixMicro(b.used)) > 24*time.Hour {
+			stale = append(stale, b.id)
+		}
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	return s.write(ctx, func(q session) error {
+		for _, id := range stale {
+			if err := q.exec(`UPDATE blobs SET used = {now} WHERE id = $1`, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ReadBlob hands content to send, a part at a time. No connection is held while send runs.
+func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) error {
+	for number, left := 0, b.Size; left > 0; number++ {
+		var part []byte
+		err := s.read(ctx).one([]any{&part}, `SELECT data FROM blob_parts WHERE blob_id = $1 AND number = $2`, b.id, number)
+		if err == nil {
+			part, err = s.unseal(part, fmt.Sprint(b.id, "/", number))
+		}
+		if err == nil {
+			err = send(part)
+		}
+		if err != nil {
+			return err
+		}
+		left -= int64(len(part))
+	}
+	return nil
+}
+
+// BlobWriter stores files one after another. Each counts only once it is whole and its hash is right.
+type BlobWriter struct {
+	store   *Store
+	owner   string
+	pending []func(session) error
+	size    int
+
+	id     string
+	want   []byte
+	sum    hash.Hash
+	left   int64
+	number int
+}
+
+// NewBlobWriter stores content for an owner: a caller, or a job's id.
+func (s *Store) NewBlobWriter(owner string) *BlobWriter {
+	return &BlobWriter{store: s, owner: text(owner)}
+}
+
+// Begin starts the next file.
+func (w *BlobWriter) Begin(ctx context.Context, sha []byte, size int64) error {
+	if w.left != 0 || size < 0 {
+		return ErrBadContent
+	}
+	id := rand.Text()
+	w.id, w.want, w.sum, w.left, w.number = id, sha, sha256.New(), size, 0
+	w.later(1024, `INSERT INTO blobs VALUES ($1, $2, '', $3, {now})`, id, w.owner, size)
+	return w.wrote(ctx)
+}
+
+// Write adds a part to the file.
+func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
+	if len(part) == 0 {
+		return nil
+	}
+	if w.left -= int64(len(part)); w.left < 0 {
+		return ErrBadContent
+	}
+	w.sum.Write(part)
+	w.later(len(part), `INSERT INTO blob_parts VALUES ($1, $2, $3)`, w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number)))
+	w.number++
+	return w.wrote(ctx)
+}
+
+func (w *BlobWriter) later(size int, query string, args ...any) {
+	w.size += size
+	w.pending = append(w.pending, func(q session) error { return q.exec(query, args...) })
+}
+
+func (w *BlobWriter) wrote(ctx context.Context) error {
+	if w.left == 0 {
+		if !bytes.Equal(w.sum.Sum(nil), w.want) {
+			return ErrBadContent
+		}
+		w.later(0, `UPDATE blobs SET hash = $1 WHERE id = $2`, hex.EncodeToString(w.want), w.id)
+	}
+	if w.size < writeBudget {
+		return nil
+	}
+	return w.commit(ctx)
+}
+
+// Close stores what is left.
+func (w *BlobWriter) Close(ctx context.Context) error {
+	if w.left != 0 {
+		return ErrBadContent
+	}
+	return w.commit(ctx)
+}
+
+func (w *BlobWriter) commit(ctx context.Context) error {
+	pending := w.pending
+	if w.pending, w.size = nil, 0; len(pending) == 0 {
+		return nil
+	}
+	return w.store.write(ctx, func(q session) error {
+		for _, statement := range pending {
+			if err := statement(q); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// BeginFetched is Begin for a file that a job fetched. The writer's owner is the job's id.
+func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *controllerv1.File) error {
+	encoded, err := proto.Marshal(file)
+	if err != nil {
+		return err
+	}
+	w.later(len(encoded), `INSERT INTO job_files VALUES ($1, $2, $3)`, w.owner, number, encoded)
+	return w.Begin(ctx, file.GetSha256(), file.GetSize())
+}
+
+// Fetched lists the files that a job fetched. Their content is in the Blobs of the job's id.
+func (s *Store) Fetched(ctx context.Context, jobID string) ([]*controllerv1.File, error) {
+	encoded, err := column[[]byte](s.read(ctx), `SELECT file FROM job_files WHERE job_id = $1 ORDER BY number`, jobID)
+	files := make([]*controllerv1.File, len(encoded))
+	for i, data := range encoded {
+		files[i] = &controllerv1.File{}
+		err = errors.Join(err, proto.Unmarshal(data, files[i]))
+	}
+	return files, err
+}

@@ -1,0 +1,195 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// The states of a job. All from Succeeded on are final.
+const (
+	Queued    = controllerv1.JobState_JOB_STATE_QUEUED
+	Running   = controllerv1.JobState_JOB_STATE_RUNNING
+	Succeeded = controllerv1.JobState_JOB_STATE_SUCCEEDED
+	Failed    = controllerv1.JobState_JOB_STATE_FAILED
+	Cancelled = controllerv1.JobState_JOB_STATE_CANCELLED
+	Lost      = controllerv1.JobState_JOB_STATE_LOST
+)
+
+// Job is what callers see of a job, and what only the server does.
+type Job struct {
+	*controllerv1.Job
+	Owner      string // Who the caller is, from one job to the next.
+	Limits     identity.Limits
+	AnswerWait time.Duration
+}
+
+// Over says whether the job has all the events that it will ever have.
+func (j Job) Over() bool { return j.GetState() >= Succeeded }
+
+const jobColumns = `id, owner, caller, rule, kind, title, revision, limits, answer_wait, state, exit_code, cause,
+	created, started, ended, next_offset, prompt`
+
+func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
+	err = q.each(func(rows *sql.Rows) error {
+		j := Job{Job: &controllerv1.Job{}}
+		var limits, prompt []byte
+		var exit int32
+		var created, started, ended int64
+		if err := rows.Scan(&j.Id, &j.Owner, &j.Caller, &j.Rule, &j.Kind, &j.Title, &j.Revision, &limits, &j.AnswerWait,
+			&j.State, &exit, &j.Cause, &created, &started, &ended, &j.Events, &prompt); err != nil {
+			return err
+		}
+		j.Created, j.Started, j.Ended = timestamp(created), timestamp(started), timestamp(ended)
+		if j.Over() {
+			j.ExitCode = &exit
+		}
+		if len(prompt) > 0 {
+			j.Prompt = &eventsv1.Prompt{}
+			if err := proto.Unmarshal(prompt, j.GetPrompt()); err != nil {
+				return err
+			}
+		}
+		err := json.Unmarshal(limits, &j.Limits)
+		jobs = append(jobs, j)
+		return err
+	}, `SELECT `+jobColumns+` FROM jobs `+rest, args...)
+	return jobs, err
+}
+
+func (q session) job(where string, args ...any) (Job, error) {
+	jobs, err := q.jobs("WHERE "+where, args...)
+	if err != nil {
+		return Job{}, err
+	} else if len(jobs) == 0 {
+		return Job{}, ErrNotFound
+	}
+	return jobs[0], nil
+}
+
+// Job finds a job by its id. It leaves out the hosts.
+func (s *Store) Job(ctx context.Context, id string) (Job, error) {
+	return s.read(ctx).job(`id = $1`, text(id))
+}
+
+// JobByKey finds the job that an owner's request key has made.
+func (s *Store) JobByKey(ctx context.Context, owner, key string) (Job, error) {
+	return s.read(ctx).job(`owner = $1 AND request_key = $2`, text(owner), text(key))
+}
+
+// CreateJob queues a job, unless the owner's key has made one already, and returns that job.
+// With attended set, prompts wait for the submitter, who is about to watch.
+func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *controllerv1.Command, attended bool) (made Job, err error) {
+	encoded, err := proto.Marshal(command)
+	if err != nil {
+		return Job{}, err
+	}
+	limits, err := json.Marshal(j.Limits)
+	if err != nil {
+		return Job{}, err
+	}
+	id, repeated := strings.ToLower(rand.Text()[:12]), errors.New("repeated")
+	err = s.write(ctx, func(q session) error {
+		// The clock may tick in milliseconds, and jobs must keep their order.
+		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, created)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
+			ON CONFLICT (owner, request_key) DO NOTHING`,
+			id, text(j.Owner), text(key), text(j.GetCaller()), j.GetRule(), j.GetKind(), text(j.GetTitle()), text(j.GetRevision()),
+			string(limits), int64(j.AnswerWait), int32(Queued))
+		if err != nil {
+			return err
+		}
+		if attended {
+			if err := q.attend(id, submitter); err != nil {
+				return err
+			}
+		}
+		if err := q.exec(`INSERT INTO commands VALUES ($1, $2)`, id, s.seal(encoded, id)); err != nil || s.Enqueue == nil {
+			return err
+		}
+		return s.Enqueue(ctx, q.on.(*sql.Tx), id)
+	}, QueueTopic)
+	if err != nil && !errors.Is(err, repeated) {
+		return Job{}, err
+	}
+	return s.JobByKey(ctx, j.Owner, key)
+}
+
+// Scope is a set of jobs: all, those submitted under Rules, and Owner's own under OwnRules.
+type Scope struct {
+	All             bool
+	Owner           string
+	Rules, OwnRules []string
+}
+
+// Jobs lists the jobs of a scope that a request asks for, the newest first.
+func (s *Store) Jobs(ctx context.Context, scope Scope, req *controllerv1.ListJobsRequest, limit int) ([]Job, error) {
+	var p params
+	where := []string{"1 = 1"}
+	if !scope.All {
+		where = append(where, "(rule IN "+p.list(scope.Rules)+" OR owner = "+p.add(text(scope.Owner))+" AND rule IN "+p.list(scope.OwnRules)+")")
+	}
+	if before := req.GetBefore(); before != "" {
+		where = append(where, "(created, id) < (SELECT created, id FROM jobs WHERE id = "+p.add(text(before))+")")
+	}
+	if state := req.GetState(); state != 0 {
+		where = append(where, "state = "+p.add(int32(state)))
+	}
+	if host := req.GetHost(); host != "" {
+		where = append(where, "EXISTS (SELECT 1 FROM job_hosts WHERE job_id = jobs.id AND host = "+p.add(text(host))+")")
+	}
+	if search := req.GetSearch(); search != "" {
+		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text(search))
+		where = append(where, "LOWER(title || ' ' || caller || ' ' || revision) LIKE LOWER("+p.add("%"+literal+"%")+") ESCAPE '!'")
+	}
+	rest := "WHERE " + strings.Join(where, " AND ") + " ORDER BY created DESC, id DESC LIMIT " + p.add(limit)
+	return s.read(ctx).jobs(rest, p...)
+}
+
+// QueuedJobs gives the ids of the jobs that wait to start, the oldest first.
+func (s *Store) QueuedJobs(ctx context.Context, limit int) ([]string, error) {
+	return column[string](s.read(ctx), `SELECT id FROM jobs WHERE state = $1 ORDER BY created, id LIMIT $2`, int32(Queued), limit)
+}
+
+// CountQueued counts an owner's jobs that wait to start, or with no owner everybody's.
+func (s *Store) CountQueued(ctx context.Context, owner string) (n int, err error) {
+	err = s.read(ctx).one([]any{&n}, `SELECT COUNT(*) FROM jobs WHERE state = $1 AND $2 IN (owner, '')`, int32(Queued), text(owner))
+	return n, err
+}
+
+// JobHosts gives the hosts that a job has worked on.
+func (s *Store) JobHosts(ctx context.Context, id string) ([]string, error) {
+	return column[string](s.read(ctx), `SELECT host FROM job_hosts WHERE job_id = $1 ORDER BY host`, id)
+}
+
+// Prune deletes the jobs that ended over keep ago, old tokens, and uploads that have gone unused.
+func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
+	old, err := column[string](s.read(ctx), `SELECT id FROM jobs WHERE ended > 0 AND ended < {now} - $1`, keep.Microseconds())
+	if err != nil {
+		return err
+	}
+	for _, id := range old { // One at a time, so that running jobs get their turn to write.
+		if err := s.write(ctx, func(q session) error {
+			return errors.Join(q.exec(`DELETE FROM jobs WHERE id = $1`, id), q.exec(`DELETE FROM blobs WHERE owner = $1`, id))
+		}); err != nil {
+			return err
+		}
+	}
+	return s.write(ctx, func(q session) error {
+		return errors.Join(
+			q.exec(`DELETE FROM tokens WHERE expires < {now} - $1`, uploadLife.Microseconds()),
+			q.exec(`DELETE FROM blobs WHERE used < {now} - $1
+				AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = blobs.owner)
+				AND owner NOT IN (SELECT owner FROM jobs WHERE state <= $2)`, uploadLife.Microseconds(), int32(Running)))
+	})
+}
