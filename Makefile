@@ -34,7 +34,7 @@ lint-proto: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
 
 # The Python under tests/ is what users write, as test data: linted, but not typed.
 lint-scripts:
-	shellcheck .ci/run $$(git ls-files '*.sh' ':!tests/conformance')
+	shellcheck -x .ci/run $$(git ls-files '*.sh' ':!tests/conformance')
 	ruff check .
 	mypy --strict $$(git ls-files '*.py' ':!tests' ':!*/testdata/*')
 
@@ -42,7 +42,7 @@ generate: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
 	PATH="$(TOOLS):$$PATH" buf generate
 
 bench: build
-	scripts/bench.sh
+	scripts/bench/run.sh $(BENCH)
 
 clean:
 	rm -rf bin dist .cache
