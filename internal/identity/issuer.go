@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"time"
 )
@@ -52,6 +53,8 @@ type Grant struct {
 	ID
 	Limits Limits
 	Life   time.Duration
+	// Addresses are DNS names and IP addresses, for clients other than Drover's, which check those.
+	Addresses []string
 }
 
 // Validate reports why no certificate can say g.
@@ -75,13 +78,21 @@ func (i *Issuer) Issue(g Grant, key crypto.PublicKey, now time.Time) (*x509.Cert
 	if g.Role == RoleAgent || g.Role == RoleServer {
 		usage = x509.ExtKeyUsageServerAuth
 	}
-	return i.sign(&x509.Certificate{
+	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: g.Name, OrganizationalUnit: g.Limits.units()},
 		URIs:      []*url.URL{g.URL()},
 		NotBefore: now.Add(-backdate), NotAfter: end,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{usage},
 		BasicConstraintsValid: true,
-	}, key)
+	}
+	for _, address := range g.Addresses {
+		if ip := net.ParseIP(address); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, address)
+		}
+	}
+	return i.sign(template, key)
 }
 
 func (i *Issuer) sign(template *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error) {

@@ -108,6 +108,13 @@ func Open(dir string, passphrase func() ([]byte, error)) (*Authority, error) {
 	return a, a.read()
 }
 
+// Refresh takes in what other processes have revoked or rotated since Open.
+func (a *Authority) Refresh() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.read()
+}
+
 func (a *Authority) path(name string) string { return filepath.Join(a.dir, name) }
 
 func (a *Authority) read() error {

@@ -26,8 +26,8 @@ func DefaultLife(role identity.Role) time.Duration {
 	return 90 * day
 }
 
-// Issue signs a certificate in the CA's domain, and records it so that it can be
-// revoked by name. With a nil key, it makes one and returns it in the credentials.
+// Issue signs a certificate in the CA's domain. With a nil key, it makes one and returns it
+// in the credentials. All but a job's short-lived certificates are recorded, to be revoked by name.
 func (a *Authority) Issue(g identity.Grant, key crypto.PublicKey) (identity.Credentials, error) {
 	return a.issue(g, key, func() *x509.Certificate {
 		if g.Role != identity.RoleAgent {
@@ -90,6 +90,9 @@ func (a *Authority) issue(g identity.Grant, key crypto.PublicKey, signer func() 
 		return c, err
 	}
 	c.Chain, c.Trust = []*x509.Certificate{cert}, a.Trust()
+	if g.Role == identity.RoleJob {
+		return c, nil
+	}
 	return c, a.record(cert)
 }
 

@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"crypto"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/internal/identity"
+)
+
+type issueFlags struct {
+	ca                          caFlags
+	role, address, request, out string
+	limits                      identity.Limits
+	life                        lifeFlag
+}
+
+func issueCommand() *cobra.Command {
+	var f issueFlags
+	cmd := &cobra.Command{
+		Use:   "issue NAME...",
+		Short: "Issue credentials for a host, a person or a pipeline",
+		Long: `Write NAME.pem, which holds a certificate, the CAs to trust and, unless you give
+--request, a new private key. A host takes it with ` + "`drover-agent enroll`" + `, and is
+added to the hosts that this controller knows. Others take it with ` + "`drover init --from`" + `.`,
+		Example: `  drover issue web1 --address 192.0.2.10
+  drover issue web1 --request web1.csr          the host made its own key
+  drover issue alice --role operator
+  drover issue shop --role ci --hosts 'web*' --users deploy --valid 30d`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			for _, limit := range []struct {
+				flag     string
+				patterns []string
+			}{{"hosts", f.limits.Hosts}, {"users", f.limits.Users}} {
+				if cmd.Flags().Changed(limit.flag) && len(limit.patterns) == 0 { // As from an unset shell variable.
+					return exitWith(exitUsage, fmt.Errorf("--%s is empty; leave it out to set no limit", limit.flag))
+				}
+				for i, pattern := range limit.patterns {
+					limit.patterns[i] = strings.TrimSpace(pattern)
+				}
+			}
+			return f.run(names)
+		},
+	}
+	flags := cmd.Flags()
+	f.ca.register(flags)
+	flags.StringVar(&f.role, "role", string(identity.RoleAgent), "agent, admin, operator, ci, or a server's client")
+	flags.StringVar(&f.address, "address", "", "where the host is reached, as `HOST[:PORT]` (default its name)")
+	flags.StringVar(&f.request, "request", "", "sign the certificate request in this `file`, or - for standard input")
+	flags.StringVarP(&f.out, "out", "o", ".", "the `path` to write to: a file, a folder, or - for standard output")
+	flags.StringSliceVar(&f.limits.Hosts, "hosts", nil, "allow only the hosts that match these `patterns`")
+	flags.StringSliceVar(&f.limits.Users, "users", nil, "allow only tasks that run as these `users`")
+	flags.Var(&f.life, "valid", "how long the certificate lasts (default 365d for an agent or an admin, else 90d)")
+	return cmd
+}
+
+func (f *issueFlags) grant(name string) identity.Grant {
+	role := identity.Role(f.role)
+	return identity.Grant{
+		ID:     identity.ID{Domain: "unchecked", Role: role, Name: name}, // The authority sets the domain.
+		Limits: f.limits, Life: cmp.Or(time.Duration(f.life), ca.DefaultLife(role)),
+	}
+}
+
+// check finds what it can before anything is signed.
+func (f *issueFlags) check(names []string) error {
+	role := identity.Role(f.role)
+	switch {
+	case role == identity.RoleJob:
+		return errors.New("only a server issues a job's certificate, since it can't be revoked; use --role ci")
+	case role != identity.RoleAgent && f.address != "":
+		return errors.New("--address is for hosts only")
+	case len(names) > 1 && (f.address != "" || f.request != "" || f.out == "-"):
+		return errors.New("--address, --request and --out - are for one name at a time")
+	}
+	for i, name := range names {
+		if err := f.grant(name).Validate(); err != nil {
+			return err
+		}
+		if slices.Contains(names[:i], name) {
+			return fmt.Errorf("%q is named twice", name)
+		}
+	}
+	_, err := home.Host{}.At(f.address)
+	return err
+}
+
+func (f *issueFlags) run(names []string) error {
+	if err := f.check(names); err != nil {
+		return exitWith(exitUsage, err)
+	}
+	key, err := f.requestedKey()
+	if err != nil {
+		return err
+	}
+	h, err := home.Open(home.Dir())
+	if err != nil {
+		return err
+	}
+	authority, err := f.ca.unlock()
+	if err != nil {
+		return err
+	}
+	paths, err := f.paths(names)
+	if err != nil {
+		return err
+	}
+	var enrolled []home.Host
+	for i, name := range names {
+		if err = f.issue(h, authority, name, key, paths[i]); err != nil {
+			break
+		}
+		if identity.Role(f.role) == identity.RoleAgent {
+			host, _ := h.Host(name)
+			host, _ = host.At(f.address) // check has seen the address.
+			host.Name = name
+			enrolled = append(enrolled, host)
+		}
+	}
+	if len(enrolled) > 0 {
+		err = errors.Join(err, h.Remember(enrolled...))
+	}
+	return err
+}
+
+func (f *issueFlags) requestedKey() (crypto.PublicKey, error) {
+	if f.request == "" {
+		return nil, nil
+	}
+	text, err := readPEMFile(f.request)
+	if err != nil {
+		return nil, err
+	}
+	key, err := identity.RequestedKey(text)
+	if err != nil {
+		return nil, fmt.Errorf("--request %s: %w", f.request, err)
+	}
+	return key, nil
+}
+
+// paths refuses to overwrite, since a file of that name may hold the only copy of a key.
+func (f *issueFlags) paths(names []string) ([]string, error) {
+	if f.out == "-" {
+		return []string{"-"}, nil
+	}
+	info, err := os.Stat(f.out)
+	paths := []string{f.out}
+	if err == nil && info.IsDir() || len(names) > 1 || strings.HasSuffix(f.out, "/") {
+		if err := os.MkdirAll(f.out, 0o700); err != nil {
+			return nil, err
+		}
+		paths = nil
+		for _, name := range names {
+			paths = append(paths, filepath.Join(f.out, name+".pem"))
+		}
+	}
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err == nil {
+			return nil, fmt.Errorf("%s exists; remove it, or choose another --out", path)
+		}
+	}
+	return paths, nil
+}
+
+func (f *issueFlags) issue(h *home.Home, authority *ca.Authority, name string, key crypto.PublicKey, path string) error {
+	grant := f.grant(name)
+	credentials, err := authority.Issue(grant, key)
+	if err != nil {
+		return err
+	}
+	bundle, err := credentials.Bundle()
+	if err != nil {
+		return err
+	}
+	next := "drover init --from"
+	if grant.Role == identity.RoleAgent {
+		next = "drover-agent enroll"
+	} else if slices.Contains(identity.Controllers(), grant.Role) {
+		hosts, err := home.EncodeHosts(slices.DeleteFunc(slices.Clone(h.Hosts()), func(host home.Host) bool { return !f.limits.AllowsHost(host.Name) }))
+		if err != nil {
+			return err
+		}
+		bundle = append(bundle, hosts...)
+	}
+	if path == "-" {
+		_, err := os.Stdout.Write(bundle)
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(bundle)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	secret := ""
+	if key == nil {
+		secret = ", then delete it: it holds a private key"
+	}
+	fmt.Printf("Wrote %s for %s, valid until %s. Give it to `%s`%s.\n", path, grant.ID, day(credentials.Chain[0].NotAfter), next, secret)
+	return nil
+}
