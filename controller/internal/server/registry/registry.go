@@ -1,0 +1,131 @@
+// Package registry keeps a server's hosts: it enrols them, calls on them and renews their certificates.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/pin"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// Registry is safe for concurrent use.
+type Registry struct {
+	Store   *store.Store
+	CA      *ca.Authority
+	HomeDir string
+	// Life is how long the certificates that it issues to hosts last.
+	Life time.Duration
+	Log  *zap.Logger
+}
+
+// Hosts lists, by name, the hosts that have joined and those that the server's folder knows.
+func (r *Registry) Hosts(ctx context.Context) ([]*controllerv1.Host, error) {
+	stored, err := r.Store.Hosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known, err := home.Open(r.HomeDir)
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]*controllerv1.Host{}
+	for _, h := range known.Hosts() {
+		byName[h.Name] = &controllerv1.Host{Name: h.Name, Address: h.Address, Port: uint32(h.Port)}
+	}
+	for _, h := range stored {
+		if fromHome := byName[h.GetName()]; h.Joined {
+			byName[h.GetName()] = h.Host
+		} else if fromHome != nil {
+			h.Address, h.Port = fromHome.GetAddress(), fromHome.GetPort()
+			byName[h.GetName()] = h.Host
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *controllerv1.Host) int { return cmp.Compare(a.GetName(), b.GetName()) }), nil
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// NewToken makes a token with which one host can join as t says.
+func (r *Registry) NewToken(ctx context.Context, t store.Token, life time.Duration) (string, error) {
+	hosts, err := r.Hosts(ctx)
+	if err != nil {
+		return "", err
+	}
+	if !t.Replaces && slices.ContainsFunc(hosts, func(h *controllerv1.Host) bool { return h.GetName() == t.Name }) {
+		return "", store.ErrNameTaken
+	}
+	token := pin.NewToken(r.CA.Trust().OperatorCAs[0])
+	t.Hash = digest([]byte(token))
+	return token, r.Store.CreateToken(ctx, t, life)
+}
+
+// Join spends a token on a certificate for key, and returns it with the CAs, in PEM.
+func (r *Registry) Join(ctx context.Context, token string, key any, from string, port int) ([]byte, error) {
+	der, err := x509.MarshalPKIXPublicKey(key)
+	if err != nil {
+		return nil, err
+	}
+	known, err := home.Open(r.HomeDir)
+	if err != nil {
+		return nil, err
+	}
+	var joined home.Host
+	bundle, err := r.Store.SpendToken(ctx, digest([]byte(token)), digest(der), func(t store.Token) (e store.Enrolment, err error) {
+		if _, taken := known.Host(t.Name); taken && !t.Replaces {
+			return e, store.ErrNameTaken
+		}
+		if t.Replaces {
+			if _, err := r.CA.Revoke(func(c ca.Record) bool { return c.Role == identity.RoleAgent && c.Name == t.Name }); err != nil {
+				return e, err
+			}
+		}
+		issued, err := r.CA.Issue(identity.Grant{ID: identity.ID{Role: identity.RoleAgent, Name: t.Name}, Life: r.Life}, key)
+		if err != nil {
+			return e, err
+		}
+		joined = home.Host{Name: t.Name, Address: cmp.Or(t.Address, from), Port: port}
+		e = store.Enrolment{Address: joined.Address, Port: port, Expires: issued.Chain[0].NotAfter}
+		e.Bundle, err = issued.Bundle()
+		return e, err
+	})
+	if err != nil || joined.Name == "" {
+		return bundle, err
+	}
+	r.Log.Info("host joined", zap.String("host", joined.Name), zap.String("address", joined.Address))
+	return bundle, known.Remember(joined) // So that `drover hosts` and `drover revoke` reach it too.
+}
+
+// ForgetRevoked drops the hosts that have certificates, all of them revoked.
+func (r *Registry) ForgetRevoked(ctx context.Context) error {
+	records, err := r.CA.Issued()
+	if err != nil {
+		return err
+	}
+	valid := map[string]bool{}
+	for _, c := range records {
+		if c.Role == identity.RoleAgent {
+			valid[c.Name] = valid[c.Name] || !c.Revoked
+		}
+	}
+	for name, ok := range valid {
+		if !ok {
+			if err := r.Store.ForgetHost(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

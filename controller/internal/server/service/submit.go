@@ -1,0 +1,139 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/controller/internal/bundle"
+	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// The limits on each caller.
+const (
+	maxQueued     = 1000
+	maxStored     = 16 << 30
+	maxText       = 512 // Of a title, revision or request key.
+	maxAnswerWait = 7 * 24 * time.Hour
+)
+
+// Submit queues a job, or names the content that it lacks for one.
+func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
+	if !c.May(access.Play, access.Run) {
+		return nil, denied(c, "submit jobs")
+	}
+	job, err := describe(c, req)
+	if err != nil {
+		return nil, err
+	}
+	key := req.GetRequestKey()
+	if key == "" {
+		key = rand.Text()
+	}
+	made, err := s.Store.JobByKey(ctx, c.Owner, key)
+	if errors.Is(err, store.ErrNotFound) {
+		var missing [][]byte
+		if missing, err = s.admit(ctx, c, req.GetCommand()); err != nil || len(missing) > 0 {
+			return &controllerv1.SubmitResponse{Missing: missing}, err
+		}
+		made, err = s.Store.CreateJob(ctx, job, key, req.GetCommand(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
+	}
+	if err == nil && !c.MayOnJob(made, access.View) {
+		return nil, status.Error(codes.AlreadyExists, "that request key has been used; choose another")
+	}
+	return &controllerv1.SubmitResponse{Job: s.shown(made)}, err
+}
+
+func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, error) {
+	command, wait := req.GetCommand(), req.GetWaitForAnswers().AsDuration()
+	args := command.GetArgs()
+	switch {
+	case len(args) == 0 || args[0] != string(access.Play) && args[0] != string(access.Run):
+		return store.Job{}, invalid(`a command's first argument is "play" or "run"`)
+	case max(len(command.GetTitle()), len(req.GetRevision()), len(req.GetRequestKey())) > maxText:
+		return store.Job{}, invalid("a title, a revision and a request key may each have at most %d bytes", maxText)
+	case wait < 0 || wait > maxAnswerWait:
+		return store.Job{}, invalid("a job may wait for an answer for at most %s", maxAnswerWait)
+	}
+	if err := bundle.Check(command.GetFiles()); err != nil {
+		return store.Job{}, invalid("%v", err)
+	}
+	rule, limits, ok := c.Grant(access.Action(args[0]))
+	if !ok {
+		return store.Job{}, denied(c, "use `drover "+args[0]+"`")
+	}
+	return store.Job{
+		Job:   &controllerv1.Job{Kind: args[0], Title: command.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
+		Owner: c.Owner, Limits: limits, AnswerWait: wait,
+	}, nil
+}
+
+// admit checks that there is room for a command, and gives the hashes of what it lacks.
+func (s *Service) admit(ctx context.Context, c *access.Caller, command *controllerv1.Command) (missing [][]byte, err error) {
+	if queued, err := s.Store.CountQueued(ctx, c.Owner); err != nil {
+		return nil, err
+	} else if queued >= maxQueued {
+		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
+	}
+	blobs, err := s.Store.Blobs(ctx, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	var used []store.Blob
+	asked := map[string]bool{}
+	for _, file := range command.GetFiles() {
+		sum := file.GetSha256()
+		switch blob, have := blobs[string(sum)]; {
+		case have && blob.Size != file.GetSize():
+			return nil, invalid("the size of %q is not that of its content", file.GetPath())
+		case have:
+			used = append(used, blob)
+		case sum != nil && !asked[string(sum)]:
+			asked[string(sum)], missing = true, append(missing, bytes.Clone(sum))
+		}
+	}
+	return missing, s.Store.Touch(ctx, used)
+}
+
+// Upload stores the content that receive gives, until that returns io.EOF.
+func (s *Service) Upload(ctx context.Context, c *access.Caller, receive func() (*controllerv1.UploadRequest, error)) error {
+	if !c.May(access.Play, access.Run) {
+		return denied(c, "submit jobs")
+	}
+	stored, err := s.Store.StoredBytes(ctx, c.Owner)
+	writer := s.Store.NewBlobWriter(c.Owner)
+	for files := 0; err == nil; {
+		var part *controllerv1.UploadRequest
+		if part, err = receive(); err != nil {
+			break
+		}
+		if len(part.GetSha256()) > 0 {
+			files++
+			if stored += min(part.GetSize(), maxStored); files > bundle.MaxFiles || part.GetSize() > bundle.MaxBytes || stored > maxStored {
+				return status.Errorf(codes.FailedPrecondition, "the upload is over a limit: %d files and %d GiB in a bundle, or %d GiB of a caller's in a week",
+					bundle.MaxFiles, bundle.MaxBytes>>30, maxStored>>30)
+			}
+			err = writer.Begin(ctx, part.GetSha256(), part.GetSize())
+		}
+		if len(part.GetData()) > bundle.PartSize {
+			return invalid("a part of a file may have at most %d bytes", bundle.PartSize)
+		} else if err == nil {
+			err = writer.Write(ctx, part.GetData())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = writer.Close(ctx)
+	}
+	if errors.Is(err, store.ErrBadContent) {
+		return invalid("%v", err)
+	}
+	return err
+}
