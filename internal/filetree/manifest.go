@@ -1,0 +1,157 @@
+// Package filetree describes, compares and mirrors trees of files, for both ends of a transfer.
+package filetree
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+)
+
+// MaxEntries bounds the files, directories and links of one tree.
+const MaxEntries = 2_000_000
+
+// Kind is what an entry is.
+type Kind byte
+
+// The kinds of entry.
+const (
+	File Kind = 'f'
+	Dir  Kind = 'd'
+	Link Kind = 'L'
+)
+
+// Entry is one file, directory or link.
+type Entry struct {
+	Path     string // Relative to the destination; "." is the destination itself.
+	Kind     Kind
+	Perm     uint32
+	UID, GID int
+	Size     int64
+	Modified int64  // Nanoseconds since the epoch.
+	Target   string // Where a link points.
+	Rules    string // A directory's own filter rules.
+
+	// Source is the index under which a file's content is sent.
+	Source int
+	// Digest is nil while the sender is still hashing. It then comes as source Source+1.
+	Digest *Digest
+
+	// Origin is where the sender reads a file, and Stamp its state there. Neither is sent.
+	Origin string
+	Stamp  Stamp
+}
+
+// Manifest lists a tree, each directory before what it holds.
+type Manifest struct {
+	Entries []*Entry
+	// Users and Groups name the entries' ids, where ownership is to be kept.
+	Users, Groups map[int]string
+}
+
+// Encode returns the manifest's wire form.
+func (m *Manifest) Encode() []byte {
+	data := make([]byte, 0, 80*len(m.Entries))
+	number := func(n int64) { data = binary.AppendVarint(data, n) }
+	text := func(s string) {
+		number(int64(len(s)))
+		data = append(data, s...)
+	}
+	for _, names := range []map[int]string{m.Users, m.Groups} {
+		number(int64(len(names)))
+		for id, name := range names {
+			number(int64(id))
+			text(name)
+		}
+	}
+	for _, e := range m.Entries {
+		for _, n := range []int64{int64(e.Kind), int64(e.Perm), int64(e.UID), int64(e.GID), e.Size, e.Modified, int64(e.Source)} {
+			number(n)
+		}
+		digest := ""
+		if e.Digest != nil {
+			digest = string(e.Digest[:])
+		}
+		for _, s := range []string{e.Path, e.Target, e.Rules, digest} {
+			text(s)
+		}
+	}
+	return data
+}
+
+var errDamaged = errors.New("the list of files is damaged")
+
+type decoder struct {
+	data    []byte
+	damaged bool
+}
+
+func (d *decoder) number() int64 {
+	n, width := binary.Varint(d.data)
+	if width <= 0 {
+		d.damaged = true
+		return 0
+	}
+	d.data = d.data[width:]
+	return n
+}
+
+func (d *decoder) text() string {
+	size := d.number()
+	if size < 0 || size > int64(len(d.data)) {
+		d.damaged = true
+		return ""
+	}
+	text := string(d.data[:size])
+	d.data = d.data[size:]
+	return text
+}
+
+func (d *decoder) names() map[int]string {
+	names := map[int]string{}
+	for count := d.number(); count > 0 && !d.damaged; count-- {
+		id := int(d.number())
+		names[id] = d.text()
+	}
+	return names
+}
+
+// Decode reads a manifest from a sender that need not be trusted: every entry is listed once,
+// and lies in the destination or in a directory listed before it, so none is reached through a link.
+func Decode(data []byte) (*Manifest, error) {
+	d := decoder{data: data}
+	m := &Manifest{Users: d.names(), Groups: d.names()}
+	kinds := map[string]Kind{}
+	for len(d.data) > 0 && !d.damaged {
+		e := &Entry{
+			Kind: Kind(d.number()), Perm: uint32(d.number()), UID: int(d.number()), GID: int(d.number()),
+			Size: d.number(), Modified: d.number(), Source: int(d.number()),
+			Path: d.text(), Target: d.text(), Rules: d.text(),
+		}
+		if digest := d.text(); len(digest) == DigestSize {
+			e.Digest = (*Digest)([]byte(digest))
+		}
+		if d.damaged || e.Size < 0 || e.Kind != File && e.Kind != Dir && e.Kind != Link || len(m.Entries) == MaxEntries {
+			return nil, errDamaged
+		}
+		if !fits(e, kinds) {
+			return nil, fmt.Errorf("the list of files names %q, which is not a new path inside the destination", e.Path)
+		}
+		kinds[e.Path] = e.Kind
+		m.Entries = append(m.Entries, e)
+	}
+	if d.damaged {
+		return nil, errDamaged
+	}
+	return m, nil
+}
+
+func fits(e *Entry, listed map[string]Kind) bool {
+	if e.Path == "." {
+		return e.Kind == Dir && len(listed) == 0
+	}
+	parent := path.Dir(e.Path)
+	return listed[e.Path] == 0 && e.Path == path.Clean(e.Path) && path.Base(e.Path) != ".." &&
+		!strings.Contains(e.Path, "\x00") && (parent == "." || listed[parent] == Dir)
+}

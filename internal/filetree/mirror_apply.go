@@ -1,0 +1,156 @@
+package filetree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/internal/safefile"
+)
+
+// Apply carries out the plan. It asks once, of supply, for the files that it needs,
+// and deletes only after all of them have arrived.
+func (m *Mirror) Apply(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
+	if len(m.Report) == 0 {
+		return nil
+	}
+	if err := m.prepare(); err != nil {
+		return err
+	}
+	if err := m.receive(ctx, supply); err != nil {
+		return err
+	}
+	for _, path := range m.extra {
+		if err := os.Remove(path); err != nil && !safefile.Missing(err) {
+			return err
+		}
+	}
+	// Directories come last and deepest first: filling one changes its time, and may need more than its final mode.
+	for _, s := range slices.Backward(m.steps) {
+		if s.Kind == Dir || s.meta && (s.Kind == Link || !s.content) {
+			if err := m.settle(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prepare makes the directories and links.
+func (m *Mirror) prepare() error {
+	if m.makeDir != "" {
+		mkdir := os.Mkdir
+		if m.options.MakePath {
+			mkdir = os.MkdirAll
+		}
+		if err := mkdir(m.makeDir, 0o777); err != nil {
+			return err
+		}
+	}
+	for _, s := range m.steps {
+		if err := m.clear(s); err != nil {
+			return err
+		}
+		var err error
+		switch {
+		case s.Kind == Link && s.content:
+			err = safefile.Symlink(s.Target, s.dest)
+		case s.Kind != Dir:
+		case s.old == nil && s.Path != ".":
+			err = os.Mkdir(s.dest, 0o700)
+		case s.old != nil && s.old.Mode()&0o200 == 0 && safefile.MetaOf(s.old).UID == os.Geteuid():
+			err = os.Chmod(s.dest, s.old.Mode()|0o700)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mirror) clear(s *step) error {
+	if !s.clear {
+		return nil
+	}
+	if m.options.Delete || m.options.Force {
+		return os.RemoveAll(s.dest)
+	}
+	if err := os.Remove(s.dest); err != nil {
+		return fmt.Errorf("make way for %s (set delete to replace a directory that holds files): %w", s.Path, err)
+	}
+	return nil
+}
+
+func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
+	var steps []*step
+	var files []*Entry
+	for _, s := range m.steps {
+		if s.Kind == File && s.content {
+			steps, files = append(steps, s), append(files, s.Entry)
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	parts, err := supply(files)
+	if err != nil {
+		return err
+	}
+	var batch safefile.Batch
+	defer batch.Close()
+	for _, s := range steps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		staged, err := safefile.Stage(s.dest)
+		if err != nil {
+			return err
+		}
+		if err := m.fill(staged, s, parts); err != nil {
+			staged.Close()
+			return err
+		}
+		if err := batch.Add(staged); err != nil {
+			return err
+		}
+	}
+	return batch.Commit()
+}
+
+func (m *Mirror) fill(staged *safefile.Staged, s *step, parts Parts) error {
+	if err := staged.Reserve(s.Size); err != nil {
+		return err
+	}
+	if err := s.Receive(staged, parts); err != nil {
+		return err
+	}
+	if m.keepsTime(s) {
+		if err := staged.SetModified(s.modified()); err != nil {
+			return err
+		}
+	}
+	return staged.SetMeta(s.old, func(meta safefile.Meta) safefile.Meta { return m.wanted(s, meta) })
+}
+
+func (m *Mirror) settle(s *step) error {
+	info, err := os.Lstat(s.dest)
+	if err != nil {
+		return err
+	}
+	now := safefile.MetaOf(info)
+	want := now
+	if s.old != nil {
+		want.Perm = safefile.MetaOf(s.old).Perm
+	}
+	if want = m.wanted(s, want); want != now {
+		if err := safefile.SetMeta(s.dest, want); err != nil {
+			return err
+		}
+	}
+	if m.keepsTime(s) && !info.ModTime().Equal(s.modified()) {
+		return safefile.SetTimes(s.dest, time.Time{}, s.modified())
+	}
+	return nil
+}
