@@ -1,11 +1,12 @@
 package filetree
 
 import (
-	"crypto/sha1" //nolint:gosec // Ansible's checksums are SHA-1.
+	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"sync"
@@ -17,6 +18,9 @@ import (
 
 // DigestSize is the length of a Digest.
 const DigestSize = sha1.Size + 8
+
+// MaxMD5 is the largest file whose md5sum a result gives.
+const MaxMD5 = 1 << 20
 
 // Digest is a file's SHA-1, which tells whether a copy is up to date, and its XXH64, which tells
 // whether it arrived whole. One sender so saves each of many receivers the cost of the first.
@@ -42,13 +46,34 @@ func Copy(to io.Writer, from io.Reader) (int64, error) {
 	return io.CopyBuffer(to, from, buffer[:])
 }
 
+// Summer is a writer that works out a digest.
+type Summer struct {
+	Size   int64
+	strong hash.Hash
+	quick  *xxhash.Digest
+}
+
+// NewSummer returns a Summer of no content yet.
+func NewSummer() *Summer { return &Summer{strong: sha1.New(), quick: xxhash.New()} }
+
+func (s *Summer) Write(data []byte) (int, error) {
+	s.Size += int64(len(data))
+	s.strong.Write(data)
+	return s.quick.Write(data)
+}
+
+// Digest is that of what has been written.
+func (s *Summer) Digest() *Digest {
+	return (*Digest)(s.quick.Sum(s.strong.Sum(make([]byte, 0, DigestSize))))
+}
+
 // Sum reads content to its end, and also writes it to each of copies.
 func Sum(content io.Reader, copies ...io.Writer) (*Digest, error) {
-	strong, quick := sha1.New(), xxhash.New() //nolint:gosec // See the import.
-	if _, err := Copy(io.MultiWriter(append(copies, strong, quick)...), content); err != nil {
+	summer := NewSummer()
+	if _, err := Copy(io.MultiWriter(append(copies, summer)...), content); err != nil {
 		return nil, err
 	}
-	return (*Digest)(quick.Sum(strong.Sum(make([]byte, 0, DigestSize)))), nil
+	return summer.Digest(), nil
 }
 
 // SumFile is Sum of the regular file at path.
@@ -91,5 +116,5 @@ type Stamp struct {
 // StampOf returns the stamp of the file that info describes.
 func StampOf(info fs.FileInfo) Stamp {
 	stat := safefile.Stat(info)
-	return Stamp{uint64(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} //nolint:unconvert // Widths differ by architecture.
+	return Stamp{stat.Device, stat.Inode, info.Size(), stat.Modified.UnixNano(), stat.Changed.UnixNano()}
 }

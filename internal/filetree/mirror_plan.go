@@ -48,7 +48,7 @@ func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options)
 	if len(m.Entries) == 0 {
 		return p.Mirror, nil
 	}
-	if err := p.mapOwners(m); err != nil {
+	if err := p.mapOwners(ctx, m); err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(dest)
@@ -82,25 +82,25 @@ func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options)
 	return p.Mirror, p.findExtra()
 }
 
-func (p *planner) mapOwners(m *Manifest) (err error) {
+func (p *planner) mapOwners(ctx context.Context, m *Manifest) (err error) {
 	root := os.Geteuid() == 0
 	groups, _ := os.Getgroups()
 	mayGive := map[int]bool{os.Getegid(): true}
 	for _, gid := range groups {
 		mayGive[gid] = true
 	}
-	p.users, err = idMap(p.options.Owner, p.options.ChownUser, m.Users, safefile.UserID, func(int) bool { return root })
+	p.users, err = idMap(ctx, p.options.Owner, p.options.ChownUser, m.Users, p.options.Owners.UserID, func(int) bool { return root })
 	if err != nil {
 		return err
 	}
-	p.groups, err = idMap(p.options.Group, p.options.ChownGroup, m.Groups, safefile.GroupID, func(gid int) bool { return root || mayGive[gid] })
+	p.groups, err = idMap(ctx, p.options.Group, p.options.ChownGroup, m.Groups, p.options.Owners.GroupID, func(gid int) bool { return root || mayGive[gid] })
 	return err
 }
 
 // idMap turns the sender's ids into this machine's: by name where that is known here, and to -1 where they can't be given.
-func idMap(keep bool, fixed string, names map[int]string, find func(string) (int, error), allowed func(int) bool) (func(int) int, error) {
+func idMap(ctx context.Context, keep bool, fixed string, names map[int]string, find func(context.Context, string) (int, error), allowed func(int) bool) (func(int) int, error) {
 	if fixed != "" {
-		id, err := find(fixed)
+		id, err := find(ctx, fixed)
 		if !allowed(id) {
 			id = -1
 		}
@@ -112,7 +112,7 @@ func idMap(keep bool, fixed string, names map[int]string, find func(string) (int
 		if !seen {
 			ours = theirs
 			if name := names[theirs]; name != "" && theirs != 0 {
-				if id, err := find(name); err == nil {
+				if id, err := find(ctx, name); err == nil {
 					ours = id
 				}
 			}

@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -23,6 +24,8 @@ type Options struct {
 	Chmod                 string   // Comma-separated modes, each perhaps after D or F.
 	ChownUser, ChownGroup string   // From --chown.
 	Rules                 []string // Filter rules, in order.
+
+	Owners safefile.Owners
 }
 
 func (o *Options) switches() map[string]*bool {
@@ -131,7 +134,7 @@ func (o *Options) set(name, argument string) error {
 }
 
 // List scans src as the sender of a mirror. Files that it can't send go to skipped.
-func (o *Options) List(src string, skipped func(path string)) (*Manifest, error) {
+func (o *Options) List(ctx context.Context, src string, skipped func(path string)) (*Manifest, error) {
 	filter, err := NewFilter(o.Rules)
 	if err != nil {
 		return nil, err
@@ -151,19 +154,19 @@ func (o *Options) List(src string, skipped func(path string)) (*Manifest, error)
 		return &Manifest{}, nil
 	}
 	if !o.NumericIDs {
-		m.nameOwners(o.Owner, o.Group)
+		m.nameOwners(ctx, o)
 	}
 	return m, m.chmod(o.Chmod)
 }
 
-func (m *Manifest) nameOwners(users, groups bool) {
+func (m *Manifest) nameOwners(ctx context.Context, o *Options) {
 	m.Users, m.Groups = map[int]string{}, map[int]string{}
 	for _, e := range m.Entries {
-		if _, named := m.Users[e.UID]; users && !named {
-			m.Users[e.UID] = safefile.UserName(e.UID)
+		if _, named := m.Users[e.UID]; o.Owner && !named {
+			m.Users[e.UID] = o.Owners.UserName(ctx, e.UID)
 		}
-		if _, named := m.Groups[e.GID]; groups && !named {
-			m.Groups[e.GID] = safefile.GroupName(e.GID)
+		if _, named := m.Groups[e.GID]; o.Group && !named {
+			m.Groups[e.GID] = o.Owners.GroupName(ctx, e.GID)
 		}
 	}
 }

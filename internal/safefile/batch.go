@@ -59,12 +59,12 @@ func (b *Batch) sync() error {
 	for _, s := range b.files {
 		var stat unix.Stat_t
 		err := unix.Fstat(s.fd, &stat)
-		switch device := uint64(stat.Dev); { //nolint:unconvert // Its width differs by architecture.
-		case len(b.files) <= fewFiles:
+		switch device := uint64(stat.Dev); { //nolint:unconvert // Its width differs by system.
+		case len(b.files) <= fewFiles || syncFilesystem == nil:
 			err = errors.Join(err, unix.Fsync(s.fd))
 		case !synced[device]:
 			synced[device] = true
-			err = errors.Join(err, unix.Syncfs(s.fd))
+			err = errors.Join(err, syncFilesystem(s.fd))
 		}
 		if err != nil {
 			return pathError("write", s.dest, err)

@@ -23,16 +23,32 @@ type Meta struct {
 	Label    string // The SELinux context; empty leaves it alone.
 }
 
-// Stat returns the system's record behind info, which must come from package os.
-func Stat(info fs.FileInfo) *syscall.Stat_t {
-	stat, _ := info.Sys().(*syscall.Stat_t)
-	return stat
+// Status is the system's record of a file, in the same types everywhere.
+type Status struct {
+	Mode                        uint32
+	UID, GID                    int
+	Device, DeviceType, Inode   uint64
+	Links                       uint64
+	Blocks, BlockSize           int64
+	Accessed, Modified, Changed time.Time
+}
+
+// Stat returns the record behind info, which must come from package os.
+func Stat(info fs.FileInfo) Status {
+	stat := info.Sys().(*syscall.Stat_t)
+	accessed, changed := otherTimes(stat)
+	return Status{ //nolint:unconvert // The widths differ by system.
+		Mode: uint32(stat.Mode), UID: int(stat.Uid), GID: int(stat.Gid),
+		Device: uint64(stat.Dev), DeviceType: uint64(stat.Rdev), Inode: stat.Ino, Links: uint64(stat.Nlink),
+		Blocks: stat.Blocks, BlockSize: int64(stat.Blksize),
+		Accessed: time.Unix(accessed.Unix()), Modified: info.ModTime(), Changed: time.Unix(changed.Unix()),
+	}
 }
 
 // MetaOf returns the permissions and ownership in info.
 func MetaOf(info fs.FileInfo) Meta {
 	stat := Stat(info)
-	return Meta{Perm: stat.Mode & PermBits, UID: int(stat.Uid), GID: int(stat.Gid)}
+	return Meta{Perm: stat.Mode & PermBits, UID: stat.UID, GID: stat.GID}
 }
 
 // Missing reports whether err says that a path names nothing.
@@ -63,18 +79,14 @@ func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
 // SetMeta gives path the permissions and ownership in want. A link at path is never followed,
 // not even one that takes the file's place meanwhile.
 func SetMeta(path string, want Meta) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	info, err := os.Lstat(path)
 	if err != nil {
-		return pathError("open", path, err)
+		return err
 	}
-	defer func() { _ = unix.Close(fd) }()
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return pathError("stat", path, err)
-	}
-	chown := int(stat.Uid) != want.UID || int(stat.Gid) != want.GID
+	now := MetaOf(info)
+	chown := now.UID != want.UID || now.GID != want.GID
 	if chown {
-		if err := unix.Fchownat(fd, "", want.UID, want.GID, unix.AT_EMPTY_PATH); err != nil {
+		if err := unix.Lchown(path, want.UID, want.GID); err != nil {
 			return pathError("chown", path, err)
 		}
 	}
@@ -83,18 +95,15 @@ func SetMeta(path string, want Meta) error {
 			return pathError("set the SELinux context of", path, err)
 		}
 	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFLNK || !chown && stat.Mode&PermBits == want.Perm {
+	if info.Mode()&fs.ModeSymlink != 0 || !chown && now.Perm == want.Perm {
 		return nil
 	}
-	if !hasProc() {
-		return pathError("chmod", path, unix.Chmod(path, want.Perm))
-	}
-	return pathError("chmod", path, unix.Chmod(procPath(fd), want.Perm))
+	return pathError("chmod", path, chmodNoFollow(path, want.Perm))
 }
 
 // SetTimes sets the times of path itself, even if it is a link. A zero time is left alone.
 func SetTimes(path string, accessed, modified time.Time) error {
-	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Nsec: unix.UTIME_OMIT}}
+	times := []unix.Timespec{{Nsec: omitTime}, {Nsec: omitTime}}
 	for i, t := range []time.Time{accessed, modified} {
 		if t.IsZero() {
 			continue

@@ -1,4 +1,4 @@
-// Package safefile writes and locks the small files that hold Drover's own state.
+// Package safefile replaces files so that a reader, or a crash, finds the old content or the new and never a mix.
 package safefile
 
 import (

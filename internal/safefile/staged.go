@@ -1,4 +1,3 @@
-// Package safefile replaces files so that a reader, or a crash, finds the old content or the new and never a mix.
 package safefile
 
 import (
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -26,6 +24,9 @@ const writebackStep = 8 << 20
 // Its temporary name follows from the destination's and is locked while in use, so the next
 // write to that destination finds and removes any leftover.
 type Staged struct {
+	// Model is the file whose extended attributes SetMeta keeps: the destination, unless changed.
+	Model string
+
 	dest    string
 	fd      int    // Negative once closed.
 	temp    string // Empty while it has no name.
@@ -33,18 +34,14 @@ type Staged struct {
 	flushed int64
 }
 
-var hasProc = sync.OnceValue(func() bool { return unix.Access("/proc/self/fd", unix.X_OK) == nil })
-
 func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // Stage starts the next content of dest. Only its owner can read it until SetMeta. Always Close it.
 func Stage(dest string) (*Staged, error) {
-	s := &Staged{dest: dest, fd: -1}
-	if hasProc() {
-		if fd, err := unix.Open(Dir(dest), unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600); err == nil {
-			s.fd = fd
-			return s, nil
-		}
+	s := &Staged{Model: dest, dest: dest, fd: -1}
+	if fd, err := openNameless(Dir(dest)); err == nil {
+		s.fd = fd
+		return s, nil
 	}
 	if err := s.takeName(s.create); err != nil {
 		return nil, pathError("write", dest, err)
@@ -137,7 +134,7 @@ func (s *Staged) Reserve(size int64) error {
 	if size < writebackStep {
 		return nil
 	}
-	if err := unix.Fallocate(s.fd, unix.FALLOC_FL_KEEP_SIZE, 0, size); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+	if err := reserve(s.fd, size); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return pathError("write", s.dest, err)
 	}
 	return nil
@@ -155,7 +152,7 @@ func (s *Staged) Write(data []byte) (int, error) {
 		written += n
 	}
 	if s.size += int64(written); s.size-s.flushed >= writebackStep {
-		_ = unix.SyncFileRange(s.fd, s.flushed, s.size-s.flushed, unix.SYNC_FILE_RANGE_WRITE) // Only a hint.
+		startWriteback(s.fd, s.flushed, s.size-s.flushed)
 		s.flushed = s.size
 	}
 	return written, nil
@@ -206,7 +203,7 @@ func (s *Staged) SetMeta(old fs.FileInfo, adjust func(Meta) Meta) error {
 		}
 	}
 	if replaces {
-		if err := copyAttributes(s.fd, s.dest); err != nil {
+		if err := copyAttributes(s.fd, s.Model); err != nil {
 			return pathError("keep the extended attributes of", s.dest, err)
 		}
 	}
@@ -279,28 +276,4 @@ func (s *Staged) Close() {
 		_ = unix.Close(s.fd)
 		s.fd = -1
 	}
-}
-
-// Symlink makes path a symbolic link to target, replacing any file or link there in one step.
-func Symlink(target, path string) error {
-	return replaceWith(path, func(name string) error { return unix.Symlink(target, name) })
-}
-
-// Link makes path another name of the file existing, replacing any file or link there in one step.
-func Link(existing, path string) error {
-	return replaceWith(path, func(name string) error { return unix.Link(existing, name) })
-}
-
-func replaceWith(path string, create func(name string) error) error {
-	err := create(path)
-	if !errors.Is(err, unix.EEXIST) {
-		return pathError("link", path, err)
-	}
-	// Links can't be locked, so their temporary names are apart from those that are swept.
-	name := tempName(path, -os.Getpid()) + strconv.FormatInt(time.Now().UnixNano(), 36)
-	if err := create(name); err != nil {
-		return pathError("link", path, err)
-	}
-	defer func() { _ = unix.Unlink(name) }() // Renaming one name of a file onto another leaves both.
-	return pathError("replace", path, unix.Rename(name, path))
 }

@@ -51,7 +51,9 @@ func (t *Task) Open(ctx context.Context, index int) (io.Reader, error) {
 	return content.Next()
 }
 
-func isInline(source *modulev1.Source) bool { return int64(len(source.GetInline())) == source.GetSize() }
+func isInline(source *modulev1.Source) bool {
+	return int64(len(source.GetInline())) == source.GetSize()
+}
 
 // Content yields the sources of a pull, in the order asked for.
 type Content struct {

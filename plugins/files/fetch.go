@@ -1,0 +1,68 @@
+package files
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/filetree"
+	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/wire"
+	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/sdk/fileops"
+	"github.com/drover-project/drover/plugins/spec"
+)
+
+// maxSlurp is the most whose base64 fits in a result.
+const maxSlurp = wire.MaxOutput / 2
+
+func planSlurp(_ context.Context, _ *sdk.Task, a spec.Slurp) (sdk.Plan, error) {
+	src := string(a.Src)
+	content, err := fileops.ReadFile(src, maxSlurp)
+	switch {
+	case safefile.Missing(err):
+		err = sdk.Fail("File not found: " + src)
+	case errors.Is(err, fs.ErrPermission):
+		err = sdk.Fail("File is not readable: " + src)
+	case errors.Is(err, unix.EISDIR):
+		err = sdk.Fail("Source is a directory and must be a file: " + src)
+	case errors.Is(err, fileops.ErrTooLarge):
+		err = sdk.Fail(err.Error() + "; use fetch, which has no limit")
+	case err == nil:
+		return sdk.Plan{Values: sdk.NewValues("content", base64.StdEncoding.EncodeToString(content), "source", src, "encoding", "base64")}, nil
+	}
+	return sdk.Plan{}, err
+}
+
+// planFetch sends the file as the task's data, unless the controller has it. The result's "unreadable" says why there is neither.
+func planFetch(ctx context.Context, t *sdk.Task, a spec.Fetch) (sdk.Plan, error) {
+	file, info, err := safefile.OpenRegular(string(a.Src))
+	if err != nil {
+		why := err.Error()
+		if safefile.Missing(err) {
+			why = "the remote file does not exist"
+		} else if errors.Is(err, unix.EISDIR) {
+			why = "remote file is a directory, fetch cannot work on directories"
+		}
+		return sdk.Plan{Values: sdk.NewValues("unreadable", why)}, nil
+	}
+	defer file.Close()
+	if a.Have != "" {
+		if sum, err := checksum(ctx, string(a.Src), "sha1"); err != nil || sum == a.Have {
+			return sdk.Plan{Values: sdk.NewValues("checksum", sum, "sent", false)}, err
+		}
+	}
+	var content io.Reader = file
+	if info.Size() > pageSize {
+		content = io.LimitReader(file, info.Size()) // A log that keeps growing is sent as it was.
+	}
+	digest, err := filetree.Sum(content, &meter{ctx: ctx, task: t, to: t.Data(), total: info.Size()})
+	if err != nil {
+		return sdk.Plan{}, err
+	}
+	return sdk.Plan{Values: sdk.NewValues("checksum", digest.Checksum(), "sent", true)}, nil
+}

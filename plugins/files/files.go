@@ -1,0 +1,23 @@
+// Package files is the plugin whose modules move, edit and report on files.
+package files
+
+import "github.com/drover-project/drover/plugins/sdk"
+
+// Modules lists the plugin's modules.
+func Modules() []sdk.Module {
+	return []sdk.Module{
+		sdk.DefineChecked("copy", runCopy),
+		sdk.DefineChecked("template", runTemplate),
+		sdk.DefineChecked("assemble", runAssemble),
+		sdk.DefineChecked("file", runFile),
+		sdk.Define("stat", planStat),
+		sdk.Define("fetch", planFetch),
+		sdk.Define("slurp", planSlurp),
+		sdk.DefineAction("tempfile", runTempfile),
+		sdk.Define("find", planFind),
+		sdk.Define("lineinfile", planLineInFile),
+		sdk.Define("blockinfile", planBlockInFile),
+		sdk.Define("replace", planReplace),
+		sdk.Define("ini_file", planIniFile),
+	}
+}
