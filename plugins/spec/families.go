@@ -3,5 +3,6 @@ package spec
 func families() [][]Module {
 	return [][]Module{
 		shellModules(),
+		fileModules(),
 	}
 }
