@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"google.golang.org/grpc/mem"
 
 	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/wire"
 )
 
 const (
@@ -188,7 +188,7 @@ func (c *child) open() bool { return c.pipes[0].Fd >= 0 || c.pipes[1].Fd >= 0 }
 
 // follow relays the child's output until it has ended.
 func (c *child) follow() {
-	pool := mem.DefaultBufferPool()
+	pool := wire.Buffers()
 	buffer := pool.Get(pipeBuffer)
 	defer pool.Put(buffer)
 	for looked := time.Now(); c.open() && !c.ended.Load(); {

@@ -129,7 +129,7 @@ func (w dataWriter) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for part := range slices.Chunk(data, wire.ChunkSize) {
-		w.send(&modulev1.RunResponse{Event: &modulev1.Event{}}, mem.BufferSlice{mem.Copy(part, mem.DefaultBufferPool())})
+		w.send(&modulev1.RunResponse{Event: &modulev1.Event{}}, mem.BufferSlice{mem.Copy(part, wire.Buffers())})
 	}
 	if w.err != nil {
 		return 0, w.err

@@ -73,6 +73,8 @@ type Result struct {
 	Diffs   []Diff
 	// HasOutput puts what was streamed into the result, as stdout and stderr.
 	HasOutput bool
+	// TrimOutput leaves the line endings at the end of that output out of the result.
+	TrimOutput bool
 }
 
 // Define makes a module that looks, then returns what it would change.

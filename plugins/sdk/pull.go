@@ -98,7 +98,7 @@ func (r *sourceReader) Read(into []byte) (int, error) {
 
 // WriteTo lets io.Copy move whole chunks, where its own buffer would take eight writes for each.
 func (r *sourceReader) WriteTo(w io.Writer) (int64, error) {
-	pool := mem.DefaultBufferPool()
+	pool := wire.Buffers()
 	buffer := pool.Get(wire.ChunkSize)
 	defer pool.Put(buffer)
 	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{r}, *buffer)

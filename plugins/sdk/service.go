@@ -96,10 +96,10 @@ func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *mo
 	defer func() {
 		if cause := recover(); cause != nil {
 			encoded = t.encode(Result{}, fmt.Errorf("the module %s crashed: %v", name, cause))
-			outcome = &modulev1.Outcome{Ending: modulev1.Ending_ENDING_CRASHED, Trace: debug.Stack(), Retire: true}
+			outcome = &modulev1.Outcome{Ending: modulev1.Ending_ENDING_CRASHED, Trace: debug.Stack(), Retire: true, Failed: true}
 		}
 	}()
-	outcome = &modulev1.Outcome{Ending: modulev1.Ending_ENDING_RETURNED}
+	outcome = &modulev1.Outcome{Ending: modulev1.Ending_ENDING_RETURNED, Failed: true}
 	module, ok := s.modules[name]
 	if !ok {
 		return t.encode(Result{}, fmt.Errorf("this host's agent has no module %s; upgrade the agent", name)), outcome
@@ -113,6 +113,7 @@ func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *mo
 		defer func() { _ = os.Chdir("/") }()
 	}
 	result, err := module.run(ctx, t)
-	outcome.HasOutput = result.HasOutput
+	outcome.HasOutput, outcome.TrimOutput = result.HasOutput, result.TrimOutput
+	outcome.Changed, outcome.Failed = result.Changed, err != nil
 	return t.encode(result, err), outcome
 }

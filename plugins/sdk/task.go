@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/user"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/internal/account"
 	"github.com/drover-project/drover/internal/pyjson"
 	"github.com/drover-project/drover/plugins/spec"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -102,11 +102,11 @@ func (t *Task) ExpandPath(path string) string {
 	name, _, _ := strings.Cut(path[1:], "/")
 	home := t.Getenv("HOME")
 	if name != "" {
-		account, err := user.Lookup(name)
+		user, err := account.Lookup(name)
 		if err != nil {
 			return path
 		}
-		home = account.HomeDir
+		home = user.Home
 	}
 	if expanded := strings.TrimRight(home, "/") + path[1+len(name):]; expanded != "" {
 		return expanded

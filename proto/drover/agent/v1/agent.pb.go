@@ -196,12 +196,10 @@ func (x *HelloResponse) GetUptimeMs() int64 {
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Content for a pull. Bulk bytes are always field 1, so that they can be relayed without a copy.
-	Payload []byte    `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
-	Start   *Start    `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
-	Attach  *Attach   `protobuf:"bytes,3,opt,name=attach,proto3" json:"attach,omitempty"`
-	Chunk   *v1.Chunk `protobuf:"bytes,4,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	// The number of events received, which the agent may now drop.
-	Ack           uint64 `protobuf:"varint,5,opt,name=ack,proto3" json:"ack,omitempty"`
+	Payload       []byte    `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
+	Start         *Start    `protobuf:"bytes,2,opt,name=start,proto3" json:"start,omitempty"`
+	Attach        *Attach   `protobuf:"bytes,3,opt,name=attach,proto3" json:"attach,omitempty"`
+	Chunk         *v1.Chunk `protobuf:"bytes,4,opt,name=chunk,proto3" json:"chunk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,13 +262,6 @@ func (x *RunRequest) GetChunk() *v1.Chunk {
 	return nil
 }
 
-func (x *RunRequest) GetAck() uint64 {
-	if x != nil {
-		return x.Ack
-	}
-	return 0
-}
-
 // Start runs a task, once per id and epoch. Sent again, it attaches at offset 0.
 type Start struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -281,16 +272,15 @@ type Start struct {
 	Epoch []byte `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// How long ago this start was first sent. An agent forgets ids in the end, and refuses older starts.
 	AgeMs int64 `protobuf:"varint,4,opt,name=age_ms,json=ageMs,proto3" json:"age_ms,omitempty"`
-	// Empty means the third-party plugin that has the module.
-	Plugin string `protobuf:"bytes,5,opt,name=plugin,proto3" json:"plugin,omitempty"`
 	// Empty means the agent's default user.
-	User      string   `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
-	Task      *v1.Task `protobuf:"bytes,7,opt,name=task,proto3" json:"task,omitempty"`
-	TimeoutMs int64    `protobuf:"varint,8,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	User string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
+	// The agent finds the plugin that has the task's module.
+	Task      *v1.Task `protobuf:"bytes,6,opt,name=task,proto3" json:"task,omitempty"`
+	TimeoutMs int64    `protobuf:"varint,7,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// If set, the task becomes a background job with this time limit.
-	AsyncMs int64 `protobuf:"varint,9,opt,name=async_ms,json=asyncMs,proto3" json:"async_ms,omitempty"`
+	AsyncMs int64 `protobuf:"varint,8,opt,name=async_ms,json=asyncMs,proto3" json:"async_ms,omitempty"`
 	// Earlier tasks whose outcomes have arrived.
-	Release       [][]byte `protobuf:"bytes,10,rep,name=release,proto3" json:"release,omitempty"`
+	Release       [][]byte `protobuf:"bytes,9,rep,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,13 +341,6 @@ func (x *Start) GetAgeMs() int64 {
 		return x.AgeMs
 	}
 	return 0
-}
-
-func (x *Start) GetPlugin() string {
-	if x != nil {
-		return x.Plugin
-	}
-	return ""
 }
 
 func (x *Start) GetUser() string {
@@ -598,6 +581,95 @@ func (x *Refusal) GetMessage() []byte {
 	return nil
 }
 
+type AckRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The number of events received.
+	Offset        uint64 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AckRequest) Reset() {
+	*x = AckRequest{}
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AckRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AckRequest) ProtoMessage() {}
+
+func (x *AckRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AckRequest.ProtoReflect.Descriptor instead.
+func (*AckRequest) Descriptor() ([]byte, []int) {
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *AckRequest) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *AckRequest) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type AckResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AckResponse) Reset() {
+	*x = AckResponse{}
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AckResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AckResponse) ProtoMessage() {}
+
+func (x *AckResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AckResponse.ProtoReflect.Descriptor instead.
+func (*AckResponse) Descriptor() ([]byte, []int) {
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
 type CancelRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -607,7 +679,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +691,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +704,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CancelRequest) GetId() []byte {
@@ -650,7 +722,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +734,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +747,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 var File_drover_agent_v1_agent_proto protoreflect.FileDescriptor
@@ -688,27 +760,24 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\fR\x05epoch\x12\x1b\n" +
-	"\tuptime_ms\x18\x04 \x01(\x03R\buptimeMs\"\xc6\x01\n" +
+	"\tuptime_ms\x18\x04 \x01(\x03R\buptimeMs\"\xb4\x01\n" +
 	"\n" +
 	"RunRequest\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\x12\x10\n" +
-	"\x03ack\x18\x05 \x01(\x04R\x03ack\"\x8c\x02\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xf4\x01\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\fR\x05epoch\x12\x15\n" +
-	"\x06age_ms\x18\x04 \x01(\x03R\x05ageMs\x12\x16\n" +
-	"\x06plugin\x18\x05 \x01(\tR\x06plugin\x12\x12\n" +
-	"\x04user\x18\x06 \x01(\tR\x04user\x12*\n" +
-	"\x04task\x18\a \x01(\v2\x16.drover.module.v1.TaskR\x04task\x12\x1d\n" +
+	"\x06age_ms\x18\x04 \x01(\x03R\x05ageMs\x12\x12\n" +
+	"\x04user\x18\x05 \x01(\tR\x04user\x12*\n" +
+	"\x04task\x18\x06 \x01(\v2\x16.drover.module.v1.TaskR\x04task\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\b \x01(\x03R\ttimeoutMs\x12\x19\n" +
-	"\basync_ms\x18\t \x01(\x03R\aasyncMs\x12\x18\n" +
-	"\arelease\x18\n" +
-	" \x03(\fR\arelease\"F\n" +
+	"timeout_ms\x18\a \x01(\x03R\ttimeoutMs\x12\x19\n" +
+	"\basync_ms\x18\b \x01(\x03R\aasyncMs\x12\x18\n" +
+	"\arelease\x18\t \x03(\fR\arelease\"F\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\fR\x05epoch\x12\x16\n" +
@@ -722,7 +791,12 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\x04user\x18\x06 \x01(\tR\x04user\"T\n" +
 	"\aRefusal\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.drover.agent.v1.ReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\fR\amessage\"\x1f\n" +
+	"\amessage\x18\x02 \x01(\fR\amessage\"4\n" +
+	"\n" +
+	"AckRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\"\r\n" +
+	"\vAckResponse\"\x1f\n" +
 	"\rCancelRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\"\x10\n" +
 	"\x0eCancelResponse*~\n" +
@@ -732,10 +806,11 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\rREASON_DENIED\x10\x02\x12\x0f\n" +
 	"\vREASON_LOST\x10\x03\x12\x0f\n" +
 	"\vREASON_BUSY\x10\x04\x12\x12\n" +
-	"\x0eREASON_INVALID\x10\x052\xe7\x01\n" +
+	"\x0eREASON_INVALID\x10\x052\xa9\x02\n" +
 	"\fAgentService\x12F\n" +
 	"\x05Hello\x12\x1d.drover.agent.v1.HelloRequest\x1a\x1e.drover.agent.v1.HelloResponse\x12D\n" +
-	"\x03Run\x12\x1b.drover.agent.v1.RunRequest\x1a\x1c.drover.agent.v1.RunResponse(\x010\x01\x12I\n" +
+	"\x03Run\x12\x1b.drover.agent.v1.RunRequest\x1a\x1c.drover.agent.v1.RunResponse(\x010\x01\x12@\n" +
+	"\x03Ack\x12\x1b.drover.agent.v1.AckRequest\x1a\x1c.drover.agent.v1.AckResponse\x12I\n" +
 	"\x06Cancel\x12\x1e.drover.agent.v1.CancelRequest\x1a\x1f.drover.agent.v1.CancelResponseB@Z>github.com/drover-project/drover/proto/drover/agent/v1;agentv1b\x06proto3"
 
 var (
@@ -751,7 +826,7 @@ func file_drover_agent_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_drover_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_drover_agent_v1_agent_proto_goTypes = []any{
 	(Reason)(0),            // 0: drover.agent.v1.Reason
 	(*HelloRequest)(nil),   // 1: drover.agent.v1.HelloRequest
@@ -761,30 +836,34 @@ var file_drover_agent_v1_agent_proto_goTypes = []any{
 	(*Attach)(nil),         // 5: drover.agent.v1.Attach
 	(*RunResponse)(nil),    // 6: drover.agent.v1.RunResponse
 	(*Refusal)(nil),        // 7: drover.agent.v1.Refusal
-	(*CancelRequest)(nil),  // 8: drover.agent.v1.CancelRequest
-	(*CancelResponse)(nil), // 9: drover.agent.v1.CancelResponse
-	(*v1.Chunk)(nil),       // 10: drover.module.v1.Chunk
-	(*v1.Task)(nil),        // 11: drover.module.v1.Task
-	(*v1.Event)(nil),       // 12: drover.module.v1.Event
-	(*v1.Pull)(nil),        // 13: drover.module.v1.Pull
+	(*AckRequest)(nil),     // 8: drover.agent.v1.AckRequest
+	(*AckResponse)(nil),    // 9: drover.agent.v1.AckResponse
+	(*CancelRequest)(nil),  // 10: drover.agent.v1.CancelRequest
+	(*CancelResponse)(nil), // 11: drover.agent.v1.CancelResponse
+	(*v1.Chunk)(nil),       // 12: drover.module.v1.Chunk
+	(*v1.Task)(nil),        // 13: drover.module.v1.Task
+	(*v1.Event)(nil),       // 14: drover.module.v1.Event
+	(*v1.Pull)(nil),        // 15: drover.module.v1.Pull
 }
 var file_drover_agent_v1_agent_proto_depIdxs = []int32{
 	4,  // 0: drover.agent.v1.RunRequest.start:type_name -> drover.agent.v1.Start
 	5,  // 1: drover.agent.v1.RunRequest.attach:type_name -> drover.agent.v1.Attach
-	10, // 2: drover.agent.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	11, // 3: drover.agent.v1.Start.task:type_name -> drover.module.v1.Task
-	12, // 4: drover.agent.v1.RunResponse.event:type_name -> drover.module.v1.Event
-	13, // 5: drover.agent.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
+	12, // 2: drover.agent.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	13, // 3: drover.agent.v1.Start.task:type_name -> drover.module.v1.Task
+	14, // 4: drover.agent.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	15, // 5: drover.agent.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
 	7,  // 6: drover.agent.v1.RunResponse.refusal:type_name -> drover.agent.v1.Refusal
 	0,  // 7: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
 	1,  // 8: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
 	3,  // 9: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
-	8,  // 10: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
-	2,  // 11: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
-	6,  // 12: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
-	9,  // 13: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
+	8,  // 10: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
+	10, // 11: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
+	2,  // 12: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
+	6,  // 13: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
+	9,  // 14: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
+	11, // 15: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -801,7 +880,7 @@ func file_drover_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_agent_v1_agent_proto_rawDesc), len(file_drover_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

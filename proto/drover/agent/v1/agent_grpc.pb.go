@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	AgentService_Hello_FullMethodName  = "/drover.agent.v1.AgentService/Hello"
 	AgentService_Run_FullMethodName    = "/drover.agent.v1.AgentService/Run"
+	AgentService_Ack_FullMethodName    = "/drover.agent.v1.AgentService/Ack"
 	AgentService_Cancel_FullMethodName = "/drover.agent.v1.AgentService/Cancel"
 )
 
@@ -34,9 +35,11 @@ const (
 type AgentServiceClient interface {
 	// Hello says which life of the agent this is. A controller needs it only after a cut.
 	Hello(ctx context.Context, in *HelloRequest, opts ...grpc.CallOption) (*HelloResponse, error)
-	// Run takes a start or an attach in the first request, then acks and content.
+	// Run takes a start or an attach in the first request, then content.
 	// It ends after an event with an outcome, or after a refusal.
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
+	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
+	Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error)
 	// Cancel ends a task's processes. If the task is unknown, it will never start.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 }
@@ -72,6 +75,16 @@ func (c *agentServiceClient) Run(ctx context.Context, opts ...grpc.CallOption) (
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_RunClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
 
+func (c *agentServiceClient) Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AckResponse)
+	err := c.cc.Invoke(ctx, AgentService_Ack_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelResponse)
@@ -90,9 +103,11 @@ func (c *agentServiceClient) Cancel(ctx context.Context, in *CancelRequest, opts
 type AgentServiceServer interface {
 	// Hello says which life of the agent this is. A controller needs it only after a cut.
 	Hello(context.Context, *HelloRequest) (*HelloResponse, error)
-	// Run takes a start or an attach in the first request, then acks and content.
+	// Run takes a start or an attach in the first request, then content.
 	// It ends after an event with an outcome, or after a refusal.
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
+	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
+	Ack(context.Context, *AckRequest) (*AckResponse, error)
 	// Cancel ends a task's processes. If the task is unknown, it will never start.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
@@ -110,6 +125,9 @@ func (UnimplementedAgentServiceServer) Hello(context.Context, *HelloRequest) (*H
 }
 func (UnimplementedAgentServiceServer) Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedAgentServiceServer) Ack(context.Context, *AckRequest) (*AckResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Ack not implemented")
 }
 func (UnimplementedAgentServiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
@@ -160,6 +178,24 @@ func _AgentService_Run_Handler(srv interface{}, stream grpc.ServerStream) error 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_RunServer = grpc.BidiStreamingServer[RunRequest, RunResponse]
 
+func _AgentService_Ack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).Ack(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_Ack_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).Ack(ctx, req.(*AckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelRequest)
 	if err := dec(in); err != nil {
@@ -188,6 +224,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Hello",
 			Handler:    _AgentService_Hello_Handler,
+		},
+		{
+			MethodName: "Ack",
+			Handler:    _AgentService_Ack_Handler,
 		},
 		{
 			MethodName: "Cancel",

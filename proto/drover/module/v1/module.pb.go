@@ -627,7 +627,7 @@ func (x *Progress) GetTotal() int64 {
 	return 0
 }
 
-// Outcome ends a task.
+// Outcome ends a task. Unless the module returned, the whole result is in the same event.
 type Outcome struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Ending Ending                 `protobuf:"varint,1,opt,name=ending,proto3,enum=drover.module.v1.Ending" json:"ending,omitempty"`
@@ -636,7 +636,12 @@ type Outcome struct {
 	// The stack of a crashed plugin.
 	Trace []byte `protobuf:"bytes,3,opt,name=trace,proto3" json:"trace,omitempty"`
 	// The plugin must get no further task: it crashed, or left processes running.
-	Retire        bool `protobuf:"varint,4,opt,name=retire,proto3" json:"retire,omitempty"`
+	Retire bool `protobuf:"varint,4,opt,name=retire,proto3" json:"retire,omitempty"`
+	// Whether line endings at the end of that output are left out of the result.
+	TrimOutput bool `protobuf:"varint,5,opt,name=trim_output,json=trimOutput,proto3" json:"trim_output,omitempty"`
+	// What the result says, for an agent's logs.
+	Changed       bool `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	Failed        bool `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -695,6 +700,27 @@ func (x *Outcome) GetTrace() []byte {
 func (x *Outcome) GetRetire() bool {
 	if x != nil {
 		return x.Retire
+	}
+	return false
+}
+
+func (x *Outcome) GetTrimOutput() bool {
+	if x != nil {
+		return x.TrimOutput
+	}
+	return false
+}
+
+func (x *Outcome) GetChanged() bool {
+	if x != nil {
+		return x.Changed
+	}
+	return false
+}
+
+func (x *Outcome) GetFailed() bool {
+	if x != nil {
+		return x.Failed
 	}
 	return false
 }
@@ -903,13 +929,17 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\fR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\x88\x01\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\xdb\x01\n" +
 	"\aOutcome\x120\n" +
 	"\x06ending\x18\x01 \x01(\x0e2\x18.drover.module.v1.EndingR\x06ending\x12\x1d\n" +
 	"\n" +
 	"has_output\x18\x02 \x01(\bR\thasOutput\x12\x14\n" +
 	"\x05trace\x18\x03 \x01(\fR\x05trace\x12\x16\n" +
-	"\x06retire\x18\x04 \x01(\bR\x06retire\"\x0f\n" +
+	"\x06retire\x18\x04 \x01(\bR\x06retire\x12\x1f\n" +
+	"\vtrim_output\x18\x05 \x01(\bR\n" +
+	"trimOutput\x12\x18\n" +
+	"\achanged\x18\x06 \x01(\bR\achanged\x12\x16\n" +
+	"\x06failed\x18\a \x01(\bR\x06failed\"\x0f\n" +
 	"\rCancelRequest\".\n" +
 	"\x0eCancelResponse\x12\x1c\n" +
 	"\tfinishing\x18\x01 \x01(\bR\tfinishing\"\x11\n" +

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"github.com/drover-project/drover/internal/identity"
+	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
+)
+
+// Service is a gRPC service with its part of the table of who may call what.
+type Service struct {
+	Desc *grpc.ServiceDesc
+	Impl any
+	// Roles may call every method, but for those that Methods lists by full name.
+	Roles   []identity.Role
+	Methods map[string][]identity.Role
+	// AfterExpiry keeps the service open once the agent's own certificate has expired.
+	AfterExpiry bool
+}
+
+type access struct {
+	roles       []identity.Role
+	afterExpiry bool
+}
+
+// gate checks every call against one table. A method that is not in it is closed to all.
+type gate struct {
+	store *identity.Store
+	log   *zap.Logger
+	table map[string]access
+}
+
+func newGate(config Config) *gate {
+	g := &gate{store: config.Identity, log: config.Logger, table: map[string]access{}}
+	own := Service{Desc: &agentv1.AgentService_ServiceDesc, Roles: identity.Controllers()}
+	for _, service := range append([]Service{own}, config.Services...) {
+		add := func(name string) {
+			method := "/" + service.Desc.ServiceName + "/" + name
+			roles, ok := service.Methods[method]
+			if !ok {
+				roles = service.Roles
+			}
+			g.table[method] = access{roles, service.AfterExpiry}
+		}
+		for _, method := range service.Desc.Methods {
+			add(method.MethodName)
+		}
+		for _, stream := range service.Desc.Streams {
+			add(stream.StreamName)
+		}
+	}
+	return g
+}
+
+func (g *gate) options() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.Creds(g.store.ServerCredentials(identity.Accept{
+			Roles: identity.Controllers(),
+			OnRefusal: func(from net.Addr, why *identity.Refusal) {
+				g.log.Warn("refused a connection", zap.Stringer("from", from), zap.Error(why))
+			},
+		})),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := g.check(ctx, info.FullMethod); err != nil {
+				return nil, err
+			}
+			return handle(ctx, request)
+		}),
+		grpc.StreamInterceptor(func(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if err := g.check(stream.Context(), info.FullMethod); err != nil {
+				return err
+			}
+			return handle(impl, stream)
+		}),
+	}
+}
+
+func (g *gate) check(ctx context.Context, method string) error {
+	peer, rule := identity.PeerFrom(ctx), g.table[method]
+	if peer == nil {
+		return &identity.Refusal{Reason: identity.NoCertificate, Text: "the caller gave no certificate"}
+	}
+	err := g.store.Check(peer)
+	if err == nil && !slices.Contains(rule.roles, peer.Role) {
+		err = &identity.Refusal{
+			Reason: identity.WrongRole,
+			Text:   fmt.Sprintf("%s may not call %s", peer.ID, method),
+			Hint:   fmt.Sprintf("use a certificate with one of the roles %v", rule.roles),
+		}
+	}
+	if err == nil && !rule.afterExpiry {
+		err = g.store.CheckSelf()
+	}
+	if err != nil {
+		g.log.Warn("refused a call", zap.Stringer("caller", peer.ID), zap.String("method", method), zap.Error(err))
+	}
+	return err
+}

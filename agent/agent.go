@@ -1,0 +1,282 @@
+// Package agent runs tasks on a host for controllers that prove who they are.
+// drover-agent, drover lab and tasks on the controller's own machine all use it.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/drover-project/drover/agent/internal/jobs"
+	"github.com/drover-project/drover/agent/internal/pool"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/wire"
+	"github.com/drover-project/drover/plugins/builtin"
+	"github.com/drover-project/drover/plugins/sdk"
+	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
+	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
+)
+
+// DefaultLease is how long a task runs on with no controller attached.
+const DefaultLease = 90 * time.Second
+
+// Config says how an agent runs. Identity and StateDir are required.
+type Config struct {
+	Identity *identity.Store
+	// StateDir holds the records of background jobs. One agent at a time may use it.
+	StateDir string
+	// PluginDir holds third-party plugins.
+	PluginDir string
+	// DefaultUser runs the tasks that name no user. Empty means the agent's own.
+	DefaultUser string
+	// Env is added to the environment of tasks that run as the agent's own user.
+	Env []string
+	// Lease overrides DefaultLease.
+	Lease time.Duration
+	// OwnsProcess makes the agent adopt and reap orphans, and use cgroups.
+	// Set it unless the agent shares its process with others.
+	OwnsProcess bool
+	// Lazy starts no plugin before the first task.
+	Lazy   bool
+	Logger *zap.Logger
+	// Authorize, if set, is asked before each task starts. An error denies the task.
+	Authorize func(peer *identity.Peer, task TaskInfo) error
+	// Audit, if set, hears how each task that was allowed to start has ended.
+	Audit func(task TaskInfo, outcome Outcome)
+	// Services are served beside the agent's own.
+	Services []Service
+}
+
+// TaskInfo describes a task, without its arguments, which may be secret.
+type TaskInfo struct {
+	ID             string
+	Peer           *identity.Peer
+	Plugin, Module string
+	User           string
+	Check, Async   bool
+}
+
+// Outcome says how a task ended.
+type Outcome struct {
+	// Status is ok, changed, failed, crashed, cancelled, timed-out or abandoned.
+	Status string
+	Took   time.Duration
+}
+
+// ServePluginIfAsked turns this process into a plugin if an agent started it
+// as one, and then never returns. A program that runs an agent calls it first.
+func ServePluginIfAsked() {
+	if !sdk.StartedAsPlugin() {
+		return
+	}
+	var modules []sdk.Module
+	for _, family := range builtin.Plugins() {
+		modules = append(modules, family...)
+	}
+	sdk.Serve(modules...)
+}
+
+// Server is one life of an agent.
+type Server struct {
+	config  Config
+	log     *zap.Logger
+	epoch   []byte
+	born    time.Time
+	rpc     *grpc.Server
+	tasks   *table
+	users   *users
+	pool    *pool.Pool
+	catalog *catalog
+	jobs    *jobs.Store
+
+	stopped chan struct{}
+	closing sync.Once
+	chores  sync.WaitGroup
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	unlock    func()
+}
+
+// New makes an agent, and takes its state folder. Always Close it.
+func New(config Config) (*Server, error) {
+	if config.Identity == nil || config.StateDir == "" {
+		return nil, errors.New("an agent needs an identity and a state folder")
+	}
+	unlock, err := lockState(config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	config.Logger = cmp.Or(config.Logger, zap.NewNop())
+	s := newServer(config, newGate(config).options()...)
+	s.unlock = unlock
+	for _, service := range config.Services {
+		s.rpc.RegisterService(service.Desc, service.Impl)
+	}
+	if _, err := s.users.resolve(""); err != nil {
+		s.log.Warn("tasks that name no user will fail", zap.Error(err))
+	}
+	return s, nil
+}
+
+func newServer(config Config, options ...grpc.ServerOption) *Server {
+	config.Lease = cmp.Or(config.Lease, DefaultLease)
+	s := &Server{
+		config:  config,
+		log:     config.Logger,
+		epoch:   make([]byte, 16),
+		born:    time.Now(),
+		tasks:   newTable(),
+		users:   newUsers(config),
+		pool:    pool.New(config.Logger, config.OwnsProcess),
+		jobs:    jobs.NewStore(config.StateDir),
+		stopped: make(chan struct{}),
+		unlock:  func() {},
+	}
+	_, _ = rand.Read(s.epoch) // It never fails.
+	s.catalog = &catalog{dir: config.PluginDir, pool: s.pool}
+	s.rpc = grpc.NewServer(append(options,
+		wire.ServerCodec(),
+		grpc.MaxRecvMsgSize(wire.MaxRequest),
+		grpc.MaxHeaderListSize(64<<10),
+		grpc.ConnectionTimeout(30*time.Second),
+		grpc.StaticStreamWindowSize(wire.Window),
+		grpc.StaticConnWindowSize(wire.Window),
+		grpc.NumStreamWorkers(2),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.PingEvery + 5*time.Second, Timeout: wire.PingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)...)
+	agentv1.RegisterAgentServiceServer(s.rpc, &service{Server: s})
+	s.chores.Go(s.keepHouse)
+	return s
+}
+
+// Serve answers controllers until Drain or Close is called, and then returns nil.
+func (s *Server) Serve(listener net.Listener) error {
+	s.mu.Lock()
+	s.listeners = append(s.listeners, listener)
+	s.mu.Unlock()
+	if s.tasks.isDraining() {
+		return listener.Close()
+	}
+	s.warm()
+	if err := s.rpc.Serve(listener); !s.tasks.isDraining() {
+		return err
+	}
+	return nil
+}
+
+// warm has a plugin ready, so that a first task need not wait for one.
+func (s *Server) warm() {
+	if user, err := s.users.resolve(""); err == nil && !s.config.Lazy {
+		s.pool.Warm(pool.Key{User: user.switchTo})
+	}
+}
+
+// CancelTasks ends the running tasks of the callers that match.
+func (s *Server) CancelTasks(match func(peer *identity.Peer) bool) {
+	for _, t := range s.tasks.all() {
+		if match(t.peer) {
+			t.stop(modulev1.Ending_ENDING_CANCELLED)
+		}
+	}
+}
+
+// Drain gives up the listeners and the state folder at once, so that a new
+// agent can take them, and refuses new tasks. It returns when the running tasks
+// have ended and their results are sent, or else with ctx's error. Call Close next.
+func (s *Server) Drain(ctx context.Context) error {
+	idle := s.stepDown()
+	select {
+	case <-idle:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer context.AfterFunc(ctx, s.rpc.Stop)()
+	s.rpc.GracefulStop()
+	return ctx.Err()
+}
+
+func (s *Server) stepDown() (idle <-chan struct{}) {
+	idle = s.tasks.drain()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
+	s.unlock()
+	s.listeners, s.unlock = nil, func() {}
+	return idle
+}
+
+// Close ends the running tasks, the plugins and the connections.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		idle := s.stepDown()
+		running := false
+		for _, t := range s.tasks.all() {
+			running = t.stop(modulev1.Ending_ENDING_ABANDONED) || running
+		}
+		<-idle
+		if running { // Their controllers should hear why.
+			timer := time.AfterFunc(time.Second, s.rpc.Stop)
+			s.rpc.GracefulStop()
+			timer.Stop()
+		}
+		s.rpc.Stop()
+		close(s.stopped)
+		s.chores.Wait()
+		s.pool.Close()
+		s.reap()
+	})
+}
+
+func (s *Server) keepHouse() {
+	ended := make(chan os.Signal, 1)
+	if s.config.OwnsProcess && proctree.AdoptOrphans() == nil {
+		signal.Notify(ended, syscall.SIGCHLD)
+		defer signal.Stop(ended)
+	}
+	s.jobs.Prune()
+	tick, daily := time.NewTicker(min(s.config.Lease/4, 2*time.Second)), time.NewTicker(24*time.Hour)
+	defer tick.Stop()
+	defer daily.Stop()
+	for {
+		select {
+		case <-s.stopped:
+			return
+		case <-ended:
+			s.reap()
+		case <-daily.C:
+			s.jobs.Prune()
+		case <-tick.C:
+			s.tasks.expire(s.config.Lease)
+			s.pool.Expire(s.users.spare())
+		}
+	}
+}
+
+// reap collects orphans. Those of tasks are never in the agent's session, and the agent's own helpers are.
+func (s *Server) reap() {
+	if !s.config.OwnsProcess {
+		return
+	}
+	own, _ := unix.Getsid(0)
+	proctree.Reap(func(pid int) bool {
+		session, err := unix.Getsid(pid)
+		return err == nil && session == own || s.pool.Owns(pid)
+	})
+}

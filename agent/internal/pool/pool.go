@@ -1,0 +1,221 @@
+// Package pool keeps plugin processes warm, each running as one user.
+//
+// An idle plugin has no descendants: one whose task leaves any is retired. So
+// all that descends from a busy plugin belongs to its task.
+package pool
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	// MaxBusy is how many tasks run at once. Further ones wait their turn.
+	MaxBusy = 256
+	maxIdle = 32
+	// Another user's plugin goes soon, since userdel refuses while it lives.
+	ownIdleLife   = 30 * time.Second
+	otherIdleLife = 3 * time.Second
+)
+
+var errClosed = errors.New("the agent is stopping")
+
+// Key says which processes can run a task.
+type Key struct {
+	// Path is a third-party plugin; empty means the agent's own binary.
+	Path string
+	// Stamp changes when the file at Path does.
+	Stamp string
+	// User is nil for the agent's own.
+	User *User
+}
+
+// User is whom a plugin runs as.
+type User struct {
+	UID, GID uint32
+	Groups   []uint32
+}
+
+func (k Key) equal(other Key) bool {
+	if k.Path != other.Path || k.Stamp != other.Stamp || (k.User == nil) != (other.User == nil) {
+		return false
+	}
+	return k.User == nil || k.User.UID == other.User.UID && k.User.GID == other.User.GID && slices.Equal(k.User.Groups, other.User.Groups)
+}
+
+func (k Key) isOtherUser() bool { return k.User != nil && int(k.User.UID) != os.Geteuid() }
+
+// Pool is a set of plugin processes.
+type Pool struct {
+	log     *zap.Logger
+	cgroups func() string
+	busy    chan struct{}
+	leaving sync.WaitGroup
+
+	mu      sync.Mutex
+	idle    []*Plugin // The longest idle first.
+	pids    map[int]bool
+	warming chan struct{}
+	closed  bool
+}
+
+// New makes an empty pool. With cgroups, each plugin gets its own where the system allows.
+func New(log *zap.Logger, cgroups bool) *Pool {
+	p := &Pool{log: log, busy: make(chan struct{}, MaxBusy), pids: map[int]bool{}, cgroups: func() string { return "" }}
+	if cgroups {
+		p.cgroups = sync.OnceValue(cgroupHome)
+	}
+	return p
+}
+
+// Warm starts a plugin in the background, unless one is ready for key.
+func (p *Pool) Warm(key Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.warming != nil || slices.ContainsFunc(p.idle, func(idle *Plugin) bool { return idle.key.equal(key) }) {
+		return
+	}
+	warming := make(chan struct{})
+	p.warming = warming
+	p.leaving.Go(func() {
+		if plugin, err := p.start(key); err == nil {
+			p.keep(plugin)
+		} else {
+			p.log.Warn("can't start a plugin", zap.Error(err))
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.warming = nil
+		close(warming)
+	})
+}
+
+func (p *Pool) awaitWarming() {
+	p.mu.Lock()
+	warming := p.warming
+	p.mu.Unlock()
+	if warming != nil {
+		<-warming
+	}
+}
+
+// Get returns a plugin for one task. Hand it back with Put or Retire.
+func (p *Pool) Get(ctx context.Context, key Key) (*Plugin, error) {
+	select {
+	case p.busy <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	p.awaitWarming()
+	if plugin := p.takeIdle(key); plugin != nil {
+		return plugin, nil
+	}
+	plugin, err := p.start(key)
+	if err != nil {
+		<-p.busy
+	}
+	return plugin, err
+}
+
+func (p *Pool) takeIdle(key Key) *Plugin {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, plugin := range slices.Backward(p.idle) {
+		if plugin.key.equal(key) && !plugin.client.Exited() {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return plugin
+		}
+	}
+	return nil
+}
+
+// Put keeps a plugin for a later task.
+func (p *Pool) Put(plugin *Plugin) {
+	plugin.Used = true
+	p.keep(plugin)
+	<-p.busy
+}
+
+// Retire ends a plugin, and leaves alive whatever its task started.
+func (p *Pool) Retire(plugin *Plugin) {
+	plugin.close()
+	<-p.busy
+}
+
+func (p *Pool) keep(plugin *Plugin) {
+	plugin.idleSince = time.Now()
+	p.mu.Lock()
+	p.idle = append(p.idle, plugin)
+	surplus := len(p.idle) - maxIdle
+	if p.closed {
+		surplus = len(p.idle)
+	}
+	p.mu.Unlock()
+	if surplus > 0 {
+		p.evict(func(i int, _ *Plugin) bool { return i < surplus })
+	}
+}
+
+// evict ends idle plugins, and returns when they are gone.
+func (p *Pool) evict(unwanted func(i int, plugin *Plugin) bool) {
+	var gone sync.WaitGroup
+	p.mu.Lock()
+	var kept []*Plugin
+	for i, plugin := range p.idle {
+		if unwanted(i, plugin) {
+			gone.Go(plugin.close)
+		} else {
+			kept = append(kept, plugin)
+		}
+	}
+	p.idle = kept
+	p.mu.Unlock()
+	gone.Wait()
+}
+
+// EvictOtherUsers ends the idle plugins that would keep a task from changing or deleting their user.
+func (p *Pool) EvictOtherUsers() {
+	p.awaitWarming()
+	p.evict(func(_ int, plugin *Plugin) bool { return plugin.key.isOtherUser() })
+}
+
+// Expire ends the plugins that have been idle for long, but for one of spare.
+func (p *Pool) Expire(spare Key) {
+	spared := spare.isOtherUser()
+	p.evict(func(_ int, plugin *Plugin) bool {
+		idle := time.Since(plugin.idleSince)
+		switch {
+		case plugin.client.Exited():
+			return true
+		case plugin.key.isOtherUser():
+			return idle > otherIdleLife
+		case !spared && plugin.key.equal(spare):
+			spared = true
+			return false
+		default:
+			return idle > ownIdleLife
+		}
+	})
+}
+
+// Owns reports whether pid is a plugin, whose exit status the pool waits for.
+func (p *Pool) Owns(pid int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pids[pid]
+}
+
+// Close ends the idle plugins, and any that are handed back later.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.leaving.Wait()
+	p.evict(func(int, *Plugin) bool { return true })
+}

@@ -1,0 +1,26 @@
+package pool
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func ownBinary() string {
+	path, _ := os.Executable() // An empty path fails the start.
+	return path
+}
+
+func peerPID(fd int) int {
+	pid, _ := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
+	return pid
+}
+
+// macOS has no cgroups.
+type cgroup struct{}
+
+func cgroupHome() string                             { return "" }
+func newCgroup(string, *syscall.SysProcAttr) *cgroup { return nil }
+func (*cgroup) members() []int                       { return nil }
+func (*cgroup) dissolve()                            {}

@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/test/bufconn"
+)
+
+// Local is an agent inside the controller's own process, for tasks on its
+// machine. It listens on no socket, so it needs no certificate.
+type Local struct {
+	dir string
+
+	mu       sync.Mutex
+	server   *Server
+	listener *bufconn.Listener
+	closed   bool
+}
+
+// NewLocal makes an agent whose tasks start in dir, with this process's
+// environment. It does nothing until it is dialled. Always Close it.
+func NewLocal(dir string) *Local { return &Local{dir: dir} }
+
+// Dial connects to the agent.
+func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil, errors.New("the run has ended")
+	}
+	if l.server == nil {
+		dir, err := filepath.Abs(l.dir)
+		if err != nil {
+			return nil, err
+		}
+		// The state folder is made only if a task runs in the background.
+		state := filepath.Join(os.TempDir(), "drover-"+rand.Text())
+		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()})
+		l.server.users.ownDir = dir
+		l.listener = bufconn.Listen(256 << 10)
+		go func() { _ = l.server.Serve(l.listener) }() // It fails only once closed.
+	}
+	return l.listener.DialContext(ctx)
+}
+
+// Close ends the tasks that still run, background jobs included, and leaves nothing behind.
+func (l *Local) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; l.server != nil {
+		l.server.Close()
+		_ = os.RemoveAll(l.server.config.StateDir)
+	}
+}

@@ -1,0 +1,206 @@
+package agent
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
+
+	"github.com/drover-project/drover/agent/internal/pool"
+	"github.com/drover-project/drover/agent/internal/spool"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/plugins/spec"
+	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
+	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
+)
+
+// task is one attempt of one module. It outlives the streams that follow it.
+type task struct {
+	server *Server
+	id     taskID
+	peer   *identity.Peer
+	async  bool
+	spool  spool.Spool
+	// ctx ends when the task is told to stop, or has ended. Its cause is a stopCause.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	feeding sync.Mutex
+	input   grpc.ClientStream
+
+	// The table guards these.
+	streams            int
+	aloneSince         time.Time
+	finished, released bool
+}
+
+type stopCause modulev1.Ending
+
+func (c stopCause) Error() string { return modulev1.Ending(c).String() }
+
+// sink takes over a running task's events.
+type sink func(event *modulev1.Event, payload mem.BufferSlice)
+
+func newTask(server *Server, id taskID, peer *identity.Peer, async bool) *task {
+	t := &task{server: server, id: id, peer: peer, async: async}
+	t.ctx, t.cancel = context.WithCancelCause(context.Background())
+	return t
+}
+
+// stop begins to end the task, and reports whether it was running.
+func (t *task) stop(why modulev1.Ending) bool {
+	running := t.ctx.Err() == nil
+	t.cancel(stopCause(why))
+	t.spool.Hurry()
+	return running
+}
+
+func (t *task) emit(event *modulev1.Event, payload mem.BufferSlice) {
+	t.spool.Add(&agentv1.RunResponse{Event: event}, payload)
+}
+
+// returned is the last event of a module that the agent answers for.
+func returned(values spec.Values) *modulev1.Event {
+	return &modulev1.Event{Result: spec.AppendJSON(nil, values), Outcome: &modulev1.Outcome{
+		Ending: modulev1.Ending_ENDING_RETURNED, Changed: values.Get("changed") == true, Failed: values.Get("failed") == true,
+	}}
+}
+
+func failure(err error) *modulev1.Event {
+	return returned(spec.NewValues("changed", false, "failed", true, "msg", err.Error()))
+}
+
+func (t *task) run(start *agentv1.Start) {
+	s, began, request := t.server, time.Now(), start.GetTask()
+	defer s.tasks.finish(t)
+	defer t.cancel(stopCause(modulev1.Ending_ENDING_RETURNED))
+	info := TaskInfo{ID: hex.EncodeToString(t.id[:]), Peer: t.peer, Module: request.GetModule(), Check: request.GetCheck(), Async: t.async}
+	reply := func(last *modulev1.Event) { t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User}, nil) }
+
+	user, key, refusal, err := t.admit(start.GetUser(), &info)
+	if refusal != nil {
+		s.log.Warn("denied a task", append(logFields(info), zap.ByteString("why", refusal.GetMessage()))...)
+		t.spool.Add(&agentv1.RunResponse{Refusal: refusal}, nil)
+		return
+	}
+	if err != nil {
+		reply(failure(err))
+		return
+	}
+	request.Env, request.Dir = s.users.environment(user, request.GetEnv()), []byte(s.users.dir(user))
+	if user.UID == 0 && info.Plugin != "files" && info.Plugin != "facts" {
+		s.pool.EvictOtherUsers() // Any other plugin's task may be a userdel.
+	}
+	limit := time.Duration(start.GetTimeoutMs()) * time.Millisecond
+	if t.async {
+		limit = time.Duration(start.GetAsyncMs()) * time.Millisecond
+	}
+	if limit > 0 {
+		defer time.AfterFunc(limit, func() { t.stop(modulev1.Ending_ENDING_TIMED_OUT) }).Stop()
+	}
+
+	var last *modulev1.Event
+	switch {
+	case info.Plugin == spec.AgentPlugin:
+		last = t.explainStop(t.jobStatus(request, user), limit)
+	case t.async:
+		last = t.runJob(info, request, reply, func(emit sink) *modulev1.Event { return t.explainStop(t.relay(key, request, emit), limit) })
+		reply = func(*modulev1.Event) {}
+	default:
+		last = t.explainStop(t.relay(key, request, t.emit), limit)
+	}
+	t.record(info, Outcome{Status: statusOf(last.GetOutcome()), Took: time.Since(began)})
+	reply(last)
+}
+
+// admit settles who runs the task and in which plugin, and whether the caller may have that.
+func (t *task) admit(userName string, info *TaskInfo) (user taskUser, key pool.Key, refusal *agentv1.Refusal, err error) {
+	s := t.server
+	if user, err = s.users.resolve(userName); err != nil {
+		return user, key, nil, err
+	}
+	info.User = user.Name
+	if t.peer != nil && !t.peer.Limits.AllowsUser(user.Name) {
+		return user, key, refuse(agentv1.Reason_REASON_DENIED, "the certificate of %s allows tasks only as %s, not as %s",
+			t.peer.ID, strings.Join(t.peer.Limits.Users, ", "), user.Name), nil
+	}
+	if info.Module == jobStatusModule {
+		info.Plugin = spec.AgentPlugin
+	} else if info.Plugin, key, err = s.catalog.find(t.ctx, info.Module, user.switchTo); err != nil {
+		return user, key, nil, err
+	}
+	if s.config.Authorize != nil {
+		if err := s.config.Authorize(t.peer, *info); err != nil {
+			return user, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
+		}
+	}
+	return user, key, nil, nil
+}
+
+// explainStop makes the last event of a task that was stopped say so, in place of how its module took it.
+func (t *task) explainStop(last *modulev1.Event, limit time.Duration) *modulev1.Event {
+	t.cancel(stopCause(modulev1.Ending_ENDING_RETURNED))
+	ending := modulev1.Ending(context.Cause(t.ctx).(stopCause)) //nolint:errorlint // The task sets every cause itself.
+	if ending == modulev1.Ending_ENDING_RETURNED {
+		return last
+	}
+	values := spec.NewValues("changed", false, "failed", true)
+	seconds := strconv.FormatFloat(limit.Seconds(), 'f', -1, 64)
+	switch {
+	case ending == modulev1.Ending_ENDING_CANCELLED:
+		values.Set("msg", "the task was cancelled")
+	case ending == modulev1.Ending_ENDING_TIMED_OUT && t.async:
+		values.Set("msg", "async task did not complete within the requested time - "+seconds+"s")
+	case ending == modulev1.Ending_ENDING_TIMED_OUT:
+		values.Set("msg", "Task failed: Timed out after "+seconds+" second(s).")
+		values.Set("timedout", spec.NewValues("period", spec.JSON(seconds)))
+	case t.server.tasks.isDraining():
+		values.Set("msg", "the agent was stopped, and ended the task part-way")
+	default:
+		values.Set("msg", fmt.Sprintf("the agent ended the task part-way, after %v with no controller", t.server.config.Lease))
+	}
+	last.Result = spec.AppendJSON(nil, values)
+	last.Outcome.Ending, last.Outcome.Failed, last.Outcome.Trace = ending, true, nil
+	return last
+}
+
+func statusOf(outcome *modulev1.Outcome) string {
+	switch ending := outcome.GetEnding(); {
+	case ending != modulev1.Ending_ENDING_RETURNED:
+		return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(ending.String(), "ENDING_")), "_", "-")
+	case outcome.GetFailed():
+		return "failed"
+	case outcome.GetChanged():
+		return "changed"
+	default:
+		return "ok"
+	}
+}
+
+func (t *task) record(info TaskInfo, outcome Outcome) {
+	level := zap.DebugLevel
+	if outcome.Status == "crashed" || outcome.Status == "abandoned" {
+		level = zap.WarnLevel
+	}
+	if entry := t.server.log.Check(level, "a task ended"); entry != nil {
+		entry.Write(append(logFields(info), zap.String("status", outcome.Status), zap.Duration("took", outcome.Took))...)
+	}
+	if audit := t.server.config.Audit; audit != nil {
+		audit(info, outcome)
+	}
+}
+
+func logFields(info TaskInfo) []zap.Field {
+	fields := []zap.Field{zap.String("task", info.ID), zap.String("module", info.Module), zap.String("user", info.User)}
+	if info.Peer != nil {
+		fields = append(fields, zap.Stringer("caller", info.Peer.ID))
+	}
+	return fields
+}

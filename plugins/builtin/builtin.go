@@ -1,0 +1,14 @@
+// Package builtin lists the plugins that are part of the agent's own binary.
+package builtin
+
+import (
+	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/shell"
+)
+
+// Plugins returns the modules of each built-in plugin.
+func Plugins() map[string][]sdk.Module {
+	return map[string][]sdk.Module{
+		"shell": shell.Modules(),
+	}
+}
