@@ -22,11 +22,10 @@ func whileBusy(busy syscall.Errno, claim func() error) error {
 }
 
 func lockState(dir string) (*os.File, error) {
-	// Tasks that run as other users must reach their sockets below it.
-	err := os.MkdirAll(dir, 0o711)
+	err := os.MkdirAll(dir, 0o700)
 	var lock *os.File
 	if err == nil {
-		lock, err = os.OpenFile(filepath.Join(dir, "agent.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
+		lock, err = os.OpenFile(filepath.Join(dir, "supervisor.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the state folder can't be used: %w; run as root, or set state_dir (--state-dir)", err)

@@ -102,10 +102,6 @@ func Start(options Options) (*Lab, error) {
 }
 
 func (l *Lab) start(options Options) error {
-	// Tasks that run as other users must reach their sockets. The keys are in closed folders below.
-	if err := os.Chmod(l.dir, 0o711); err != nil {
-		return err
-	}
 	cas, err := identity.NewCAs("lab", time.Now())
 	if err != nil {
 		return err
@@ -139,7 +135,7 @@ func (a *agent) start(dir string, cas *identity.CAs, options Options) error {
 	}
 	a.certificate = credentials.Chain[0]
 	identityDir := filepath.Join(dir, "identity")
-	if err := errors.Join(credentials.SaveWith(identityDir, os.WriteFile), os.Chmod(dir, 0o711)); err != nil {
+	if err := credentials.SaveWith(identityDir, os.WriteFile); err != nil {
 		return err
 	}
 	log, err := os.Create(filepath.Join(dir, "agent.log"))

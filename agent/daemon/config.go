@@ -1,0 +1,210 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap/zapcore"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/agent/internal/policy"
+	"github.com/drover-project/drover/internal/identity"
+)
+
+const defaultConfigFile = "/etc/drover/agent.yml"
+
+// config is the configuration file. A flag of the same name overrides each setting but the policy.
+type config struct {
+	Listen      string        `yaml:"listen"`
+	IdentityDir string        `yaml:"identity_dir"`
+	StateDir    string        `yaml:"state_dir"`
+	PluginDir   string        `yaml:"plugin_dir"`
+	AuditLog    string        `yaml:"audit_log"`
+	DefaultUser string        `yaml:"default_user"`
+	Lease       time.Duration `yaml:"lease"`
+	LogLevel    string        `yaml:"log_level"`
+	Policy      policy.Policy `yaml:"policy"`
+}
+
+// register gives c its defaults, and binds flags to it.
+func (c *config) register(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Listen, "listen", ":"+strconv.Itoa(identity.DefaultPort), "the `address` to listen on")
+	flags.StringVar(&c.IdentityDir, "identity-dir", "/etc/drover/identity", "the `folder` of this host's key and certificates")
+	flags.StringVar(&c.StateDir, "state-dir", "/var/lib/drover", "the `folder` for the results of background jobs")
+	flags.StringVar(&c.PluginDir, "plugin-dir", "/usr/lib/drover/plugins", "the `folder` of third-party plugins")
+	flags.StringVar(&c.AuditLog, "audit-log", "", "the `file` that records who ran what (default audit.jsonl in the state folder)")
+	flags.StringVar(&c.DefaultUser, "default-user", "", "the `user` of tasks that name none (default the agent's own)")
+	flags.DurationVar(&c.Lease, "lease", agent.DefaultLease, "how long a task goes on with no controller attached")
+	flags.StringVar(&c.LogLevel, "log-level", "info", "debug, info, warn or error")
+}
+
+// settings is where a config comes from: a file, and flags over it.
+type settings struct {
+	file  string
+	flags *pflag.FlagSet
+}
+
+func newSettings(flags *pflag.FlagSet) *settings {
+	s := &settings{flags: flags}
+	flags.StringVar(&s.file, "config", defaultConfigFile, "the configuration `file`")
+	new(config).register(flags)
+	return s
+}
+
+// args repeats the flags that were given.
+func (s *settings) args() []string {
+	var args []string
+	s.flags.VisitAll(func(f *pflag.Flag) {
+		if f.Changed {
+			args = append(args, "--"+f.Name+"="+f.Value.String())
+		}
+	})
+	return args
+}
+
+// load reads the file afresh.
+func (s *settings) load() (*config, error) {
+	c := &config{}
+	bound := pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.register(bound)
+	text, err := os.ReadFile(s.file)
+	if err != nil && (s.flags.Changed("config") || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, fmt.Errorf("read the configuration: %w", err)
+	}
+	if err := c.parse(text, filepath.Dir(s.file)); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.file, err)
+	}
+	bound.VisitAll(func(f *pflag.Flag) {
+		if given := s.flags.Lookup(f.Name); given.Changed {
+			_ = f.Value.Set(given.Value.String()) // It has been parsed once.
+		}
+	})
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	c.AuditLog = cmp.Or(c.AuditLog, filepath.Join(c.StateDir, "audit.jsonl"))
+	for _, path := range c.paths() {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *config) paths() []*string {
+	return []*string{&c.IdentityDir, &c.StateDir, &c.PluginDir, &c.AuditLog}
+}
+
+// parse reads text over c. Its paths start from dir.
+func (c *config) parse(text []byte, dir string) error {
+	var document yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+		return errors.New("there is more than one YAML document")
+	}
+	top := document.Content[0]
+	if top.ShortTag() == "!!null" {
+		return nil
+	}
+	if err := checkShape(top, reflect.TypeFor[config](), "the file"); err != nil {
+		return err
+	}
+	if err := top.Decode(c); err != nil {
+		return err
+	}
+	for _, path := range c.paths() {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
+	}
+	return c.validate()
+}
+
+// checkShape names the line of a misspelt, empty or misshapen setting in the file's own
+// terms. The decoder would skip the first two, and a skipped policy allows everything.
+func checkShape(node *yaml.Node, want reflect.Type, name string) error {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	bad := func(problem string) error { return fmt.Errorf("line %d: %s %s", node.Line, name, problem) }
+	switch {
+	case node.ShortTag() == "!!null":
+		return bad("has no value; give one, or remove the line")
+	case want.Kind() == reflect.Struct && node.Kind != yaml.MappingNode:
+		return bad("must hold settings, each written as name: value")
+	case want.Kind() == reflect.Struct:
+		return checkFields(node, want)
+	case want.Kind() == reflect.Slice && node.Kind != yaml.SequenceNode:
+		return bad("must be a list, such as [a, b]")
+	case want.Kind() == reflect.Slice:
+		for _, item := range node.Content {
+			if err := checkShape(item, want.Elem(), "an item of "+name); err != nil {
+				return err
+			}
+		}
+	case node.Kind != yaml.ScalarNode:
+		return bad("must be a single value")
+	case want == reflect.TypeFor[time.Duration]():
+		if _, err := time.ParseDuration(node.Value); err != nil {
+			return bad("must be a time with its unit, such as 90s or 5m")
+		}
+	}
+	return nil
+}
+
+func checkFields(mapping *yaml.Node, want reflect.Type) error {
+	var names []string
+	for field := range want.Fields() {
+		names = append(names, field.Tag.Get("yaml"))
+	}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		key := pair[0]
+		i := slices.Index(names, key.Value)
+		if i < 0 {
+			return fmt.Errorf("line %d: unknown setting %q; the settings here are %s", key.Line, key.Value, strings.Join(names, ", "))
+		}
+		if err := checkShape(pair[1], want.Field(i).Type, key.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *config) validate() error {
+	_, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("listen is %q, and must be ADDRESS:PORT or :PORT, with a port up to 65535", c.Listen)
+	}
+	if c.IdentityDir == "" || c.StateDir == "" || c.PluginDir == "" {
+		return errors.New("identity_dir, state_dir and plugin_dir can't be empty")
+	}
+	if c.Lease < time.Second {
+		return fmt.Errorf("lease is %v, and must be at least 1s", c.Lease)
+	}
+	if _, err := zapcore.ParseLevel(c.LogLevel); err != nil {
+		return fmt.Errorf("log_level is %q, and must be debug, info, warn or error", c.LogLevel)
+	}
+	return c.Policy.Validate()
+}

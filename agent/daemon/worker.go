@@ -1,0 +1,215 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap"
+
+	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/agent/internal/supervisor"
+	"github.com/drover-project/drover/agent/internal/trust"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/version"
+	"github.com/drover-project/drover/internal/worker"
+	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
+)
+
+// RunHiddenMode never returns if this process was started as a plugin or as
+// a worker. Both programs call it first, for either can be an agent.
+func RunHiddenMode() {
+	agent.ServePluginIfAsked()
+	if len(os.Args) < 2 || os.Args[1] != worker.Mode {
+		return
+	}
+	listener, link, err := worker.Inherit()
+	if err == nil {
+		var h *host
+		if h, err = newHost(os.Args[2:], link); err != nil {
+			link.Send(worker.Failed, err.Error())
+			os.Exit(1)
+		}
+		err = h.serve(listener)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "drover-agent:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// host is the agent in a worker process.
+type host struct {
+	settings *settings
+	log      *zap.Logger
+	identity *identity.Store
+	guard    *guard
+	server   *agent.Server
+	parent   *parent
+}
+
+func newHost(args []string, link *worker.Link) (*host, error) {
+	flags := pflag.NewFlagSet(worker.Mode, pflag.ContinueOnError)
+	h := &host{settings: newSettings(flags), parent: newParent(link)}
+	staging := flags.String(supervisor.StagingFlag, "", "")
+	onTrial := flags.Bool(supervisor.OnTrialFlag, false, "")
+	rolledBack := flags.String(supervisor.RolledBackFlag, "", "")
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	c, err := h.settings.load()
+	if err != nil {
+		return nil, err
+	}
+	h.log = c.logger()
+	if h.identity, err = c.openIdentity(); err != nil {
+		return nil, err
+	}
+	if h.guard, err = newGuard(c, h.log); err != nil {
+		return nil, err
+	}
+	service := &trust.Service{
+		Identity: h.identity, Audit: h.guard.note, TrustChanged: h.cancelDistrusted,
+		Staging: *staging, RolledBack: *rolledBack,
+	}
+	service.OnTrial.Store(*onTrial)
+	if *staging != "" {
+		service.Supervisor = h.parent
+	}
+	h.server, err = agent.New(agent.Config{
+		Identity: h.identity, StateDir: c.StateDir, PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
+		OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
+		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
+	})
+	return h, err
+}
+
+func (h *host) serve(listener net.Listener) error {
+	defer h.server.Close()
+	signals := make(chan os.Signal, 1)
+	// With SIGPIPE caught, a worker that drains outlives whoever read its log.
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	failed := make(chan error, 1)
+	go func() { failed <- h.server.Serve(listener) }()
+	h.log.Info("serving", zap.Stringer("as", h.identity.Self().ID), zap.String("version", version.String()))
+	if err := h.identity.CheckSelf(); err != nil {
+		h.log.Warn("no task can run until this is put right", zap.Error(err))
+	}
+	h.parent.link.Send(worker.Ready, "")
+	for {
+		select {
+		case err := <-failed:
+			return err
+		case sig := <-signals:
+			if sig == syscall.SIGHUP {
+				h.reload()
+			} else if sig != syscall.SIGPIPE {
+				return nil
+			}
+		case order, ok := <-h.parent.orders:
+			switch {
+			case !ok:
+				return nil
+			case order == worker.Drain:
+				h.drain(listener, signals)
+				return nil
+			case order == worker.Reload:
+				h.reload()
+			}
+		}
+	}
+}
+
+// drain waits for the running tasks, while a new worker may already be serving.
+func (h *host) drain(listener net.Listener, signals <-chan os.Signal) {
+	drained := make(chan error, 1)
+	go func() { drained <- h.server.Drain(context.Background()) }()
+	_ = listener.Close()
+	h.parent.link.Send(worker.Closed, "")
+	poll := time.NewTicker(2 * time.Second)
+	defer poll.Stop()
+	for {
+		select {
+		case <-drained:
+			return
+		case sig := <-signals:
+			if sig == syscall.SIGTERM || sig == syscall.SIGINT {
+				return
+			}
+		case <-poll.C: // Revocations now go to the new worker, which writes them down.
+			if h.identity.Reload() == nil {
+				h.cancelDistrusted()
+			}
+		}
+	}
+}
+
+func (h *host) reload() {
+	c, err := h.settings.load()
+	if err == nil {
+		_, err = c.openIdentity()
+	}
+	if err == nil {
+		err = h.identity.Reload()
+	}
+	if err != nil {
+		h.log.Error("not reloaded; the credentials and the policy stay as they were", zap.Error(err))
+		return
+	}
+	h.guard.policy.Store(&c.Policy)
+	h.cancelDistrusted()
+	h.log.Info("reloaded the credentials and the policy")
+}
+
+func (h *host) cancelDistrusted() { h.server.CancelTasks(h.identity.Distrusts) }
+
+// parent is the process that started this worker.
+type parent struct {
+	link    *worker.Link
+	orders  chan worker.Verb // Closed when the parent has gone.
+	answers chan worker.Message
+	asking  sync.Mutex
+}
+
+func newParent(link *worker.Link) *parent {
+	p := &parent{link: link, orders: make(chan worker.Verb, 8), answers: make(chan worker.Message, 1)}
+	go func() {
+		defer close(p.orders)
+		defer close(p.answers)
+		for m, ok := link.Receive(); ok; m, ok = link.Receive() {
+			if m.Verb == worker.OK || m.Verb == worker.Failed {
+				p.answers <- m
+			} else {
+				p.orders <- m.Verb
+			}
+		}
+	}()
+	return p
+}
+
+func (p *parent) ask(verb worker.Verb, text string) error {
+	p.asking.Lock()
+	defer p.asking.Unlock()
+	p.link.Send(verb, text)
+	switch answer, ok := <-p.answers; {
+	case !ok:
+		return errors.New("the agent is stopping")
+	case answer.Verb == worker.Failed:
+		return errors.New(answer.Text)
+	}
+	return nil
+}
+
+func (p *parent) Try(confirmWithin time.Duration) error {
+	return p.ask(worker.Try, confirmWithin.String())
+}
+
+func (p *parent) Confirm() error { return p.ask(worker.Confirm, "") }
