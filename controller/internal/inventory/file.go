@@ -1,0 +1,124 @@
+package inventory
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/drover-project/drover/controller/internal/source"
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// notInventory marks a fault that suggests a file of some other kind.
+type notInventory struct{ error }
+
+func (e notInventory) Unwrap() error { return e.error }
+
+// reader adds one source to the inventory.
+type reader struct {
+	*Inventory
+	path   string
+	origin *value.Dict
+}
+
+func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInfo) error {
+	r := reader{inv, path, value.Freeze(value.DictOf("inventory_file", path, "inventory_dir", filepath.Dir(path)))}
+	if info.Mode().IsRegular() && info.Mode()&0o111 != 0 && inv.enabled("script") {
+		// Plain files often have the x bit too, as on a share from Windows.
+		if err := r.script(ctx); !errors.Is(err, syscall.ENOEXEC) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	data, err := inv.options.Loader.Bytes(path)
+	if err != nil {
+		return err
+	}
+	data = source.Decode(data)
+	extension := filepath.Ext(path)
+	if extension == ".toml" && inv.enabled("toml") {
+		return r.toml(string(data))
+	}
+	if (extension == "" || slices.Contains(inv.options.Config.YAMLExtensions, extension)) && startsAsYAML(data) {
+		return r.yamlFile(ctx)
+	}
+	if !inv.enabled("ini") {
+		return r.disabled("ini")
+	}
+	return r.ini(string(data))
+}
+
+var yamlStart = lazyRegexp(`^(?:---|%YAML|- |\{|[^\s=]+\s*:(?:\s|$)|["'][^=]*["']\s*:)`)
+
+// startsAsYAML tells the two formats apart, so that an error speaks of the right one.
+func startsAsYAML(data []byte) bool {
+	for line := range bytes.Lines(data) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			return yamlStart().Match(line)
+		}
+	}
+	return false
+}
+
+func (r reader) disabled(format string) error {
+	return notInventory{value.Errorf(value.Pos{File: r.path}, "enable_plugins leaves out the %s format", format)}
+}
+
+func (r reader) yamlFile(ctx context.Context) error {
+	v, err := r.options.Loader.YAML(r.path)
+	top, isMapping := v.(*value.Dict)
+	switch {
+	case err != nil || v == nil:
+		return err
+	case !isMapping:
+		return notInventory{value.Errorf(value.Pos{File: r.path, Line: 1},
+			"a YAML inventory is a mapping of groups, not a %s", value.TypeName(v))}
+	case value.Truth(top.Value("plugin")):
+		return r.plugin(ctx, top)
+	case !r.enabled("yaml"):
+		return r.disabled("yaml")
+	}
+	return r.tree(top)
+}
+
+func (r reader) plugin(ctx context.Context, settings *value.Dict) error {
+	_, pos := settings.Where("plugin")
+	if r.options.Plugin == nil {
+		return value.Errorf(pos, "the inventory plugin %s can't be run here", value.Str(settings.Value("plugin"))).
+			WithHint("give Drover a script that runs: exec ansible-inventory -i %s \"$@\"", r.path)
+	}
+	data, err := r.options.Plugin(ctx, r.path)
+	if err != nil {
+		return value.At(pos, err)
+	}
+	return r.listing(data, nil)
+}
+
+// addRange adds the hosts of a name that may hold ranges and a port.
+func (r reader) addRange(g *group, entry string, vars *value.Dict) error {
+	entry, port := splitPort(entry)
+	names, err := expandRanges(entry)
+	if err != nil {
+		return err
+	}
+	return r.addHosts(g, names, port, vars)
+}
+
+func (r reader) addHosts(g *group, names []string, port int, vars *value.Dict) error {
+	for _, name := range names {
+		isNew := r.hostByName[name] == nil
+		h, err := r.addHost(name, r.origin)
+		if err != nil {
+			return err
+		}
+		if isNew && port != 0 {
+			h.vars = value.Freeze(value.DictOf("ansible_port", port))
+		}
+		h.vars = r.combine(h.vars, vars)
+		r.join(g, h)
+	}
+	return nil
+}
