@@ -13,9 +13,9 @@ type Dict struct {
 	entries []entry
 	index   map[Value]int // Built once a scan would be slower.
 	places  []place       // Beside entries; only what a loader made has them.
-	resolve func(Value) Value
-	raw     bool
-	frozen  bool
+	reader
+	raw    bool
+	frozen bool
 	// Pos is where the mapping starts, if it came from a file.
 	Pos Pos
 }
@@ -106,8 +106,8 @@ func (d *Dict) at(i int) (Value, bool) {
 	if i < 0 {
 		return nil, false
 	}
-	if d.resolve != nil && IsRaw(d.entries[i].val) {
-		d.entries[i].val = d.resolve(d.entries[i].val)
+	if d.IsLazy() {
+		d.entries[i].val = d.read(d.entries[i].val)
 	}
 	return d.entries[i].val, true
 }
@@ -256,6 +256,29 @@ func (d *Dict) Lazy(resolve func(Value) Value) *Dict {
 	c := d.Clone()
 	c.resolve, c.raw = resolve, false
 	return c
+}
+
+// Mapped returns a plain copy, places included, with each value put through f.
+// An entry that becomes Omit is left out.
+func (d *Dict) Mapped(f func(Value) (Value, error)) (*Dict, error) {
+	c := d.Clone()
+	c.reader, c.raw = reader{}, false
+	var omitted []Value
+	for i := range c.entries {
+		v, _ := d.at(i)
+		v, err := f(v)
+		if err != nil {
+			return nil, err
+		}
+		if _, omit := v.(Omit); omit {
+			omitted = append(omitted, c.entries[i].key)
+		}
+		c.entries[i].val, c.raw = v, c.raw || IsRaw(v)
+	}
+	for _, key := range omitted {
+		c.Delete(key)
+	}
+	return c, nil
 }
 
 // Frozen reports whether the Dict is shared, and so must not change.

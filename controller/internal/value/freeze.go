@@ -1,5 +1,7 @@
 package value
 
+import "slices"
+
 // Freeze marks v and all that it holds as shared, so that hosts can read it at
 // once with no copy. It returns v.
 func Freeze[T any](v T) T {
@@ -10,11 +12,13 @@ func Freeze[T any](v T) T {
 			for _, item := range c.All() {
 				Freeze(item)
 			}
+			c.reader = reader{}
 		}
 	case *List:
 		if c != nil && !c.frozen {
 			c.frozen = true
 			Freeze(Tuple(c.Items()))
+			c.reader = reader{}
 		}
 	case Tuple:
 		for _, item := range c {
@@ -29,4 +33,82 @@ func mustBeThawed(frozen bool) {
 	if frozen {
 		panic("value: a frozen container was changed")
 	}
+}
+
+// Thaw returns a copy of v that may be changed at any depth. What is frozen
+// inside it is copied only when it is read. The copy belongs to one goroutine.
+func Thaw(v Value) Value {
+	switch v := v.(type) {
+	case *Dict:
+		c := v.Clone()
+		c.thaw = true
+		for i := 0; !v.frozen && i < len(c.entries); i++ {
+			c.entries[i].val = thawNow(c.entries[i].val)
+		}
+		return c
+	case *List:
+		c := v.Clone()
+		c.thaw = true
+		for i := 0; !v.frozen && i < len(c.items); i++ {
+			c.items[i] = thawNow(c.items[i])
+		}
+		return c
+	}
+	return v
+}
+
+func thawNow(v Value) Value {
+	if IsFrozen(v) || IsRaw(v) {
+		return v
+	}
+	return Thaw(v)
+}
+
+// IsFrozen reports whether v is a frozen Dict or List.
+func IsFrozen(v Value) bool {
+	switch v := v.(type) {
+	case *Dict:
+		return v.frozen
+	case *List:
+		return v.frozen
+	}
+	return false
+}
+
+// reader is the work that a container has put off until an item is read.
+type reader struct {
+	resolve func(Value) Value
+	thaw    bool
+}
+
+// IsLazy reports whether reading the container may change it.
+func (r *reader) IsLazy() bool { return r.resolve != nil || r.thaw }
+
+func (r *reader) read(v Value) Value {
+	resolved := r.resolve != nil && IsRaw(v)
+	if resolved {
+		v = r.resolve(v)
+	}
+	if r.thaw && (resolved || IsFrozen(v)) {
+		return Thaw(v)
+	}
+	return v
+}
+
+// Reaches reports whether v is, or holds, the changeable List or Dict target.
+// It resolves nothing, and gives up once step returns false.
+func Reaches(v, target Value, step func() bool) bool {
+	if IsFrozen(v) {
+		return false
+	}
+	reaches := func(item Value) bool { return Reaches(item, target, step) }
+	switch c := v.(type) {
+	case *Dict:
+		return v == target || step() && slices.ContainsFunc(c.entries, func(e entry) bool { return reaches(e.val) })
+	case *List:
+		return v == target || step() && slices.ContainsFunc(c.items, reaches)
+	case Tuple:
+		return step() && slices.ContainsFunc(c, reaches)
+	}
+	return false
 }

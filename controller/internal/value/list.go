@@ -4,11 +4,11 @@ import "slices"
 
 // List is a sequence that templates can change in place. A nil *List reads as empty.
 type List struct {
-	items   []Value
-	places  []Pos // Beside items; only what a loader made has them.
-	resolve func(Value) Value
-	raw     bool
-	frozen  bool
+	items  []Value
+	places []Pos // Beside items; only what a loader made has them.
+	reader
+	raw    bool
+	frozen bool
 	// Pos is where the sequence starts, if it came from a file.
 	Pos Pos
 }
@@ -37,8 +37,8 @@ func (l *List) Len() int {
 
 // At returns item i.
 func (l *List) At(i int) Value {
-	if l.resolve != nil && IsRaw(l.items[i]) {
-		l.items[i] = l.resolve(l.items[i])
+	if l.IsLazy() {
+		l.items[i] = l.read(l.items[i])
 	}
 	return l.items[i]
 }
@@ -48,7 +48,7 @@ func (l *List) Items() []Value {
 	if l == nil {
 		return nil
 	}
-	if l.resolve != nil {
+	if l.IsLazy() {
 		for i := range l.items {
 			l.At(i)
 		}
@@ -100,3 +100,16 @@ func (l *List) Lazy(resolve func(Value) Value) *List {
 
 // Frozen reports whether the List is shared, and so must not change.
 func (l *List) Frozen() bool { return l.frozen }
+
+// Remove takes out item i and returns it.
+func (l *List) Remove(i int) Value {
+	mustBeThawed(l.frozen)
+	item := l.At(i)
+	// A loop may still be reading the old slice, so nothing is moved within it.
+	if l.places = nil; i == 0 {
+		l.items = l.items[1:]
+	} else {
+		l.items = append(l.items[:i:i], l.items[i+1:]...)
+	}
+	return item
+}

@@ -180,6 +180,8 @@ func Truth(v Value) bool {
 		return len(v) > 0
 	case Mapping:
 		return v.Len() > 0
+	case interface{ Truth() bool }:
+		return v.Truth()
 	}
 	return true
 }

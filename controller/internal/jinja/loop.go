@@ -1,0 +1,178 @@
+package jinja
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// jumpStmt is `break` or `continue`. It travels to its loop as an error.
+type jumpStmt string
+
+func (s jumpStmt) Error() string              { return string(s) }
+func (s jumpStmt) exec(*frame, *output) error { return s }
+
+type forStmt struct {
+	site
+	target          *target
+	items, test     expression
+	body, otherwise []statement
+	recursive       bool
+}
+
+func (s *forStmt) exec(f *frame, out *output) error {
+	items, err := f.iterate(s.items)
+	if err != nil {
+		return err
+	}
+	if !s.recursive {
+		return s.run(f, items, 0, out)
+	}
+	var own output
+	if err := s.run(f, items, 0, &own); err != nil {
+		return err
+	}
+	return s.fail(out.write(f.renderer, own.result()))
+}
+
+func (s *forStmt) run(f *frame, items []Value, depth int, out *output) error {
+	state := &loop{stmt: s, outer: f, pending: items, depth: depth}
+	if s.test == nil {
+		state.items, state.pending = items, nil
+	}
+	inner := f.child()
+	inner.locals = make(bindings, 0, 4)
+	for ; state.has(state.index); state.index++ {
+		inner.locals = append(inner.locals[:0], binding{"loop", state})
+		err := s.target.assign(inner, f.own(state.items[state.index]))
+		if err == nil {
+			err = inner.execute(s.body, out)
+		}
+		if jump, ok := errors.AsType[jumpStmt](err); ok {
+			if err = f.renderer.budget.spend(1); jump == "break" {
+				return nil
+			}
+		}
+		if err != nil {
+			return s.fail(err)
+		}
+	}
+	if state.err != nil || state.index > 0 {
+		return state.err
+	}
+	inner.locals = inner.locals[:0]
+	return inner.execute(s.otherwise, out)
+}
+
+// loop is the `loop` variable. The loop's test is applied only as far ahead as
+// needed, since the body may change what it reads.
+type loop struct {
+	stmt           *forStmt
+	outer          *frame
+	items, pending []Value
+	index, depth   int
+	err            error
+	tester         *frame
+	last           value.Tuple // What changed() saw.
+}
+
+func (l *loop) has(index int) bool {
+	for index >= len(l.items) && len(l.pending) > 0 && l.err == nil {
+		if l.tester == nil {
+			l.tester = l.outer.child()
+		}
+		item, passes := l.pending[0], false
+		l.pending = l.pending[1:]
+		if l.err = l.stmt.target.assign(l.tester, item); l.err == nil {
+			l.err = l.stmt.fail(l.outer.renderer.budget.spend(1))
+		}
+		if l.err == nil {
+			passes, l.err = l.tester.truth(l.stmt.test)
+		}
+		if passes {
+			l.items = append(l.items, item)
+		}
+	}
+	return index < len(l.items) && l.err == nil
+}
+
+func (l *loop) length() int {
+	l.has(len(l.items) + len(l.pending))
+	return len(l.items)
+}
+
+func (l *loop) TypeName() string { return "LoopContext" }
+func (l *loop) String() string   { return fmt.Sprintf("<LoopContext %d/%d>", l.index+1, l.length()) }
+
+func (l *loop) Attr(name string) (Value, bool) {
+	switch name {
+	case "index":
+		return l.index + 1, true
+	case "index0":
+		return l.index, true
+	case "revindex":
+		return l.length() - l.index, true
+	case "revindex0":
+		return l.length() - l.index - 1, true
+	case "first":
+		return l.index == 0, true
+	case "last":
+		return !l.has(l.index + 1), true
+	case "length":
+		return l.length(), true
+	case "depth":
+		return l.depth + 1, true
+	case "depth0":
+		return l.depth, true
+	case "previtem":
+		return l.neighbour(l.index-1, "there is no previous item"), true
+	case "nextitem":
+		return l.neighbour(l.index+1, "there is no next item"), true
+	case "cycle":
+		return &function{name, l.cycle, Shallow}, true
+	case "changed":
+		return &function{name, l.changed, Shallow}, true
+	}
+	return nil, false
+}
+
+func (l *loop) neighbour(index int, otherwise string) Value {
+	if index < 0 || !l.has(index) {
+		return (&missing{message: otherwise}).undefined()
+	}
+	return l.items[index]
+}
+
+func (l *loop) cycle(c *Call) (Value, error) {
+	if len(c.Args) == 0 {
+		return nil, errors.New("needs items to cycle through")
+	}
+	return c.Args[l.index%len(c.Args)], nil
+}
+
+func (l *loop) changed(c *Call) (Value, error) {
+	previous := l.last
+	l.last = slices.Concat(value.Tuple{nil}, c.Args)
+	same, err := Equal(previous, l.last)
+	return !same, err
+}
+
+// Call runs a recursive loop's body on other items.
+func (l *loop) Call(c *Call) (Value, error) {
+	if !l.stmt.recursive {
+		return nil, errors.New("only a loop marked `recursive` can be called")
+	}
+	var items []Value
+	if err := c.Unpack("iterable", &items); err != nil {
+		return nil, err
+	}
+	defer c.Renderer.budget.leave()
+	if err := c.Renderer.budget.enter(); err != nil {
+		return nil, err
+	}
+	var out output
+	err := l.stmt.run(l.outer, items, l.depth+1, &out)
+	return out.result(), err
+}
