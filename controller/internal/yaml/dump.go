@@ -59,6 +59,7 @@ const (
 	dumpMap    dumpKind = "map"
 	dumpSeq    dumpKind = "seq"
 	dumpString dumpKind = "str"
+	dumpVault  dumpKind = "vault"
 )
 
 // dumpNode is a value that is ready to be written.
@@ -84,6 +85,9 @@ func (t *dumpTree) node(v value.Value, depth int) (*dumpNode, error) {
 	}
 	switch v := v.(type) {
 	case string, *value.Template:
+		if ciphertext, ok := Ciphertext(value.Str(v)); ok {
+			return &dumpNode{kind: dumpVault, text: ciphertext}, nil
+		}
 		return &dumpNode{kind: dumpString, text: value.Str(v)}, nil
 	case nil:
 		return &dumpNode{kind: "null", text: "null"}, nil

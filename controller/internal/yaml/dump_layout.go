@@ -118,7 +118,9 @@ func (e *emitter) node(n *dumpNode, place emitterPlace) {
 	if n.anchor != "" {
 		e.word("&" + n.anchor)
 	}
-	if e.Canonical {
+	if n.kind == dumpVault {
+		e.word("!vault")
+	} else if e.Canonical {
 		e.word("!!" + string(n.kind))
 	}
 	outer := e.margin
@@ -141,8 +143,9 @@ func (e *emitter) node(n *dumpNode, place emitterPlace) {
 }
 
 func (e *emitter) isFlow(n *dumpNode) bool {
+	needsLines := func(child *dumpNode) bool { return child.isCollection() || child.kind == dumpVault }
 	return e.flowDepth > 0 || e.Canonical || e.Layout == DumpFlow || len(n.children) == 0 ||
-		e.Layout == DumpFlowLeaves && e.Style == 0 && !slices.ContainsFunc(n.children, (*dumpNode).isCollection)
+		e.Layout == DumpFlowLeaves && e.Style == 0 && !slices.ContainsFunc(n.children, needsLines)
 }
 
 func (e *emitter) isShortKey(n *dumpNode) bool {

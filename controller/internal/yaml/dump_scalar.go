@@ -51,18 +51,21 @@ func dumpHasSyntax(text string, inFlow bool) bool {
 
 // style returns the mark that opens the scalar, or zero for none.
 func (e *emitter) style(n *dumpNode, isKey bool) byte {
-	found := dumpInspect(n.text)
+	found, wanted := dumpInspect(n.text), e.Style
+	if n.kind == dumpVault {
+		wanted = '|'
+	}
 	switch {
-	case e.Canonical || e.Style == '"' || found.needsEscapes:
+	case e.Canonical || wanted == '"' || found.needsEscapes:
 		return '"'
-	case e.Style == '|' || e.Style == '>':
+	case wanted == '|' || wanted == '>':
 		if e.flowDepth > 0 || isKey || n.text == "" || strings.HasSuffix(n.text, " ") {
 			return '"'
 		}
-		return e.Style
+		return wanted
 	case found.indentedLine:
 		return '"'
-	case e.Style == '\'' || found.multiline || dumpHasSyntax(n.text, e.flowDepth > 0),
+	case wanted == '\'' || found.multiline || dumpHasSyntax(n.text, e.flowDepth > 0),
 		n.kind == dumpString && ImplicitTag(n.text) != "!!str":
 		return '\''
 	}
@@ -71,7 +74,7 @@ func (e *emitter) style(n *dumpNode, isKey bool) byte {
 
 func (e *emitter) scalar(n *dumpNode, isKey bool) {
 	style := e.style(n, isKey)
-	if style != 0 && n.kind != dumpString && !e.Canonical {
+	if style != 0 && n.kind != dumpString && n.kind != dumpVault && !e.Canonical {
 		e.word("!")
 	}
 	switch style {

@@ -26,6 +26,6 @@ func (p Parser) vaulted(ciphertext string, pos value.Pos) *Vaulted {
 		if err != nil {
 			return nil, value.At(pos, err)
 		}
-		return string(plain), nil
+		return MarkVaulted(string(plain), ciphertext), nil
 	})}
 }
