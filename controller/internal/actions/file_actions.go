@@ -1,0 +1,5 @@
+package actions
+
+func fileActions() map[string]Func {
+	return map[string]Func{}
+}

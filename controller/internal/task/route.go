@@ -1,0 +1,136 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/playbook"
+	"github.com/drover-project/drover/controller/internal/remote"
+	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/vars"
+)
+
+// route is where a task's modules run, as whom, and in what environment.
+type route struct {
+	target remote.Target
+	user   string
+	env    []string
+}
+
+// findRoute works the route out when it is first needed: debug and set_fact never do.
+func (a *attempt) findRoute(ctx context.Context) (*route, error) {
+	if a.route != nil {
+		return a.route, nil
+	}
+	host, scope, renderer := a.Host, a.scope, a.renderer
+	if a.delegate != nil {
+		var err error
+		if scope, err = a.Play.Scope(ctx, a.delegate, a.task, a.Loops); err != nil {
+			return nil, err
+		}
+		scope.Push(a.item, true)
+		host, renderer = a.delegate, a.renderer.For(scope)
+	}
+	c := connection{scope: scope, vars: vars.Keywords{Renderer: renderer}, keywords: vars.Keywords{Renderer: a.renderer}}
+	r := &route{target: c.target(host.Name, a.task, a.Config)}
+	if !r.target.Local {
+		r.user = c.text(a.task.RemoteUser, a.Config.RemoteUser, "ansible_ssh_user", "ansible_user")
+	}
+	if c.vars.Bool(c.variable("ansible_become"), c.keywords.Bool(a.task.Become, a.Config.Become)) {
+		if r.user != "" {
+			r.env = append(r.env, "SUDO_USER="+r.user)
+		}
+		r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
+		if flags := c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"); flags != "" {
+			a.Events.Warn(a.task.BecomeFlags.Pos, "become_flags has no effect: the agent starts the task as the user itself, with no sudo and no login shell")
+		}
+	}
+	env, err := a.environment()
+	if err = cmp.Or(c.vars.Err, c.keywords.Err, err); err != nil {
+		return nil, err
+	}
+	r.env = append(r.env, env...)
+	a.route = r
+	return r, nil
+}
+
+// connection reads settings that the target's variables give, or else the task's keywords.
+type connection struct {
+	scope          *vars.Scope
+	vars, keywords vars.Keywords
+}
+
+// variable returns the first of the variables that is set.
+func (c *connection) variable(names ...string) playbook.Setting {
+	for _, name := range names {
+		if v, ok := c.scope.Explicit(name); ok {
+			pos, _ := c.scope.Origin(name)
+			return playbook.Setting{Value: v, Pos: pos}
+		}
+	}
+	return playbook.Setting{}
+}
+
+func (c *connection) text(keyword playbook.Setting, fallback string, names ...string) string {
+	return c.vars.Text(c.variable(names...), c.keywords.Text(keyword, fallback))
+}
+
+// agentConnections are the kinds of connection that an agent stands in for.
+var agentConnections = []string{"ssh", "smart", "paramiko", "paramiko_ssh", "drover"}
+
+func (c *connection) target(name string, task *playbook.Task, settings *config.Config) remote.Target {
+	retries := -1
+	if settings.IsSet("SSH_RETRIES") {
+		retries = settings.Retries
+	}
+	target := remote.Target{
+		Name:           name,
+		Address:        c.vars.Text(c.variable("ansible_ssh_host", "ansible_host"), ""),
+		Port:           c.vars.Int(c.variable("drover_port"), 0),
+		AgentName:      c.vars.Text(c.variable("drover_agent_name"), ""),
+		Retries:        c.vars.Int(c.variable("ansible_ssh_retries"), retries),
+		ConnectTimeout: c.vars.Seconds(c.variable("ansible_ssh_timeout", "ansible_timeout"), settings.Timeout),
+	}
+	if literal, ok := c.scope.Literal("ansible_host"); ok {
+		target.Alias = literal
+	}
+	kind := config.ShortName(c.text(task.Connection, settings.Transport, "ansible_connection"))
+	target.Local = kind == "local"
+	if !target.Local && !slices.Contains(agentConnections, kind) && c.vars.Err == nil {
+		pos := cmp.Or(c.variable("ansible_connection").Pos, task.Connection.Pos)
+		c.vars.Err = value.Errorf(pos, "the connection '%s' is not supported", kind).
+			WithHint("Drover reaches hosts through their agents; remove the setting, or use local")
+	}
+	return target
+}
+
+func (a *attempt) environment() ([]string, error) {
+	var env []string
+	for _, setting := range a.task.Environment {
+		k := vars.Keywords{Renderer: a.renderer}
+		dicts := k.List(setting)
+		// A play's environment often uses facts, which gathering can't have yet.
+		if name := a.task.Action.Name; jinja.IsUndefined(k.Err) && (name == "gather_facts" || name == "setup") {
+			continue
+		}
+		for _, each := range dicts {
+			if each == "" {
+				continue
+			}
+			for name, v := range k.Dict(playbook.Setting{Value: each, Pos: setting.Pos}).All() {
+				if text := value.Str(name); text == "" || strings.ContainsAny(text, "=\x00") {
+					return nil, value.Errorf(setting.Pos, "%s can't be the name of an environment variable", value.Repr(name))
+				}
+				env = append(env, value.Str(name)+"="+value.Str(v))
+			}
+		}
+		if k.Err != nil {
+			return nil, k.Err
+		}
+	}
+	return env, nil
+}

@@ -1,0 +1,201 @@
+package vars
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/drover-project/drover/controller/internal/playbook"
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// Layer is one set of variables, and what set them.
+type Layer struct {
+	Label string
+	Vars  *value.Dict
+	// Data marks values that may have come from a host.
+	Data bool
+}
+
+// Scope is a stack of layers, lowest first. It belongs to one goroutine.
+type Scope struct {
+	store  *Store
+	dir    string
+	layers []Layer
+	task   *playbook.Task // Or nil.
+	// sawData is nil in a scope that goroutines share.
+	sawData *bool
+}
+
+const magicLabel = "Drover (a magic variable)"
+
+func (s *Scope) add(label string, vars *value.Dict, data bool) {
+	if vars.Len() > 0 {
+		s.layers = append(s.layers, Layer{label, vars, data})
+	}
+}
+
+func (s *Scope) addAll(layers []playbook.Layer) {
+	for _, layer := range layers {
+		s.add(layer.Label, layer.Vars, false)
+	}
+}
+
+// Push puts vars above all others, and returns a function that takes off
+// them and all that was pushed later. The caller may go on changing vars.
+func (s *Scope) Push(vars *value.Dict, data bool) (pop func()) {
+	height := len(s.layers)
+	s.layers = append(s.layers, Layer{"the task", vars, data})
+	return func() { s.layers = s.layers[:height] }
+}
+
+// Var returns the raw value of a variable.
+func (s *Scope) Var(name string) (value.Value, bool) {
+	if v, ok := s.Explicit(name); ok {
+		return v, true
+	}
+	switch name {
+	case "groups":
+		return s.store.Inventory.Groups(), true
+	case "hostvars":
+		s.noteData()
+		return hostvars{store: s.store, dir: s.dir}, true
+	}
+	return s.implied(name)
+}
+
+// implied gives a task's connection variables where the user has set none.
+func (s *Scope) implied(name string) (value.Value, bool) {
+	if s.task == nil {
+		return nil, false
+	}
+	switch name {
+	case "ansible_host", "ansible_ssh_host":
+		if v, ok := s.Explicit("ansible_host"); ok {
+			return v, true
+		}
+		return s.Explicit("inventory_hostname")
+	case "ansible_connection":
+		return cmp.Or[value.Value](s.task.Connection.Value, s.store.Config.Transport), true
+	case "ansible_user", "ansible_ssh_user":
+		if v, ok := s.Explicit("ansible_user"); ok {
+			return v, true
+		}
+		user := cmp.Or[value.Value](s.task.RemoteUser.Value, s.store.Config.RemoteUser)
+		return user, user != ""
+	}
+	return nil, false
+}
+
+// Explicit is Var for what a layer sets.
+func (s *Scope) Explicit(name string) (value.Value, bool) {
+	for i := len(s.layers) - 1; i >= 0; i-- {
+		layer := &s.layers[i]
+		if v, ok := layer.Vars.Get(name); ok {
+			if layer.Data {
+				s.noteData()
+			}
+			if _, isDict := v.(*value.Dict); isDict && s.store.Config.MergeHashes() && !layer.Data {
+				return s.mergedVar(name), true
+			}
+			return v, true
+		}
+	}
+	return nil, false
+}
+
+func (s *Scope) mergedVar(name string) (result value.Value) {
+	for _, layer := range s.layers {
+		if v, ok := layer.Vars.Get(name); ok {
+			if layer.Data {
+				s.noteData()
+			}
+			result = merged(result, v)
+		}
+	}
+	return result
+}
+
+// Names lists the variables, lowest layer first.
+func (s *Scope) Names() []string {
+	var names []string
+	seen := map[string]bool{}
+	for _, layer := range s.layers {
+		for key := range layer.Vars.All() {
+			if name := value.Str(key); !seen[name] {
+				seen[name] = true
+				names = append(names, name)
+			}
+		}
+	}
+	return append(names, "groups", "hostvars")
+}
+
+// Origin says where a variable was set.
+func (s *Scope) Origin(name string) (value.Pos, bool) {
+	setters := s.Setters(name)
+	if len(setters) == 0 {
+		return value.Pos{}, false
+	}
+	pos, _ := setters[0].Vars.Where(name)
+	return pos, pos.File != ""
+}
+
+// Setters returns the layers that set a variable, the one that wins first.
+func (s *Scope) Setters(name string) []Layer {
+	var setters []Layer
+	for _, layer := range slices.Backward(s.layers) {
+		if layer.Vars.Has(name) {
+			setters = append(setters, layer)
+		}
+	}
+	return setters
+}
+
+// Literal returns a variable only if the user wrote it out as plain text.
+func (s *Scope) Literal(name string) (string, bool) {
+	for _, layer := range slices.Backward(s.layers) {
+		if v, ok := layer.Vars.Get(name); ok {
+			text, isText := v.(string)
+			return text, isText && !layer.Data
+		}
+	}
+	return "", false
+}
+
+func (s *Scope) noteData() {
+	if s.sawData != nil {
+		*s.sawData = true
+	}
+}
+
+// Authored runs render, and reports whether all that it read was written by the
+// user. Only such a result may be evaluated in its turn, as `debug: var={{ item }}` asks.
+func (s *Scope) Authored(render func()) bool {
+	before := *s.sawData
+	*s.sawData = false
+	render()
+	authored := !*s.sawData
+	*s.sawData = before || !authored
+	return authored
+}
+
+type scopeKey struct{}
+
+// Bind returns a context through which NoteData reaches the scope.
+func (s *Scope) Bind(ctx context.Context) context.Context {
+	return context.WithValue(ctx, scopeKey{}, s)
+}
+
+// NoteData says that what is being rendered has read data from outside its variables, as a lookup does.
+func NoteData(ctx context.Context) {
+	if s, ok := ctx.Value(scopeKey{}).(*Scope); ok {
+		s.noteData()
+	}
+}
+
+func isAddress(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil
+}
