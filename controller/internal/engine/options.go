@@ -1,0 +1,61 @@
+// Package engine runs playbooks. It knows no terminal and no dialling: it is
+// given hosts to call, and tells what happens as events.
+package engine
+
+import (
+	"github.com/drover-project/drover/controller/internal/actions"
+	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/inventory"
+	"github.com/drover-project/drover/controller/internal/playbook"
+	"github.com/drover-project/drover/controller/internal/remote"
+	"github.com/drover-project/drover/controller/internal/source"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Options is what the user asked for, beyond the settings. Flags that have a
+// setting (forks, tags, diff, verbosity, become, user, connection, timeout,
+// force-handlers) are laid over the Config by the caller.
+type Options struct {
+	// Playbooks is run in order, unless there is an AdHoc task.
+	Playbooks []string
+	AdHoc     *playbook.AdHoc
+	// ExtraVars holds each -e as typed: key=value, YAML, JSON or @file.
+	ExtraVars []string
+	// Limit is only for the magic variable: the inventory applies it.
+	Limit string
+
+	Check, FlushCache, Step bool
+	StartAtTask             string
+	// Stream sends tasks' output as it happens.
+	Stream bool
+	// AllValues sends the return values of tasks that succeed, too.
+	AllValues bool
+}
+
+// Deps is what a run works with.
+type Deps struct {
+	Config    *config.Config
+	Files     *source.Loader
+	Inventory *inventory.Inventory
+	// Fleet and Prompter are needed only by Run.
+	Fleet    remote.Fleet
+	Prompter Prompter
+	// Events gets each event in order, never two at once. If it blocks, the run waits.
+	Events func(*eventsv1.Event)
+}
+
+// Prompter gets the answer to a prompt, which has just been sent as an event.
+type Prompter = actions.Prompter
+
+// ErrNobodyToAsk is a Prompter's answer where there is no terminal or client.
+var ErrNobodyToAsk = actions.ErrNobodyToAsk
+
+// The exit codes, which are ansible-playbook's.
+const (
+	ExitOK          = 0
+	ExitError       = 1
+	ExitFailed      = 2
+	ExitUnreachable = 4
+	ExitBadPlaybook = 4
+	ExitCancelled   = 99
+)

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/playbook"
+	"github.com/drover-project/drover/controller/internal/source"
+	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/vars"
+	"github.com/drover-project/drover/internal/version"
+)
+
+// runVariables is the magic variables that hold for the whole run.
+func (e *Engine) runVariables() *value.Dict {
+	settings := e.deps.Config
+	release := value.DictOf("string", version.Ansible, "full", version.Ansible)
+	for i, part := range strings.Split(version.Ansible, ".") {
+		n, _ := strconv.Atoi(part)
+		release.Set([]string{"major", "minor", "revision"}[i], n)
+	}
+	tags := settings.Tags
+	if len(tags) == 0 {
+		tags = []string{"all"}
+	}
+	var configFile value.Value
+	if settings.File != "" {
+		configFile = settings.File
+	}
+	const ansibleForks = 5 // Playbooks divide by it, so it can't be 0.
+	magic := value.DictOf(
+		"ansible_playbook_python", controllerPython{}, "ansible_config_file", configFile, "ansible_version", release,
+		"ansible_check_mode", e.options.Check, "ansible_diff_mode", settings.Diff,
+		"ansible_forks", cmp.Or(settings.Forks, ansibleForks), "ansible_verbosity", settings.Verbosity,
+		"ansible_inventory_sources", value.ListOf(e.deps.Inventory.Sources()),
+		"ansible_run_tags", value.ListOf(tags), "ansible_skip_tags", value.ListOf(settings.SkipTags),
+		"drover_version", version.String(),
+	)
+	if e.options.Limit != "" {
+		magic.Set("ansible_limit", e.options.Limit)
+	}
+	return value.Freeze(magic)
+}
+
+// controllerPython is looked for only if a playbook asks for it.
+type controllerPython struct{}
+
+func (controllerPython) Force() (value.Value, error) {
+	path, _ := exec.LookPath("python3")
+	return cmp.Or(path, "python3"), nil
+}
+
+func (e *Engine) extraVars() ([]vars.Layer, error) {
+	layers := make([]vars.Layer, len(e.options.ExtraVars))
+	for i, text := range e.options.ExtraVars {
+		given, err := e.readExtraVars(text, fmt.Sprintf("--extra-vars #%d", i+1))
+		if err != nil {
+			return nil, err
+		}
+		layers[i] = vars.Layer{Label: "extra vars", Vars: value.Freeze(given)}
+	}
+	return layers, nil
+}
+
+func (e *Engine) readExtraVars(text, name string) (*value.Dict, error) {
+	pos := value.Pos{File: name}
+	switch trimmed := strings.TrimSpace(text); {
+	case trimmed == "":
+		return nil, nil
+	case trimmed[0] == '@':
+		return e.deps.Files.VarsFile(source.ExpandUser(trimmed[1:]))
+	case trimmed[0] == '/' || trimmed[0] == '.':
+		return nil, value.Errorf(pos, "this looks like the name of a file").WithHint("put @ in front of it: -e @%s", trimmed)
+	case trimmed[0] != '{' && trimmed[0] != '[':
+		return playbook.KeyValues(text, pos)
+	}
+	parsed, err := e.deps.Files.Parser().Parse([]byte(text), name)
+	given, isDict := parsed.(*value.Dict)
+	if err == nil && !isDict {
+		return nil, value.Errorf(pos, "variables must be a dict, but this is a %s", value.TypeName(parsed))
+	}
+	return given, err
+}

@@ -1,0 +1,1 @@
+- {name: from role, set_fact: {log: "{{ log + ['role'] }}"}}

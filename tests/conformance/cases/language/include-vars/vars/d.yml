@@ -1,0 +1,2 @@
+d: {y: 2}
+lazy: "{{ inventory_hostname }}"

@@ -1,0 +1,2 @@
+- set_fact: {parents: "{{ ansible_parent_role_names }}"}
+- assert: {that: [role_name == 'inner', role_path == playbook_dir ~ '/roles/inner']}

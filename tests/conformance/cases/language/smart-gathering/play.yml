@@ -1,0 +1,3 @@
+- {hosts: h1, gather_subset: [min], environment: {P: "{{ ansible_env.PATH }}"}, tasks: []}
+- {hosts: "h1:h2", gather_subset: [min], tasks: [assert: {that: ansible_system == 'Linux'}]}
+- {hosts: h1, gather_subset: [min], gather_facts: true, tasks: []}

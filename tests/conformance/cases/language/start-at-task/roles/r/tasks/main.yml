@@ -1,0 +1,4 @@
+- {name: first, fail: {}}
+- block:
+    - {name: second, debug: {}}
+  always: [debug: {}]

@@ -1,0 +1,1 @@
+{who: default, next: more}

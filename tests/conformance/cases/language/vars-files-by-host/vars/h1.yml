@@ -1,0 +1,1 @@
+{who: own, next: more}
