@@ -38,19 +38,19 @@ type DumpOptions struct {
 	// Version, such as "1.1", adds a %YAML directive.
 	Version   string
 	LineBreak string
-	// Aliases writes a list or dict that occurs again as a reference to the first.
-	Aliases bool
 }
 
 // Dump writes v byte for byte as Ansible does, which is through libyaml.
 func Dump(v value.Value, options DumpOptions) (string, error) {
-	tree := dumpTree{DumpOptions: &options}
-	root, err := tree.node(v, 0)
+	tree := dumpTree{DumpOptions: &options, seen: map[value.Value]*dumpNode{}}
+	root, err := tree.node(v, 0, true)
 	if err != nil {
 		return "", err
 	}
 	return newEmitter(&options).document(root), nil
 }
+
+const dumpMaxNodes = 4 << 20
 
 type dumpKind string
 
@@ -77,9 +77,13 @@ type dumpTree struct {
 	*DumpOptions
 	seen    map[value.Value]*dumpNode
 	anchors int
+	nodes   int
 }
 
-func (t *dumpTree) node(v value.Value, depth int) (*dumpNode, error) {
+// node converts v. A list or dict that a template put in two places is written
+// once and then referred to. What a file or a variable repeats is written in
+// full, so mayAlias is off inside those.
+func (t *dumpTree) node(v value.Value, depth int, mayAlias bool) (*dumpNode, error) {
 	if depth > pyjson.MaxDepth {
 		return nil, fmt.Errorf("the value holds itself, or is nested deeper than the limit of %d levels", pyjson.MaxDepth)
 	}
@@ -99,49 +103,47 @@ func (t *dumpTree) node(v value.Value, depth int) (*dumpNode, error) {
 		return &dumpNode{kind: "float", text: dumpFloat(v)}, nil
 	case value.Date:
 		return &dumpNode{kind: "timestamp", text: value.Str(v)}, nil
-	case value.Tuple:
-		return t.fill(&dumpNode{kind: dumpSeq}, v, depth)
-	case *value.List:
-		if n, again := t.visit(v, dumpSeq); !again {
-			return t.fill(n, v.Items(), depth)
+	case *value.List, *value.Dict:
+		if n := t.seen[v]; n != nil && mayAlias {
+			if n.anchor == "" {
+				t.anchors++
+				n.anchor = fmt.Sprintf("id%03d", t.anchors)
+			}
+			return n, nil
 		}
-		return t.seen[v], nil
-	case *value.Dict:
-		if n, again := t.visit(v, dumpMap); !again {
-			return t.fill(n, t.pairs(v), depth)
+		n, err := t.collection(v, depth, mayAlias && dumpIsFromTemplate(v))
+		if mayAlias {
+			t.seen[v] = n
 		}
-		return t.seen[v], nil
-	case value.Mapping:
-		return t.fill(&dumpNode{kind: dumpMap}, t.pairs(v), depth)
+		return n, err
+	case value.Tuple, value.Mapping:
+		return t.collection(v, depth, false)
 	case *value.Undefined:
 		return nil, v.Err
 	}
 	return nil, fmt.Errorf("a value of type %s can't be written as YAML", value.TypeName(v))
 }
 
-// visit makes the node of a container, or gives the one that it has already an anchor.
-func (t *dumpTree) visit(container value.Value, kind dumpKind) (n *dumpNode, again bool) {
-	if n = t.seen[container]; n != nil {
-		if n.anchor == "" {
-			t.anchors++
-			n.anchor = fmt.Sprintf("id%03d", t.anchors)
-		}
-		return n, true
+func dumpIsFromTemplate(v value.Value) bool {
+	if list, ok := v.(*value.List); ok {
+		return !list.Frozen() && list.Pos.File == ""
 	}
-	n = &dumpNode{kind: kind}
-	if t.Aliases {
-		if t.seen == nil {
-			t.seen = map[value.Value]*dumpNode{}
-		}
-		t.seen[container] = n
-	}
-	return n, false
+	dict, ok := v.(*value.Dict)
+	return ok && !dict.Frozen() && dict.Pos.File == ""
 }
 
-func (t *dumpTree) fill(n *dumpNode, items []value.Value, depth int) (_ *dumpNode, err error) {
+func (t *dumpTree) collection(v value.Value, depth int, mayAlias bool) (_ *dumpNode, err error) {
+	n := &dumpNode{kind: dumpSeq}
+	items, _ := value.Sequence(v)
+	if m, ok := v.(value.Mapping); ok {
+		n.kind, items = dumpMap, t.pairs(m)
+	}
+	if t.nodes += len(items); t.nodes > dumpMaxNodes {
+		return nil, fmt.Errorf("the value holds more than the limit of %d items", dumpMaxNodes)
+	}
 	n.children = make([]*dumpNode, len(items))
 	for i, item := range items {
-		if n.children[i], err = t.node(item, depth+1); err != nil {
+		if n.children[i], err = t.node(item, depth+1, mayAlias); err != nil {
 			return nil, err
 		}
 	}
