@@ -36,7 +36,7 @@ const DefaultLease = 90 * time.Second
 // Config says how an agent runs. Identity and StateDir are required.
 type Config struct {
 	Identity *identity.Store
-	// StateDir holds the records of background jobs. One agent at a time may use it.
+	// StateDir holds the records of background jobs.
 	StateDir string
 	// PluginDir holds third-party plugins.
 	PluginDir string
@@ -94,7 +94,7 @@ type Server struct {
 	config  Config
 	log     *zap.Logger
 	epoch   []byte
-	born    time.Time
+	turn    *turn
 	rpc     *grpc.Server
 	tasks   *table
 	users   *users
@@ -108,21 +108,20 @@ type Server struct {
 
 	mu        sync.Mutex
 	listeners []net.Listener
-	unlock    func()
 }
 
-// New makes an agent, and takes its state folder. Always Close it.
+// New makes an agent. Always Close it.
 func New(config Config) (*Server, error) {
 	if config.Identity == nil || config.StateDir == "" {
 		return nil, errors.New("an agent needs an identity and a state folder")
 	}
-	unlock, err := lockState(config.StateDir)
+	turn, err := openTurn(config.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
 	s := newServer(config, newGate(config).options()...)
-	s.unlock = unlock
+	s.turn = turn
 	for _, service := range config.Services {
 		s.rpc.RegisterService(service.Desc, service.Impl)
 	}
@@ -138,13 +137,12 @@ func newServer(config Config, options ...grpc.ServerOption) *Server {
 		config:  config,
 		log:     config.Logger,
 		epoch:   make([]byte, 16),
-		born:    time.Now(),
+		turn:    &turn{},
 		tasks:   newTable(),
 		users:   newUsers(config),
 		pool:    pool.New(config.Logger, config.OwnsProcess),
 		jobs:    jobs.NewStore(config.StateDir),
 		stopped: make(chan struct{}),
-		unlock:  func() {},
 	}
 	_, _ = rand.Read(s.epoch) // It never fails.
 	s.catalog = &catalog{dir: config.PluginDir, pool: s.pool}
@@ -164,7 +162,8 @@ func newServer(config Config, options ...grpc.ServerOption) *Server {
 	return s
 }
 
-// Serve answers controllers until Drain or Close is called, and then returns nil.
+// Serve answers controllers, from when any earlier agent on the same state
+// folder has begun to drain, until Drain or Close is called. It then returns nil.
 func (s *Server) Serve(listener net.Listener) error {
 	s.mu.Lock()
 	s.listeners = append(s.listeners, listener)
@@ -173,6 +172,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		return listener.Close()
 	}
 	s.warm()
+	s.turn.await()
 	if err := s.rpc.Serve(listener); !s.tasks.isDraining() {
 		return err
 	}
@@ -195,8 +195,8 @@ func (s *Server) CancelTasks(match func(peer *identity.Peer) bool) {
 	}
 }
 
-// Drain gives up the listeners and the state folder at once, so that a new
-// agent can take them, and refuses new tasks. It returns when the running tasks
+// Drain gives up the listeners at once, so that a new agent can take
+// over, and refuses new tasks. It returns when the running tasks
 // have ended and their results are sent, or else with ctx's error. Call Close next.
 func (s *Server) Drain(ctx context.Context) error {
 	idle := s.stepDown()
@@ -217,8 +217,8 @@ func (s *Server) stepDown() (idle <-chan struct{}) {
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
-	s.unlock()
-	s.listeners, s.unlock = nil, func() {}
+	s.listeners = nil
+	s.turn.giveUp()
 	return idle
 }
 

@@ -69,7 +69,7 @@ func (t *task) jobStatus(request *modulev1.Task, user taskUser) *modulev1.Event 
 		if err := store.Remove(args.Jid); err != nil {
 			return failure(err)
 		}
-		return returned(spec.NewValues("changed", false, "ansible_job_id", args.Jid, "erased", record.Dir))
+		return returned(spec.NewValues("changed", false, "ansible_job_id", args.Jid, "erased", record.Dir, "started", false, "finished", false))
 	}
 	if id, _ := hex.DecodeString(strings.TrimPrefix(args.Jid, "j")); err == nil && args.Mode == "cancel" {
 		if job := t.server.tasks.get(id); job != nil {

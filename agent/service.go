@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -33,7 +32,7 @@ func refuse(reason agentv1.Reason, format string, args ...any) *agentv1.Refusal 
 
 func (s *service) Hello(context.Context, *agentv1.HelloRequest) (*agentv1.HelloResponse, error) {
 	return &agentv1.HelloResponse{
-		Protocol: wire.Protocol, Version: version.String(), Epoch: s.epoch, UptimeMs: time.Since(s.born).Milliseconds(),
+		Protocol: wire.Protocol, Version: version.String(), Epoch: s.epoch, UptimeMs: s.turn.held().Milliseconds(),
 	}, nil
 }
 

@@ -2,6 +2,7 @@
 package builtin
 
 import (
+	"github.com/drover-project/drover/plugins/files"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/shell"
 )
@@ -9,6 +10,7 @@ import (
 // Plugins returns the modules of each built-in plugin.
 func Plugins() map[string][]sdk.Module {
 	return map[string][]sdk.Module{
+		"files": files.Modules(),
 		"shell": shell.Modules(),
 	}
 }

@@ -117,7 +117,7 @@ func execute(t *sdk.Task, args spec.Shell, shown any, empty bool, run func(sdk.C
 	result.Changed = true
 	result.Values.Update(sdk.NewValues("rc", exit.Code, "start", start.Format(timeFormat), "end", end.Format(timeFormat), "delta", delta(end.Sub(start))))
 	if exit.Code != 0 {
-		return result, sdk.Fail("The command exited with a non-zero return code.")
+		return result, sdk.Fail("non-zero return code")
 	}
 	return result, nil
 }

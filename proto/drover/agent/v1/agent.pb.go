@@ -129,7 +129,7 @@ type HelloResponse struct {
 	Version  string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	// Random, and new for each life of the agent.
 	Epoch []byte `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// An agent that is older than a start can't have lost that start in a restart.
+	// How long this life alone has been starting tasks. If a start is younger, no other life can have run it.
 	UptimeMs      int64 `protobuf:"varint,4,opt,name=uptime_ms,json=uptimeMs,proto3" json:"uptime_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
