@@ -112,7 +112,7 @@ func (s *stepSummary) close() error {
 		md = fmt.Appendf(md, "- %s\n", markdown(shorten(text)))
 	}
 	for _, g := range s.failures.first() {
-		md = fmt.Appendf(md, "- %s: %s<br>%s\n", markdown(hostList(g.hosts)), markdown(g.outcome()), markdown(g.message))
+		md = fmt.Appendf(md, "- %s: %s<br>%s\n", markdown(HostList(g.hosts)), markdown(g.outcome()), markdown(g.message))
 	}
 	md = appendRecapTable(md, s.end.GetRecap())
 	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)

@@ -38,7 +38,7 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 		t.summary()
 	}
 	for _, g := range t.failures.first() {
-		t.opts.CI.annotate(&t.page, g.task+" on "+hostList(g.hosts), g.message, g.failure.GetPosition())
+		t.opts.CI.annotate(&t.page, g.task+" on "+HostList(g.hosts), g.message, g.failure.GetPosition())
 	}
 	if end.GetCancelled() {
 		t.toStderr(func() { t.line(red, "[ERROR]: the run was cancelled") })
@@ -48,7 +48,7 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 func (t *text) ranAs() {
 	var parts []string
 	for _, user := range slices.Sorted(maps.Keys(t.users)) {
-		parts = append(parts, user+" on "+hostList(slices.Collect(maps.Keys(t.users[user]))))
+		parts = append(parts, user+" on "+HostList(slices.Collect(maps.Keys(t.users[user]))))
 	}
 	if len(parts) > 0 {
 		t.line(plain, "")
@@ -56,7 +56,8 @@ func (t *text) ranAs() {
 	}
 }
 
-func hostList(hosts []string) string {
+// HostList sorts hosts, and names the first few.
+func HostList(hosts []string) string {
 	slices.Sort(hosts)
 	if more := len(hosts) - listedHosts; more > 0 {
 		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:listedHosts], ", "), more)
@@ -120,7 +121,7 @@ func (t *text) summary() {
 	// Scripts take the last such heading for the recap's.
 	inert := strings.NewReplacer("PLAY RECAP", `PLAY\x20RECAP`).Replace
 	for _, g := range t.failures.first() {
-		t.linef(red, "  %s: %s", hostList(g.hosts), inert(g.outcome()))
+		t.linef(red, "  %s: %s", HostList(g.hosts), inert(g.outcome()))
 		t.lines(plain, "    | ", "    | ", inert(g.message))
 		if hint := g.failure.GetHint(); hint != "" {
 			t.lines(cyan, "    hint: ", "    | ", inert(hint))

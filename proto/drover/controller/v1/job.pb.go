@@ -278,12 +278,12 @@ func (x *Lease) GetCredentials() []byte {
 	return nil
 }
 
-// Reply ends the Question that has its id.
+// Reply answers a prompt event, or else UseHosts.
 type Reply struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Id     uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Answer []byte                 `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
-	Error  string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	PromptId uint32                 `protobuf:"varint,1,opt,name=prompt_id,json=promptId,proto3" json:"prompt_id,omitempty"`
+	Answer   []byte                 `protobuf:"bytes,2,opt,name=answer,proto3" json:"answer,omitempty"`
+	Error    string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// Nobody is attached to answer the prompt.
 	Nobody        bool `protobuf:"varint,4,opt,name=nobody,proto3" json:"nobody,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -320,9 +320,9 @@ func (*Reply) Descriptor() ([]byte, []int) {
 	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Reply) GetId() uint32 {
+func (x *Reply) GetPromptId() uint32 {
 	if x != nil {
-		return x.Id
+		return x.PromptId
 	}
 	return 0
 }
@@ -353,7 +353,7 @@ type FromJob struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*FromJob_Event
-	//	*FromJob_Question
+	//	*FromJob_UseHosts
 	//	*FromJob_File
 	//	*FromJob_Data
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
@@ -407,10 +407,10 @@ func (x *FromJob) GetEvent() *v1.Event {
 	return nil
 }
 
-func (x *FromJob) GetQuestion() *Question {
+func (x *FromJob) GetUseHosts() *UseHosts {
 	if x != nil {
-		if x, ok := x.Kind.(*FromJob_Question); ok {
-			return x.Question
+		if x, ok := x.Kind.(*FromJob_UseHosts); ok {
+			return x.UseHosts
 		}
 	}
 	return nil
@@ -442,8 +442,8 @@ type FromJob_Event struct {
 	Event *v1.Event `protobuf:"bytes,1,opt,name=event,proto3,oneof"`
 }
 
-type FromJob_Question struct {
-	Question *Question `protobuf:"bytes,2,opt,name=question,proto3,oneof"`
+type FromJob_UseHosts struct {
+	UseHosts *UseHosts `protobuf:"bytes,2,opt,name=use_hosts,json=useHosts,proto3,oneof"`
 }
 
 type FromJob_File struct {
@@ -457,38 +457,36 @@ type FromJob_Data struct {
 
 func (*FromJob_Event) isFromJob_Kind() {}
 
-func (*FromJob_Question) isFromJob_Kind() {}
+func (*FromJob_UseHosts) isFromJob_Kind() {}
 
 func (*FromJob_File) isFromJob_Kind() {}
 
 func (*FromJob_Data) isFromJob_Kind() {}
 
-// Question asks for the answer to a prompt, or else to work on hosts.
-type Question struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Id     uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Prompt *v1.Prompt             `protobuf:"bytes,2,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	Hosts  []string               `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	// Wait until no other job holds the hosts, and hold them to the end.
-	Lock          bool `protobuf:"varint,4,opt,name=lock,proto3" json:"lock,omitempty"`
+// UseHosts asks to work on hosts. The next waits for its Reply.
+type UseHosts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Names []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	// Wait until no other job holds them, and hold them to the end.
+	Lock          bool `protobuf:"varint,2,opt,name=lock,proto3" json:"lock,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Question) Reset() {
-	*x = Question{}
+func (x *UseHosts) Reset() {
+	*x = UseHosts{}
 	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Question) String() string {
+func (x *UseHosts) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Question) ProtoMessage() {}
+func (*UseHosts) ProtoMessage() {}
 
-func (x *Question) ProtoReflect() protoreflect.Message {
+func (x *UseHosts) ProtoReflect() protoreflect.Message {
 	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -500,33 +498,19 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Question.ProtoReflect.Descriptor instead.
-func (*Question) Descriptor() ([]byte, []int) {
+// Deprecated: Use UseHosts.ProtoReflect.Descriptor instead.
+func (*UseHosts) Descriptor() ([]byte, []int) {
 	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Question) GetId() uint32 {
+func (x *UseHosts) GetNames() []string {
 	if x != nil {
-		return x.Id
-	}
-	return 0
-}
-
-func (x *Question) GetPrompt() *v1.Prompt {
-	if x != nil {
-		return x.Prompt
+		return x.Names
 	}
 	return nil
 }
 
-func (x *Question) GetHosts() []string {
-	if x != nil {
-		return x.Hosts
-	}
-	return nil
-}
-
-func (x *Question) GetLock() bool {
+func (x *UseHosts) GetLock() bool {
 	if x != nil {
 		return x.Lock
 	}
@@ -552,23 +536,21 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\"?\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12 \n" +
-	"\vcredentials\x18\x02 \x01(\fR\vcredentials\"]\n" +
-	"\x05Reply\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
+	"\vcredentials\x18\x02 \x01(\fR\vcredentials\"j\n" +
+	"\x05Reply\x12\x1b\n" +
+	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xc8\x01\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xc9\x01\n" +
 	"\aFromJob\x12/\n" +
-	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12<\n" +
-	"\bquestion\x18\x02 \x01(\v2\x1e.drover.controller.v1.QuestionH\x00R\bquestion\x120\n" +
+	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
+	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
 	"\x04data\x18\x04 \x01(\fH\x00R\x04dataB\x06\n" +
-	"\x04kind\"v\n" +
-	"\bQuestion\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\rR\x02id\x120\n" +
-	"\x06prompt\x18\x02 \x01(\v2\x18.drover.events.v1.PromptR\x06prompt\x12\x14\n" +
-	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12\x12\n" +
-	"\x04lock\x18\x04 \x01(\bR\x04lockBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
+	"\x04kind\"4\n" +
+	"\bUseHosts\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x12\n" +
+	"\x04lock\x18\x02 \x01(\bR\x04lockBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
 
 var (
 	file_drover_controller_v1_job_proto_rawDescOnce sync.Once
@@ -584,34 +566,32 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 
 var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_drover_controller_v1_job_proto_goTypes = []any{
-	(*ToJob)(nil),     // 0: drover.controller.v1.ToJob
-	(*Start)(nil),     // 1: drover.controller.v1.Start
-	(*Lease)(nil),     // 2: drover.controller.v1.Lease
-	(*Reply)(nil),     // 3: drover.controller.v1.Reply
-	(*FromJob)(nil),   // 4: drover.controller.v1.FromJob
-	(*Question)(nil),  // 5: drover.controller.v1.Question
-	(*Command)(nil),   // 6: drover.controller.v1.Command
-	(*Host)(nil),      // 7: drover.controller.v1.Host
-	(*v1.Event)(nil),  // 8: drover.events.v1.Event
-	(*File)(nil),      // 9: drover.controller.v1.File
-	(*v1.Prompt)(nil), // 10: drover.events.v1.Prompt
+	(*ToJob)(nil),    // 0: drover.controller.v1.ToJob
+	(*Start)(nil),    // 1: drover.controller.v1.Start
+	(*Lease)(nil),    // 2: drover.controller.v1.Lease
+	(*Reply)(nil),    // 3: drover.controller.v1.Reply
+	(*FromJob)(nil),  // 4: drover.controller.v1.FromJob
+	(*UseHosts)(nil), // 5: drover.controller.v1.UseHosts
+	(*Command)(nil),  // 6: drover.controller.v1.Command
+	(*Host)(nil),     // 7: drover.controller.v1.Host
+	(*v1.Event)(nil), // 8: drover.events.v1.Event
+	(*File)(nil),     // 9: drover.controller.v1.File
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
-	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
-	2,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
-	3,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	6,  // 3: drover.controller.v1.Start.command:type_name -> drover.controller.v1.Command
-	7,  // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
-	2,  // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	8,  // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	5,  // 7: drover.controller.v1.FromJob.question:type_name -> drover.controller.v1.Question
-	9,  // 8: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	10, // 9: drover.controller.v1.Question.prompt:type_name -> drover.events.v1.Prompt
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	1, // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
+	2, // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
+	3, // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
+	6, // 3: drover.controller.v1.Start.command:type_name -> drover.controller.v1.Command
+	7, // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	2, // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
+	8, // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	5, // 7: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	9, // 8: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -629,7 +609,7 @@ func file_drover_controller_v1_job_proto_init() {
 	}
 	file_drover_controller_v1_job_proto_msgTypes[4].OneofWrappers = []any{
 		(*FromJob_Event)(nil),
-		(*FromJob_Question)(nil),
+		(*FromJob_UseHosts)(nil),
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
 	}

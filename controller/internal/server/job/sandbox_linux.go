@@ -1,0 +1,53 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	landlocksys "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+)
+
+// minLandlock is the first version that guards truncation, from Linux 6.2.
+const minLandlock = 3
+
+// CheckLandlock says why this kernel can't keep a job from its server's files.
+func CheckLandlock() error {
+	if version, err := landlocksys.LandlockGetABIVersion(); err != nil || version < minLandlock {
+		return errors.New("the server can't isolate jobs: run it as root, or on Linux 6.2 or later with Landlock enabled")
+	}
+	return nil
+}
+
+func (s Sandbox) enter() error {
+	// The job's key is in this process's memory, out of reach of the commands that it starts.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0); errno != 0 && errno != syscall.ENOTSUP {
+		return fmt.Errorf("give up new privileges: %w", errno)
+	}
+	if !s.Landlock {
+		return nil
+	}
+	if err := CheckLandlock(); err != nil {
+		return err
+	}
+	rules := []landlock.Rule{
+		landlock.RWDirs(s.Dir).WithRefer().WithResolveUnix(),
+		landlock.RWFiles("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom").IgnoreIfMissing(),
+	}
+	for _, path := range s.readable() {
+		info, err := os.Stat(path)
+		if err == nil && info.IsDir() {
+			rules = append(rules, landlock.RODirs(path))
+		} else if err == nil {
+			rules = append(rules, landlock.ROFiles(path))
+		}
+	}
+	newest := landlock.V9.BestEffort()
+	return errors.Join(newest.RestrictPaths(rules...), newest.RestrictScoped())
+}

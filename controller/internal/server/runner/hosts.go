@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+const maxHostsAtOnce = 100_000
+
+func (r *recorder) useHosts(use *controllerv1.UseHosts) error {
+	if len(use.GetNames()) > maxHostsAtOnce {
+		return fmt.Errorf("it has more than the server's limit of %d hosts", maxHostsAtOnce)
+	}
+	// Agents refuse the job the others, so it must not keep anybody else from them.
+	names := slices.DeleteFunc(use.GetNames(), func(name string) bool {
+		return identity.ValidateName(name) != nil || !r.claim.Limits.AllowsHost(name)
+	})
+	slices.Sort(names)
+	names = slices.Compact(names)
+	select {
+	case r.hostsAsked <- struct{}{}:
+	default:
+		return errors.New("it asked for hosts while it waited for others")
+	}
+	r.helpers.Go(func() {
+		var err error
+		if use.GetLock() {
+			err = r.lock(names)
+		} else {
+			err = r.persist(func(ctx context.Context) error { return r.Store.UseHosts(ctx, r.claim, names) })
+		}
+		reply := &controllerv1.Reply{}
+		if err != nil {
+			reply.Error = strings.ToValidUTF8(err.Error(), "?")
+		}
+		<-r.hostsAsked
+		r.reply(reply)
+	})
+	return nil
+}
+
+func (r *recorder) lock(names []string) error {
+	changes := r.Store.Changes.Subscribe(store.LocksTopic)
+	defer changes.Close()
+	told := map[string]bool{}
+	for {
+		var blockers []store.Blocker
+		err := r.persist(func(ctx context.Context) (err error) { blockers, err = r.Store.Lock(ctx, r.claim, names); return err })
+		if errors.Is(err, store.ErrDeadlock) {
+			return fmt.Errorf("%s, and waits in turn for a host of this job; run this again when it has ended", r.describe(blockers[0]))
+		} else if err != nil || len(blockers) == 0 {
+			return err
+		}
+		// The holder and the head of the queue say enough.
+		for _, b := range blockers[:min(len(blockers), 3)] {
+			if !told[b.JobID] {
+				told[b.JobID] = true
+				r.tell(eventsv1.Level_LEVEL_INFO, "waiting: %s", r.describe(b))
+			}
+		}
+		if err := changes.Wait(r.held); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *recorder) describe(b store.Blocker) string {
+	other, _ := r.Store.Job(r.held, b.JobID)
+	return fmt.Sprintf("job %s of %s has %s", b.JobID, other.GetCaller(), report.HostList(b.Hosts))
+}

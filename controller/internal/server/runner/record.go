@@ -1,0 +1,191 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/drover-project/drover/controller/internal/bundle"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+const (
+	// batchSize is about how many bytes of events share a row and a commit.
+	batchSize = 256 << 10
+	// maxOutput is how much live output a job's events keep, and maxEvents how much of anything.
+	maxOutput = 2 << 30
+	maxEvents = 4 << 30
+	waiting   = 256 // Events that may wait for the database.
+)
+
+var errNoEnd = errors.New("the job did not say how it ended")
+
+// recorder takes in what a job says. The job runs its caller's code, so none of it is trusted.
+type recorder struct {
+	*run
+	events chan *eventsv1.Event // Nil marks the end of a job that sent no RunEnded.
+	stored chan struct{}        // Closed when no more events will be stored.
+	bytes  int64
+
+	closePrompt func()
+	hostsAsked  chan struct{} // Held while a UseHosts waits.
+
+	files              *store.BlobWriter
+	fileCount          int
+	fileBytes, outputs int64
+}
+
+// record stores the job's events until its last, and returns how it ended.
+func (r *run) record() (outcome store.Outcome, err error) {
+	rec := &recorder{
+		run: r, events: make(chan *eventsv1.Event, waiting), stored: make(chan struct{}),
+		closePrompt: func() {}, hostsAsked: make(chan struct{}, 1), files: r.Store.NewBlobWriter(r.claim.GetId()),
+	}
+	var storeErr error
+	go func() {
+		defer close(rec.stored)
+		if outcome, storeErr = rec.store(); storeErr != nil {
+			_ = r.proc.conn.Close()
+		}
+	}()
+	if err = rec.read(); err != nil {
+		rec.emit(nil)
+	}
+	<-rec.stored
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.ECONNRESET) {
+		err = errNoEnd
+	}
+	if storeErr != nil {
+		err = fmt.Errorf("%w: %w", errNoEnd, storeErr)
+	}
+	return outcome, err
+}
+
+func (r *recorder) emit(e *eventsv1.Event) {
+	select {
+	case r.events <- e:
+	case <-r.stored:
+	}
+}
+
+// tell adds the server's own words to the job's events.
+func (r *recorder) tell(level eventsv1.Level, format string, args ...any) {
+	notice := &eventsv1.Notice{Level: level, Text: fmt.Sprintf(format, args...)}
+	r.emit(&eventsv1.Event{Time: timestamppb.Now(), Kind: &eventsv1.Event_Notice{Notice: notice}})
+}
+
+// read returns nil once it has passed on RunEnded.
+func (r *recorder) read() error {
+	for {
+		var m controllerv1.FromJob
+		err := r.link.Receive(&m)
+		switch kind := m.GetKind().(type) {
+		case *controllerv1.FromJob_Event:
+			if err = cmp.Or(err, r.event(kind.Event)); err == nil && kind.Event.GetRunEnded() != nil {
+				return nil
+			}
+		case *controllerv1.FromJob_UseHosts:
+			err = cmp.Or(err, r.useHosts(kind.UseHosts))
+		case *controllerv1.FromJob_File:
+			err = cmp.Or(err, r.beginFile(kind.File))
+		case *controllerv1.FromJob_Data:
+			err = cmp.Or(err, r.files.Write(r.held, kind.Data))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *recorder) event(e *eventsv1.Event) (err error) {
+	switch kind := e.GetKind().(type) {
+	case *eventsv1.Event_Output:
+		if r.outputs > maxOutput {
+			return nil
+		}
+		if r.outputs += int64(len(kind.Output.GetData())); r.outputs > maxOutput {
+			defer r.tell(eventsv1.Level_LEVEL_WARNING, "the job's live output is over the server's limit of %d GiB, and the rest is left out", maxOutput>>30)
+		}
+	case *eventsv1.Event_Prompt:
+		err = r.openPrompt(kind.Prompt)
+	case *eventsv1.Event_PromptClosed:
+		r.closePrompt()
+		err = r.persist(func(ctx context.Context) error { return r.Store.SetPrompt(ctx, r.claim, nil) })
+	case *eventsv1.Event_RunEnded:
+		err = r.files.Close(r.held)
+		if why := r.stopped.Load(); why != nil && kind.RunEnded.GetCancelled() {
+			r.tell(eventsv1.Level_LEVEL_WARNING, "%s", *why)
+		}
+	}
+	if r.bytes += int64(proto.Size(e)); r.bytes > maxEvents {
+		return fmt.Errorf("its events are over the server's limit of %d GiB", maxEvents>>30)
+	}
+	if err == nil {
+		r.emit(e)
+	}
+	return err
+}
+
+func (r *recorder) beginFile(file *controllerv1.File) error {
+	r.fileCount++
+	if r.fileBytes += min(file.GetSize(), bundle.MaxBytes+1); r.fileCount > bundle.MaxFiles || r.fileBytes > bundle.MaxBytes {
+		return fmt.Errorf("it fetched more than the server's limit of %d files and %d GiB", bundle.MaxFiles, bundle.MaxBytes>>30)
+	}
+	if err := bundle.CheckPath(string(file.GetPath())); err != nil {
+		return err
+	}
+	return r.files.BeginFetched(r.held, r.fileCount, file)
+}
+
+// store commits whatever has come while the last commit was under way.
+func (r *recorder) store() (store.Outcome, error) {
+	for next, last := uint64(0), false; !last; {
+		var events []*eventsv1.Event
+		var outcome *store.Outcome
+		for size := 0; !last && size < batchSize && (len(events) == 0 || len(r.events) > 0); {
+			e := <-r.events
+			if last = e == nil || e.GetRunEnded() != nil; e != nil {
+				events, size, outcome = append(events, e), size+proto.Size(e), r.outcome(e.GetRunEnded())
+			}
+		}
+		if len(events) == 0 {
+			break
+		}
+		batch, err := store.NewBatch(next, events)
+		if err == nil {
+			err = r.persist(func(ctx context.Context) error { return r.Store.Append(ctx, r.claim, batch, outcome) })
+		}
+		if err != nil {
+			return store.Outcome{}, err
+		} else if outcome != nil {
+			return *outcome, nil
+		}
+		next = batch.Next
+	}
+	return store.Outcome{}, nil
+}
+
+func (r *recorder) outcome(end *eventsv1.RunEnded) *store.Outcome {
+	switch why := r.stopped.Load(); {
+	case end == nil:
+		return nil
+	case end.GetCancelled() && why != nil:
+		return &store.Outcome{State: store.Cancelled, ExitCode: end.GetExitCode(), Cause: *why}
+	case end.GetExitCode() != 0:
+		return &store.Outcome{State: store.Failed, ExitCode: end.GetExitCode()}
+	}
+	return &store.Outcome{State: store.Succeeded}
+}
+
+func (r *recorder) reply(reply *controllerv1.Reply) {
+	_ = r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Reply{Reply: reply}}) // read notices a broken link.
+}

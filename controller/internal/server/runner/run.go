@@ -1,0 +1,214 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/drover-project/drover/controller/internal/server/job"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+const (
+	// certificateLife is that of a job's certificate, which is replaced at half of it.
+	certificateLife = 30 * time.Minute
+	// stopTime is how long a job has to stop its tasks before it is killed.
+	stopTime   = 10 * time.Second
+	retryPause = 250 * time.Millisecond
+)
+
+// run is one job while it runs.
+type run struct {
+	*Runner
+	claim store.Claim
+	log   *zap.Logger
+	proc  *process
+	link  *job.Link
+
+	// held ends when the job is no longer this server's.
+	held    context.Context
+	release context.CancelFunc
+	helpers sync.WaitGroup
+	renewed atomic.Int64           // When the last good renewal was asked for, on job.Clock.
+	stopped atomic.Pointer[string] // Why the job was told to stop.
+
+	minted time.Time
+	trust  string // As the job last heard it.
+}
+
+func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
+	run := &run{Runner: r, claim: claim, log: log}
+	run.held, run.release = context.WithCancel(context.Background())
+	run.renewed.Store(claimed)
+	return run
+}
+
+func (r *run) carryOut(server context.Context, command *controllerv1.Command) store.Outcome {
+	defer r.helpers.Wait()
+	defer r.release()
+	start, err := r.startMessage(command)
+	if err == nil {
+		r.proc, err = r.start(r.claim.GetId())
+	}
+	if err != nil {
+		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: "the job could not be started: " + err.Error()})
+	}
+	defer func() {
+		if err := r.proc.clear(); err != nil {
+			r.log.Warn("the job's leftovers were not all removed", zap.Error(err))
+		}
+	}()
+	r.link = job.NewLink(r.proc.conn)
+	defer r.link.Finish()
+	fed := make(chan struct{}) // Nothing else may be sent amid the bundle.
+	r.helpers.Go(func() { defer close(fed); r.feed(start) })
+	r.helpers.Go(func() { r.keepLease(fed) })
+	r.helpers.Go(func() { r.awaitStop(server, fed) })
+
+	outcome, err := r.record()
+	if err != nil && !errors.Is(err, errNoEnd) {
+		r.proc.kill()
+	}
+	how := r.proc.wait()
+	switch why := r.stopped.Load(); {
+	case err == nil:
+		return outcome
+	case why != nil:
+		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: *why})
+	case !errors.Is(err, errNoEnd):
+		how = err.Error()
+	}
+	return r.abandon(store.Outcome{State: store.Lost, ExitCode: store.ExitLost, Cause: "the job is lost: its process ended early: " + how})
+}
+
+func (r *run) abandon(outcome store.Outcome) store.Outcome {
+	if err := r.persist(func(ctx context.Context) error { return r.Store.Abandon(ctx, r.claim, outcome) }); err != nil {
+		return store.Outcome{State: store.Lost, ExitCode: store.ExitLost, Cause: err.Error()} // As the reaper will record it.
+	}
+	return outcome
+}
+
+// persist tries a write again for as long as the job's lease lasts, which sees it through a database's restart.
+func (r *run) persist(write func(context.Context) error) error {
+	for warned := false; ; warned = true {
+		left := r.Lease - time.Duration(job.Clock()-r.renewed.Load())
+		ctx, cancel := context.WithTimeout(r.held, max(left, retryPause))
+		err := write(ctx)
+		cancel()
+		if err == nil || left <= 0 || r.held.Err() != nil || errors.Is(err, store.ErrNotHeld) || errors.Is(err, store.ErrDeadlock) {
+			return err
+		}
+		if !warned {
+			r.log.Warn("the database failed; trying again", zap.Error(err))
+		}
+		time.Sleep(retryPause)
+	}
+}
+
+func (r *run) startMessage(command *controllerv1.Command) (*controllerv1.Start, error) {
+	var hosts []*controllerv1.Host
+	if err := r.persist(func(ctx context.Context) (err error) { hosts, err = r.Registry.Hosts(ctx); return err }); err != nil {
+		return nil, err
+	}
+	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool { return !r.claim.Limits.AllowsHost(h.GetName()) })
+	lease, err := r.nextLease()
+	return &controllerv1.Start{Command: command, Hosts: hosts, Lab: r.Lab, Lease: lease}, err
+}
+
+// nextLease ends the job's right to work a little before another server may give it up.
+func (r *run) nextLease() (*controllerv1.Lease, error) {
+	lease := &controllerv1.Lease{Until: r.renewed.Load() + int64(r.Lease*5/6)}
+	trust := string(r.Registry.CA.Trust().Bundle())
+	if time.Since(r.minted) < certificateLife/2 && trust == r.trust {
+		return lease, nil
+	}
+	id := identity.ID{Role: identity.RoleJob, Name: r.claim.GetId()}
+	minted, err := r.Registry.CA.Mint(identity.Grant{ID: id, Limits: r.claim.Limits, Life: certificateLife})
+	if err != nil {
+		return lease, fmt.Errorf("make the job's certificate: %w", err)
+	}
+	r.minted, r.trust = time.Now(), trust
+	lease.Credentials, err = minted.Bundle()
+	return lease, err
+}
+
+// feed sends the job its command, and the content of its files.
+func (r *run) feed(start *controllerv1.Start) {
+	blobs, err := r.Store.Blobs(r.held, r.claim.Owner)
+	err = cmp.Or(err, r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}}))
+	for _, file := range start.GetCommand().GetFiles() {
+		if err != nil || file.GetSha256() == nil {
+			continue
+		}
+		blob, ok := blobs[string(file.GetSha256())]
+		if !ok {
+			err = fmt.Errorf("the content of %q is gone", file.GetPath())
+			break
+		}
+		err = r.Store.ReadBlob(r.held, blob, func(part []byte) error {
+			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
+		})
+	}
+	if err != nil {
+		r.log.Warn("the job did not get its files", zap.Error(err))
+		_ = r.proc.conn.Close()
+	}
+}
+
+func (r *run) keepLease(fed <-chan struct{}) {
+	for {
+		select {
+		case <-r.held.Done():
+			return
+		case <-time.After(r.Lease / 9):
+		}
+		var asked int64
+		if err := r.persist(func(ctx context.Context) error { asked = job.Clock(); return r.Store.Renew(ctx, r.claim, r.Lease) }); err != nil {
+			_ = r.proc.conn.Close() // The job stops its tasks when its socket closes.
+			return
+		}
+		r.renewed.Store(asked)
+		select {
+		case <-fed:
+			lease, err := r.nextLease()
+			if err != nil {
+				r.log.Warn("the job keeps its old certificate", zap.Error(err))
+			}
+			_ = r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Lease{Lease: lease}})
+		default:
+		}
+	}
+}
+
+// awaitStop passes on a cancellation, by a caller or because the server is stopping.
+func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
+	topic := store.ControlTopic(r.claim.GetId())
+	changes := r.Store.Changes.Subscribe(topic)
+	defer changes.Close()
+	defer context.AfterFunc(server, func() { r.Store.Changes.Wake(topic) })()
+	why := "cancelled because the server stopped"
+	for server.Err() == nil {
+		if by, _ := r.Store.CancelledBy(r.held, r.claim.GetId()); by != "" {
+			why = "cancelled by " + by
+			break
+		}
+		if changes.Wait(r.held) != nil {
+			return
+		}
+	}
+	r.stopped.Store(&why)
+	late := time.AfterFunc(stopTime, r.proc.kill)
+	defer late.Stop()
+	<-fed
+	_ = r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Cancel{Cancel: true}})
+	<-r.held.Done()
+}

@@ -1,0 +1,114 @@
+// Package runner is a server's side of running jobs: it claims each, starts its
+// process apart from the keys and from other jobs, and stores what it reports.
+package runner
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/drover-project/drover/controller/internal/server/job"
+	"github.com/drover-project/drover/controller/internal/server/registry"
+	"github.com/drover-project/drover/controller/internal/server/store"
+)
+
+// Options say how jobs run.
+type Options struct {
+	// Name tells this life of this server from every other.
+	Name string
+	// Lease is how long a job stays this server's without a word from it.
+	Lease time.Duration
+	// WorkDir gets a folder for each job.
+	WorkDir string
+	// FirstUID starts the range of UIDs from which a root server gives each job its own.
+	FirstUID, UIDs int
+	// Readable and Hidden are for job.Sandbox.
+	Readable, Hidden []string
+	Lab              bool
+	// Started and Ended, if set, hear of each job.
+	Started func()
+	Ended   func(store.Outcome, time.Duration)
+}
+
+// Runner is safe for concurrent use.
+type Runner struct {
+	Options
+	Store    *store.Store
+	Registry *registry.Registry
+	Log      *zap.Logger
+}
+
+// CheckIsolation says why this process could not keep jobs apart.
+func CheckIsolation() error {
+	if os.Geteuid() == 0 {
+		return nil
+	}
+	return job.CheckLandlock()
+}
+
+// Run runs a queued job to its end, and does nothing for one that has been claimed
+// before. Ending ctx cancels the job. After an error the job may still be queued.
+func (r *Runner) Run(ctx context.Context, id string) error {
+	asked := job.Clock()
+	claim, command, err := r.Store.Claim(context.WithoutCancel(ctx), id, r.Name, r.Lease)
+	if errors.Is(err, store.ErrNotHeld) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	log := r.Log.With(zap.String("job", id))
+	log.Info("job started", zap.String("caller", claim.GetCaller()), zap.String("rule", claim.GetRule()),
+		zap.String("title", claim.GetTitle()), zap.String("revision", claim.GetRevision()))
+	if r.Started != nil {
+		r.Started()
+	}
+	outcome := newRun(r, claim, log, asked).carryOut(ctx, command)
+	log.Info("job ended", zap.Stringer("state", outcome.State), zap.Int32("exit_code", outcome.ExitCode), zap.String("cause", outcome.Cause))
+	if r.Ended != nil {
+		r.Ended(outcome, time.Duration(job.Clock()-asked))
+	}
+	return nil
+}
+
+// Dispatch is the queue of a server that has its database to itself. It calls run for each queued
+// job, the oldest first and at most slots at once, until ctx ends and those calls have returned.
+func Dispatch(ctx context.Context, s *store.Store, slots int, run func(id string) error) {
+	changes := s.Changes.Subscribe(store.QueueTopic)
+	defer changes.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	var taken sync.Map
+	free := make(chan struct{}, slots)
+	for ok := true; ok; ok = changes.Wait(ctx) == nil {
+		ids, _ := s.QueuedJobs(ctx, slots) // After an error, the next look is a second away.
+		for _, id := range ids {
+			if _, have := taken.Load(id); have || len(free) == slots {
+				continue
+			}
+			taken.Store(id, nil)
+			free <- struct{}{}
+			running.Go(func() {
+				err := run(id)
+				taken.Delete(id)
+				<-free
+				if err == nil {
+					s.Changes.Wake(store.QueueTopic)
+				}
+			})
+		}
+	}
+}
+
+// Reap marks the jobs of servers that have died as lost. With all, that is every job that is running.
+func (r *Runner) Reap(ctx context.Context, all bool) error {
+	lost, err := r.Store.MarkLost(ctx, all)
+	for _, id := range lost {
+		r.Log.Warn("job lost", zap.String("job", id))
+		err = errors.Join(err, removeAll(r.jobDir(id)))
+	}
+	return err
+}
