@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"crypto/md5"
 	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
@@ -18,9 +19,6 @@ import (
 
 // DigestSize is the length of a Digest.
 const DigestSize = sha1.Size + 8
-
-// MaxMD5 is the largest file whose md5sum a result gives.
-const MaxMD5 = 1 << 20
 
 // Digest is a file's SHA-1, which tells whether a copy is up to date, and its XXH64, which tells
 // whether it arrived whole. One sender so saves each of many receivers the cost of the first.
@@ -74,6 +72,29 @@ func Sum(content io.Reader, copies ...io.Writer) (*Digest, error) {
 		return nil, err
 	}
 	return summer.Digest(), nil
+}
+
+// SumBytes is Sum of content in memory.
+func SumBytes(content []byte) *Digest {
+	summer := NewSummer()
+	_, _ = summer.Write(content)
+	return summer.Digest()
+}
+
+// MD5 is the md5sum that a result gives for a file. For one over 1 MiB it is nil, as on a host
+// without MD5: it would take longer than the transfer.
+func MD5(path string) any {
+	file, info, err := safefile.OpenRegular(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if sum := md5.New(); info.Size() <= 1<<20 {
+		if _, err := Copy(sum, file); err == nil {
+			return hex.EncodeToString(sum.Sum(nil))
+		}
+	}
+	return nil
 }
 
 // SumFile is Sum of the regular file at path.

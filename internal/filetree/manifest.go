@@ -5,8 +5,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/drover-project/drover/internal/safefile"
 )
 
 // MaxEntries bounds the files, directories and links of one tree.
@@ -60,9 +64,9 @@ func (m *Manifest) Encode() []byte {
 	}
 	for _, names := range []map[int]string{m.Users, m.Groups} {
 		number(int64(len(names)))
-		for id, name := range names {
+		for _, id := range slices.Sorted(maps.Keys(names)) {
 			number(int64(id))
-			text(name)
+			text(names[id])
 		}
 	}
 	for _, e := range m.Entries {
@@ -120,9 +124,38 @@ func (d *decoder) names() map[int]string {
 // Decode reads a manifest from a sender that need not be trusted: every entry is listed once,
 // and lies in the destination or in a directory listed before it, so none is reached through a link.
 func Decode(data []byte) (*Manifest, error) {
+	m, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	kinds := make(map[string]Kind, len(m.Entries))
+	for _, e := range m.Entries {
+		if !fits(e, kinds) {
+			return nil, fmt.Errorf("the list of files names %q, which is not a new path inside the destination", e.Path)
+		}
+		kinds[e.Path] = e.Kind
+	}
+	return m, nil
+}
+
+// DecodeWanted reads some of the files that were listed for src, so that they can be sent as they were then.
+func DecodeWanted(data []byte, src string) ([]*Entry, error) {
+	m, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if RootName(src) != "." {
+		src = safefile.Dir(src)
+	}
+	for _, e := range m.Entries {
+		e.Origin, e.Stamp = Join(src, e.Path), Stamp{Size: e.Size, Modified: e.Modified}
+	}
+	return m.Entries, nil
+}
+
+func decode(data []byte) (*Manifest, error) {
 	d := decoder{data: data}
 	m := &Manifest{Users: d.names(), Groups: d.names()}
-	kinds := map[string]Kind{}
 	for len(d.data) > 0 && !d.damaged {
 		e := &Entry{
 			Kind: Kind(d.number()), Perm: uint32(d.number()), UID: int(d.number()), GID: int(d.number()),
@@ -135,10 +168,6 @@ func Decode(data []byte) (*Manifest, error) {
 		if d.damaged || e.Size < 0 || e.Kind != File && e.Kind != Dir && e.Kind != Link || len(m.Entries) == MaxEntries {
 			return nil, errDamaged
 		}
-		if !fits(e, kinds) {
-			return nil, fmt.Errorf("the list of files names %q, which is not a new path inside the destination", e.Path)
-		}
-		kinds[e.Path] = e.Kind
 		m.Entries = append(m.Entries, e)
 	}
 	if d.damaged {

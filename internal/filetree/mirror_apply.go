@@ -83,14 +83,19 @@ func (m *Mirror) clear(s *step) error {
 	return nil
 }
 
-func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
-	var steps []*step
+// Wanted lists the files whose content Apply needs.
+func (m *Mirror) Wanted() []*Entry {
 	var files []*Entry
 	for _, s := range m.steps {
 		if s.Kind == File && s.content {
-			steps, files = append(steps, s), append(files, s.Entry)
+			files = append(files, s.Entry)
 		}
 	}
+	return files
+}
+
+func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
+	files := m.Wanted()
 	if len(files) == 0 {
 		return nil
 	}
@@ -100,7 +105,10 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 	}
 	var batch safefile.Batch
 	defer batch.Close()
-	for _, s := range steps {
+	for _, s := range m.steps {
+		if s.Kind != File || !s.content {
+			continue
+		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ type Options struct {
 	ChownUser, ChownGroup string   // From --chown.
 	Rules                 []string // Filter rules, in order.
 
-	Owners safefile.Owners
+	Owners safefile.Owners `json:"-"`
 }
 
 func (o *Options) switches() map[string]*bool {
@@ -133,12 +133,13 @@ func (o *Options) set(name, argument string) error {
 	return nil
 }
 
-// List scans src as the sender of a mirror. Files that it can't send go to skipped.
-func (o *Options) List(ctx context.Context, src string, skipped func(path string)) (*Manifest, error) {
+// List scans src as the sender of a mirror. It warns of each file that it can't send.
+func (o *Options) List(ctx context.Context, src string, warn func(text string)) (*Manifest, error) {
 	filter, err := NewFilter(o.Rules)
 	if err != nil {
 		return nil, err
 	}
+	skipped := func(name string) { warn("skipping non-regular file " + name) }
 	options := ScanOptions{Links: SkipLinks, Shallow: !o.Recursive, Filter: filter, Skipped: skipped}
 	if o.CopyLinks {
 		options.Links = FollowLinks
@@ -150,7 +151,7 @@ func (o *Options) List(ctx context.Context, src string, skipped func(path string
 		return nil, err
 	}
 	if len(m.Entries) > 0 && m.Entries[0].Kind == Dir && !o.Recursive && !o.Dirs {
-		skipped(src)
+		warn("skipping directory " + src + ", since neither recursive nor dirs is set")
 		return &Manifest{}, nil
 	}
 	if !o.NumericIDs {

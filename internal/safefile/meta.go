@@ -56,6 +56,9 @@ func Missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
 }
 
+// ErrNotRegular is the cause when a FIFO, socket or device stands where a file should.
+var ErrNotRegular = errors.New("not a regular file")
+
 // OpenRegular opens a regular file for reading. It refuses a FIFO or a device, and never waits for one.
 func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
@@ -64,7 +67,7 @@ func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
+		err = &fs.PathError{Op: "read", Path: path, Err: ErrNotRegular}
 		if info.IsDir() {
 			err = &fs.PathError{Op: "read", Path: path, Err: unix.EISDIR}
 		}

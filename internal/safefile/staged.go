@@ -159,7 +159,7 @@ func (s *Staged) Write(data []byte) (int, error) {
 }
 
 // Reader returns a reader of what has been written.
-func (s *Staged) Reader() io.Reader { return io.NewSectionReader(descriptor(s.fd), 0, s.size) }
+func (s *Staged) Reader() *io.SectionReader { return io.NewSectionReader(descriptor(s.fd), 0, s.size) }
 
 type descriptor int
 

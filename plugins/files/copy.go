@@ -2,8 +2,6 @@ package files
 
 import (
 	"context"
-	"crypto/md5"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -127,20 +125,10 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 	case !file.stale && !c.RemoteSrc:
 		values.Set("path", file.dest.Path)
 	case !c.task.CheckMode():
-		values.Set("md5sum", md5sum(file.dest.Path))
+		values.Set("md5sum", filetree.MD5(file.dest.Path))
 	}
 	if file.dest.Backup != "" {
 		values.Set("backup_file", file.dest.Backup)
 	}
 	return append(values, fileops.Describe(ctx, c.task, file.dest.Path)...)
-}
-
-// md5sum is nil for a large file, as on a host without MD5: it would take longer than the copy.
-func md5sum(path string) any {
-	content, err := fileops.ReadFile(path, filetree.MaxMD5)
-	if err != nil {
-		return nil
-	}
-	sum := md5.Sum(content)
-	return hex.EncodeToString(sum[:])
 }

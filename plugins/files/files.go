@@ -18,6 +18,8 @@ func Modules() []sdk.Module {
 		sdk.Define("lineinfile", planLineInFile),
 		sdk.Define("blockinfile", planBlockInFile),
 		sdk.Define("replace", planReplace),
+		sdk.DefineChecked("unarchive", runUnarchive),
+		sdk.DefineChecked("synchronize", runSynchronize),
 		sdk.Define("ini_file", planIniFile),
 	}
 }

@@ -24,6 +24,14 @@ type delivery func(file *filetree.Entry, to io.Writer) error
 type sent struct{ task *sdk.Task }
 
 func (s sent) manifest(ctx context.Context) (*filetree.Manifest, error) {
+	list, err := s.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return filetree.Decode(list)
+}
+
+func (s sent) list(ctx context.Context) ([]byte, error) {
 	if s.task.Sources() == 0 {
 		return nil, errors.New("the task came without its files: this module can't run with async unless its source is on the host")
 	}
@@ -35,7 +43,7 @@ func (s sent) manifest(ctx context.Context) (*filetree.Manifest, error) {
 	if _, err := io.ReadFull(part, data); err != nil {
 		return nil, fmt.Errorf("receive the list of files: %w", err)
 	}
-	return filetree.Decode(data)
+	return data, nil
 }
 
 func (s sent) digests(ctx context.Context, files []*filetree.Entry) error {
@@ -76,12 +84,16 @@ type meter struct {
 	task        *sdk.Task
 	to          io.Writer
 	done, total int64
+	onWrite     func()
 }
 
 func (m *meter) Write(data []byte) (int, error) {
 	const worthShowing = 32 << 20
 	if err := m.ctx.Err(); err != nil {
 		return 0, err
+	}
+	if m.onWrite != nil {
+		m.onWrite()
 	}
 	if m.done += int64(len(data)); m.total >= worthShowing {
 		m.task.Progress("transfer", m.done, m.total)

@@ -15,6 +15,8 @@ func fileModules() []Module {
 		{Name: "lineinfile", Plugin: plugin, Args: LineInFile{}, Summary: "Add, replace or remove a line of a file."},
 		{Name: "blockinfile", Plugin: plugin, Args: BlockInFile{}, Summary: "Add, update or remove lines between two markers."},
 		{Name: "replace", Plugin: plugin, Args: Replace{}, Summary: "Replace every match of a regular expression in a file."},
+		{Name: "unarchive", Plugin: plugin, Args: Unarchive{}, Summary: "Unpack a tar or zip file."},
+		{Name: "synchronize", Collection: "ansible.posix", Plugin: plugin, Args: Synchronize{}, Summary: "Mirror a tree as rsync does, over Drover's own connection."},
 		{Name: "ini_file", Collection: "community.general", Plugin: plugin, Args: IniFile{}, Summary: "Set or remove an option or section of an INI file."},
 	}
 }

@@ -183,3 +183,8 @@ func Describing(t *sdk.Task, path string) func(context.Context, *sdk.Values) err
 		return nil
 	}
 }
+
+// BeyondMeta reports whether the attributes include flags or an SELinux context, which Meta leaves out.
+func (a *Attrs) BeyondMeta() bool {
+	return a.flags != nil || a.given.SEUser+a.given.SERole+a.given.SEType+a.given.SELevel != ""
+}

@@ -1,0 +1,349 @@
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/filetree"
+	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/sdk/fileops"
+)
+
+// Unpacking puts an archive's members below a directory, and nowhere else. In check mode it only compares.
+type Unpacking struct {
+	Task   *sdk.Task
+	Dest   string
+	Format Format
+	Options
+	// Attrs are laid over each member's own owner and mode.
+	Attrs *fileops.Attrs
+
+	// Files names the members, and Changed those that differed.
+	Files, Changed []string
+
+	owners   *safefile.Owners
+	batch    safefile.Batch
+	root     string
+	dirs     map[string]bool // Those known to lie inside root.
+	staged   map[string]bool
+	included map[string]bool
+	// last is what must wait for the files: links, which nothing may be written through, and directories' modes.
+	last    []*tar.Header
+	buffers [2][]byte
+}
+
+// Run unpacks content.
+func (u *Unpacking) Run(ctx context.Context, content *io.SectionReader) (err error) {
+	if u.root, err = safefile.RealPath(u.Dest); err != nil {
+		return err
+	}
+	u.owners, u.dirs, u.staged, u.included = fileops.Owners(u.Task), map[string]bool{".": true}, map[string]bool{}, map[string]bool{}
+	u.buffers = [2][]byte{make([]byte, 256<<10), make([]byte, 256<<10)}
+	defer u.batch.Close()
+	err = walk(ctx, u.Task, u.Format, content, func(member *tar.Header, content io.Reader) error {
+		return errors.Join(ctx.Err(), u.take(ctx, member, content))
+	})
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(u.Include, func(pattern string) bool { return !u.included[pattern] }); i >= 0 {
+		return fmt.Errorf("%s: not found in the archive", u.Include[i])
+	}
+	if err := u.batch.Commit(); err != nil {
+		return err
+	}
+	return u.finish(ctx)
+}
+
+// inside returns a member's path relative to the destination.
+func inside(name string) (string, error) {
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		return "", fmt.Errorf("the member %q would lead out of dest", name)
+	}
+	return path.Clean(strings.TrimLeft(name, "/")), nil
+}
+
+func (u *Unpacking) take(ctx context.Context, member *tar.Header, content io.Reader) (err error) {
+	wanted := len(u.Include) == 0
+	for _, pattern := range u.Include {
+		if matches(pattern, member.Name) {
+			wanted, u.included[pattern] = true, true
+		}
+	}
+	name := u.rename(member.Name)
+	if !wanted || name == "" || u.excludes(member.Name, u.Format) {
+		return nil
+	}
+	if u.Files = append(u.Files, name); len(u.Files) > filetree.MaxEntries {
+		return fmt.Errorf("the archive has more than %d members", filetree.MaxEntries)
+	}
+	if member.Name, err = inside(name); err != nil {
+		return err
+	}
+	if member.Typeflag == tar.TypeReg {
+		return u.file(ctx, member, content)
+	}
+	u.last = append(u.last, member)
+	if member.Typeflag == tar.TypeDir {
+		return u.enter(member.Name)
+	}
+	return u.enter(path.Dir(member.Name))
+}
+
+// enter makes a directory if it is missing, and makes sure that no link takes it out of the destination.
+func (u *Unpacking) enter(dir string) error {
+	if u.dirs[dir] {
+		return nil
+	}
+	if err := u.enter(path.Dir(dir)); err != nil {
+		return err
+	}
+	found, err := fileops.Inspect(u.Task, u.place(dir), true)
+	if err != nil {
+		return err
+	}
+	if found.Path != u.place(dir) && !strings.HasPrefix(found.Path+"/", strings.TrimSuffix(u.root, "/")+"/") {
+		return fmt.Errorf("%s is a link that leads out of dest, so nothing is unpacked through it", u.place(dir))
+	}
+	if u.dirs[dir] = true; found.IsDir() {
+		return nil
+	}
+	return u.change(dir+"/", func() error {
+		if found.Exists() {
+			return fmt.Errorf("%s is in the way of a directory in the archive", found.Path)
+		}
+		return os.Mkdir(found.Path, 0o777)
+	})
+}
+
+func (u *Unpacking) place(name string) string { return filetree.Join(u.root, name) }
+
+func (u *Unpacking) change(name string, apply func() error) error {
+	if len(u.Changed) == 0 || u.Changed[len(u.Changed)-1] != name {
+		u.Changed = append(u.Changed, name)
+	}
+	if u.Task.CheckMode() {
+		return nil
+	}
+	return apply()
+}
+
+// meta returns the permissions and ownership that a member gets, given those that it has.
+func (u *Unpacking) meta(ctx context.Context, member *tar.Header, meta safefile.Meta) safefile.Meta {
+	if meta.Perm = uint32(member.Mode) & safefile.PermBits; !u.samePerms {
+		meta.Perm &= 0o777 &^ safefile.Umask()
+	}
+	if u.sameOwner {
+		var err error
+		if meta.UID, err = u.owners.UserID(ctx, member.Uname); err != nil {
+			meta.UID = member.Uid
+		}
+		if meta.GID, err = u.owners.GroupID(ctx, member.Gname); err != nil {
+			meta.GID = member.Gid
+		}
+	}
+	return u.Attrs.Meta(meta, member.Typeflag == tar.TypeDir)
+}
+
+func (u *Unpacking) keeps(member *tar.Header, found *fileops.File) bool {
+	return found.Exists() && (u.keepOld || u.KeepNewer && found.Info.ModTime().Unix() > member.ModTime.Unix())
+}
+
+func (u *Unpacking) file(ctx context.Context, member *tar.Header, content io.Reader) error {
+	if err := u.enter(path.Dir(member.Name)); err != nil {
+		return err
+	}
+	if u.staged[member.Name] { // Of two members with one name, the later counts.
+		if err := u.batch.Commit(); err != nil {
+			return err
+		}
+	}
+	found, err := fileops.Inspect(u.Task, u.place(member.Name), false)
+	if err != nil || u.keeps(member, found) {
+		return err
+	}
+	if found.IsRegular() && found.Info.Size() == member.Size {
+		if old, _, err := safefile.OpenRegular(found.Path); err == nil {
+			defer old.Close()
+			if content, err = u.difference(old, content); err != nil {
+				return damaged(err)
+			} else if content == nil {
+				return u.settle(ctx, member, found)
+			}
+		}
+	}
+	u.staged[member.Name] = true
+	return u.change(member.Name, func() error {
+		staged, err := safefile.Stage(found.Path)
+		if err != nil {
+			return err
+		}
+		if err = staged.Reserve(member.Size); err == nil {
+			_, err = filetree.Copy(staged, content)
+		}
+		if err == nil {
+			err = errors.Join(staged.SetModified(member.ModTime),
+				staged.SetMeta(nil, func(meta safefile.Meta) safefile.Meta { return u.meta(ctx, member, meta) }))
+		}
+		if err != nil {
+			staged.Close()
+			return fmt.Errorf("unpack %s: %w", member.Name, err)
+		}
+		return u.batch.Add(staged)
+	})
+}
+
+// difference returns nil if content is what old holds. Otherwise it returns all of content, whose start is then read from old.
+func (u *Unpacking) difference(old *os.File, content io.Reader) (io.Reader, error) {
+	for same := int64(0); ; {
+		n, err := content.Read(u.buffers[0])
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		fresh, known := u.buffers[0][:n], u.buffers[1][:n]
+		if _, short := io.ReadFull(old, known); short != nil || !bytes.Equal(fresh, known) {
+			return io.MultiReader(io.NewSectionReader(old, 0, same), bytes.NewReader(fresh), content), nil
+		}
+		if same += int64(n); err != nil {
+			return nil, nil
+		}
+	}
+}
+
+// settle gives a member that is there its owner, mode and, if it is a file, time.
+func (u *Unpacking) settle(ctx context.Context, member *tar.Header, found *fileops.File) error {
+	if !found.Exists() {
+		return nil
+	}
+	now := safefile.MetaOf(found.Info)
+	want := u.meta(ctx, member, now)
+	if found.IsLink() {
+		want.Perm = now.Perm
+	} else if found.IsDir() && !u.samePerms {
+		want.Perm |= now.Perm & unix.S_ISGID // It is inherited, not the archive's.
+	}
+	var err error
+	if want != now {
+		err = u.change(member.Name, func() error { return safefile.SetMeta(found.Path, want) })
+	}
+	if err == nil && found.IsRegular() && found.Info.ModTime().Unix() != member.ModTime.Unix() {
+		err = u.change(member.Name, func() error { return safefile.SetTimes(found.Path, time.Time{}, member.ModTime) })
+	}
+	return err
+}
+
+func (u *Unpacking) finish(ctx context.Context) error {
+	listed := map[string]*tar.Header{}
+	for _, member := range u.last {
+		if member.Typeflag == tar.TypeDir {
+			listed[member.Name] = member
+		} else if err := u.special(ctx, member); err != nil {
+			return err
+		}
+	}
+	// Deepest first, since a directory's mode may close it.
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(u.dirs))) {
+		found, err := fileops.Inspect(u.Task, u.place(dir), true)
+		switch member := listed[dir]; {
+		case err != nil:
+		case member != nil:
+			err = u.settle(ctx, member, found)
+		case dir != ".":
+			err = u.giveAttrs(ctx, dir, found)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return u.finishAttrs(ctx)
+}
+
+func (u *Unpacking) giveAttrs(ctx context.Context, name string, found *fileops.File) error {
+	changes, err := found.AttrChanges(ctx, u.Attrs)
+	if err != nil || changes == nil {
+		return err
+	}
+	return u.change(name, func() error { return changes[0].Apply(ctx) })
+}
+
+// finishAttrs sets the flags and SELinux contexts, which go by name.
+func (u *Unpacking) finishAttrs(ctx context.Context) error {
+	if !u.Attrs.BeyondMeta() {
+		return nil
+	}
+	for _, name := range u.Files {
+		found, err := fileops.Inspect(u.Task, u.place(path.Clean(name)), false)
+		if err == nil {
+			err = u.giveAttrs(ctx, name, found)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// special makes a link, FIFO or device.
+func (u *Unpacking) special(ctx context.Context, member *tar.Header) error {
+	if u.dirs[member.Name] {
+		return fmt.Errorf("the archive has %s both as a directory and as something else", member.Name)
+	}
+	found, err := fileops.Inspect(u.Task, u.place(member.Name), false)
+	if err != nil || u.keeps(member, found) {
+		return err
+	}
+	create, err := u.creation(member, found)
+	if err == nil && create != nil {
+		if err = u.change(member.Name, create); err == nil {
+			found, err = fileops.Inspect(u.Task, found.Path, false)
+		}
+	}
+	if err != nil || member.Typeflag == tar.TypeLink {
+		return err
+	}
+	return u.settle(ctx, member, found)
+}
+
+// creation returns what makes the member, or nil if it is there.
+func (u *Unpacking) creation(member *tar.Header, found *fileops.File) (func() error, error) {
+	switch member.Typeflag {
+	case tar.TypeSymlink:
+		if target, _ := os.Readlink(found.Path); target == member.Linkname {
+			return nil, nil
+		}
+		return func() error { return safefile.Symlink(member.Linkname, found.Path) }, nil
+	case tar.TypeLink:
+		other, err := inside(u.rename(member.Linkname))
+		if err != nil || !u.dirs[path.Dir(other)] {
+			return nil, errors.Join(err, fmt.Errorf("%s is a hard link to %s, which is not unpacked", member.Name, member.Linkname))
+		}
+		if info, err := os.Lstat(u.place(other)); err == nil && found.Exists() && os.SameFile(info, found.Info) {
+			return nil, nil
+		}
+		return func() error { return safefile.Link(u.place(other), found.Path) }, nil
+	}
+	kind, known := map[byte]uint32{tar.TypeFifo: unix.S_IFIFO, tar.TypeChar: unix.S_IFCHR, tar.TypeBlock: unix.S_IFBLK}[member.Typeflag]
+	if !known {
+		return nil, fmt.Errorf("%s is of the kind %q, which is not supported", member.Name, member.Typeflag)
+	}
+	if found.Exists() && safefile.Stat(found.Info).Mode&unix.S_IFMT == kind {
+		return nil, nil
+	}
+	return func() error {
+		device := unix.Mkdev(uint32(member.Devmajor), uint32(member.Devminor))
+		return os.NewSyscallError("make "+found.Path, unix.Mknod(found.Path, kind|0o600, int(device)))
+	}, nil
+}
