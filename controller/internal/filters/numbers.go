@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/pymath"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -199,11 +200,10 @@ func logarithm(c *jinja.Call, x float64) (Value, error) {
 	if base <= 0 {
 		return nil, errors.New("the base must be positive")
 	}
-	result := math.Log(x) / math.Log(base)
-	if whole := math.Round(result); base == 10 && math.Pow10(int(whole)) == x {
-		return finite(whole)
+	if base == 10 {
+		return finite(pymath.Log10(x))
 	}
-	return finite(result)
+	return finite(pymath.Log(x) / pymath.Log(base))
 }
 
 func power(c *jinja.Call, x float64) (Value, error) {
@@ -211,7 +211,7 @@ func power(c *jinja.Call, x float64) (Value, error) {
 	if err := c.Unpack("y", &exponent); err != nil {
 		return nil, err
 	}
-	return finite(math.Pow(x, exponent))
+	return finite(pymath.Pow(x, exponent))
 }
 
 func root(c *jinja.Call, x float64) (Value, error) {
@@ -222,5 +222,5 @@ func root(c *jinja.Call, x float64) (Value, error) {
 	if degree == 0 {
 		return nil, errors.New("the base can't be zero")
 	}
-	return finite(math.Pow(x, 1/degree))
+	return finite(pymath.Pow(x, 1/degree))
 }

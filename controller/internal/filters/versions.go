@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
@@ -48,11 +47,7 @@ func compareVersions(c *jinja.Call, in Value) (bool, error) {
 	}
 	order, err := jinja.Compare(keys[0], keys[1])
 	if err != nil {
-		// A word stands where the other version has a number, so all that is known is that they differ.
-		if above, _ := satisfies(1, operator); slices.Contains([]string{"==", "=", "eq", "!=", "<>", "ne"}, operator) {
-			return above, nil
-		}
-		return false, fmt.Errorf("the versions %.60q and %.60q can't be ordered, as one has a word where the other has a number",
+		return false, fmt.Errorf("the versions %.60q and %.60q can't be compared, as one has a word where the other has a number",
 			value.Str(in), value.Str(other))
 	}
 	result, ok := satisfies(order, operator)

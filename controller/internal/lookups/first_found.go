@@ -30,7 +30,7 @@ func LoopOptions(lookup, action string) *value.Dict {
 }
 
 // candidates gathers the names that first_found tries. A term that is a dict
-// sets options, which hold for the terms after it too.
+// replaces the options, for the terms after it too.
 type candidates struct {
 	*options
 	names []string
@@ -38,11 +38,9 @@ type candidates struct {
 
 func firstFound(c *jinja.Call) ([]Value, error) {
 	all := candidates{options: optionsOf(c, "files", "paths", "skip", loopFolder)}
-	terms := c.Args
-	if len(terms) == 0 {
-		terms = []Value{value.NewDict(0)}
+	if all.add(c.Args, 0); len(c.Args) == 0 {
+		all.addFiles(all.values.Value("files"))
 	}
-	all.add(terms, 0)
 	skip, folder, dirs := all.flag("skip", false), all.text(loopFolder, ""), searchPath(c.Renderer)
 	if all.err != nil {
 		return nil, all.err
@@ -79,9 +77,7 @@ func (all *candidates) add(terms []Value, depth int) {
 			all.addFiles(term)
 		case isDict:
 			for _, name := range []string{"files", "paths", "skip"} {
-				if v, ok := settings.Get(name); ok {
-					all.set(name, v)
-				}
+				all.set(name, settings.Value(name))
 			}
 			all.addFiles(all.values.Value("files"))
 		case isList && depth < pyjson.MaxDepth:

@@ -80,7 +80,7 @@ func (e *emitter) scalar(n *dumpNode, isKey bool) {
 	switch style {
 	case 0:
 		e.word("")
-		e.folded(n.text, !isKey)
+		e.folded(n.text, !isKey, false)
 	case '\'':
 		e.singleQuoted(n.text, !isKey)
 	case '"':
@@ -90,15 +90,16 @@ func (e *emitter) scalar(n *dumpNode, isKey bool) {
 	}
 }
 
-// folded writes one line of text, and breaks it at a lone space once it is past the width.
-func (e *emitter) folded(line string, mayBreak bool) {
+// folded writes one line of text, and breaks it at a space once it is past the width.
+// Between quotes or in plain text that is a lone space; in a block, the last of a run will do.
+func (e *emitter) folded(line string, mayBreak, inBlock bool) {
 	if !mayBreak || len(line) <= e.Width-e.column {
 		e.write(line)
 		return
 	}
 	start := 0
 	for i := 1; i < len(line)-1; i++ {
-		if line[i] != ' ' || line[i-1] == ' ' || line[i+1] == ' ' {
+		if line[i] != ' ' || line[i-1] == ' ' && !inBlock || line[i+1] == ' ' {
 			continue
 		}
 		e.write(line[start:i])
@@ -135,7 +136,7 @@ func (e *emitter) singleQuoted(text string, mayBreak bool) {
 	for rest := strings.ReplaceAll(text, "'", "''"); rest != ""; {
 		var line, breaks string
 		line, breaks, rest = dumpCutLine(rest)
-		e.folded(line, mayBreak)
+		e.folded(line, mayBreak, false)
 		if breaks != "" {
 			e.lineBreaks(breaks, true)
 			e.freshLine()
@@ -196,7 +197,7 @@ func (e *emitter) blockScalar(text string, style byte) {
 		var line, breaks string
 		if line, breaks, rest = dumpCutLine(rest); line != "" {
 			e.freshLine()
-			e.folded(line, style == '>')
+			e.folded(line, style == '>', true)
 		}
 		e.lineBreaks(breaks, style == '>' && line != "" && line[0] != ' ' && rest != "" && rest[0] != ' ')
 	}
