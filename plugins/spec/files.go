@@ -58,7 +58,7 @@ type Template struct {
 	CommentEndString    string `arg:"comment_end_string" default:"#}" doc:"What closes a comment."`
 	OutputEncoding      string `arg:"output_encoding" default:"utf-8" doc:"The encoding of the file that is written."`
 	// Ansible hands template's other arguments to copy, and playbooks rely on that for these.
-	RemoteSrc   bool `arg:"remote_src" doc:"Must be false: templates are read on the controller."`
+	RemoteSrc   bool `arg:"remote_src" doc:"Has no effect, as under Ansible: templates are read on the controller."`
 	LocalFollow bool `arg:"local_follow" doc:"Has no bearing on a single file."`
 	Decrypt     bool `arg:"decrypt" default:"true" doc:"A template in a vault is always decrypted."`
 }

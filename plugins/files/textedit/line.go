@@ -125,10 +125,11 @@ func (l Line) existing(all []string) (at int, line string, err error) {
 	if err != nil {
 		return 0, "", err
 	}
-	if at, err = find(all, l.FirstMatch && (l.Regexp != nil || l.Search != nil), matches); err != nil {
-		return 0, "", err
+	if at, line = -1, *l.Text; l.Regexp != nil || l.Search != nil {
+		if at, err = find(all, l.FirstMatch, matches); err != nil {
+			return 0, "", err
+		}
 	}
-	line = *l.Text
 	if at >= 0 && l.Backrefs && re != nil {
 		match, err := re.Search(all[at])
 		if err != nil {
@@ -138,10 +139,23 @@ func (l Line) existing(all []string) (at int, line string, err error) {
 			return 0, "", fmt.Errorf("line: %w", err)
 		}
 	}
-	if at < 0 && (l.Regexp != nil || l.Search != nil) {
-		at, err = find(all, false, l.isText)
+	if at < 0 {
+		at, err = l.verbatim(all)
 	}
 	return at, ended(line), err
+}
+
+// verbatim returns the index of the last line that is the text itself, or -1.
+// With FirstMatch, one that comes later than the place where it would be inserted doesn't count.
+func (l Line) verbatim(all []string) (int, error) {
+	if l.FirstMatch && l.InsertBefore != start && l.InsertAfter != start {
+		at, err := insertionPoint(all, l.InsertAfter, l.InsertBefore, true)
+		if err != nil {
+			return 0, err
+		}
+		all = all[:min(at+1, len(all))]
+	}
+	return find(all, false, l.isText)
 }
 
 // insertionPoint returns the index that a new line takes. Where the pattern matches nothing, that is the end.
