@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 
 	"github.com/drover-project/drover/internal/identity"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
@@ -58,14 +59,25 @@ func newGate(config Config) *gate {
 	return g
 }
 
-func (g *gate) options() []grpc.ServerOption {
+// interruptible lets a stopping agent end the handshakes under way, which gRPC would wait out.
+type interruptible struct {
+	credentials.TransportCredentials
+	stopping context.Context
+}
+
+func (c interruptible) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	defer context.AfterFunc(c.stopping, func() { _ = conn.Close() })()
+	return c.TransportCredentials.ServerHandshake(conn)
+}
+
+func (g *gate) options(stopping context.Context) []grpc.ServerOption {
 	return []grpc.ServerOption{
-		grpc.Creds(g.store.ServerCredentials(identity.Accept{
+		grpc.Creds(interruptible{g.store.ServerCredentials(identity.Accept{
 			Roles: identity.Controllers(),
 			OnRefusal: func(from net.Addr, why *identity.Refusal) {
 				g.log.Warn("refused a connection", zap.Stringer("from", from), zap.Error(why))
 			},
-		})),
+		}), stopping}),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			if err := g.check(ctx, info.FullMethod); err != nil {
 				return nil, err

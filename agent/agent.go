@@ -102,9 +102,10 @@ type Server struct {
 	catalog *catalog
 	jobs    *jobs.Store
 
-	stopped chan struct{}
-	closing sync.Once
-	chores  sync.WaitGroup
+	endHandshakes func()
+	stopped       chan struct{}
+	closing       sync.Once
+	chores        sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -120,8 +121,9 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
-	s := newServer(config, newGate(config).options()...)
-	s.turn = turn
+	stopping, endHandshakes := context.WithCancel(context.Background())
+	s := newServer(config, newGate(config).options(stopping)...)
+	s.turn, s.endHandshakes = turn, endHandshakes
 	for _, service := range config.Services {
 		s.rpc.RegisterService(service.Desc, service.Impl)
 	}
@@ -134,15 +136,16 @@ func New(config Config) (*Server, error) {
 func newServer(config Config, options ...grpc.ServerOption) *Server {
 	config.Lease = cmp.Or(config.Lease, DefaultLease)
 	s := &Server{
-		config:  config,
-		log:     config.Logger,
-		epoch:   make([]byte, 16),
-		turn:    &turn{},
-		tasks:   newTable(),
-		users:   newUsers(config),
-		pool:    pool.New(config.Logger, config.OwnsProcess),
-		jobs:    jobs.NewStore(config.StateDir),
-		stopped: make(chan struct{}),
+		config:        config,
+		log:           config.Logger,
+		epoch:         make([]byte, 16),
+		turn:          &turn{},
+		tasks:         newTable(),
+		users:         newUsers(config),
+		pool:          pool.New(config.Logger, config.OwnsProcess),
+		jobs:          jobs.NewStore(config.StateDir),
+		stopped:       make(chan struct{}),
+		endHandshakes: func() {},
 	}
 	_, _ = rand.Read(s.epoch) // It never fails.
 	s.catalog = &catalog{dir: config.PluginDir, pool: s.pool}
@@ -205,6 +208,7 @@ func (s *Server) Drain(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	s.endHandshakes()
 	defer context.AfterFunc(ctx, s.rpc.Stop)()
 	s.rpc.GracefulStop()
 	return ctx.Err()
@@ -231,6 +235,7 @@ func (s *Server) Close() {
 			running = t.stop(modulev1.Ending_ENDING_ABANDONED) || running
 		}
 		<-idle
+		s.endHandshakes()
 		if running { // Their controllers should hear why.
 			timer := time.AfterFunc(time.Second, s.rpc.Stop)
 			s.rpc.GracefulStop()

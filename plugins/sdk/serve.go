@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -29,7 +30,7 @@ func Serve(modules ...Module) {
 		s.family.adopts = proctree.AdoptOrphans() == nil
 		// Children inherit an ignored signal, but not a handled one.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
-		syscall.CloseOnExec(wire.PluginLifeline)
+		hideDescriptors()
 		_ = syscall.SetNonblock(wire.PluginLifeline, true) // So that waiting on it costs no thread.
 		go s.exitAfter(os.NewFile(wire.PluginLifeline, "lifeline"))
 	}
@@ -53,6 +54,17 @@ func Serve(modules ...Module) {
 		},
 	})
 	os.Exit(0)
+}
+
+// hideDescriptors keeps from children the lifeline, and whatever the agent's own parent left open.
+func hideDescriptors() {
+	syscall.CloseOnExec(wire.PluginLifeline)
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // exitAfter ends this process, and any task in it, once the agent is gone.

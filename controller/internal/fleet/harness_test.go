@@ -320,3 +320,10 @@ func source(content []byte) remote.Source {
 		return nopCloser{bytes.NewReader(content)}, nil
 	}}
 }
+
+// needLong marks a test that has to wait for real timeouts.
+func needLong(t *testing.T) {
+	if os.Getenv("DROVER_TEST_LONG") == "" {
+		t.Skip("set DROVER_TEST_LONG=1 for the tests that take a minute")
+	}
+}

@@ -1,0 +1,13 @@
+package fleet
+
+// Connections counts the open connections.
+func (f *Fleet) Connections() int { return len(f.slots) }
+
+// ForgetEpochs makes each connection as it is before its first answer.
+func (f *Fleet) ForgetEpochs() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, c := range f.conns {
+		c.epoch = nil
+	}
+}
