@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/version"
 )
 
 // Ansible's exit codes for a command that never got to run a task.
@@ -92,6 +93,7 @@ func rootCommand() *cobra.Command {
 		Short: "Run Ansible playbooks through agents, with no SSH",
 		Example: `  drover lab --hosts 3 -- drover run all -a uptime    try it on throw-away hosts
   drover play -i inventory site.yml --check --diff     see what a playbook would change`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

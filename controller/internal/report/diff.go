@@ -9,19 +9,21 @@ import (
 )
 
 // Unified writes a change as a unified diff, followed by any text that its module prepared.
-func Unified(d *eventsv1.Diff) string {
+func Unified(d *eventsv1.Diff, context int) string {
 	label := func(side, header string) string {
 		if header == "" {
 			return side
 		}
 		return side + ": " + Safe(header)
 	}
-	return udiff.Unified(label("before", d.GetBeforeHeader()), label("after", d.GetAfterHeader()),
-		string(d.GetBefore()), string(d.GetAfter())) + d.GetPrepared()
+	before := string(d.GetBefore())
+	unified, _ := udiff.ToUnified(label("before", d.GetBeforeHeader()), label("after", d.GetAfterHeader()),
+		before, udiff.Lines(before, string(d.GetAfter())), context) // It fails only on edits that overlap.
+	return unified + d.GetPrepared()
 }
 
-func (p *page) diff(d *eventsv1.Diff) {
-	unified := Unified(d)
+func (p *page) diff(d *eventsv1.Diff, context int) {
+	unified := Unified(d, context)
 	if unified == "" {
 		return
 	}

@@ -1,13 +1,12 @@
 package report
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/emit"
 	"github.com/drover-project/drover/controller/internal/remote"
 	"github.com/drover-project/drover/controller/internal/value"
 )
@@ -22,15 +21,15 @@ func PrintError(w io.Writer, err error) { printProblems(w, red, "[ERROR]: ", err
 func PrintWarning(w io.Writer, err error) { printProblems(w, purple, "[WARNING]: ", err) }
 
 func printProblems(w io.Writer, c color, label string, err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && err.Error() == errors.Join(joined.Unwrap()...).Error() {
-		for _, one := range joined.Unwrap() {
-			printProblems(w, c, label, one)
-		}
-		return
+	for _, each := range emit.Split(err) {
+		printProblem(w, c, label, each)
 	}
+}
+
+func printProblem(w io.Writer, c color, label string, err error) {
 	prob := problem{text: err.Error()}
 	if placed, ok := errors.AsType[*value.Error](err); ok {
-		prob.pos, prob.hint, prob.source = placed.Pos, placed.Hint, SourceLine(placed.Pos)
+		prob.pos, prob.hint, prob.source = placed.Pos, placed.Hint, emit.SourceLine(placed.Pos)
 	} else if onHost, ok := errors.AsType[*remote.Error](err); ok {
 		prob.hint = onHost.Hint
 	}
@@ -88,30 +87,4 @@ func blank(text string) string {
 		}
 		return ' '
 	}, text)
-}
-
-// SourceLine reads the line at pos. It gives nothing for a vault, whose lines are secret.
-func SourceLine(pos value.Pos) string {
-	if info, err := os.Stat(pos.File); err != nil || !info.Mode().IsRegular() || pos.Line == 0 {
-		return ""
-	}
-	file, err := os.Open(pos.File)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	for n := 1; lines.Scan(); n++ {
-		if n > 1 && n < pos.Line {
-			continue
-		}
-		line := strings.TrimPrefix(lines.Text(), "\ufeff")
-		if n == 1 && strings.HasPrefix(line, "$ANSIBLE_VAULT") {
-			break
-		}
-		if n == pos.Line {
-			return line
-		}
-	}
-	return ""
 }

@@ -25,18 +25,20 @@ type Options struct {
 	Verbosity int
 	Profile   bool
 	CI        CI
+	// Asking, if set, says whether the terminal is about to show prompts itself.
+	Asking func() bool
 
 	// The settings of Ansible's default callback.
 	HideOK, HideSkipped bool
 	FailedToStderr      bool
 	CheckMarkers        bool
 	CustomStats         bool
-	HostStarts          bool
-	PathOnFailure       bool
+	DiffContext         int
 	// Dump, if set, writes return values in another format than JSON.
 	Dump Dump
 
 	JUnitFile string
+	LogFile   string // Gets the text too, added to its end.
 	TreeDir   string // Gets a file per host, with its return values.
 }
 
@@ -72,6 +74,13 @@ func New(out Printer, opts Options) (*Reporter, error) {
 			return nil, fmt.Errorf("--tree: %w", err)
 		}
 		r.sinks = append(r.sinks, &tree{dir: opts.TreeDir})
+	}
+	if opts.LogFile != "" {
+		log, err := newLog(opts)
+		if err != nil {
+			return nil, fmt.Errorf("log_path: %w", err)
+		}
+		r.sinks = append(r.sinks, log)
 	}
 	if opts.JUnitFile != "" {
 		report, err := newJUnit(opts.JUnitFile)

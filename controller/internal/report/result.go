@@ -30,7 +30,7 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 	if len(r.GetDiffs()) > 0 && r.GetStatus() == eventsv1.Status_STATUS_CHANGED {
 		t.under(of)
 		for _, d := range r.GetDiffs() {
-			t.diff(d)
+			t.diff(d, t.opts.DiffContext)
 		}
 	}
 	if to := r.GetDelegatedTo(); to != "" && to != host && !t.opts.AdHoc {
@@ -47,9 +47,9 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 			t.fold.end(&t.page)
 		}
 		if t.opts.FailedToStderr {
-			t.toStderr(func() { t.failure(host, of, r) })
+			t.toStderr(func() { t.failure(host, r) })
 		} else {
-			t.failure(host, of, r)
+			t.failure(host, r)
 		}
 	}
 }
@@ -91,10 +91,7 @@ func isInclude(action string) bool {
 	return action == "include_tasks" || action == "include_role"
 }
 
-func (t *text) failure(host string, of *task, r *eventsv1.Result) {
-	if t.opts.PathOnFailure && t.opts.Verbosity < 2 {
-		t.taskPath(of)
-	}
+func (t *text) failure(host string, r *eventsv1.Result) {
 	failure := r.GetFailure()
 	switch {
 	case r.GetLooped() && r.Item == nil:

@@ -43,11 +43,6 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 		if of.GetHosts() > 0 && !t.opts.HideOK && !t.opts.HideSkipped {
 			t.under(of)
 		}
-	case *eventsv1.Event_HostStarted:
-		if t.opts.HostStarts {
-			t.under(of)
-			t.linef(green, " [started TASK: %s on %s]", of.GetName(), e.GetHost())
-		}
 	case *eventsv1.Event_Output:
 		t.under(of)
 		t.live.add(&t.page, stream{e.GetHost(), of.id, kind.Output.GetStderr()}, kind.Output.GetData())
@@ -64,6 +59,9 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 			t.under(of)
 		}
 		t.fold.end(&t.page)
+		if t.opts.Asking == nil || !t.opts.Asking() {
+			t.lines(plain, "prompt: ", "  | ", kind.Prompt.GetText())
+		}
 	case *eventsv1.Event_RunEnded:
 		t.runEnded(kind.RunEnded)
 	}
@@ -139,13 +137,7 @@ func (t *text) under(of *task) {
 	t.banner(title, t.opts.Width)
 	t.heading = of
 	clear(t.explained)
-	if t.opts.Verbosity >= 2 {
-		t.taskPath(of)
-	}
-}
-
-func (t *text) taskPath(of *task) {
-	if at := of.GetPosition(); at.GetFile() != "" {
+	if at := of.GetPosition(); t.opts.Verbosity >= 2 && at.GetFile() != "" {
 		t.linef(gray, "task path: %s:%d", at.GetFile(), at.GetLine())
 	}
 }

@@ -62,7 +62,7 @@ func (t *Terminal) readLine(ctx context.Context, m *modes) (string, error) {
 	var line []byte
 	buf := make([]byte, 4096)
 	for ctx.Err() == nil {
-		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.fd), Events: unix.POLLIN}}, int(pollInterval.Milliseconds())) //nolint:gosec // A descriptor fits.
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(m.fd), Events: unix.POLLIN}}, int(pollInterval.Milliseconds()))
 		if ctx.Err() != nil {
 			break
 		}

@@ -1,60 +1,22 @@
 package terminal
 
 import (
-	"io"
-	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 )
 
-// modes are the terminal's settings before and during a question.
-type modes struct {
-	fd           int
-	saved, asked unix.Termios
-}
+const getModes, setModes = unix.TCGETS, unix.TCSETS
 
-// lineModes leaves editing to the kernel, and Ctrl-C a signal that a wrapper program gets too.
-func lineModes(fd int, hidden bool) (*modes, error) {
-	saved, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-	if err != nil {
-		return nil, err
-	}
-	m := &modes{fd: fd, saved: *saved, asked: *saved}
-	m.asked.Iflag |= unix.ICRNL
-	m.asked.Lflag |= unix.ICANON | unix.ISIG | unix.ECHO
-	if hidden {
-		m.asked.Lflag &^= unix.ECHO
-	}
-	return m, nil
-}
+func discardInput(fd int) { _ = unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) }
 
-func (m *modes) apply() error { return unix.IoctlSetTermios(m.fd, unix.TCSETS, &m.asked) }
-
-// restore also works after a wrapper has died and left this process in the
-// background, unless the shell has set modes of its own by then.
-func (m *modes) restore() {
-	now, err := unix.IoctlGetTermios(m.fd, unix.TCGETS)
-	if err != nil || *now != m.asked {
-		return
-	}
+// withoutStopping lets a background process change the terminal's modes.
+func withoutStopping(change func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var blocked, before unix.Sigset_t
 	blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
 	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
-	_ = unix.IoctlSetTermios(m.fd, unix.TCSETS, &m.saved)
+	change()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-}
-
-func discardInput(fd int) { _ = unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) }
-
-// inForeground is false only for a background job of the terminal's shell.
-func inForeground(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	group, err := unix.IoctlGetUint32(int(file.Fd()), unix.TIOCGPGRP)
-	return err != nil || int(group) == unix.Getpgrp()
 }

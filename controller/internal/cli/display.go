@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/engine"
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/yaml"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+const (
+	// statusAfter keeps quick tasks from making the status area flicker.
+	statusAfter = 500 * time.Millisecond
+	// A log gets a status once a task has run for firstBeat, then less and less often.
+	firstBeat, lastBeat = 10 * time.Second, time.Minute
+)
+
+// displayFlags say how a run is shown.
+type displayFlags struct {
+	verbosity               int
+	output, junit, tree     string
+	profile, adHoc, oneLine bool
+}
+
+func (f *displayFlags) add(flags *pflag.FlagSet) {
+	flags.CountVarP(&f.verbosity, "verbose", "v", "show return values; -vv adds each task's place, -vvv the stacks of crashes")
+	flags.StringVar(&f.output, "output", "text", "the `FORMAT`: text, or json for one event a line")
+	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `FILE`")
+	flags.BoolVar(&f.profile, "profile", false, "end with where the time went, by task and by host")
+}
+
+func (f *displayFlags) configure(cfg *config.Config) error {
+	if f.output != "text" && f.output != "json" {
+		return exitWith(exitUsage, fmt.Errorf("--output is text or json, not %q", f.output))
+	}
+	cfg.Verbosity += f.verbosity
+	return nil
+}
+
+func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) report.Options {
+	opts := report.Options{
+		JSON: f.output == "json", AdHoc: f.adHoc, OneLine: f.oneLine, Profile: f.profile, Verbosity: cfg.Verbosity,
+		Color: cfg.ForceColor || !cfg.NoColor && terminal.IsTerminal(os.Stdout), CI: report.DetectCI(os.Getenv),
+		HideOK: !cfg.DisplayOKHosts, HideSkipped: !cfg.DisplaySkippedHosts, FailedToStderr: cfg.DisplayFailedStderr,
+		CheckMarkers: cfg.CheckModeMarkers, CustomStats: cfg.ShowCustomStats, DiffContext: cfg.DiffContext,
+		JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath,
+	}
+	if cfg.ResultFormat == "yaml" {
+		opts.Dump = dumpYAML
+	}
+	if f.adHoc { // As in Ansible, callbacks are for playbooks.
+		return opts
+	}
+	for _, callback := range append([]string{cfg.StdoutCallback}, cfg.CallbacksEnabled...) {
+		switch callback[strings.LastIndexByte(callback, '.')+1:] {
+		case "default":
+		case "yaml", "debug":
+			opts.Dump = dumpYAML
+		case "profile_tasks", "profile_roles", "timer":
+			opts.Profile = true
+		case "skippy":
+			opts.HideSkipped = true
+		default:
+			warn(&value.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
+		}
+	}
+	if cfg.DisplayArgsToStdout {
+		warn(errors.New("display_args_to_stdout has no effect: a task's arguments may hold secrets, and are never shown"))
+	}
+	return opts
+}
+
+func dumpYAML(values *value.Dict) string {
+	for _, name := range []string{"stdout", "stderr"} {
+		if values.Has(name) {
+			values.Delete(name + "_lines")
+		}
+	}
+	text, _ := yaml.Dump(values, yaml.DumpOptions{SortKeys: true, Width: -1}) // What came from JSON has a YAML form.
+	return text
+}
+
+// console shows a run on this process's standard streams, and asks its prompts there.
+type console struct {
+	*report.Reporter
+	term *terminal.Terminal
+	done chan struct{}
+}
+
+func openConsole(term *terminal.Terminal, opts report.Options) (*console, error) {
+	opts.Width, opts.Asking = term.Width(), term.Interactive
+	reporter, err := report.New(term, opts)
+	if err != nil {
+		return nil, err
+	}
+	c := &console{Reporter: reporter, term: term, done: make(chan struct{})}
+	if opts.JSON || !term.ShowStatus(func() []string { return c.Status(statusAfter) }) {
+		go c.beat()
+	}
+	return c, nil
+}
+
+// beat says now and then what a run is waiting for, where there is no status area.
+func (c *console) beat() {
+	for wait := firstBeat / 2; ; {
+		select {
+		case <-c.done:
+			return
+		case <-time.After(wait):
+		}
+		if lines := c.Status(firstBeat); len(lines) > 0 {
+			c.term.PrintErr([]byte(strings.Join(lines, "\n") + "\n"))
+			wait = min(max(wait, firstBeat)*2, lastBeat)
+		} else {
+			wait = firstBeat / 2
+		}
+	}
+}
+
+// Ask implements engine.Prompter.
+func (c *console) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, error) {
+	lines := strings.Split(strings.TrimRight(prompt.GetText(), ": \n"), "\n")
+	for i, line := range lines {
+		lines[i] = report.Safe(line)
+	}
+	answer, err := c.term.Ask(ctx, strings.Join(lines, "\n  ")+": ", prompt.GetSecret())
+	if errors.Is(err, terminal.ErrNoTerminal) {
+		return "", engine.ErrNobodyToAsk
+	}
+	return answer, err
+}
+
+// finish gives a run's exit code as a command's error. A report that was not written fails a good run.
+func (c *console) finish(code int) error {
+	close(c.done)
+	err := c.Close()
+	if err != nil && code == 0 {
+		code = exitFailure
+	}
+	return exitWith(code, err)
+}
+
+// warner prints warnings through a terminal, so that they keep their place among its output.
+func warner(term *terminal.Terminal) func(error) {
+	return func(err error) {
+		var text bytes.Buffer
+		report.PrintWarning(&text, err)
+		term.PrintErr(text.Bytes())
+	}
+}
