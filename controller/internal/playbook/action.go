@@ -1,7 +1,9 @@
 package playbook
 
 import (
+	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/plugins/spec"
 )
 
 // Kind says what carries out an action.
@@ -45,10 +47,17 @@ type Action struct {
 	// FQCN is the full name after redirects, such as ansible.builtin.copy.
 	FQCN string
 
+	// Spec describes a Native module.
+	Spec *spec.Module
+	// Module and ActionPlugin are the files of a Bridged action. Either may be nil,
+	// and both are if the action belongs to an ansible-core that is not installed.
+	Module, ActionPlugin *content.Plugin
 	// Plugin is the agent's plugin that serves a Native or AgentPlugin module.
 	Plugin string
 	// Template gives the name of a Templated action.
 	Template *value.Template
+
+	refusal error
 }
 
 // Is reports whether this is the engine action of that name.

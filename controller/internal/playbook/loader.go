@@ -2,14 +2,24 @@ package playbook
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
 
+	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/content"
+	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
-// Files reads the user's files, and keeps what it has parsed.
-type Files interface {
-	YAML(path string) (value.Value, error)
-}
+// Limits, far above what real playbooks bring.
+const (
+	maxDepth  = 500       // Files within files, by import, include or dependency.
+	maxSteps  = 1_000_000 // Tasks, blocks, roles and plays that one playbook or include expands to.
+	maxErrors = 1000
+)
 
 // Static is where a template stands that is rendered before any host is known:
 // the name of an import or a role, or a tag.
@@ -23,61 +33,142 @@ type Static struct {
 
 // Options is what a Loader needs.
 type Options struct {
-	Files Files
+	Files *source.Loader
+	// Config defaults to config.Default, and Content to a Finder of its own.
+	Config  *config.Config
+	Content *content.Finder
 	// Render resolves v with the extra vars and the variables of at.
 	Render func(v value.Value, at Static) (value.Value, error)
-	// Warn, if set, hears of what is odd but no error.
+	// Warn, if set, hears once of each thing that is odd but no error.
 	Warn func(pos value.Pos, message string)
+	// HasLookup, if set, tells the native lookups, so that an unknown with_NAME is an error.
+	HasLookup func(name string) bool
 }
 
 // Loader reads playbooks and what they include. It is safe for concurrent use.
-type Loader struct{ opts Options }
+type Loader struct {
+	opts     Options
+	warned   sync.Map
+	mu       sync.Mutex
+	included map[includeKey]*Included
+}
 
 // NewLoader makes a Loader.
-func NewLoader(opts Options) *Loader { return &Loader{opts: opts} }
-
-type scope struct{}
-
-type moduleDefaults struct{}
-
-// Included is what a dynamic include adds to a play.
-type Included struct {
-	Path     string // The file, or the role's folder.
-	Steps    []Step
-	Handlers []*Task
-	Role     *Role // nil for include_tasks.
+func NewLoader(opts Options) *Loader {
+	if opts.Config == nil {
+		opts.Config = config.Default()
+	}
+	if opts.Content == nil {
+		opts.Content = content.New(opts.Config)
+	}
+	return &Loader{opts: opts, included: map[includeKey]*Included{}}
 }
 
-var errNoLoader = errors.New("playbooks can't be loaded yet")
+// Content is the Finder that knows the plugins of all that has been loaded.
+func (l *Loader) Content() *content.Finder { return l.opts.Content }
 
 // Load reads a playbook, given by path or as namespace.collection.name. Its
-// error joins every fault found, each a *value.Error.
-func (l *Loader) Load(path string) (*Playbook, error) { return nil, errNoLoader }
-
-// AdHoc makes the playbook of a single task, as the ansible command does.
-func (l *Loader) AdHoc(task AdHoc) (*Playbook, error) { return nil, errNoLoader }
-
-// AdHoc is a task given on the command line.
-type AdHoc struct {
-	Pattern, Module, Args string
-	Dir                   string // playbook_dir
-	Async, Poll           int
+// error joins every fault found, and comes with as much as could be read.
+func (l *Loader) Load(path string) (*Playbook, error) {
+	if !isFile(path) {
+		if inCollection, found := l.Content().Playbook(path); found {
+			path = inCollection
+		}
+	}
+	file, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	r := l.newReading()
+	book := &Playbook{Path: path, Dir: filepath.Dir(file)}
+	book.Plays = r.playbook(file, value.Pos{}, scope{keywords: &Keywords{}})
+	return book, r.err()
 }
 
-// Include loads what an include_tasks or include_role task stands for, given its
-// rendered arguments. Equal calls get the same *Included, so hosts can be grouped
-// by it. The caller adds the loop's variables, which rank as IncludeParams.
-func (l *Loader) Include(t *Task, args *value.Dict) (*Included, error) { return nil, errNoLoader }
+// reading is one call on a Loader, and the faults that it has met.
+type reading struct {
+	*Loader
+	faults []error
+	seen   map[string]bool
+	steps  int
+	// imported gathers the handlers of imported roles.
+	imported []*Task
+	// dynamic is set for an include, which must leave its play unchanged.
+	dynamic bool
+	roles   []*Role // Imported during an include.
+}
 
-// Bind returns t with its Templated action replaced by the one called name.
-func (l *Loader) Bind(t *Task, name string) (*Task, error) { return nil, errNoLoader }
+func (l *Loader) newReading() *reading { return &reading{Loader: l, seen: map[string]bool{}} }
 
-// Preflight returns the refusals that a play is sure to meet if it has hosts.
-func (l *Loader) Preflight(p *Play, selection Tags) error { return errNoLoader }
+func (r *reading) err() error { return errors.Join(r.faults...) }
 
-// KeyValues reads text such as `a=1 b="two words"`, as -e takes it.
-func KeyValues(text string, pos value.Pos) (*value.Dict, error) { return nil, errNoLoader }
+// fail records a fault once, however often its file is imported.
+func (r *reading) fail(err error) {
+	if text := err.Error(); !r.seen[text] && len(r.faults) < maxErrors {
+		r.seen[text] = true
+		r.faults = append(r.faults, err)
+	}
+}
 
-func (l *Loader) render(s Setting, _ scope, vars []Layer) (value.Value, error) {
-	return l.opts.Render(s.Value, Static{Vars: vars})
+// failf records a fault, and returns it so that the caller can add a hint.
+func (r *reading) failf(pos value.Pos, format string, args ...any) *value.Error {
+	err := value.Errorf(pos, format, args...)
+	r.fail(err)
+	return err
+}
+
+func (r *reading) hintf(pos value.Pos, hint, format string, args ...any) {
+	r.failf(pos, format, args...).Hint = hint
+}
+
+// spend counts a step, and reports whether the reading may go on.
+func (r *reading) spend(pos value.Pos) bool {
+	if r.steps++; r.steps == maxSteps+1 {
+		r.hintf(pos, "look for files or roles that each import the next several times",
+			"the playbook expands to more than the limit of %d tasks", maxSteps)
+	}
+	return r.steps <= maxSteps
+}
+
+func (l *Loader) warnf(pos value.Pos, format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	if _, again := l.warned.LoadOrStore(pos.String()+message, true); !again && l.opts.Warn != nil {
+		l.opts.Warn(pos, message)
+	}
+}
+
+func (l *Loader) render(s Setting, in scope, vars []Layer) (value.Value, error) {
+	if !value.IsRaw(s.Value) {
+		return s.Value, nil
+	}
+	v, err := l.opts.Render(s.Value, Static{Play: in.play, Role: in.role, Vars: slices.Concat(vars, in.params), Dir: in.dir})
+	return v, value.At(s.Pos, err)
+}
+
+// staticText renders the name of something to import.
+func (r *reading) staticText(s Setting, in scope) (string, bool) {
+	v, err := r.render(s, in, in.vars)
+	if err != nil {
+		if placed, ok := errors.AsType[*value.Error](err); ok && placed.Hint == "" {
+			err = &value.Error{Pos: placed.Pos, Err: placed.Err,
+				Hint: "imports are read before any host is known, so they see no inventory variables or facts; an include does"}
+		}
+		r.fail(err)
+		return "", false
+	}
+	text, ok := v.(string)
+	if !ok || text == "" {
+		r.failf(s.Pos, "expected a name, not %s", describe(v))
+	}
+	return text, text != ""
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

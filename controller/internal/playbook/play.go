@@ -43,8 +43,6 @@ type Play struct {
 	// StaticRoles is each role of the roles keyword, then each imported one,
 	// without their dependencies.
 	StaticRoles []*Role
-
-	scope scope
 }
 
 // Title is the play's name or, if it has none, its hosts. It may be a template.

@@ -31,9 +31,8 @@ type Role struct {
 	// unless AllowDuplicates is set.
 	Key string
 
-	collections []string
-	once        sync.Once
-	layers      RoleLayers
+	once   sync.Once
+	layers RoleLayers
 }
 
 // RoleLayers is the variables that a role gives, by rank, lowest first in each.

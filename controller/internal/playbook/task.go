@@ -2,6 +2,7 @@ package playbook
 
 import (
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/plugins/spec"
 )
 
 // Setting is the raw value of a keyword, and where it was written.
@@ -36,6 +37,8 @@ type Keywords struct {
 	IgnoreErrors, IgnoreUnreachable, AnyErrorsFatal          Setting
 	CheckMode, Diff, NoLog, Timeout, Throttle                Setting
 	Notify                                                   Setting // A name or a list of names.
+
+	debugger Setting
 
 	// Collections is searched for short names, in order.
 	Collections []string
@@ -92,12 +95,13 @@ type Task struct {
 	// unknown parameter. It is the task's failure on each host that doesn't skip it.
 	Refusal error
 
-	around scope // What the task itself inherited, for what it includes.
-	apply  *value.Dict
+	around  scope // What the task itself inherited, for what it includes.
+	apply   *value.Dict
+	ownVars *value.Dict
 }
 
 // RawParams is the key of free form text in a task's arguments.
-const RawParams = "_raw_params"
+const RawParams = spec.FreeFormArg
 
 // Title is the task's name or, if it has none, its action. It may be a template.
 func (t *Task) Title() value.Value {

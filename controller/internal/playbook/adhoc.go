@@ -1,0 +1,49 @@
+package playbook
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/value"
+)
+
+// AdHoc is a task given on the command line.
+type AdHoc struct {
+	Pattern, Module string
+	Args            string // name=value pairs, a command, or a JSON object.
+	Dir             string // playbook_dir
+	Async, Poll     int
+}
+
+// AdHoc makes the playbook of a single task, as the ansible command does.
+func (l *Loader) AdHoc(a AdHoc) (*Playbook, error) {
+	dir, err := filepath.Abs(a.Dir)
+	if err != nil {
+		return nil, err
+	}
+	pos := value.Pos{File: "--args"}
+	args, text := value.Authored(a.Args, pos), strings.TrimSpace(a.Args)
+	if text == "" && takesCommand(a.Module) {
+		return nil, value.Errorf(value.Pos{}, "%s needs a command", a.Module).WithHint("give it with -a, or choose another module with -m")
+	}
+	if plain, _ := value.FromJSON([]byte(text)); value.TypeName(plain) == "dict" {
+		if args, err = l.opts.Files.Parser().Parse([]byte(text), pos.File); err != nil {
+			return nil, fmt.Errorf("read the arguments: %w", err)
+		}
+	}
+	l.Content().AddDir(dir)
+	if _, err := l.Resolve(a.Module, nil); err != nil {
+		return nil, err
+	}
+	task := value.DictOf(a.Module, args)
+	task.Pos = pos
+	if a.Async > 0 {
+		task.Set("async", a.Async)
+		task.Set("poll", a.Poll)
+	}
+	entry := value.DictOf("name", "Ansible Ad-Hoc", "hosts", a.Pattern, "gather_facts", false, "tasks", value.NewList(task))
+	r := l.newReading()
+	in, _ := r.enter(scope{dir: dir, keywords: &Keywords{}}, frame{path: filepath.Join(dir, pos.File)}, pos)
+	return &Playbook{Dir: dir, Plays: []*Play{r.play(entry, in)}}, r.err()
+}
