@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [fleet]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, modernize, nolintlint, unconvert, usestdlibvars]

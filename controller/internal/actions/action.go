@@ -63,7 +63,7 @@ type Learned struct{ Facts, Set, Included *value.Dict }
 // Host is where a task runs, with its user, environment, timeout and no_log already applied.
 type Host interface {
 	// Run runs a module and returns its result, which may say that it failed.
-	// Of call only Module and, if need be, Plugin, Sources and Data have to be set.
+	// Of call only Module and, if need be, Sources and Data have to be set.
 	Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
 	// Reset drops the connection, so that the next Run dials again.
 	Reset()

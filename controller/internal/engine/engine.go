@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/emit"
 	"github.com/drover-project/drover/controller/internal/jinja"
 	"github.com/drover-project/drover/controller/internal/playbook"
@@ -14,8 +15,9 @@ import (
 
 // Engine is a run's templates, variables and playbook loader, before any host is touched.
 type Engine struct {
-	Env    *jinja.Env
-	Loader *playbook.Loader
+	Env     *jinja.Env
+	Loader  *playbook.Loader
+	Content *content.Finder
 
 	options Options
 	deps    Deps
@@ -36,10 +38,12 @@ func unloaded(options Options, deps Deps) *Engine {
 func (e *Engine) open(ctx context.Context) error {
 	settings := e.deps.Config
 	e.store = &vars.Store{Config: settings, Files: e.deps.Files, Inventory: e.deps.Inventory, Run: e.runVariables(), Warn: e.events.Warn}
+	e.Content = content.New(settings)
 	e.Env = e.newEnv()
 	e.store.Env = e.Env
 	e.Loader = playbook.NewLoader(playbook.Options{
-		Files: e.deps.Files, Warn: e.events.Warn,
+		Files: e.deps.Files, Config: settings, Content: e.Content, Warn: e.events.Warn,
+		HasLookup: func(name string) bool { return e.Env.Has(jinja.LookupKind, name) },
 		Render: func(v value.Value, at playbook.Static) (value.Value, error) {
 			if !value.IsRaw(v) {
 				return v, nil

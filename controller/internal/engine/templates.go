@@ -1,11 +1,42 @@
 package engine
 
 import (
+	"github.com/drover-project/drover/controller/internal/inventory"
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/lookups"
+	"github.com/drover-project/drover/controller/internal/vars"
 )
 
+// newEnv gives templates their filters, tests and lookups.
 func (e *Engine) newEnv() *jinja.Env {
-	return jinja.NewEnv(jinja.Plugins{})
+	plugins := lookups.New(lookups.Deps{
+		Files: e.deps.Files, Config: e.deps.Config,
+		MatchHosts: func(patterns ...string) ([]string, error) {
+			hosts, err := e.deps.Inventory.MatchUnlimited(patterns...)
+			return inventory.Names(hosts), err
+		},
+	}).Plugins()
+	plugins.Lookup = asData(plugins.Lookup)
+	env := jinja.NewEnv(plugins)
+	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
+	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
+	return env
 }
 
-func (e *Engine) openFactCache() error { return nil }
+// asData keeps what lookups return from being taken for the user's own text.
+// Those that only rearrange their terms bring nothing in.
+func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, bool) {
+	return func(name string) (jinja.Lookup, bool) {
+		lookup, ok := find(name)
+		switch name {
+		case "dict", "indexed_items", "items", "list", "nested", "subelements", "together":
+			return lookup, ok
+		}
+		run := lookup.Func
+		lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
+			vars.NoteData(c.Renderer.Context())
+			return run(c)
+		}
+		return lookup, ok
+	}
+}

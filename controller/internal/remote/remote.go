@@ -38,13 +38,13 @@ type Fleet interface {
 
 // Call is one attempt of one module.
 type Call struct {
-	Plugin, Module string
-	Args           []byte   // Ordered JSON.
-	User           string   // Empty means the agent's default user.
-	Env            []string // KEY=VALUE, added to the user's own environment.
-	Check          bool
-	Diff           bool
-	NoLog          bool
+	Module string
+	Args   []byte   // Ordered JSON.
+	User   string   // Empty means the agent's default user.
+	Env    []string // KEY=VALUE, added to the user's own environment.
+	Check  bool
+	Diff   bool
+	NoLog  bool
 	// Timeout ends the task's process tree; zero means none.
 	Timeout time.Duration
 	// Async, if set, starts the task as a background job with this time limit.

@@ -232,7 +232,7 @@ func (a *attempt) perform(ctx context.Context, t *actions.Task) (*value.Dict, er
 	kind := a.task.Action.Kind
 	action, found := actions.Find(t.Name)
 	if !found || kind != playbook.Engine && kind != playbook.Native {
-		return a.Run(ctx, remote.Call{Plugin: a.task.Action.Plugin, Module: t.Name}, t.Args)
+		return a.Run(ctx, remote.Call{Module: t.Name}, t.Args)
 	}
 	if a.timeout == 0 {
 		return action(ctx, t)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/lookups"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -95,13 +96,7 @@ func (e *execution) loopItems() ([]value.Value, error) {
 		if !isList {
 			list = []value.Value{terms}
 		}
-		found, err := e.renderer.Lookup(control.Lookup, list, nil, control.Items.Pos)
-		if err != nil {
-			return nil, err
-		}
-		resolved, err := e.renderer.Resolve(value.NewList(found...))
-		items, _ := value.Sequence(resolved)
-		return items, err
+		return e.renderer.Lookup(control.Lookup, list, lookups.LoopOptions(control.Lookup, e.Task.Action.Name), control.Items.Pos)
 	}
 	v, err := e.renderer.Resolve(control.Items.Value)
 	items, isList := value.Sequence(v)

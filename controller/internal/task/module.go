@@ -1,7 +1,6 @@
 package task
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/remote"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
-	"github.com/drover-project/drover/plugins/spec"
 )
 
 // Run runs a module where the task belongs. With the methods below, it makes an attempt an actions.Host.
@@ -68,9 +66,6 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	}
 	if call.Args, err = value.ToJSON(args); err != nil {
 		return nil, err
-	}
-	if module, ok := spec.Lookup(call.Module); ok {
-		call.Plugin = cmp.Or(call.Plugin, module.Plugin)
 	}
 	watcher := &watcher{attempt: a}
 	call.User, call.Env, call.Watcher = route.user, route.env, watcher
