@@ -1,7 +1,11 @@
 // Package files is the plugin whose modules move, edit and report on files.
 package files
 
-import "github.com/drover-project/drover/plugins/sdk"
+import (
+	"github.com/drover-project/drover/plugins/files/git"
+	"github.com/drover-project/drover/plugins/files/waitfor"
+	"github.com/drover-project/drover/plugins/sdk"
+)
 
 // Modules lists the plugin's modules.
 func Modules() []sdk.Module {
@@ -21,5 +25,7 @@ func Modules() []sdk.Module {
 		sdk.DefineChecked("unarchive", runUnarchive),
 		sdk.DefineChecked("synchronize", runSynchronize),
 		sdk.Define("ini_file", planIniFile),
+		git.Module(),
+		waitfor.Module(),
 	}
 }

@@ -17,6 +17,8 @@ func fileModules() []Module {
 		{Name: "replace", Plugin: plugin, Args: Replace{}, Summary: "Replace every match of a regular expression in a file."},
 		{Name: "unarchive", Plugin: plugin, Args: Unarchive{}, Summary: "Unpack a tar or zip file."},
 		{Name: "synchronize", Collection: "ansible.posix", Plugin: plugin, Args: Synchronize{}, Summary: "Mirror a tree as rsync does, over Drover's own connection."},
+		{Name: "git", Plugin: plugin, Args: Git{}, Summary: "Check out a version of a Git repository."},
+		{Name: "wait_for", Plugin: plugin, Args: WaitFor{}, Summary: "Wait for a port, a file or some time."},
 		{Name: "ini_file", Collection: "community.general", Plugin: plugin, Args: IniFile{}, Summary: "Set or remove an option or section of an INI file."},
 	}
 }
