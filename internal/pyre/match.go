@@ -1,6 +1,7 @@
 package pyre
 
 import (
+	"cmp"
 	"time"
 	"unicode/utf8"
 
@@ -55,90 +56,76 @@ func (re *Regexp) Contains(s string) (bool, error) {
 		m, err := re.Search(s)
 		return m != nil, err
 	}
-	program, err := re.anywhere()
-	if err != nil {
-		return false, err
-	}
-	found, err := program.MatchString(s)
-	if err != nil {
-		return false, re.runaway()
-	}
-	return found, nil
+	var found bool
+	err := re.anywhere.run(len(s), func(engine *regexp2.Regexp) (err error) {
+		found, err = engine.MatchString(s)
+		return err
+	})
+	return found, re.failure(err)
 }
 
-func (re *Regexp) first(build func() (*regexp2.Regexp, error), s string) (*Match, error) {
-	program, err := build()
-	if err != nil {
-		return nil, err
-	}
+func (re *Regexp) first(p *program, s string) (m *Match, err error) {
 	t := newSubject(s, re.flags)
 	defer t.release()
-	var m *Match
-	err = program.FindRunesMatches(t.runes, 0, func(view regexp2.MatchView) bool {
+	err = p.first(t, 0, func(view regexp2.MatchView) {
 		m = &Match{re: re, text: s, spans: make([]int, 0, 2*re.groups+2)}
 		m.fill(t, view)
-		return false
 	})
-	if err != nil {
-		return nil, re.runaway()
-	}
-	return m, nil
+	return m, re.failure(err)
 }
 
 // Each is re.finditer: it calls yield for each match until that returns false.
 // The Match is reused from call to call.
 func (re *Regexp) Each(s string, yield func(*Match) bool) error {
-	program, err := re.anywhere()
-	if err != nil {
-		return err
-	}
 	t := newSubject(s, re.flags)
 	defer t.release()
-	m := &Match{re: re, text: s}
 	// Many slow matches must not add up without bound.
-	deadline := time.Now().Add(TimeLimit + time.Duration(len(s))*10*time.Microsecond)
-	late := false
-	emit := func(view regexp2.MatchView) bool {
-		m.fill(t, view)
-		late = time.Until(deadline) < 0
-		return !late && yield(m)
-	}
-	for from := 0; from >= 0; {
-		start := from
-		from = -1
-		var retryErr error
-		err = program.FindRunesMatches(t.runes, start, func(view regexp2.MatchView) bool {
+	const searchesWorth = 10
+	w := walk{match: Match{re: re, text: s}, subject: t, yield: yield, deadline: time.Now().Add(searchesWorth * timeLimit(len(s)))}
+	return re.failure(cmp.Or(re.anywhere.run(len(s), w.proceed), w.err, w.late))
+}
+
+// walk is a pass over all matches, which can be taken up again where it stopped.
+type walk struct {
+	match     Match
+	subject   *subject
+	yield     func(*Match) bool
+	deadline  time.Time
+	next      int // Where the search goes on.
+	done      bool
+	late, err error
+}
+
+func (w *walk) proceed(engine *regexp2.Regexp) error {
+	for !w.done && w.next <= len(w.subject.runes) {
+		jumped := false
+		err := engine.FindRunesMatches(w.subject.runes, w.next, func(view regexp2.MatchView) bool {
 			index, length, _ := view.GroupRange(0)
-			if more := emit(view); !more || length > 0 {
-				return more
+			if w.emit(view); length == 0 && !w.done {
+				// After an empty match the engine moves on, but Python first tries for a longer one.
+				w.err = w.match.re.nonEmptyHere.first(w.subject, index, func(longer regexp2.MatchView) {
+					jumped = true
+					w.emit(longer)
+				})
+				w.done = w.done || w.err != nil
 			}
-			// After an empty match the engine moves on, but Python first tries for a longer one.
-			var found bool
-			found, from, retryErr = re.retry(t, index, emit)
-			return !found && retryErr == nil
+			return !w.done && !jumped
 		})
-		if err != nil || retryErr != nil || late {
-			return re.runaway()
+		if err != nil || !jumped {
+			return err
 		}
 	}
 	return nil
 }
 
-// retry emits the non-empty match at index, if any. next is where to search on, or -1.
-func (re *Regexp) retry(t *subject, index int, emit func(regexp2.MatchView) bool) (found bool, next int, err error) {
-	program, err := re.nonEmptyHere()
-	if err != nil {
-		return false, -1, err
+func (w *walk) emit(view regexp2.MatchView) {
+	index, length, _ := view.GroupRange(0)
+	w.next = index + max(length, 1)
+	w.match.fill(w.subject, view)
+	w.done = !w.yield(&w.match)
+	if time.Until(w.deadline) < 0 {
+		w.done, w.late = true, ErrRunaway
 	}
-	next = -1
-	err = program.FindRunesMatches(t.runes, index, func(view regexp2.MatchView) bool {
-		found = true
-		if _, length, _ := view.GroupRange(0); emit(view) {
-			next = index + length
-		}
-		return false
-	})
-	return found, next, err
 }
 
 // FindAll is re.findall. Each row holds the groups of a match, or the whole

@@ -10,9 +10,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/dlclark/regexp2/v2"
 )
 
 // Flags are the options of a pattern, combined with |.
@@ -29,13 +26,7 @@ const (
 	Bytes
 )
 
-const (
-	// TimeLimit bounds the search for one match.
-	TimeLimit = 5 * time.Second
-	// maxBacktrackSlots bounds the memory of one search to 128 MiB.
-	maxBacktrackSlots = 1 << 24
-	maxCached         = 4096
-)
+const maxCached = 4096
 
 // ErrRunaway is wrapped by the error of a search that met the limit of time or memory.
 var ErrRunaway = errors.New("it backtracks too much on this text")
@@ -46,8 +37,8 @@ type Regexp struct {
 	flags   Flags
 	groups  int
 	names   map[string]int
-	// Each kind of search has its own program, built when first needed.
-	anywhere, atStart, whole, nonEmptyHere func() (*regexp2.Regexp, error)
+	// Each kind of search has its own program.
+	anywhere, atStart, whole, nonEmptyHere *program
 }
 
 type cacheKey struct {
@@ -91,24 +82,14 @@ func compile(pattern string, flags Flags) (*Regexp, error) {
 	if err != nil {
 		return nil, err
 	}
-	program := func(before, after string) func() (*regexp2.Regexp, error) {
-		return sync.OnceValues(func() (*regexp2.Regexp, error) {
-			p, err := regexp2.Compile(before+expr+after, t.options(), regexp2.OptionMaxBacktrackingStackSize(maxBacktrackSlots))
-			if err != nil {
-				return nil, err
-			}
-			p.MatchTimeout = TimeLimit
-			return p, nil
-		})
-	}
 	re := &Regexp{
 		pattern: pattern, flags: flags, groups: t.groups, names: t.names,
-		anywhere:     program("", ""),
-		atStart:      program(`\A(?:`, `)`),
-		whole:        program(`\A(?:`, `)\z`),
-		nonEmptyHere: program(`\G(?:`, `)(?!\G)`),
+		anywhere:     newProgram(expr, t.options()),
+		atStart:      newProgram(`\A(?:`+expr+`)`, t.options()),
+		whole:        newProgram(`\A(?:`+expr+`)\z`, t.options()),
+		nonEmptyHere: newProgram(`\G(?:`+expr+`)(?!\G)`, t.options()),
 	}
-	_, err = re.anywhere()
+	_, err = re.anywhere.usual()
 	return re, err
 }
 
@@ -124,7 +105,11 @@ func (re *Regexp) GroupIndex(name string) (int, bool) {
 	return i, ok
 }
 
-func (re *Regexp) runaway() error {
+// failure words an error of the engine, which can only be one of its limits.
+func (re *Regexp) failure(err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("the regular expression %s was stopped: %w; look for a repeat inside a repeat, such as (a+)+",
 		quote(re.pattern), ErrRunaway)
 }

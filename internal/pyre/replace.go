@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// maxGrowth bounds what replacing may add to a text.
+const maxGrowth = 128 * mebibyte
+
 // piece is a part of a replacement: text, and then a group unless that is -1.
 type piece struct {
 	text  string
@@ -31,8 +34,11 @@ func (re *Regexp) Sub(replacement, s string, count int) (string, int, error) {
 		m.expand(&b, pieces)
 		last = end
 		replaced++
-		return replaced != count
+		return replaced != count && b.Len()-last <= maxGrowth
 	})
+	if b.Len()-last > maxGrowth {
+		err = fmt.Errorf("the replacements would add more than the limit of %d MiB", maxGrowth/mebibyte)
+	}
 	if err != nil || replaced == 0 {
 		return s, 0, err
 	}

@@ -1,7 +1,9 @@
 package filters
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -38,14 +40,16 @@ func repeat(s string, count int) (string, error) {
 
 // margin reads an indent that is given as a number of spaces, or as the text itself.
 func margin(argument string, width Value) (string, error) {
-	if text, ok := width.(string); ok {
-		return text, nil
-	}
-	count, ok := jinja.AsInt(width)
-	if !ok {
+	const widest = 1000
+	text, isText := width.(string)
+	count, isCount := jinja.AsInt(width)
+	switch {
+	case !isText && !isCount:
 		return "", mustBe("the argument '"+argument+"'", "an integer or a string", width)
+	case max(len(text), count) > widest:
+		return "", fmt.Errorf("the indent is wider than the limit of %d", widest)
 	}
-	return repeat(" ", count)
+	return text + strings.Repeat(" ", max(count, 0)), nil
 }
 
 func indent(c *jinja.Call, s string) (Value, error) {
@@ -66,7 +70,9 @@ func indent(c *jinja.Call, s string) (Value, error) {
 		if i == 0 && first || i > 0 && (blank || line != "") {
 			out.WriteString(prefix)
 		}
-		out.WriteString(line)
+		if out.WriteString(line); out.Len() > jinja.MaxText {
+			return nil, errHugeText
+		}
 	}
 	return out.String(), nil
 }
@@ -76,7 +82,7 @@ func truncate(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack("length?", &length, "killwords?", &killWords, "end?", &end, "leeway?", &leeway); err != nil {
 		return nil, err
 	}
-	keep := length - utf8.RuneCountInString(end)
+	keep := max(length, -1) - utf8.RuneCountInString(end)
 	if keep < 0 || leeway < 0 {
 		return nil, errors.New("the length must have room for the ending, and the leeway can't be negative")
 	}
@@ -145,9 +151,9 @@ func comment(c *jinja.Call, text string) (Value, error) {
 	}
 	above, errAbove := repeat(prefix, prefixCount)
 	below, errBelow := repeat(newline+postfix, postfixCount)
-	body := decoration + strings.ReplaceAll(text, newline, newline+decoration)
-	body = strings.ReplaceAll(body, decoration+newline, bare+newline)
-	return beginning + above + body + below + end, errors.Join(errAbove, errBelow)
+	body, err := joined(strings.Split(text, newline), newline+decoration)
+	body = strings.ReplaceAll(decoration+body, decoration+newline, bare+newline)
+	return beginning + above + body + below + end, cmp.Or(errAbove, errBelow, err)
 }
 
 // prettyPrint wraps only a long string: under Ansible, lists and dicts stay on one line.

@@ -102,7 +102,23 @@ func join(c *jinja.Call, items []Value) (Value, error) {
 	}
 	path := parseAttribute(attribute)
 	texts, err := mapItems(items, func(item Value) (string, error) { return plainText(path.of(item)) })
-	return strings.Join(texts, value.Str(separator)), err
+	if err != nil {
+		return nil, err
+	}
+	return joined(texts, value.Str(separator))
+}
+
+var errHugeText = errors.New("the text would be longer than the limit of 128 MiB")
+
+// joined is strings.Join, within the limit of size.
+func joined(texts []string, separator string) (string, error) {
+	size := 0
+	for _, text := range texts {
+		if size += len(text) + len(separator); size > jinja.MaxText {
+			return "", errHugeText
+		}
+	}
+	return strings.Join(texts, separator), nil
 }
 
 func shellQuote(in Value) string {

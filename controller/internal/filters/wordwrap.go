@@ -24,11 +24,14 @@ func wordwrap(c *jinja.Call, s string) (Value, error) {
 	if w.width < 1 {
 		return nil, errors.New("the width must be at least 1")
 	}
-	lines := jinja.SplitLines(s, false)
-	for i, line := range lines {
-		lines[i] = strings.Join(w.wrap(w.chunks([]rune(line))), separator)
+	var rows []string
+	for _, line := range jinja.SplitLines(s, false) {
+		wrapped := w.wrap(w.chunks([]rune(line)))
+		if rows = append(rows, wrapped...); len(wrapped) == 0 {
+			rows = append(rows, "")
+		}
 	}
-	return strings.Join(lines, separator), nil
+	return joined(rows, separator)
 }
 
 // chunks splits a line into runs of spaces and the pieces of words that must stay whole.

@@ -18,7 +18,7 @@ type emitter struct {
 	spaced bool
 	// inIndent says that the line so far holds only indentation and block marks such as "- ".
 	inIndent bool
-	// openEnded says that the last scalar kept its trailing blank lines, so the document needs an end mark.
+	// openEnded says that the last block scalar kept its trailing blank lines, so the document needs an end mark.
 	openEnded bool
 }
 
@@ -82,7 +82,6 @@ func (e *emitter) word(text string) {
 		e.write(" ")
 	}
 	e.write(text)
-	e.openEnded = false
 }
 
 // blockMark writes "-", "?" or ":", after which a block may start on the same line.

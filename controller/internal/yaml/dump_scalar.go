@@ -182,6 +182,7 @@ func dumpEscape(r rune) string {
 
 func (e *emitter) blockScalar(text string, style byte) {
 	e.word(string(style))
+	e.openEnded = false
 	if first, _ := utf8.DecodeRuneInString(text); first == ' ' || dumpIsBreak(first) {
 		e.write(strconv.Itoa(e.Indent))
 	}
