@@ -36,7 +36,11 @@ func Text(v Value) (string, error) {
 	if err := printable(v); err != nil {
 		return "", err
 	}
-	return value.Str(v), nil
+	text := value.Str(v)
+	if len(text) > MaxText {
+		return "", errHugeText
+	}
+	return text, nil
 }
 
 // printable fails if v holds an undefined value or too much, even in a mapping such as hostvars.

@@ -197,10 +197,16 @@ func (c *Call) filter(f Filter, in Value) (Value, error) {
 		return c.outcome(FilterKind, nil, err)
 	}
 	result, err := f.Func(c, in)
+	if err == nil && f.Undefined == Lenient { // These only choose among their arguments, which are paid for.
+		return result, nil
+	}
 	return c.outcome(FilterKind, result, err)
 }
 
 func (c *Call) test(t Test, in Value) (Value, error) {
+	if _, isBlank := in.(blank); isBlank && t.Undefined == Lenient {
+		in = c.Undefined("the inline if has no else")
+	}
 	if err := c.admit(t.Undefined, in); err != nil {
 		return c.outcome(TestKind, nil, err)
 	}

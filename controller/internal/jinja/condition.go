@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -25,36 +24,20 @@ func (r *Renderer) Condition(expr string, pos value.Pos) (bool, error) {
 	} else {
 		prog = r.env.expression(expr, pos, conditionExpression)
 	}
-	if prog.err != nil && !wrapped && r.env.AllowBrokenConditionals && value.HasJinja(expr) {
-		return false, withHint(prog.err, "text that a template makes is never evaluated again")
-	}
 	result, err := r.complete(prog, nil)
 	if err != nil {
 		return false, err
 	}
-	if text, ok := result.(string); ok && wrapped {
-		return r.indirect(text, prog)
+	if _, isText := result.(string); isText && wrapped {
+		err := site{prog: prog}.failf("this template gives text that may have come from a host, and such text is never evaluated")
+		return false, withHint(err, "write the expression itself, without {{ }} around it")
 	}
-	truth, isBool := result.(bool)
-	if isBool || r.env.AllowBrokenConditionals {
+	if _, isBool := result.(bool); isBool || r.env.AllowBrokenConditionals {
 		return value.Truth(result), nil
 	}
 	err = fmt.Errorf("conditionals must have a boolean result, but this one has the type %s", value.TypeName(result))
 	err = r.start(prog, nil).top.blame(site{prog: prog}, err, operand{prog.only, result})
-	return truth, withHint(err, "add `| bool`, `| length > 0` or `is truthy`; "+brokenHint)
-}
-
-// indirect evaluates the text that a conditional in {{ }} gave. The text may
-// have come from a host, so only what the user's files spell out is accepted.
-func (r *Renderer) indirect(text string, from *program) (bool, error) {
-	switch strings.TrimSpace(text) {
-	case "true", "True":
-		return true, nil
-	case "false", "False":
-		return false, nil
-	}
-	err := site{prog: from}.fail(errors.New("the conditional gave text, which is not evaluated again because it may have come from a host"))
-	return false, withHint(err, "make the variable hold the result: write its expression within {{ }}")
+	return false, withHint(err, "add `| bool`, `| length > 0` or `is truthy`; "+brokenHint)
 }
 
 func isAllTemplate(expr string) bool {

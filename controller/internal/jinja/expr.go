@@ -51,6 +51,9 @@ func (e *nameExpr) eval(f *frame) (Value, error) {
 	if v, ok := f.local(e.name); ok {
 		return v, nil
 	}
+	if f.isolated {
+		return e.isolated(f.renderer), nil
+	}
 	if v, ok := f.seen.get(e.name); ok {
 		return v, nil
 	}
@@ -62,6 +65,17 @@ func (e *nameExpr) eval(f *frame) (Value, error) {
 		f.seen = append(f.seen, binding{e.name, v})
 	}
 	return v, nil
+}
+
+func (e *nameExpr) isolated(r *Renderer) Value {
+	if v, ok := r.global(e.name); ok {
+		return v
+	}
+	message := "'" + e.name + "' is undefined"
+	if _, hidden := r.scope.Var(e.name); hidden {
+		message += " here, since this file was not imported `with context`"
+	}
+	return (&missing{site: e.site, message: message}).undefined()
 }
 
 func (e *nameExpr) resolve(r *Renderer) (v Value, wasRaw bool) {
@@ -163,7 +177,9 @@ func (e *listExpr) eval(f *frame) (_ Value, err error) {
 	if e.tuple {
 		return value.Tuple(items), f.renderer.budget.spend(1 + len(items))
 	}
-	return value.NewList(items...), f.renderer.budget.spend(4 + len(items))
+	list := value.NewList(items...)
+	list.Literal = f.mutates
+	return list, f.renderer.budget.spend(4 + len(items))
 }
 
 type dictExpr struct {
@@ -173,6 +189,7 @@ type dictExpr struct {
 
 func (e *dictExpr) eval(f *frame) (Value, error) {
 	dict := value.NewDict(len(e.pairs))
+	dict.Literal = f.mutates
 	for _, pair := range e.pairs {
 		key, err := f.defined(pair[0])
 		if err != nil {
@@ -314,7 +331,11 @@ func (e *compareExpr) eval(f *frame) (Value, error) {
 			return nil, err
 		}
 		right := operand{link.right, v}
-		if holds, err := link.holds(left.value, right.value); !holds || err != nil {
+		holds, err := link.holds(left.value, right.value)
+		if err == nil {
+			err = f.renderer.budget.spendOnSearch(v)
+		}
+		if !holds || err != nil {
 			return false, f.blame(link.site, err, left, right)
 		}
 		left = right
@@ -328,4 +349,10 @@ type captureExpr struct {
 	body []statement
 }
 
-func (e *captureExpr) eval(f *frame) (Value, error) { return f.child().capture(e.body) }
+func (e *captureExpr) eval(f *frame) (Value, error) {
+	v, err := f.child().capture(e.body)
+	if IsUndefined(err) {
+		return &value.Undefined{Err: err}, nil
+	}
+	return v, err
+}

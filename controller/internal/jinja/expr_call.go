@@ -1,7 +1,9 @@
 package jinja
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/drover-project/drover/controller/internal/value"
@@ -162,12 +164,59 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 		err := fmt.Errorf("a value of type %s can't be called", value.TypeName(callee))
 		return nil, f.blame(e.site, err, operand{e.callee, callee})
 	}
+	if f.mutates {
+		if err := c.detachLiterals(); err != nil {
+			return nil, e.fail(err)
+		}
+	}
 	v, err := callable.Call(c)
 	v, err = c.outcome("", v, err)
 	if method, ok := callee.(*method); ok {
 		return f.part(e.site, method.receiver, v), e.fail(err)
 	}
 	return f.own(v), e.fail(err)
+}
+
+// detachLiterals copies the lists and dicts among the arguments that the template
+// spelled out, as Ansible does: rows.append(row) keeps row as it is now.
+func (c *Call) detachLiterals() (err error) {
+	for i := 0; i < len(c.Args) && err == nil; i++ {
+		c.Args[i], err = c.detach(c.Args[i], 0)
+	}
+	if err != nil {
+		return err
+	}
+	for key, v := range c.Kwargs.All() {
+		if v, err = c.detach(v, 0); err != nil {
+			break
+		}
+		c.Kwargs.Set(key, v)
+	}
+	return err
+}
+
+func (c *Call) detach(v Value, depth int) (_ Value, err error) {
+	if depth > maxNesting {
+		return nil, errDeepValue
+	}
+	if list, ok := v.(*value.List); ok && list.Literal {
+		items := slices.Clone(list.Items())
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = c.detach(items[i], depth+1)
+		}
+		return value.NewList(items...), cmp.Or(err, c.Renderer.budget.spend(4+len(items)))
+	}
+	if dict, ok := v.(*value.Dict); ok && dict.Literal {
+		copied := value.NewDict(dict.Len())
+		for key, item := range dict.All() {
+			if item, err = c.detach(item, depth+1); err != nil {
+				return nil, err
+			}
+			copied.Set(key, item)
+		}
+		return copied, c.Renderer.budget.spend(6 + dict.Len())
+	}
+	return v, nil
 }
 
 func (e *callExpr) target(f *frame) (callee Value, name string, err error) {
@@ -179,68 +228,4 @@ func (e *callExpr) target(f *frame) (callee Value, name string, err error) {
 	}
 	callee, err = e.callee.eval(f)
 	return callee, name, err
-}
-
-// function is a built-in Callable.
-type function struct {
-	name      string
-	call      func(c *Call) (Value, error)
-	tolerance Tolerance
-}
-
-func (fn *function) String() string   { return "<function " + fn.name + ">" }
-func (fn *function) TypeName() string { return "function" }
-
-func (fn *function) Call(c *Call) (Value, error) {
-	if err := c.admit(fn.tolerance, nil); err != nil {
-		return nil, err
-	}
-	return fn.call(c)
-}
-
-// method is one of Python's methods, bound to its receiver.
-type method struct {
-	name     string
-	receiver Value
-}
-
-func (m *method) TypeName() string { return "method" }
-
-func (m *method) String() string {
-	return fmt.Sprintf("<built-in method %s of %s object>", m.name, value.TypeName(m.receiver))
-}
-
-func (m *method) Call(c *Call) (Value, error) {
-	if err := c.admit(Shallow, nil); err != nil {
-		return nil, err
-	}
-	switch receiver := m.receiver.(type) {
-	case string:
-		return stringMethods()[m.name](c, receiver)
-	case *value.List:
-		return listMethod(m.name)(c, receiver)
-	case value.Mapping:
-		return dictMethod(m.name)(c, receiver)
-	}
-	return otherMethod(m.receiver, m.name)(c)
-}
-
-func hasMethod(receiver Value, name string) bool {
-	switch receiver.(type) {
-	case string:
-		return stringMethods()[name] != nil
-	case *value.List:
-		return listMethod(name) != nil
-	case value.Mapping:
-		return dictMethod(name) != nil
-	}
-	return otherMethod(receiver, name) != nil
-}
-
-// CallMethod calls one of Python's methods, such as str.title.
-func CallMethod(c *Call, receiver Value, name string, args ...Value) (Value, error) {
-	if !hasMethod(receiver, name) || isMutator(name) {
-		return nil, fmt.Errorf("a value of type %s has no method '%s'", value.TypeName(receiver), name)
-	}
-	return (&method{name, receiver}).Call(&Call{Renderer: c.Renderer, Name: name, Args: args, site: c.site})
 }

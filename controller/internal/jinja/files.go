@@ -38,7 +38,10 @@ func (r *Renderer) EvalFile(path string, options FileOptions) (Value, error) {
 // RenderFile renders a template file to text, as the template module does.
 func (r *Renderer) RenderFile(path string, options FileOptions) (string, error) {
 	v, err := r.EvalFile(path, options)
-	if _, omit := v.(value.Omit); err != nil || v == nil || omit {
+	if _, omit := v.(value.Omit); omit {
+		err = value.Errorf(startOf(path), "the whole template gave `omit`, which a file can't hold")
+	}
+	if err != nil || v == nil {
 		return "", err
 	}
 	return value.Str(v), nil
@@ -121,7 +124,7 @@ func (e *evaluation) searchPath() []string {
 
 // view makes the top frame for another file, which sees f's names only with context.
 func (f *frame) view(withContext bool) *frame {
-	inner := &frame{evaluation: f.evaluation, layout: &layout{}}
+	inner := &frame{evaluation: f.evaluation, layout: &layout{}, isolated: f.isolated || !withContext}
 	if withContext {
 		inner.parent = f
 	}

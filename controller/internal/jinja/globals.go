@@ -3,6 +3,7 @@ package jinja
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ func (r *Renderer) global(name string) (Value, bool) {
 		return &function{name, newJoiner, Shallow}, true
 	case "now":
 		return &function{name, now, Shallow}, true
+	case "lipsum":
+		return &function{name, lipsum, Shallow}, true
 	case "undef":
 		return &function{name, undef, Shallow}, true
 	case "lookup", "query", "q":
@@ -222,4 +225,29 @@ func newJoiner(c *Call) (Value, error) {
 		result, next = next, separator
 		return result, c.Unpack()
 	}, Shallow}, err
+}
+
+// lipsum makes paragraphs of filler text.
+func lipsum(c *Call) (Value, error) {
+	count, html, fewest, most := 5, true, 20, 100
+	if err := c.Unpack("n?", &count, "html?", &html, "min?", &fewest, "max?", &most); err != nil {
+		return nil, err
+	}
+	if count < 0 || fewest < 1 || most <= fewest || count > MaxItems/most {
+		return nil, errors.New("needs 0 < min < max, and at most 4,194,304 words in all")
+	}
+	c.Volatile()
+	words := strings.Fields("lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor labore magna aliqua")
+	paragraphs := make([]string, count)
+	for i := range paragraphs {
+		picked := make([]string, fewest+rand.IntN(most-fewest))
+		for j := range picked {
+			picked[j] = words[rand.IntN(len(words))]
+		}
+		paragraphs[i] = capitalize(strings.Join(picked, " ")) + "."
+	}
+	if html {
+		return "<p>" + strings.Join(paragraphs, "</p>\n<p>") + "</p>", nil
+	}
+	return strings.Join(paragraphs, "\n\n"), nil
 }

@@ -166,6 +166,10 @@ func (l *lexer) comment(start int) {
 func (l *lexer) line(start int, opener string) {
 	if opener == l.LineStatement {
 		l.tag(tokenBlock, start, "\n")
+		from := l.at
+		if l.skipSpace(); l.at < len(l.source) { // Blank lines go with the statement.
+			l.at = from + strings.LastIndexByte(l.source[from:l.at], '\n') + 1
+		}
 	} else {
 		comment, _, _ := strings.Cut(l.source[l.at:], "\n")
 		l.at += len(comment)

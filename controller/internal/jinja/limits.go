@@ -17,8 +17,8 @@ const (
 	maxRecursion = 400  // Of variables, macros and files within one another.
 	maxSteps     = 50_000_000
 	maxIntBits   = 1 << 16
-	bytesPerStep = 16
-	itemsPerStep = 2
+	bytesPerStep = 32
+	itemsPerStep = 4
 	stepsPerPoll = 4096
 )
 
@@ -96,6 +96,18 @@ func (b *budget) spendOn(v Value) error {
 		return b.spend(1 + len(v)/itemsPerStep)
 	}
 	return b.spend(1)
+}
+
+// spendOnSearch charges for looking through v, which is far cheaper than making it.
+func (b *budget) spendOnSearch(v Value) error {
+	const discount = 16
+	switch v := v.(type) {
+	case string:
+		return b.spend(len(v) / (bytesPerStep * discount))
+	case *value.List:
+		return b.spend(v.Len() / discount)
+	}
+	return nil
 }
 
 // walk visits v and all that it holds, other than in frozen containers, which

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,32 +21,35 @@ type forStmt struct {
 	items, test     expression
 	body, otherwise []statement
 	recursive       bool
+	named           bool // The body mentions `loop`.
 }
 
 func (s *forStmt) exec(f *frame, out *output) error {
-	items, err := f.iterate(s.items)
+	v, err := f.defined(s.items)
 	if err != nil {
 		return err
 	}
+	state := &loop{stmt: s, outer: f}
+	if err := state.over(v); err != nil {
+		return f.blame(s.items.where(), err, operand{s.items, v})
+	}
 	if !s.recursive {
-		return s.run(f, items, 0, out)
+		return s.run(f, state, out)
 	}
 	var own output
-	if err := s.run(f, items, 0, &own); err != nil {
+	if err := s.run(f, state, &own); err != nil {
 		return err
 	}
 	return s.fail(out.write(f.renderer, own.result()))
 }
 
-func (s *forStmt) run(f *frame, items []Value, depth int, out *output) error {
-	state := &loop{stmt: s, outer: f, pending: items, depth: depth}
-	if s.test == nil {
-		state.items, state.pending = items, nil
-	}
+func (s *forStmt) run(f *frame, state *loop, out *output) error {
 	inner := f.child()
 	inner.locals = make(bindings, 0, 4)
 	for ; state.has(state.index); state.index++ {
-		inner.locals = append(inner.locals[:0], binding{"loop", state})
+		if inner.locals = inner.locals[:0]; s.named {
+			inner.locals = append(inner.locals, binding{"loop", state})
+		}
 		err := s.target.assign(inner, f.own(state.items[state.index]))
 		if err == nil {
 			err = inner.execute(s.body, out)
@@ -66,30 +70,40 @@ func (s *forStmt) run(f *frame, items []Value, depth int, out *output) error {
 	return inner.execute(s.otherwise, out)
 }
 
-// loop is the `loop` variable. The loop's test is applied only as far ahead as
-// needed, since the body may change what it reads.
+// loop is the `loop` variable. It reads and tests its source only as far ahead
+// as needed, since the body may change what either sees.
 type loop struct {
-	stmt           *forStmt
-	outer          *frame
-	items, pending []Value
-	index, depth   int
-	err            error
-	tester         *frame
-	last           value.Tuple // What changed() saw.
+	stmt         *forStmt
+	outer        *frame
+	source       *value.List
+	taken        int     // From source.
+	items        []Value // Those taken that passed the test.
+	index, depth int
+	err          error
+	tester       *frame
+	last         value.Tuple // What changed() saw.
+}
+
+func (l *loop) over(v Value) error {
+	list, isList := v.(*value.List)
+	if isList && (l.outer.mutates || l.stmt.test != nil) {
+		l.source = list
+		return nil
+	}
+	items, err := Iterate(v)
+	if l.stmt.test == nil {
+		l.items = items
+	} else {
+		l.source = value.NewList(items...)
+	}
+	return err
 }
 
 func (l *loop) has(index int) bool {
-	for index >= len(l.items) && len(l.pending) > 0 && l.err == nil {
-		if l.tester == nil {
-			l.tester = l.outer.child()
-		}
-		item, passes := l.pending[0], false
-		l.pending = l.pending[1:]
-		if l.err = l.stmt.target.assign(l.tester, item); l.err == nil {
-			l.err = l.stmt.fail(l.outer.renderer.budget.spend(1))
-		}
-		if l.err == nil {
-			passes, l.err = l.tester.truth(l.stmt.test)
+	for ; index >= len(l.items) && l.taken < l.source.Len() && l.err == nil; l.taken++ {
+		item, passes := l.source.At(l.taken), true
+		if l.stmt.test != nil {
+			passes, l.err = l.passes(item)
 		}
 		if passes {
 			l.items = append(l.items, item)
@@ -98,8 +112,18 @@ func (l *loop) has(index int) bool {
 	return index < len(l.items) && l.err == nil
 }
 
+func (l *loop) passes(item Value) (bool, error) {
+	if l.tester == nil {
+		l.tester = l.outer.child()
+	}
+	if err := cmp.Or(l.outer.renderer.budget.spend(1), l.stmt.target.assign(l.tester, item)); err != nil {
+		return false, l.stmt.fail(err)
+	}
+	return l.tester.truth(l.stmt.test)
+}
+
 func (l *loop) length() int {
-	l.has(len(l.items) + len(l.pending))
+	l.has(len(l.items) + l.source.Len())
 	return len(l.items)
 }
 
@@ -164,8 +188,12 @@ func (l *loop) Call(c *Call) (Value, error) {
 	if !l.stmt.recursive {
 		return nil, errors.New("only a loop marked `recursive` can be called")
 	}
-	var items []Value
+	var items Value
 	if err := c.Unpack("iterable", &items); err != nil {
+		return nil, err
+	}
+	deeper := &loop{stmt: l.stmt, outer: l.outer, depth: l.depth + 1}
+	if err := deeper.over(items); err != nil {
 		return nil, err
 	}
 	defer c.Renderer.budget.leave()
@@ -173,6 +201,6 @@ func (l *loop) Call(c *Call) (Value, error) {
 		return nil, err
 	}
 	var out output
-	err := l.stmt.run(l.outer, items, l.depth+1, &out)
+	err := l.stmt.run(l.outer, deeper, &out)
 	return out.result(), err
 }

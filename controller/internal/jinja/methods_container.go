@@ -39,7 +39,7 @@ func listMethod(name string) func(c *Call, l *value.List) (Value, error) {
 
 // mayChange refuses to change a container that others share.
 func (c *Call) mayChange(container Value) error {
-	if value.IsFrozen(container) || isView(container) {
+	if value.IsFrozen(container) {
 		return errors.New("this value is shared, and can't be changed in place: change a copy()")
 	}
 	return nil
@@ -199,11 +199,11 @@ func dictMethod(name string) func(c *Call, m value.Mapping) (Value, error) {
 		}
 	case "values":
 		return func(c *Call, m value.Mapping) (Value, error) {
-			return listEntries(m, func(_, v Value) Value { return v }), c.Unpack()
+			return listEntries(c, m, func(_, v Value) Value { return v })
 		}
 	case "items":
 		return func(c *Call, m value.Mapping) (Value, error) {
-			return listEntries(m, func(key, v Value) Value { return value.Tuple{key, v} }), c.Unpack()
+			return listEntries(c, m, func(key, v Value) Value { return value.Tuple{key, v} })
 		}
 	case "copy":
 		return func(c *Call, m value.Mapping) (Value, error) {
@@ -224,12 +224,15 @@ func dictMethod(name string) func(c *Call, m value.Mapping) (Value, error) {
 	return nil
 }
 
-func listEntries(m value.Mapping, as func(key, v Value) Value) *value.List {
+func listEntries(c *Call, m value.Mapping, as func(key, v Value) Value) (Value, error) {
 	items := make([]Value, 0, m.Len())
 	for key, v := range value.Items(m) {
+		if err := Defined(v); err != nil && !isView(m) {
+			return nil, err
+		}
 		items = append(items, as(key, v))
 	}
-	return value.NewList(items...)
+	return value.NewList(items...), c.Unpack()
 }
 
 // keyAndDefault reads the arguments of get, pop and setdefault.

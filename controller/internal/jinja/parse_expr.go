@@ -16,8 +16,7 @@ type parser struct {
 	tokens     []token
 	nesting    int
 	loops      int
-	// verbatim keeps backslashes in strings; embedded makes templates of strings that hold Jinja.
-	verbatim, embedded bool
+	verbatim   bool // Backslashes in strings are just that.
 	// names lists each variable read, so that a macro can tell which special ones it uses.
 	names []string
 }
@@ -275,8 +274,8 @@ func (p *parser) stringLiteral() expression {
 		}
 		joined.WriteString(text)
 	}
-	if p.embedded && value.HasJinja(joined.String()) {
-		return &embeddedExpr{at, &value.Template{Source: joined.String(), Pos: site{p.prog, at.at + 1}.pos()}}
+	if p.mode == conditionExpression {
+		return embed(&constant{at, joined.String()})
 	}
 	return &constant{at, joined.String()}
 }
@@ -323,18 +322,38 @@ func (p *parser) subscript(at site, owner expression) expression {
 }
 
 func (p *parser) call(callee expression) *callExpr {
-	name, _ := callee.(*nameExpr)
-	isLookup := name != nil && (name.name == "lookup" || name.name == "query" || name.name == "q")
-	embedded := p.embedded
-	p.embedded = embedded || isLookup
 	call := &callExpr{callee.where(), callee, p.arguments()}
-	p.embedded = embedded
-	if isLookup && len(call.positional) > 0 {
+	name, _ := callee.(*nameExpr)
+	if name != nil && (name.name == "lookup" || name.name == "query" || name.name == "q") && len(call.positional) > 0 {
 		if plugin, ok := call.positional[0].(*constant); ok {
 			p.prog.uses = append(p.prog.uses, Use{LookupKind, value.Str(plugin.value), plugin.site})
 		}
+		for i, term := range call.positional {
+			call.positional[i] = embed(term)
+		}
 	}
 	return call
+}
+
+// embed makes templates of the strings that hold Jinja and reach e's result unchanged.
+func embed(e expression) expression {
+	switch e := e.(type) {
+	case *constant:
+		if text, ok := e.value.(string); ok && value.HasJinja(text) {
+			return &embeddedExpr{e.site, &value.Template{Source: text, Pos: site{e.prog, e.at + 1}.pos()}}
+		}
+	case *listExpr:
+		for i := range e.items {
+			e.items[i] = embed(e.items[i])
+		}
+	case *dictExpr:
+		for i := range e.pairs {
+			e.pairs[i][1] = embed(e.pairs[i][1])
+		}
+	case *choiceExpr:
+		e.then, e.otherwise = embed(e.then), embed(e.otherwise)
+	}
+	return e
 }
 
 func (p *parser) arguments() (args arguments) {

@@ -87,9 +87,14 @@ func (p *parser) statement(opener token, ends []string) statement {
 		p.prog.mutates = true // The other file may.
 		return p.fileStatement(at, tag.text)
 	case "print":
-		return &printStmt{p.expression()}
+		var body []statement
+		for more := true; more; more = p.take(",") {
+			body = append(body, &printStmt{p.expression()})
+		}
+		return &withStmt{body: body}
 	case "autoescape":
-		return &autoescapeStmt{p.expression(), p.until(tag)}
+		p.expression() // Ansible escapes nothing, whatever this says.
+		return &withStmt{body: p.until(tag)}
 	case "do":
 		p.needs(tag, extensionDo)
 		return &doStmt{p.tuple(p.expression)}
@@ -138,8 +143,10 @@ func (p *parser) forStatement(at site, tag token) statement {
 	}
 	s.recursive = p.take("recursive")
 	var end string
+	before := len(p.names)
 	p.loops++
 	s.body, end = p.inner(tag, "else", "endfor")
+	s.named = s.recursive || slices.Contains(p.names[before:], "loop")
 	p.loops--
 	if end == "else" {
 		s.otherwise, _ = p.inner(tag, "endfor")
@@ -246,7 +253,9 @@ func (p *parser) callStatement(at site, tag token) statement {
 
 func (p *parser) blockStatement(at site, tag token) statement {
 	s := &blockStmt{site: at, name: p.name()}
-	s.scoped = p.take("scoped")
+	if s.scoped = p.take("scoped"); s.scoped {
+		p.names = append(p.names, "loop") // Another template's version of it may read that.
+	}
 	s.required = p.take("required")
 	if p.prog.blocks[s.name] != nil {
 		failAt(tag.at, "the block '%s' is defined twice", s.name)

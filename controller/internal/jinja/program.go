@@ -27,6 +27,7 @@ type program struct {
 	mutates bool
 	// newlines is how many end the source; Ansible ends text results with as many.
 	newlines int
+	newline  string // What it adds to do so, which a header does not change.
 }
 
 // mode says what a source is.
@@ -52,6 +53,11 @@ func failAt(at int, format string, args ...any) {
 // compile parses source. A failure is kept in the program, so that it is cached too.
 func compile(source string, pos value.Pos, mode mode, syntax Syntax, extensions []string) (prog *program) {
 	prog = &program{source: source, pos: pos, newlines: trailingNewlines(source)}
+	syntax = syntax.filled()
+	if prog.newline = syntax.Newline; mode == fileTemplate && !syntax.appliesTo(source) {
+		prog.only = &constant{site{prog: prog}, source}
+		return prog
+	}
 	if strings.Contains(source, "\r") {
 		prog.source = strings.ReplaceAll(strings.ReplaceAll(source, "\r\n", "\n"), "\r", "\n")
 	}
@@ -66,8 +72,8 @@ func compile(source string, pos value.Pos, mode mode, syntax Syntax, extensions 
 			panic(failure)
 		}
 	}()
-	l := lexer{Syntax: syntax.filled(), source: prog.source, tokens: make([]token, 0, 8+len(source)/8)}
-	p := parser{prog: prog, mode: mode, extensions: extensions, embedded: mode == conditionExpression}
+	l := lexer{Syntax: syntax, source: prog.source, tokens: make([]token, 0, 8+len(source)/8)}
+	p := parser{prog: prog, mode: mode, extensions: extensions}
 	if mode >= plainExpression {
 		l.tag(tokenPrint, 0, "")
 		l.emit(tokenEOF, len(l.source), "")

@@ -149,9 +149,11 @@ func (s site) report(err error) error {
 // finish copies v as plain data. If the result is to be stored, it refuses
 // values that only have a meaning within a template.
 func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
-	switch v.(type) {
-	case string, int, bool, nil, float64:
+	switch plain := v.(type) {
+	case int, bool, nil, float64:
 		return v, nil
+	case string:
+		return v, r.budget.spend(len(plain) / bytesPerStep)
 	}
 	if depth > maxNesting {
 		return nil, errDeepValue

@@ -42,6 +42,8 @@ type frame struct {
 	locals bindings
 	// layout is set in the top frame of a template that has blocks or extends one.
 	layout *layout
+	// isolated is set throughout a file that is used without context, and so sees no variables.
+	isolated bool
 }
 
 func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
@@ -69,12 +71,14 @@ func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
 		v = out.result()
 	}
 	if text, ok := v.(string); ok && prog.newlines > 0 {
-		v = text + strings.Repeat(prog.syntax.Newline, max(0, prog.newlines-trailingNewlines(text)))
+		v = text + strings.Repeat(prog.newline, max(0, prog.newlines-trailingNewlines(text)))
 	}
 	return v, err
 }
 
-func (f *frame) child() *frame { return &frame{evaluation: f.evaluation, parent: f} }
+func (f *frame) child() *frame {
+	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated}
+}
 
 func (f *frame) local(name string) (Value, bool) {
 	for ; f != nil; f = f.parent {

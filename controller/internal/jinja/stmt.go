@@ -129,17 +129,3 @@ func (s *withStmt) exec(f *frame, out *output) error {
 	}
 	return inner.execute(s.body, out)
 }
-
-type autoescapeStmt struct {
-	on   expression
-	body []statement
-}
-
-func (s *autoescapeStmt) exec(f *frame, out *output) error {
-	if on, err := f.truth(s.on); err != nil {
-		return err
-	} else if on {
-		return withHint(s.on.where().failf("autoescape can't be turned on"), "put each value through the `escape` filter")
-	}
-	return f.child().execute(s.body, out)
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/value"
@@ -70,6 +71,13 @@ func (s Syntax) validate() error {
 		return errors.New(`newline_sequence must be \n, \r or \r\n`)
 	}
 	return nil
+}
+
+// appliesTo reports whether source has any Jinja. Ansible leaves a file with none byte for byte.
+func (s Syntax) appliesTo(source string) bool {
+	marks := []string{s.VariableStart, s.BlockStart, s.CommentStart, s.LineStatement, s.LineComment}
+	return strings.HasPrefix(source, headerMark) ||
+		slices.ContainsFunc(marks, func(mark string) bool { return mark != "" && strings.Contains(source, mark) })
 }
 
 const headerMark = "#jinja2:"

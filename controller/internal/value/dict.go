@@ -16,6 +16,8 @@ type Dict struct {
 	reader
 	raw    bool
 	frozen bool
+	// Literal marks a Dict that a template spelled out. A copy is not one.
+	Literal bool
 	// Pos is where the mapping starts, if it came from a file.
 	Pos Pos
 }
@@ -246,7 +248,7 @@ func (d *Dict) Clone() *Dict {
 	}
 	c := *d
 	c.entries, c.places, c.index = slices.Clone(d.entries), slices.Clone(d.places), maps.Clone(d.index)
-	c.frozen = false
+	c.frozen, c.Literal = false, false
 	return &c
 }
 

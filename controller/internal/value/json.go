@@ -2,12 +2,15 @@ package value
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 
 	"github.com/drover-project/drover/internal/pyjson"
 )
+
+const maxJSON = 512 << 20
 
 // FromJSON reads data as plain values. No string becomes a template.
 func FromJSON(data []byte) (Value, error) { return pyjson.Parse(data, jsonBuilder{}) }
@@ -47,6 +50,9 @@ func (j JSON) Append(dst []byte, v Value) ([]byte, error) {
 func (j *JSON) value(dst []byte, v Value, depth int) ([]byte, error) {
 	if depth > pyjson.MaxDepth {
 		return nil, fmt.Errorf("the value holds itself, or is nested deeper than the limit of %d levels", pyjson.MaxDepth)
+	}
+	if len(dst) > maxJSON {
+		return nil, errors.New("the JSON would be longer than the limit of 512 MiB")
 	}
 	switch v := v.(type) {
 	case nil:

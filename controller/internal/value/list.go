@@ -9,6 +9,8 @@ type List struct {
 	reader
 	raw    bool
 	frozen bool
+	// Literal marks a List that a template spelled out. A copy is not one.
+	Literal bool
 	// Pos is where the sequence starts, if it came from a file.
 	Pos Pos
 }
@@ -86,7 +88,8 @@ func (l *List) Where(i int) Pos {
 // Clone makes a shallow copy that may be changed.
 func (l *List) Clone() *List {
 	c := *l
-	c.items, c.places, c.frozen = slices.Clone(l.items), slices.Clip(l.places), false
+	c.items, c.places = slices.Clone(l.items), slices.Clip(l.places)
+	c.frozen, c.Literal = false, false
 	return &c
 }
 
@@ -105,7 +108,7 @@ func (l *List) Frozen() bool { return l.frozen }
 func (l *List) Remove(i int) Value {
 	mustBeThawed(l.frozen)
 	item := l.At(i)
-	// A loop may still be reading the old slice, so nothing is moved within it.
+	// A caller of Items may still hold the old slice, so nothing is moved within it.
 	if l.places = nil; i == 0 {
 		l.items = l.items[1:]
 	} else {

@@ -26,11 +26,14 @@ func Str(v Value) string {
 	return Repr(v)
 }
 
+// maxRepr stops the text of a list that holds a long string many times over.
+const maxRepr = 129 << 20
+
 // Repr is Python's repr(v).
 func Repr(v Value) string { return string(appendRepr(nil, v, 0)) }
 
 func appendRepr(dst []byte, v Value, depth int) []byte {
-	if depth > pyjson.MaxDepth {
+	if depth > pyjson.MaxDepth || len(dst) > maxRepr {
 		return append(dst, "..."...)
 	}
 	switch v := v.(type) {
