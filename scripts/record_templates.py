@@ -5,6 +5,7 @@ A case has an "id", a "template" and optionally "vars". It is run as `debug: msg
 with "mode": "when", as that task's condition, or, with "mode": "file", as the text of a template
 file. "files" maps further file names to their text. The answer is stored as "want", or as
 "error": true. Cases that have an answer already are left alone, unless --all is given.
+A case that Drover answers otherwise says why in "differs".
 """
 
 import argparse
