@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/remote"
 	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
@@ -34,8 +35,9 @@ var all = sync.OnceValue(func() map[string]Func {
 
 // Task is what an action works with.
 type Task struct {
-	Name string // The action's short name.
-	Pos  value.Pos
+	Name   string // The action's short name.
+	Action *playbook.Action
+	Pos    value.Pos
 	// Args is rendered, and the action's own to change. Args.Where gives each argument's place.
 	Args *value.Dict
 	// Hostname is the inventory name of the host that the task is for, even if delegated.

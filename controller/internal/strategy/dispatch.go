@@ -131,7 +131,7 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 		width = 1
 	}
 	// What the controller does by itself is over at once, so it may as well be told in order.
-	inOrder := width == len(hosts) && action.Kind == playbook.Engine && action.Name != "gather_facts" && action.Name != "wait_for_connection"
+	inOrder := width == len(hosts) && action.Kind == playbook.Engine && action.Name != "wait_for_connection"
 	if b.free {
 		defer b.takeTurn(d)()
 	}

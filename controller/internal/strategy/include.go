@@ -35,9 +35,11 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 		if in.Loop.Vars != nil {
 			at.loops = append(slices.Clip(at.loops), in.Loop)
 		}
-		if role := in.included.Role; role != nil && role.Public {
-			for _, h := range in.hosts {
-				b.vars.Publish(h.Host, role)
+		for _, role := range append(slices.Clip(in.included.Imported), in.included.Role) {
+			if role != nil && role.Public {
+				for _, h := range in.hosts {
+					b.vars.Publish(h.Host, role)
+				}
 			}
 		}
 		b.runSteps(ctx, steps, at, in.hosts)

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -144,7 +145,7 @@ func (p *play) prepare(k *vars.Keywords) error {
 	case "free", "host_pinned":
 		p.free = true
 	default:
-		return value.Errorf(source.Strategy.Pos, "the strategy '%s' is not supported", name).WithHint("use linear, free or host_pinned")
+		return cmp.Or(source.Refusal(), error(value.Errorf(source.Strategy.Pos, "the strategy '%s' is not supported", name).WithHint("use linear, free or host_pinned")))
 	}
 	p.forceHandlers = k.Bool(source.ForceHandlers, p.Config.ForceHandlers)
 	p.maxFailures = k.Number(source.MaxFailPercentage, -1)

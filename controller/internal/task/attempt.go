@@ -201,7 +201,7 @@ func (a *attempt) prepare() (err error) {
 // once runs the action a single time, and judges its result. try is 0 if there are no retries.
 func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 	t := &actions.Task{
-		Name: a.task.Action.Name, Pos: a.task.Pos, Args: args, Hostname: a.Host.Name, Check: a.check, Diff: a.diff,
+		Name: a.task.Action.Name, Action: a.task.Action, Pos: a.task.Pos, Args: args, Hostname: a.Host.Name, Check: a.check, Diff: a.diff,
 		SearchPath: a.task.SearchPath, Vars: a.renderer, Scope: a.scope, Host: a, Shared: a.Shared,
 	}
 	if a.delegate != nil {

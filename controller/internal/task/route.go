@@ -114,7 +114,7 @@ func (a *attempt) environment() ([]string, error) {
 		k := vars.Keywords{Renderer: a.renderer}
 		dicts := k.List(setting)
 		// A play's environment often uses facts, which gathering can't have yet.
-		if name := a.task.Action.Name; jinja.IsUndefined(k.Err) && (name == "gather_facts" || name == "setup") {
+		if jinja.IsUndefined(k.Err) && a.task.Action.Name == "setup" {
 			continue
 		}
 		for _, each := range dicts {

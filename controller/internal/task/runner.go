@@ -4,6 +4,7 @@ package task
 
 import (
 	"context"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -108,20 +109,30 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 	e.slot.enter()
 	defer e.slot.leave()
 	e.send(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
-	var last *attempt
-	if err := e.open(ctx); err != nil {
-		last = e.newAttempt().fail(err)
-	} else if job.Task.Loop != nil {
-		last = e.runLoop(ctx)
-	} else {
-		last = e.runItem(ctx)
-	}
+	last := e.execute(ctx)
 	if ctx.Err() != nil && last.failed() {
 		last.cancelled = true
 	}
 	e.outcome.Values, e.outcome.Changed = value.Freeze(last.values), last.changed()
 	e.outcome.Event = last.describe(time.Since(start))
 	return &e.outcome
+}
+
+func (e *execution) execute(ctx context.Context) (last *attempt) {
+	// A bug of ours that one host's data brings out must not abandon the others in mid-task.
+	defer func() {
+		if crash := recover(); crash != nil {
+			last = &attempt{execution: e, task: e.Task, noLog: e.Task.NoLog.IsSet() || e.Config.NoLog, trace: string(debug.Stack())}
+			last.fail(value.Errorf(e.Task.Pos, "Drover crashed on this task: %v", crash).WithHint("please report it, with the trace that -vvv shows"))
+		}
+	}()
+	if err := e.open(ctx); err != nil {
+		return e.newAttempt().fail(err)
+	}
+	if e.Task.Loop != nil {
+		return e.runLoop(ctx)
+	}
+	return e.runItem(ctx)
 }
 
 func (e *execution) open(ctx context.Context) (err error) {
