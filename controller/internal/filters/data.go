@@ -162,7 +162,7 @@ func fromYAMLAll(c *jinja.Call, in Value) (Value, error) {
 
 func base64Options(c *jinja.Call) (chars charset.Charset, urlSafe bool, err error) {
 	var name string
-	if err = c.Unpack("encoding?", &name, "urlsafe?", &urlSafe); err == nil {
+	if err = c.Unpack("encoding?", &name, "urlsafe?", &urlSafe); err == nil && name != "" {
 		chars, err = charset.Find(name)
 	}
 	return chars, urlSafe, err

@@ -138,7 +138,7 @@ func BenchmarkFilters(b *testing.B) {
 		"names | unique", "users | unique", "names | difference(names[::2])", "numbers | union(numbers)", "names | select('in', names)",
 		"users | sort(attribute='name')", "users | selectattr('uid', 'gt', 5) | map(attribute='name') | join(',')",
 		"names | map('regex_replace', '^(\\w+)-', '\\\\1_')", "names | select('match', 'Host-1')", "names | map('lower')",
-		"numbers | map('string') | map('int') | sum", "numbers | select('version', '500.1', '>')", "names | map('b64encode') | map('b64decode')",
+		"numbers | map('string') | map('int')", "numbers | select | select('version', '500.1', '>')", "names | map('b64encode') | map('b64decode')",
 		"users | to_nice_yaml", "users | to_nice_json | from_json", "users | items2dict('name', 'uid') | combine({'a': 1}) | dict2items",
 	} {
 		b.Run(strings.ReplaceAll(expr, " ", ""), func(b *testing.B) {

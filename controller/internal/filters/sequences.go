@@ -96,7 +96,7 @@ func columns(c *jinja.Call, items []Value) (Value, error) {
 		return nil, err
 	}
 	if count < 1 || count > maxMade {
-		return nil, fmt.Errorf("the number of slices must be from 1 to %d", maxMade)
+		return nil, fmt.Errorf("the number of slices must be from 1 to the limit of %d", maxMade)
 	}
 	size, longer := len(items)/count, len(items)%count
 	all := make([]Value, count)
