@@ -6,7 +6,7 @@ TOOLS   := $(CURDIR)/.cache/tools
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test lint lint-go lint-proto lint-scripts generate bench clean
+.PHONY: build demo test lint lint-go lint-proto lint-scripts generate bench chaos clean
 
 build:
 	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./controller/cmd/drover ./agent/cmd/drover-agent
@@ -43,6 +43,11 @@ generate: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
 
 bench: build
 	scripts/bench/run.sh $(BENCH)
+
+SEED ?= 1
+chaos: build
+	DROVER_CHAOS_TASKS=1000 DROVER_CHAOS_HOSTS=10 DROVER_CHAOS_SEED=$(SEED) DROVER_TEST_LONG=1 \
+	go test -count=1 ./controller/internal/fleet
 
 clean:
 	rm -rf bin dist .cache
