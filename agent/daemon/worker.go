@@ -62,6 +62,7 @@ func newHost(args []string, link *worker.Link) (*host, error) {
 	staging := flags.String(supervisor.StagingFlag, "", "")
 	onTrial := flags.Bool(supervisor.OnTrialFlag, false, "")
 	rolledBack := flags.String(supervisor.RolledBackFlag, "", "")
+	inLab := flags.Bool(worker.LabFlag, false, "")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
@@ -84,12 +85,27 @@ func newHost(args []string, link *worker.Link) (*host, error) {
 	if *staging != "" {
 		service.Supervisor = h.parent
 	}
+	var env []string
+	if *inLab {
+		env = labEnvironment()
+	}
 	h.server, err = agent.New(agent.Config{
 		Identity: h.identity, StateDir: c.StateDir, PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
-		OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
+		Env: env, OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
 		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
 	})
 	return h, err
+}
+
+// labEnvironment lets a lab's tasks find the caller's programs and folders, and know where they are.
+func labEnvironment() []string {
+	env := []string{"DROVER_LAB=1"}
+	for _, name := range []string{"PATH", "HOME", "TMPDIR"} {
+		if value := os.Getenv(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
 }
 
 func (h *host) serve(listener net.Listener) error {

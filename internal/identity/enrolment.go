@@ -1,10 +1,8 @@
 package identity
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -42,8 +40,7 @@ func Enrolment(bundle []byte, dir string, replace bool, now time.Time) (Credenti
 }
 
 func mayFollow(old, c Credentials, holder *Peer) error {
-	sameFleet := slices.ContainsFunc(old.OperatorCAs, func(ca *x509.Certificate) bool { return slices.ContainsFunc(c.OperatorCAs, ca.Equal) })
-	if !sameFleet {
+	if !old.SameFleet(c.Trust) {
 		return errors.New("credentials from other CAs")
 	}
 	if id, err := IDOf(old.Chain[0]); err == nil && id != holder.ID {

@@ -35,6 +35,21 @@ func (t Trust) WithRevocations(lists ...*x509.RevocationList) Trust {
 	return t
 }
 
+// Lacks reports whether one of lists is from a CA of t, and newer than what t has.
+func (t Trust) Lacks(lists []*x509.RevocationList) bool {
+	return slices.ContainsFunc(lists, func(list *x509.RevocationList) bool {
+		superseded := slices.ContainsFunc(t.Revocations, func(have *x509.RevocationList) bool {
+			return list.Number != nil && have.Number != nil && bytes.Equal(have.RawIssuer, list.RawIssuer) && have.Number.Cmp(list.Number) >= 0
+		})
+		return !superseded && t.Signed(list)
+	})
+}
+
+// SameFleet reports whether t and other have an operator CA in common.
+func (t Trust) SameFleet(other Trust) bool {
+	return slices.ContainsFunc(t.OperatorCAs, func(ca *x509.Certificate) bool { return slices.ContainsFunc(other.OperatorCAs, ca.Equal) })
+}
+
 // Signed reports whether list is numbered, and signed by one of t's CAs.
 func (t Trust) Signed(list *x509.RevocationList) bool {
 	return slices.ContainsFunc(slices.Concat(t.OperatorCAs, t.HostCAs), func(ca *x509.Certificate) bool { return signedBy(list, ca) })

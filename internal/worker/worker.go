@@ -22,6 +22,9 @@ import (
 // Mode is the first argument of a program that is started as a worker.
 const Mode = "__worker"
 
+// LabFlag tells a worker that it is a lab's.
+const LabFlag = "lab"
+
 // Verb begins a line.
 type Verb string
 

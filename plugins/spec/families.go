@@ -3,6 +3,7 @@ package spec
 func families() [][]Module {
 	return [][]Module{
 		shellModules(),
+		rebootModules(),
 		fileModules(),
 	}
 }

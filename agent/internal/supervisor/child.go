@@ -16,6 +16,8 @@ const (
 	// closeTime is how long a worker may take to let go of the port. One that
 	// is stuck would take connections and never answer them.
 	closeTime = 10 * time.Second
+	// suspectCloseTime is closeTime for a worker that has failed its trial.
+	suspectCloseTime = 2 * time.Second
 )
 
 // child is a worker process.
@@ -88,11 +90,11 @@ func (c *child) answer(err error) {
 }
 
 // drain returns once the worker takes no more connections.
-func (c *child) drain() {
+func (c *child) drain(patience time.Duration) {
 	c.link.Send(worker.Drain, "")
 	select {
 	case <-c.closed:
-	case <-time.After(closeTime):
+	case <-time.After(patience):
 		c.kill()
 	}
 }

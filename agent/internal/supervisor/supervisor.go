@@ -92,7 +92,7 @@ func (s *supervisor) loop(signals <-chan os.Signal) error {
 			}
 			s.serving.link.Send(worker.Reload, "")
 		case <-s.trialEnd:
-			s.serving.drain()
+			s.serving.drain(suspectCloseTime)
 			err = s.rollBack(fmt.Sprintf("no controller confirmed it within %v", s.trialFor))
 		case e := <-s.events:
 			err = s.handle(e)
@@ -141,7 +141,7 @@ func (s *supervisor) try(duration string) {
 	}
 	s.Log.Info("a new program is on trial", zap.Duration("confirm_within", within))
 	old.answer(nil)
-	old.drain()
+	old.drain(closeTime)
 	s.serving, s.trialEnd, s.trialFor = next, time.After(within), within
 }
 
@@ -174,7 +174,7 @@ func (s *supervisor) stop(sig os.Signal, signals <-chan os.Signal) {
 		s.serving.link.Close()
 		patience = time.After(startTime)
 	} else {
-		s.serving.drain()
+		s.serving.drain(closeTime)
 		if os.Getpid() != 1 {
 			patience = time.After(time.Second)
 		}

@@ -18,6 +18,7 @@ func controlActions() map[string]Func {
 		"group_by":               groupBy,
 		"include_vars":           includeVars,
 		"pause":                  pause,
+		"reboot":                 reboot,
 		"set_fact":               setFact,
 		"setup":                  setup,
 		"set_stats":              setStats,

@@ -120,6 +120,9 @@ type Record struct {
 	Revoked bool          `json:"revoked,omitempty"` // Never stored: Issued takes it from the revocation lists.
 }
 
+// Holder gives ROLE/NAME.
+func (r Record) Holder() string { return identity.ID{Role: r.Role, Name: r.Name}.String() }
+
 func recordLines(certs ...*x509.Certificate) ([]byte, error) {
 	var lines bytes.Buffer
 	for _, cert := range certs {

@@ -73,7 +73,7 @@ func (a *Authority) extendList(ca *x509.Certificate, records []Record) error {
 // Adopt takes in lists of its own CAs that are newer than the folder's. A folder
 // that was restored from a backup would otherwise undo the revocations made since.
 func (a *Authority) Adopt(lists []*x509.RevocationList) error {
-	if have := a.Trust().WithRevocations(); slices.Equal(have.WithRevocations(lists...).Revocations, have.Revocations) {
+	if !a.Trust().Lacks(lists) {
 		return nil
 	}
 	return a.edit(func() error {

@@ -3,5 +3,5 @@ package cli
 import "github.com/spf13/cobra"
 
 func trustCommands() []*cobra.Command {
-	return []*cobra.Command{labCommand(), initCommand(), issueCommand()}
+	return []*cobra.Command{labCommand(), initCommand(), issueCommand(), hostsCommand(), revokeCommand(), caCommand()}
 }

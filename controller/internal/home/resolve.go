@@ -24,7 +24,7 @@ type Endpoint struct {
 func (h *Home) Resolve(t remote.Target) (Endpoint, error) {
 	names := []string{t.AgentName}
 	if t.AgentName == "" {
-		names = slices.Compact([]string{t.Name, cmp.Or(t.Address, t.Name)})
+		names = slices.Compact([]string{t.Name, cmp.Or(t.Alias, t.Name)})
 	}
 	known, isKnown := h.firstKnown(slices.Concat(names, []string{t.Name}))
 	address := t.Address

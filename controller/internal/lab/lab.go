@@ -149,7 +149,7 @@ func (a *agent) start(dir string, cas *identity.CAs, options Options) error {
 	}
 	defer listener.Close()
 	a.host.Port = address.Port
-	args := []string{worker.Mode, "--config", os.DevNull, "--identity-dir", identityDir, "--state-dir", dir}
+	args := []string{worker.Mode, "--" + worker.LabFlag, "--config", os.DevNull, "--identity-dir", identityDir, "--state-dir", dir}
 	cmd := exec.Command(options.Program, append(args, options.AgentArgs...)...)
 	cmd.Stderr = log
 	if a.link, err = worker.Start(cmd, listener); err != nil {

@@ -1,0 +1,245 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/controller/internal/engine"
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/remote"
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/internal/identity"
+)
+
+func hostsCommand() *cobra.Command {
+	cmd := listHostsCommand("hosts [PATTERN]")
+	cmd.Short = "List, renew and upgrade the fleet's agents"
+	cmd.AddCommand(listHostsCommand("list [PATTERN]"), renewCommand(), upgradeCommand(), addHostCommand(), forgetHostCommand())
+	return cmd
+}
+
+func listHostsCommand(use string) *cobra.Command {
+	var f fleetFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: "Show each host's reachability, agent version, round trip and certificate expiry",
+		Long: `Show each host's reachability, agent version, round trip and certificate expiry.
+The exit code is 4 if any of them can't run tasks.`,
+		Example: `  drover hosts
+  drover hosts -i inventory 'web*' --json`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, patterns []string) error {
+			r, err := f.matching(cmd.Context(), patterns)
+			if err != nil {
+				return err
+			}
+			rows := r.survey(cmd.Context())
+			if asJSON {
+				err = printJSONValue(rows)
+			} else {
+				err = printHosts(rows)
+			}
+			if warning := r.self.Self().ExpiryWarning(time.Now()); warning != "" {
+				warnOnStderr(errors.New(warning))
+			}
+			if err == nil && slices.ContainsFunc(rows, func(row hostRow) bool { return row.Class != "" }) {
+				return exitWith(engine.ExitUnreachable, nil)
+			}
+			return err
+		},
+	}
+	f.add(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printJSONValue(v any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(v)
+}
+
+// hostRow is one host in the table, and in the JSON.
+type hostRow struct {
+	Name      string       `json:"name"`
+	Address   string       `json:"address"`
+	Reachable bool         `json:"reachable"`
+	Status    string       `json:"status"` // ok, expired, or unreachable.
+	Version   string       `json:"version,omitempty"`
+	Arch      string       `json:"arch,omitempty"`
+	RoundTrip float64      `json:"round_trip_ms,omitempty"`
+	Expires   time.Time    `json:"certificate_expires,omitzero"`
+	Serial    string       `json:"certificate_serial,omitempty"`
+	Warnings  []string     `json:"warnings,omitempty"`
+	Class     remote.Class `json:"failure_class,omitempty"`
+	Error     string       `json:"error,omitempty"`
+	Hint      string       `json:"hint,omitempty"`
+}
+
+// survey asks every host how it is. It also picks up the revocations that hosts
+// have been sent, which is how other controllers hear that a host was revoked.
+func (r *round) survey(ctx context.Context) []hostRow {
+	rows := make([]hostRow, len(r.targets))
+	heard := make([][]*x509.RevocationList, len(r.targets))
+	mine := r.self.Credentials().Trust
+	errs := r.connect(ctx, r.targets, func(i int, a *steward.Agent) error {
+		if err := a.Refresh(ctx); err != nil {
+			return err
+		}
+		rows[i] = describeAgent(a, mine)
+		if mine.Lacks(a.Status.Trust.Revocations) {
+			heard[i] = a.Status.Trust.Revocations
+		}
+		return nil
+	})
+	for i, target := range r.targets {
+		if errs[i] != nil {
+			e := asRemote(errs[i])
+			rows[i] = hostRow{Status: "unreachable", Class: e.Class, Error: e.Error(), Hint: e.Hint}
+		}
+		at, _ := r.home.Resolve(target)
+		rows[i].Name, rows[i].Address = target.Name, at.Address
+	}
+	if lists := slices.Concat(heard...); len(lists) > 0 {
+		if err := r.keepRevocations(lists); err != nil {
+			warnOnStderr(fmt.Errorf("the hosts know of newer revocations, which could not be saved: %w", err))
+		}
+	}
+	return rows
+}
+
+func (r *round) keepRevocations(lists []*x509.RevocationList) error {
+	return r.self.Update(func(c *identity.Credentials) error {
+		c.Trust = c.WithRevocations(lists...)
+		return nil
+	})
+}
+
+// tolerableSkew is well within the hour by which certificates are backdated.
+const tolerableSkew = 5 * time.Minute
+
+func describeAgent(a *steward.Agent, mine identity.Trust) hostRow {
+	row := hostRow{
+		Reachable: true, Status: "ok", Version: a.Status.Version, Arch: a.Status.Arch,
+		RoundTrip: float64(a.Status.RoundTrip.Microseconds()) / 1000, Expires: a.Peer.Expires(), Serial: a.Peer.Serial(),
+	}
+	warn := func(when bool, format string, args ...any) {
+		if when {
+			row.Warnings = append(row.Warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	if now := time.Now(); now.After(row.Expires) {
+		row.Status, row.Class = "expired", remote.Identity
+		row.Error, row.Hint = "its certificate has expired, so it runs no tasks", "run `drover hosts renew`"
+	} else if warning := a.Peer.ExpiryWarning(now); warning != "" {
+		row.Warnings = append(row.Warnings, warning)
+	}
+	warn(a.Status.Trust.Lacks(mine.Revocations), "it has missed a revocation; run `drover revoke` with no names")
+	warn(a.Status.Skew.Abs() > tolerableSkew, "its clock differs from this machine's by %v", a.Status.Skew.Round(time.Second))
+	warn(a.Status.OnTrial, "this version is on trial, and has not been confirmed")
+	warn(a.Status.RolledBack != "", "its last upgrade was rolled back, because %s", a.Status.RolledBack)
+	return row
+}
+
+func printHosts(rows []hostRow) error {
+	if len(rows) == 0 {
+		_, err := fmt.Println("No hosts are enrolled. Enrol one with `drover issue NAME`, or give an inventory with -i.")
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOST\tADDRESS\tSTATUS\tVERSION\tROUND TRIP\tCERTIFICATE EXPIRES")
+	var notes strings.Builder
+	for _, row := range rows {
+		trip, expires := "-", "-"
+		if row.Reachable {
+			trip, expires = fmt.Sprintf("%.1f ms", row.RoundTrip), describeExpiry(row.Expires)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(row.Name), cell(row.Address), row.Status, cell(row.Version), trip, expires)
+		for _, warning := range row.Warnings {
+			fmt.Fprintf(&notes, "%s: %s\n", cell(row.Name), cell(warning))
+		}
+		if row.Error != "" {
+			fmt.Fprintf(&notes, "%s (%s): %s\n", cell(row.Name), row.Class, cell(row.Error))
+		}
+		if row.Hint != "" {
+			fmt.Fprintf(&notes, "  %s\n", cell(row.Hint))
+		}
+	}
+	if err := table.Flush(); err != nil || notes.Len() == 0 {
+		return err
+	}
+	_, err := fmt.Print("\n", notes.String())
+	return err
+}
+
+// cell keeps a host's text on one line and in one column.
+func cell(text string) string {
+	return cmp.Or(report.Safe(strings.Join(strings.Fields(text), " ")), "-")
+}
+
+func describeExpiry(t time.Time) string {
+	left := time.Until(t)
+	switch {
+	case left < 0:
+		return day(t) + " (expired)"
+	case left < 48*time.Hour:
+		return fmt.Sprintf("%s (in %v)", day(t), left.Round(time.Second))
+	}
+	return fmt.Sprintf("%s (in %.0f days)", day(t), left.Hours()/24)
+}
+
+func addHostCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "add NAME [HOST[:PORT]]",
+		Short:   "Note a host that was enrolled elsewhere, or a host's new address",
+		Example: "  drover hosts add web1 192.0.2.10",
+		Args:    cobra.RangeArgs(1, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			h, err := home.Open(home.Dir())
+			if err != nil {
+				return err
+			}
+			host, _ := h.Host(args[0])
+			host.Name = args[0]
+			host, err = host.At(strings.Join(args[1:], ""))
+			if err := errors.Join(err, identity.ValidateName(host.Name)); err != nil {
+				return exitWith(exitUsage, err)
+			}
+			return h.Remember(host)
+		},
+	}
+}
+
+func forgetHostCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "forget NAME...",
+		Short:   "Drop hosts from this controller's list, without revoking them",
+		Example: "  drover hosts forget web1",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, names []string) error {
+			h, err := home.Open(home.Dir())
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				if _, ok := h.Host(name); !ok {
+					return fmt.Errorf("%s knows no host %q; nothing was changed", h.Path(), name)
+				}
+			}
+			return h.Forget(names...)
+		},
+	}
+}
