@@ -116,7 +116,7 @@ func (r *round) ping(ctx context.Context, target remote.Target) error {
 	hosts := fleet.New(fleet.Options{Home: r.home})
 	defer hosts.Close()
 	target.Retries = 0
-	reply, err := hosts.Run(ctx, target, &remote.Call{Plugin: "shell", Module: "ping", Args: []byte("{}")})
+	reply, err := hosts.Run(ctx, target, &remote.Call{Module: "ping", Args: []byte("{}")})
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return errors.New("ping timed out")
 	} else if err != nil {
