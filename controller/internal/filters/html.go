@@ -51,7 +51,7 @@ func xmlAttributes(c *jinja.Call, m value.Mapping) (Value, error) {
 	}
 	var out strings.Builder
 	for key, v := range value.Items(m) {
-		if v == nil || isUndefined(v) {
+		if v == nil {
 			continue
 		}
 		name := value.Str(key)

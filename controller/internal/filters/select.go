@@ -163,10 +163,13 @@ func boundTest(c *jinja.Call, args []Value) (func(Value) (bool, error), error) {
 func indexedMembership(container Value, scan func(Value) (bool, error)) func(Value) (bool, error) {
 	items, isList := value.Sequence(container)
 	members, err := newSet(items)
-	if !isList || err != nil {
+	if !isList {
 		return scan
 	}
 	return func(item Value) (bool, error) {
+		if err != nil {
+			return false, err
+		}
 		key, err := identity(item)
 		if err != nil {
 			return scan(item)

@@ -2,6 +2,7 @@ package filters
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -40,12 +41,32 @@ func formatTime(c *jinja.Call, format string) (Value, error) {
 	return timefmt.Format(t, strings.NewReplacer("%%", "%%", "%f", "%%f").Replace(format)), nil
 }
 
+var (
+	spacesForm = lazyRegexp(`\s+`)
+	formatPart = lazyRegexp(`%.|[^%]+`)
+)
+
 func parseTime(c *jinja.Call, s string) (Value, error) {
 	format := "%Y-%m-%d %H:%M:%S"
 	if err := c.Unpack("format?", &format); err != nil {
 		return nil, err
 	}
+	// Case does not matter, and any run of spaces matches any other, as in openssl's "Jan  2".
+	s = strings.ToUpper(spacesForm().ReplaceAllString(s, " "))
+	format = formatPart().ReplaceAllStringFunc(spacesForm().ReplaceAllString(format, " "), func(part string) string {
+		if part[0] == '%' {
+			return part
+		}
+		return strings.ToUpper(part)
+	})
 	t, err := timefmt.Parse(s, format)
-	hasZone := strings.Contains(strings.ReplaceAll(format, "%%", ""), "%z")
-	return value.Date{Time: t, HasTime: true, HasZone: hasZone}, err
+	if err != nil {
+		return nil, err
+	}
+	directives := strings.ReplaceAll(format, "%%", "")
+	// The parser lets 30 February run on into March. Read as a day of January, it stays the 30th.
+	if inJanuary, err := timefmt.Parse(s+" 1", format+" %m"); err == nil && strings.Contains(directives, "%d") && inJanuary.Day() != t.Day() {
+		return nil, fmt.Errorf("the month in %q has no day %d", s, inJanuary.Day())
+	}
+	return value.Date{Time: t, HasTime: true, HasZone: strings.Contains(directives, "%z")}, nil
 }

@@ -126,10 +126,10 @@ func (t *dumpTree) node(v value.Value, depth int, mayAlias bool) (*dumpNode, err
 
 func dumpIsFromTemplate(v value.Value) bool {
 	if list, ok := v.(*value.List); ok {
-		return !list.Frozen() && list.Pos.File == ""
+		return !list.Frozen() && list.Pos == value.Pos{}
 	}
 	dict, ok := v.(*value.Dict)
-	return ok && !dict.Frozen() && dict.Pos.File == ""
+	return ok && !dict.Frozen() && dict.Pos == value.Pos{}
 }
 
 func (t *dumpTree) collection(v value.Value, depth int, mayAlias bool) (_ *dumpNode, err error) {
