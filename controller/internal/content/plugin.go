@@ -188,7 +188,7 @@ func mentioning(files listing, name string) []string {
 			continue
 		}
 		code, _ := os.ReadFile(file)
-		if slices.ContainsFunc([]string{`'%s':`, `"%s":`, `'%s' :`, `"%s" :`, `['%s'] =`, `["%s"] =`, "=%s,", "def %s("}, func(form string) bool {
+		if file == files[name] || slices.ContainsFunc([]string{`'%s':`, `"%s":`, `'%s' :`, `"%s" :`, `['%s'] =`, `["%s"] =`, "=%s,", "def %s("}, func(form string) bool {
 			return bytes.Contains(code, fmt.Appendf(nil, form, name))
 		}) {
 			found = append(found, file)

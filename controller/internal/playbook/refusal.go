@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/suggest"
 )
@@ -33,6 +34,12 @@ func (l *Loader) Preflight(p *Play, selection Tags) error {
 	r := l.newReading()
 	if err := p.Refusal(); err != nil {
 		r.fail(err)
+	}
+	for _, file := range l.Content().Files(content.Vars) {
+		r.hintf(value.Pos{File: file}, "put its variables in group_vars, host_vars or an inventory script", "Drover does not run vars plugins")
+	}
+	for _, file := range l.Content().Files(content.Callback) {
+		l.warnf(value.Pos{File: file}, "Drover does not run callback plugins")
 	}
 	for t := range p.AllTasks() {
 		tags, err := l.TagsOf(t)
