@@ -5,5 +5,6 @@ func families() [][]Module {
 		shellModules(),
 		rebootModules(),
 		fileModules(),
+		factModules(),
 	}
 }

@@ -1,0 +1,109 @@
+package facts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/spec"
+)
+
+const maxFactFile = 16 << 20
+
+// localFacts reads the *.fact files side by side. One that fails holds its error instead.
+func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
+	local := sdk.Values{}
+	for _, file := range tree("").list(string(h.args.FactPath)) {
+		if name, ok := strings.CutSuffix(file, ".fact"); ok && file[0] != '.' {
+			local = append(local, spec.Pair{Key: name})
+		}
+	}
+	var running sync.WaitGroup
+	slots := make(chan struct{}, 8)
+	for i := range local {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			path := filepath.Join(string(h.args.FactPath), local[i].Key+".fact")
+			var err error
+			if local[i].Value, err = h.localFact(ctx, path); err != nil {
+				local[i].Value = fmt.Sprintf("error loading the facts of %s: %v", path, err)
+				h.task.Warn("%s", local[i].Value)
+			}
+		})
+	}
+	running.Wait()
+	return sdk.NewValues("local", local), nil
+}
+
+func (h *host) localFact(ctx context.Context, path string) (any, error) {
+	data, err := h.factContent(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	if fact, err := spec.ParseJSON([]byte(text)); err == nil {
+		return fact, nil
+	}
+	return parseSections(text)
+}
+
+func (h *host) factContent(ctx context.Context, path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 {
+		out, err := h.task.Output(ctx, path)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = errors.New("it did not end within gather_timeout")
+		}
+		return out, err
+	}
+	f, info, err := safefile.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info.Size() > maxFactFile {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFactFile>>20)
+	}
+	return io.ReadAll(f)
+}
+
+// parseSections reads INI as Python does: names in lower case, values as text.
+func parseSections(text string) (map[string]map[string]string, error) {
+	sections := map[string]map[string]string{}
+	var section map[string]string
+	var key string
+	var keyIndent int
+	for i, raw := range strings.Split(text, "\n") {
+		line := strings.TrimSpace(raw)
+		indent, separator := strings.Index(raw, line), strings.IndexAny(line, "=:")
+		switch {
+		case line == "" || line[0] == '#' || line[0] == ';':
+		case key != "" && indent > keyIndent:
+			section[key] += "\n" + line
+		case line[0] == '[' && strings.LastIndex(line, "]") > 1:
+			section, key = map[string]string{}, ""
+			sections[line[1:strings.LastIndex(line, "]")]] = section
+		case section == nil || separator < 1:
+			return nil, fmt.Errorf("it is not JSON, and line %d is not INI", i+1)
+		default:
+			key, keyIndent = strings.ToLower(strings.TrimSpace(line[:separator])), indent
+			section[key] = strings.TrimSpace(line[separator+1:])
+		}
+	}
+	for key, text := range sections["DEFAULT"] {
+		for _, section := range sections {
+			if _, set := section[key]; !set {
+				section[key] = text
+			}
+		}
+	}
+	delete(sections, "DEFAULT")
+	return sections, nil
+}
