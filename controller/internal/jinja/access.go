@@ -135,7 +135,7 @@ func Iterate(v Value) ([]Value, error) {
 	case value.Mapping:
 		return v.Keys(), nil
 	case Range:
-		return v.items()
+		return v.List()
 	case string:
 		if len(v) > MaxItems {
 			return nil, errHugeList

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/pymath"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -81,6 +82,9 @@ func Add(a, b Value) (Value, error) {
 		if y, ok := b.(string); ok {
 			if len(x)+len(y) > MaxText {
 				return nil, errHugeText
+			}
+			if x == "" || y == "" { // A vaulted string is known by its address, and a sum is no longer one.
+				return strings.Clone(x + y), nil
 			}
 			return x + y, nil
 		}
@@ -199,7 +203,7 @@ func Pow(a, b Value) (Value, error) {
 			return value.Int(new(big.Int).Exp(x, y, nil)), nil
 		}
 	}
-	v, err := numeric("**", a, b, nil, math.Pow)
+	v, err := numeric("**", a, b, nil, pymath.Pow)
 	if f, ok := v.(float64); ok && (math.IsInf(f, 0) || math.IsNaN(f)) {
 		return nil, errors.New("the power has no finite, real result")
 	}

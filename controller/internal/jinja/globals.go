@@ -82,7 +82,7 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 
 func callLookup(c *Call, wantList bool) (Value, error) {
 	inner, onError, asked := &Call{Renderer: c.Renderer, site: c.site}, "strict", false
-	if err := c.Unpack("plugin_name", &inner.Name, "*", &inner.Args, "wantlist?", &asked, "errors?", &onError, "**", &inner.Kwargs); err != nil {
+	if err := c.Unpack("the lookup's name", &inner.Name, "*", &inner.Args, "wantlist?", &asked, "errors?", &onError, "**", &inner.Kwargs); err != nil {
 		return nil, err
 	}
 	env := c.Renderer.env

@@ -59,7 +59,8 @@ func (r Range) String() string {
 	return fmt.Sprintf("range(%d, %d, %d)", r.Start, r.Stop, r.Step)
 }
 
-func (r Range) items() ([]Value, error) {
+// List returns the items, unless they are too many.
+func (r Range) List() ([]Value, error) {
 	if r.Len() > MaxItems {
 		return nil, errHugeList
 	}

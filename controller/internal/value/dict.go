@@ -14,8 +14,9 @@ type Dict struct {
 	index   map[Value]int // Built once a scan would be slower.
 	places  []place       // Beside entries; only what a loader made has them.
 	reader
-	raw    bool
-	frozen bool
+	raw      bool
+	borrowed bool // The index and places are still those of a frozen Dict.
+	frozen   bool
 	// Literal marks a Dict that a template spelled out. A copy is not one.
 	Literal bool
 	// Pos is where the mapping starts, if it came from a file.
@@ -173,6 +174,7 @@ func (d *Dict) set(key, v Value) int {
 		d.entries[i].val = v
 		return i
 	}
+	d.stopBorrowing()
 	d.entries = append(d.entries, entry{key, v})
 	if d.index != nil {
 		d.index[HashKey(key)] = len(d.entries)
@@ -192,6 +194,7 @@ func (d *Dict) reindex(from int) {
 // SetAt is Set for an entry that was read from a file.
 func (d *Dict) SetAt(key, v Value, keyPos, valuePos Pos) {
 	i := d.set(key, v)
+	d.stopBorrowing()
 	if missing := i + 1 - len(d.places); missing > 0 {
 		d.places = append(d.places, make([]place, missing)...)
 	}
@@ -230,6 +233,7 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 		return nil, false
 	}
 	mustBeThawed(d.frozen)
+	d.stopBorrowing()
 	d.entries = slices.Delete(d.entries, i, i+1)
 	if i < len(d.places) {
 		d.places = slices.Delete(d.places, i, i+1)
@@ -247,9 +251,18 @@ func (d *Dict) Clone() *Dict {
 		return &Dict{}
 	}
 	c := *d
-	c.entries, c.places, c.index = slices.Clone(d.entries), slices.Clone(d.places), maps.Clone(d.index)
+	c.entries, c.borrowed = slices.Clone(d.entries), true
+	if !d.frozen && !d.borrowed {
+		c.stopBorrowing()
+	}
 	c.frozen, c.Literal = false, false
 	return &c
+}
+
+func (d *Dict) stopBorrowing() {
+	if d.borrowed {
+		d.places, d.index, d.borrowed = slices.Clone(d.places), maps.Clone(d.index), false
+	}
 }
 
 // Lazy returns a copy whose raw values go through resolve when they are first
@@ -284,4 +297,4 @@ func (d *Dict) Mapped(f func(Value) (Value, error)) (*Dict, error) {
 }
 
 // Frozen reports whether the Dict is shared, and so must not change.
-func (d *Dict) Frozen() bool { return d.frozen }
+func (d *Dict) Frozen() bool { return d == nil || d.frozen }

@@ -42,14 +42,14 @@ func Thaw(v Value) Value {
 	case *Dict:
 		c := v.Clone()
 		c.thaw = true
-		for i := 0; !v.frozen && i < len(c.entries); i++ {
+		for i := 0; !v.Frozen() && i < len(c.entries); i++ {
 			c.entries[i].val = thawNow(c.entries[i].val)
 		}
 		return c
 	case *List:
 		c := v.Clone()
 		c.thaw = true
-		for i := 0; !v.frozen && i < len(c.items); i++ {
+		for i := 0; !v.Frozen() && i < len(c.items); i++ {
 			c.items[i] = thawNow(c.items[i])
 		}
 		return c
@@ -68,9 +68,9 @@ func thawNow(v Value) Value {
 func IsFrozen(v Value) bool {
 	switch v := v.(type) {
 	case *Dict:
-		return v.frozen
+		return v.Frozen()
 	case *List:
-		return v.frozen
+		return v.Frozen()
 	}
 	return false
 }

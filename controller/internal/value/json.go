@@ -75,6 +75,12 @@ func (j *JSON) value(dst []byte, v Value, depth int) ([]byte, error) {
 		return j.array(dst, v, depth)
 	case Mapping:
 		return j.object(dst, v, depth)
+	case interface{ List() ([]Value, error) }:
+		items, err := v.List()
+		if err != nil {
+			return nil, err
+		}
+		return j.array(dst, items, depth)
 	case *Undefined:
 		return nil, v.Err
 	}
@@ -122,7 +128,7 @@ func (j *JSON) array(dst []byte, items []Value, depth int) (_ []byte, err error)
 func (j *JSON) object(dst []byte, m Mapping, depth int) (_ []byte, err error) {
 	keys := m.Keys()
 	if j.SortKeys {
-		slices.SortStableFunc(keys, compareKeys)
+		slices.SortStableFunc(keys, func(a, b Value) int { return cmp.Compare(Str(a), Str(b)) })
 	}
 	dst = append(dst, '{')
 	for i, key := range keys {
@@ -138,13 +144,4 @@ func (j *JSON) object(dst []byte, m Mapping, depth int) (_ []byte, err error) {
 		}
 	}
 	return j.end(dst, len(keys), depth, '}'), nil
-}
-
-func compareKeys(a, b Value) int {
-	x, xIsInt := a.(int)
-	y, yIsInt := b.(int)
-	if xIsInt && yIsInt {
-		return cmp.Compare(x, y)
-	}
-	return cmp.Compare(Str(a), Str(b))
 }

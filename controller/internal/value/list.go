@@ -87,6 +87,9 @@ func (l *List) Where(i int) Pos {
 
 // Clone makes a shallow copy that may be changed.
 func (l *List) Clone() *List {
+	if l == nil {
+		return &List{}
+	}
 	c := *l
 	c.items, c.places = slices.Clone(l.items), slices.Clip(l.places)
 	c.frozen, c.Literal = false, false
@@ -102,7 +105,7 @@ func (l *List) Lazy(resolve func(Value) Value) *List {
 }
 
 // Frozen reports whether the List is shared, and so must not change.
-func (l *List) Frozen() bool { return l.frozen }
+func (l *List) Frozen() bool { return l == nil || l.frozen }
 
 // Remove takes out item i and returns it.
 func (l *List) Remove(i int) Value {

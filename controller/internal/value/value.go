@@ -152,9 +152,9 @@ func IsRaw(v Value) bool {
 	case string, int, bool, nil:
 		return false
 	case *Dict:
-		return v.raw
+		return v != nil && v.raw
 	case *List:
-		return v.raw
+		return v != nil && v.raw
 	case *Template, Deferred, Bindable:
 		return true
 	}
