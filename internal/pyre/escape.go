@@ -50,15 +50,14 @@ func (t *translator) category(letter rune) string {
 
 // escape reads what follows a backslash outside a class.
 func (t *translator) escape() item {
-	r := t.peek()
-	switch {
-	case r == 'A':
+	switch r := t.peek(); r {
+	case 'A':
 		t.out.WriteString(`\A`)
-	case r == 'Z':
+	case 'Z':
 		t.out.WriteString(`\z`)
-	case r == 'b':
+	case 'b':
 		t.writeEither(ASCII, `(?(?<=`+asciiWord+`)(?!`+asciiWord+`)|(?=`+asciiWord+`))`, `\b`)
-	case r == 'B':
+	case 'B':
 		t.writeEither(ASCII, `(?(?<=`+asciiWord+`)(?=`+asciiWord+`)|(?!`+asciiWord+`))`, `\B`)
 	default:
 		t.escapedAtom(r)

@@ -126,7 +126,7 @@ func yamlWriter(defaults yaml.DumpOptions) jinja.Filter {
 		case c.Kwargs.Has("default_flow_style"):
 			o.Layout = yaml.DumpFlowLeaves
 		}
-		if len(style) == 1 && strings.Contains(`'"|>`, style) {
+		if len(style) == 1 && strings.ContainsAny(style, `'"|>`) {
 			o.Style = style[0]
 		} else if style != "" {
 			return nil, oneOf("default_style", style, `'`, `"`, "|", ">")
@@ -146,7 +146,8 @@ func fromYAML(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack(); err != nil || !ok {
 		return in, err
 	}
-	return yaml.ParseData([]byte(text))
+	v, err := yaml.ParseData([]byte(text))
+	return unshared(c, text, v, err)
 }
 
 func fromYAMLAll(c *jinja.Call, in Value) (Value, error) {
@@ -157,7 +158,16 @@ func fromYAMLAll(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack(); err != nil || !ok {
 		return in, err
 	}
-	return listed(yaml.ParseAllData([]byte(text)))
+	documents, err := yaml.ParseAllData([]byte(text))
+	return unshared(c, text, value.NewList(documents...), err)
+}
+
+// unshared gives each alias in the YAML text a copy of its own.
+func unshared(c *jinja.Call, text string, loaded Value, err error) (Value, error) {
+	if err != nil || !strings.Contains(text, "*") {
+		return loaded, err
+	}
+	return c.Renderer.Resolve(loaded)
 }
 
 func base64Options(c *jinja.Call) (chars charset.Charset, urlSafe bool, err error) {
