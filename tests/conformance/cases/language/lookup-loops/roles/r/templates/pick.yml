@@ -1,0 +1,1 @@
+role template {{ inventory_hostname }}

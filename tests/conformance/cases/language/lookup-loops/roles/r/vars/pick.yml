@@ -1,0 +1,1 @@
+found: role vars
