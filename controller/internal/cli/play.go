@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -86,11 +85,5 @@ func (in *invocation) inspect(ctx context.Context, deps engine.Deps, term *termi
 	} else if err != nil {
 		return exitWith(engine.ExitBadPlaybook, err)
 	}
-	if in.list != (listFlags{}) {
-		return errors.New("--list-hosts, --list-tasks and --list-tags are not available")
-	}
-	for _, book := range books {
-		term.Print(fmt.Appendf(nil, "\nplaybook: %s\n", report.Safe(book.Path)))
-	}
-	return nil
+	return in.describe(ctx, e, books, term)
 }

@@ -43,7 +43,27 @@ func (l *Loader) AdHoc(a AdHoc) (*Playbook, error) {
 		task.Set("poll", a.Poll)
 	}
 	entry := value.DictOf("name", "Ansible Ad-Hoc", "hosts", a.Pattern, "gather_facts", false, "tasks", value.NewList(task))
+	return l.onePlay(entry, dir)
+}
+
+// LoadRole makes a playbook that applies the role in a folder to all hosts.
+func (l *Loader) LoadRole(path string) (*Playbook, error) {
+	role, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(role)
+	if collection := l.Content().CollectionOf(role); collection != "" {
+		role = collection + "." + filepath.Base(role)
+	} else if filepath.Base(dir) == "roles" {
+		dir = filepath.Dir(dir)
+	}
+	l.Content().AddDir(dir)
+	return l.onePlay(value.DictOf("hosts", "all", "roles", value.NewList(role)), dir)
+}
+
+func (l *Loader) onePlay(entry *value.Dict, dir string) (*Playbook, error) {
 	r := l.newReading()
-	in, _ := r.enter(scope{dir: dir, keywords: &Keywords{}}, frame{path: filepath.Join(dir, pos.File)}, pos)
+	in, _ := r.enter(scope{dir: dir, keywords: &Keywords{}}, frame{path: dir + "/"}, entry.Pos)
 	return &Playbook{Dir: dir, Plays: []*Play{r.play(entry, in)}}, r.err()
 }

@@ -15,7 +15,7 @@ func (r *reading) implicitTask(name, module string, args *value.Dict, pos value.
 	args.Pos = pos
 	t := &Task{
 		Pos: pos, Name: Setting{Value: name, Pos: pos}, Keywords: in.keywords, Args: args, Vars: in.vars, IncludeParams: in.params,
-		Role: in.role, IncludedBy: in.includedBy, SearchPath: in.searchPath, around: in,
+		Role: in.role, IncludedBy: in.includedBy, SearchPath: in.searchPath, around: in, implicit: true,
 		Action: r.mustResolve(module, pos, nil),
 	}
 	r.settle(t)

@@ -25,6 +25,9 @@ func (l *Loader) List(book *Playbook, what Listing) ([]byte, error) {
 	if what.Hosts == nil && !what.Tasks && !what.Tags {
 		return out, nil
 	}
+	if only := what.Selection.Only; what.Tags && (len(only) == 0 || slices.Equal(only, []string{"all"})) {
+		what.Selection.Only = []string{"all", "never"}
+	}
 	for i, p := range book.Plays {
 		in := p.Gather.around
 		var patterns []string
@@ -76,7 +79,7 @@ func (l *Loader) listTasks(out []byte, p *Play, what Listing) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !what.Selection.Selects(tags) {
+		if !what.Selection.Selects(tags) || t.implicit && t.Role == nil {
 			continue
 		}
 		allTags = append(allTags, tags...)

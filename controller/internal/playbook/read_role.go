@@ -18,7 +18,7 @@ var metaKeywords = []string{"allow_duplicates", "argument_specs", "collections",
 type roleUse struct {
 	name         Setting
 	params, vars *value.Dict
-	identity     value.Value       // What else tells this use from another.
+	identity     string            // What else tells this use from another.
 	from         map[string]string // By folder, the file to read instead of main.
 	beside       string
 	dynamic      bool
@@ -42,7 +42,11 @@ func (r *reading) roleEntry(item Setting, in scope, beside string) (*Role, []Ste
 			}
 		}
 		in, use.name = h.scope, roleName(entry)
-		use.identity = value.NewList(values(itemsOf(fieldOf(entry, "when").Setting)), values(itemsOf(fieldOf(entry, "tags").Setting)))
+		for _, keyword := range [...]string{"when", "tags"} {
+			for _, item := range itemsOf(fieldOf(entry, keyword).Setting) {
+				use.identity += keyword + fingerprint(item.Value)
+			}
+		}
 		value.Freeze(use.params)
 	}
 	if !use.name.IsSet() {
@@ -50,14 +54,6 @@ func (r *reading) roleEntry(item Setting, in scope, beside string) (*Role, []Ste
 		return nil, nil
 	}
 	return r.role(use, in)
-}
-
-func values(settings []Setting) *value.List {
-	list := value.NewList()
-	for _, s := range settings {
-		list.Append(s.Value)
-	}
-	return list
 }
 
 // roleName also reads a dependency that is written as ansible-galaxy takes it.
@@ -91,7 +87,7 @@ func (r *reading) roleByTask(t *Task, args *value.Dict, in scope) (*Role, []Step
 			identity.Set(folder, use.from[folder])
 		}
 	}
-	use.identity, use.skipSpec = identity, !r.flag(fieldOf(args, "rolespec_validate"), in, true)
+	use.identity, use.skipSpec = fingerprint(identity), !r.flag(fieldOf(args, "rolespec_validate"), in, true)
 	if !slices.Equal(in.keywords.Collections, t.Collections) {
 		keywords := *in.keywords
 		keywords.Collections, in.keywords = t.Collections, &keywords
@@ -138,7 +134,7 @@ func (r *reading) role(use roleUse, in scope) (*Role, []Step) {
 	role := &Role{
 		Pos: use.name.Pos, Name: found.Name, FQCN: found.Name, Collection: found.Collection, Path: found.Path,
 		Params: use.params, EntryVars: use.vars, Static: !use.dynamic, Public: !use.dynamic && !r.opts.Config.PrivateRoleVars,
-		Key: found.Path + fingerprint(value.NewList(use.params, use.vars, cmp.Or[value.Value](use.identity, value.NewList(value.NewList(), value.NewList())))),
+		Key: found.Path + fingerprint(use.params) + fingerprint(use.vars) + use.identity,
 	}
 	if in.role != nil {
 		role.Parents = append(slices.Clip(in.role.Parents), in.role)

@@ -95,9 +95,10 @@ type Task struct {
 	// unknown parameter. It is the task's failure on each host that doesn't skip it.
 	Refusal error
 
-	around  scope // What the task itself inherited, for what it includes.
-	apply   *value.Dict
-	ownVars *value.Dict
+	around   scope // What the task itself inherited, for what it includes.
+	apply    *value.Dict
+	ownVars  *value.Dict
+	implicit bool
 }
 
 // RawParams is the key of free form text in a task's arguments.
