@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/wire"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
@@ -67,7 +68,12 @@ type interruptible struct {
 
 func (c interruptible) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	defer context.AfterFunc(c.stopping, func() { _ = conn.Close() })()
-	return c.TransportCredentials.ServerHandshake(conn)
+	socket := &wire.Socket{Conn: conn}
+	secured, info, err := c.TransportCredentials.ServerHandshake(socket)
+	if err != nil {
+		return nil, nil, err
+	}
+	return socket.Under(secured), info, nil
 }
 
 func (g *gate) options(stopping context.Context) []grpc.ServerOption {

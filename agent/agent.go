@@ -10,6 +10,8 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -156,6 +158,8 @@ func newServer(config Config, options ...grpc.ServerOption) *Server {
 		grpc.ConnectionTimeout(30*time.Second),
 		grpc.StaticStreamWindowSize(wire.Window),
 		grpc.StaticConnWindowSize(wire.Window),
+		grpc.ReadBufferSize(0), // TLS has its own.
+		grpc.WriteBufferSize(wire.ChunkSize/2),
 		grpc.NumStreamWorkers(2),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: wire.PingEvery + 5*time.Second, Timeout: wire.PingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
@@ -268,7 +272,10 @@ func (s *Server) keepHouse() {
 		case <-daily.C:
 			s.jobs.Prune()
 		case <-tick.C:
-			s.tasks.expire(s.config.Lease)
+			if s.tasks.expire(s.config.Lease); s.config.OwnsProcess && s.tasks.cameToRest() {
+				runtime.GC() // Pooled buffers survive one collection.
+				debug.FreeOSMemory()
+			}
 			s.pool.Expire(s.users.spare())
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -50,12 +51,24 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 	return l.listener.DialContext(ctx)
 }
 
-// Close ends the tasks that still run, background jobs included, and leaves nothing behind.
-func (l *Local) Close() {
+// Close ends the tasks that still run, and leaves nothing behind. The error, a
+// warning for the user, says that background jobs were among them.
+func (l *Local) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed = true; l.server != nil {
-		l.server.Close()
-		_ = os.RemoveAll(l.server.config.StateDir)
+	if l.closed = true; l.server == nil {
+		return nil
 	}
+	jobs := 0
+	for _, t := range l.server.tasks.all() {
+		if t.async && t.ctx.Err() == nil {
+			jobs++
+		}
+	}
+	l.server.Close()
+	_ = os.RemoveAll(l.server.config.StateDir)
+	if jobs > 0 {
+		return fmt.Errorf("%d background job(s) on localhost ended with the run; wait for them with async_status, or start them with nohup", jobs)
+	}
+	return nil
 }

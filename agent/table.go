@@ -30,6 +30,7 @@ type table struct {
 	spent      [2]map[taskID]struct{} // The newer generation first.
 	rotated    time.Time
 	unfinished int
+	quiet      int           // Calls of cameToRest since a task was seen.
 	idle       chan struct{} // Set by drain, and closed when unfinished is 0.
 }
 
@@ -73,7 +74,7 @@ func (tb *table) detach(t *task) {
 func (tb *table) finish(t *task) {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
-	t.finished, t.aloneSince = true, time.Now()
+	t.finished, t.aloneSince, tb.quiet = true, time.Now(), 0
 	if t.released {
 		tb.forget(t)
 	}
@@ -139,6 +140,16 @@ func (tb *table) expire(lease time.Duration) {
 	if time.Since(tb.rotated) > keepID {
 		tb.spent, tb.rotated = [2]map[taskID]struct{}{{}, tb.spent[0]}, time.Now()
 	}
+}
+
+// cameToRest is true once, on the second call since the last task ended.
+func (tb *table) cameToRest() bool {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	if tb.unfinished == 0 {
+		tb.quiet++
+	}
+	return tb.unfinished == 0 && tb.quiet == 2
 }
 
 func (tb *table) all() []*task {

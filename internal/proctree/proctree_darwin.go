@@ -1,14 +1,14 @@
 package proctree
 
 import (
-	"errors"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// AdoptOrphans fails: on macOS, launchd gets every orphan.
-func AdoptOrphans() error { return errors.ErrUnsupported }
+// AdoptOrphans has nothing to do: on macOS launchd gets every orphan, and only its session tells whose it was.
+func AdoptOrphans() error { return nil }
 
 // Pipe makes a blocking pipe that children don't inherit.
 func Pipe(ends *[2]int) error {
@@ -22,8 +22,8 @@ func Pipe(ends *[2]int) error {
 	return nil
 }
 
-// Reap has nothing to do where orphans can't be adopted.
-func Reap(func(pid int) bool) (left bool) { return false }
+// Reap reports whether any process is left in this one's session.
+func Reap(func(pid int) bool) (left bool) { return len(Members(os.Getpid())) > 0 }
 
 func list() []process {
 	const zombie = 5 // SZOMB
@@ -36,3 +36,9 @@ func list() []process {
 	}
 	return all
 }
+
+// StartRelaxed calls start: macOS has no timer slack to inherit.
+func StartRelaxed(start func()) { start() }
+
+// StartUsual calls start.
+func StartUsual(start func()) { start() }

@@ -3,6 +3,8 @@ package proctree
 import (
 	"errors"
 	"os"
+	"runtime"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -45,4 +47,27 @@ func list() []process {
 		}
 	}
 	return all
+}
+
+// Timer slack is how late the kernel may wake a sleeping thread. A child inherits its parent thread's.
+const (
+	usualSlack = 50 * time.Microsecond
+	// relaxedSlack quiets the Go runtime's monitor, which otherwise wakes every
+	// 70 µs while a program is busy, and costs a quarter of a short task's overhead.
+	relaxedSlack = time.Millisecond
+)
+
+// StartRelaxed calls start, which starts one of Drover's own long-lived processes, with lenient timers.
+func StartRelaxed(start func()) { withSlack(relaxedSlack, start) }
+
+// StartUsual calls start, which starts a task's process, with the system's usual timers.
+func StartUsual(start func()) { withSlack(usualSlack, start) }
+
+func withSlack(slack time.Duration, start func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) == nil {
+		defer func() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) }() // Zero restores it.
+	}
+	start()
 }

@@ -56,14 +56,16 @@ func (f *family) reap() (left bool) {
 	return proctree.Reap(func(pid int) bool { return f.running[pid] })
 }
 
-func (f *family) start(ctx context.Context, path string, env []string, command *Command, files []uintptr) (int, error) {
+func (f *family) start(ctx context.Context, path string, env []string, command *Command, files []uintptr) (pid int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	pid, err := syscall.ForkExec(path, command.Argv, &syscall.ProcAttr{
-		Dir: command.Dir, Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
+	proctree.StartUsual(func() {
+		pid, err = syscall.ForkExec(path, command.Argv, &syscall.ProcAttr{
+			Dir: command.Dir, Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
+		})
 	})
 	if err != nil {
 		if command.Dir != "" {

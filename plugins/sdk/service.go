@@ -21,6 +21,7 @@ type service struct {
 	modulev1.UnimplementedModuleServiceServer
 	modules map[string]Module
 	family  family
+	gears   *gears
 
 	mu        sync.Mutex
 	cancel    context.CancelCauseFunc // Set while a task runs.
@@ -75,6 +76,7 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
 	s.setCancel(cancel)
+	defer s.gears.engage()()
 	t := &Task{
 		request: first.GetTask(),
 		env:     withEnv(nil, first.GetTask().GetEnv()),

@@ -111,6 +111,9 @@ func execute(t *sdk.Task, args spec.Shell, shown any, empty bool, run func(sdk.C
 	start := time.Now()
 	exit, err := run(child)
 	if err != nil {
+		if words, ok := shown.([]string); ok {
+			result.Values.Set("cmd", shlex.Join(words))
+		}
 		return result, startFailure(err)
 	}
 	end := time.Now()

@@ -135,7 +135,9 @@ func (p *Plugin) connect() error {
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: wire.PingTimeout}),
 		},
 	})
-	address, err := p.client.Start()
+	var address net.Addr
+	var err error
+	proctree.StartRelaxed(func() { address, err = p.client.Start() })
 	if p.cmd.Process != nil {
 		p.pool.mu.Lock()
 		p.pool.pids[p.cmd.Process.Pid] = true

@@ -88,6 +88,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn) (err error) {
 		grpc.WithDisableServiceConfig(),
 		grpc.WithIdleTimeout(0),
 		grpc.WithReadBufferSize(0), // TLS has its own.
+		grpc.WithWriteBufferSize(64<<10),
 		grpc.WithStaticStreamWindowSize(receiveWindow),
 		grpc.WithStaticConnWindowSize(wire.Window),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingEvery, Timeout: wire.PingTimeout, PermitWithoutStream: true}),
@@ -119,10 +120,11 @@ func (f *Fleet) handshake(ctx context.Context, c *conn) (net.Conn, error) {
 
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	socket, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", c.Address)
+	tcp, err := (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp", c.Address)
 	if err != nil {
 		return nil, dialFailure(c.route, err)
 	}
+	socket := &wire.Socket{Conn: tcp}
 	var peer *identity.Peer
 	credentials := store.ClientCredentials(identity.Expect{Names: c.Names}, func(p *identity.Peer, _ error) { peer = p })
 	secured, _, err := credentials.ClientHandshake(ctx, c.Address, socket)
@@ -138,7 +140,7 @@ func (f *Fleet) handshake(ctx context.Context, c *conn) (net.Conn, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c.agent = peer.Name
-	return secured, nil
+	return socket.Under(secured), nil
 }
 
 // learnEpoch records which life of its agent c reaches. It returns a warning

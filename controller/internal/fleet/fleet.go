@@ -37,11 +37,12 @@ type Options struct {
 
 // Fleet implements remote.Fleet, with one connection for each agent.
 type Fleet struct {
-	options  Options
-	identity func() (*identity.Store, error)
-	slots    chan struct{} // One for each open connection.
-	dials    chan struct{}
-	warned   sync.Map
+	options   Options
+	identity  func() (*identity.Store, error)
+	slots     chan struct{} // One for each open connection.
+	dials     chan struct{}
+	transfers chan struct{} // One for each pull being answered.
+	warned    sync.Map
 
 	mu      sync.Mutex
 	conns   map[string]*conn
@@ -57,12 +58,13 @@ var _ remote.Fleet = (*Fleet)(nil)
 func New(options Options) *Fleet {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	return &Fleet{
-		options:  options,
-		identity: sync.OnceValues(func() (*identity.Store, error) { return options.Home.Identity() }),
-		slots:    make(chan struct{}, cmp.Or(options.MaxConnections, connectionBudget())),
-		dials:    make(chan struct{}, maxDials),
-		conns:    map[string]*conn{},
-		byAgent:  map[string]*conn{},
+		options:   options,
+		identity:  sync.OnceValues(func() (*identity.Store, error) { return options.Home.Identity() }),
+		slots:     make(chan struct{}, cmp.Or(options.MaxConnections, connectionBudget())),
+		dials:     make(chan struct{}, maxDials),
+		transfers: make(chan struct{}, maxTransfers),
+		conns:     map[string]*conn{},
+		byAgent:   map[string]*conn{},
 	}
 }
 

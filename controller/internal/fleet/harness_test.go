@@ -79,7 +79,7 @@ type directory struct{ store *identity.Store }
 func (d directory) Identity() (*identity.Store, error) { return d.store, nil }
 
 func (directory) Resolve(target remote.Target) (home.Endpoint, error) {
-	return home.Endpoint{Address: target.Address, Names: []string{target.AgentName}}, nil
+	return home.Endpoint{Address: target.Address, Names: []string{target.AgentName, target.Name}}, nil
 }
 
 // site is a controller and its CAs.

@@ -48,7 +48,7 @@ func TestFailuresToConnectAreToldApart(t *testing.T) {
 	w := watch(counter)
 
 	wrongName := *h
-	wrongName.target.AgentName = "h2"
+	wrongName.target.Name, wrongName.target.AgentName = "h2", "h2"
 	wantClass(t, wrongName.try(t.Context(), counter), remote.Identity, "h2")
 	for _, store := range []*identity.Store{identitytest.New(t).Admin(), h.cas.Agent("h2")} {
 		stranger := fleet.New(fleet.Options{Home: directory{store}})

@@ -235,7 +235,7 @@ func TestLocalTasksLeaveNothingBehind(t *testing.T) {
 	h.ok(job)
 	pids := []int{h.pid("plugin"), h.pid("job")}
 	h.Close()
-	local.Close()
+	equal(t, strings.HasPrefix(fmt.Sprint(local.Close()), "1 background job"), true)
 	for _, pid := range pids {
 		equal[error](t, syscall.Kill(pid, 0), syscall.ESRCH)
 	}

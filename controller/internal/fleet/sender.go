@@ -1,10 +1,10 @@
 package fleet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
@@ -15,24 +15,29 @@ import (
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
 
+// maxTransfers bounds the pulls answered at once, each of which holds about a megabyte.
+const maxTransfers = 256
+
 var errStopped = errors.New("the pull is no longer wanted")
 
 // sender answers a task's pulls on one stream, the latest in place of any before it.
 type sender struct {
 	stream  grpc.ClientStream
 	sources []remote.Source
+	turns   chan struct{}
 	current *transfer
 }
 
 // transfer sends one pull. Every chunk but the last is full, so a resumed pull has the same boundaries.
 type transfer struct {
 	*sender
-	pull    uint32
-	offset  int64 // Of the chunk being filled.
-	chunk   *[]byte
-	filled  int
-	stopped atomic.Bool
-	done    chan struct{}
+	pull   uint32
+	offset int64 // Of the chunk being filled.
+	chunk  *[]byte
+	filled int
+	wanted context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
 }
 
 func (s *sender) start(pull *modulev1.Pull) error {
@@ -43,9 +48,16 @@ func (s *sender) start(pull *modulev1.Pull) error {
 	}
 	s.stop()
 	t := &transfer{sender: s, pull: pull.GetId(), offset: pull.GetSkip(), done: make(chan struct{})}
+	t.wanted, t.cancel = context.WithCancel(context.Background())
 	s.current = t
 	go func() {
 		defer close(t.done)
+		select {
+		case s.turns <- struct{}{}:
+			defer func() { <-s.turns }()
+		case <-t.wanted.Done():
+			return
+		}
 		if err := t.sendAll(pull); err != nil && !errors.Is(err, errStopped) {
 			// The module fails with this. If the stream is cut, the pull comes again.
 			_ = s.stream.SendMsg(&agentv1.RunRequest{Chunk: &modulev1.Chunk{Pull: t.pull, Offset: t.offset, Error: []byte(err.Error())}})
@@ -57,7 +69,7 @@ func (s *sender) start(pull *modulev1.Pull) error {
 // stop returns once no source is being read.
 func (s *sender) stop() {
 	if t := s.current; t != nil {
-		t.stopped.Store(true)
+		t.cancel()
 		<-t.done
 	}
 }
@@ -77,7 +89,7 @@ func (t *transfer) sendAll(pull *modulev1.Pull) error {
 }
 
 func (t *transfer) send(source remote.Source, from int64) error {
-	if t.stopped.Load() {
+	if t.wanted.Err() != nil {
 		return errStopped
 	}
 	file, err := source.Open()
@@ -125,7 +137,7 @@ func (t *transfer) flush() error {
 	}
 	t.offset += int64(t.filled)
 	t.chunk, t.filled = nil, 0
-	if t.stopped.Load() || t.stream.SendMsg(frame) != nil {
+	if t.wanted.Err() != nil || t.stream.SendMsg(frame) != nil {
 		return errStopped
 	}
 	return nil

@@ -26,7 +26,7 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 		told <- err == nil
 		<-streamCtx.Done()
 	})
-	content := &sender{sources: r.call.Sources}
+	content := &sender{sources: r.call.Sources, turns: r.fleet.transfers}
 	var reply *remote.Reply
 	defer func() {
 		gaveUp := streamCtx.Err() != nil
