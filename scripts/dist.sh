@@ -25,7 +25,8 @@ lay_out() {
       "bin/$program" completion $shell >"$dir/completions/$program.$shell"
     done
   done
-  cp -R README.md docs examples "$dir"
+  cp -R docs examples "$dir"
+  find . -maxdepth 1 \( -name README.md -o -name "LICENSE*" \) -exec cp {} "$dir" \;
 }
 
 for platform; do
