@@ -68,6 +68,8 @@ func (t tree) distribution() Distribution {
 	case "Debian":
 		if point := t.text("/etc/debian_version"); d.Name == "Debian" && strings.HasPrefix(point, d.Version+".") {
 			d.Version, d.MinorVersion = point, field(point, ".", 1)
+		} else if d.Version == "" {
+			d.Version = point
 		}
 	case "RedHat":
 		t.refineRedHat(&d, release)
@@ -84,7 +86,7 @@ func (t tree) distribution() Distribution {
 	}
 	d.Version = cmp.Or(d.Version, notAvailable)
 	d.MajorVersion = field(d.Version, ".", 0)
-	if _, stated := release["VERSION_CODENAME"]; !stated {
+	if _, stated := release["VERSION_CODENAME"]; !stated && d.Family != "Suse" {
 		d.Release = cmp.Or(d.Release, notAvailable)
 	}
 	return d
@@ -126,6 +128,7 @@ func distributionFacts(_ context.Context, h *host) (sdk.Values, error) {
 	facts := sdk.NewValues("distribution", d.Name, "distribution_release", d.Release, "distribution_version", d.Version,
 		"distribution_major_version", d.MajorVersion, "distribution_file_path", d.file,
 		"distribution_file_variety", d.variety, "distribution_file_parsed", true, "os_family", d.Family)
+	setIf(&facts, "distribution_file_search_string", map[string]string{"RedHat": "Red Hat", "OracleLinux": "Oracle Linux"}[d.Name])
 	setIf(&facts, "distribution_minor_version", d.MinorVersion)
 	return facts, nil
 }

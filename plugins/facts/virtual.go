@@ -85,9 +85,5 @@ func (t tree) hypervisor() string {
 		"OpenStack Compute": "openstack", "OpenStack Nova": "openstack", "OpenStack Foundation": "openstack",
 		"Xen": "xen", "innotek GmbH": "virtualbox", "Parallels Software International Inc.": "parallels", "BHYVE": "bhyve",
 	}
-	name := cmp.Or(signs[product], signs[t.text(dmiDir, "bios_vendor")], signs[vendor])
-	if name == "" && t.exists("/sys/bus/virtio/devices/virtio0") {
-		return "kvm"
-	}
-	return name
+	return cmp.Or(signs[product], signs[t.text(dmiDir, "bios_vendor")], signs[vendor])
 }

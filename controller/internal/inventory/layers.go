@@ -13,6 +13,9 @@ import (
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
+// SourceLabel is the label of the layer with inventory_file and inventory_dir.
+const SourceLabel = "inventory source"
+
 // Layer is one set of variables, frozen and shared.
 type Layer struct {
 	// Label says what kind of place set them, such as "group_vars for web".
@@ -41,7 +44,7 @@ func (inv *Inventory) Layers(h *Host, playbookDirs ...string) ([]Layer, error) {
 			s.pushGroups(place, groups)
 		}
 	}
-	s.push("inventory source", h.origin)
+	s.push(SourceLabel, h.origin)
 	s.pushHost(h)
 	return s.layers, s.err
 }
@@ -72,9 +75,13 @@ func (inv *Inventory) GroupLayers(name string, playbookDirs ...string) ([]Layer,
 func (inv *Inventory) Flatten(layers []Layer) *value.Dict {
 	vars := value.NewDict(0)
 	for _, layer := range layers {
-		vars = inv.combine(vars, layer.Vars)
+		if inv.options.Config.MergeHashes() {
+			vars = inv.combine(vars, layer.Vars)
+		} else {
+			vars.Update(layer.Vars)
+		}
 	}
-	return vars
+	return value.Freeze(vars)
 }
 
 type stack struct {
