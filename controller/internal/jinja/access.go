@@ -250,7 +250,10 @@ func item(v, key Value) (Value, bool) {
 		return characters(v)[i], true
 	}
 	items, err := Iterate(v)
-	return items[i], err == nil
+	if err != nil {
+		return nil, false
+	}
+	return items[i], true
 }
 
 // indexes is the positions that a slice selects among length items.

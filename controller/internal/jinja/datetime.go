@@ -112,16 +112,21 @@ func Strftime(d value.Date, format string) string {
 	return timefmt.Format(inZone(d, time.Local), format)
 }
 
+func current(c *Call, zone *time.Location) value.Date {
+	c.Volatile()
+	return value.Date{Time: time.Now().Truncate(time.Microsecond).In(zone), HasTime: true}
+}
+
 func now(c *Call) (Value, error) {
 	utc, format := false, ""
 	if err := c.Unpack("utc?", &utc, "fmt?", &format); err != nil {
 		return nil, err
 	}
-	c.Volatile()
-	d := value.Date{Time: time.Now().Truncate(time.Microsecond), HasTime: true}
+	zone := time.Local
 	if utc {
-		d.Time = d.Time.UTC()
+		zone = time.UTC
 	}
+	d := current(c, zone)
 	if format != "" {
 		return Strftime(d, format), nil
 	}
@@ -176,6 +181,40 @@ func dateMethod(d value.Date, name string) func(c *Call) (Value, error) {
 		return gives(unixEpoch + days)
 	case "ctime":
 		return gives(t.Format(time.ANSIC))
+	case "timetuple":
+		return gives(&namespace{attributes: value.DictOf("tm_year", t.Year(), "tm_mon", int(t.Month()), "tm_mday", t.Day(),
+			"tm_hour", t.Hour(), "tm_min", t.Minute(), "tm_sec", t.Second(), "tm_wday", weekday, "tm_yday", t.YearDay())})
+	}
+	return dateConstructor(name)
+}
+
+// dateConstructor finds the class methods of datetime, which templates reach through now().
+func dateConstructor(name string) func(c *Call) (Value, error) {
+	zone := time.Local
+	if strings.HasPrefix(name, "utc") {
+		zone = time.UTC
+	}
+	switch name {
+	case "now", "utcnow", "today":
+		return func(c *Call) (Value, error) { return current(c, zone), c.Unpack() }
+	case "fromtimestamp", "utcfromtimestamp":
+		return func(c *Call) (Value, error) {
+			var seconds float64
+			err := c.Unpack("timestamp", &seconds)
+			return value.Date{Time: time.UnixMicro(int64(math.RoundToEven(seconds * 1e6))).In(zone), HasTime: true}, err
+		}
+	case "strptime":
+		return func(c *Call) (Value, error) {
+			var text, format Value
+			if err := c.Unpack("text", &text, "format", &format); err != nil {
+				return nil, err
+			}
+			parse, err := c.Filter("to_datetime", []Value{format}, nil)
+			if err != nil {
+				return nil, err
+			}
+			return parse(text)
+		}
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (e *Env) Renderer(ctx context.Context, scope Scope) *Renderer {
 		Renderer
 		budget
 	}{}
-	both.budget.ctx = ctx
+	both.ctx = ctx
 	both.Renderer = Renderer{env: e, scope: scope, budget: &both.budget}
 	return &both.Renderer
 }

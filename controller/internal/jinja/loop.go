@@ -122,13 +122,13 @@ func (l *loop) passes(item Value) (bool, error) {
 	return l.tester.truth(l.stmt.test)
 }
 
-func (l *loop) length() int {
+func (l *loop) Len() int {
 	l.has(len(l.items) + l.source.Len())
 	return len(l.items)
 }
 
 func (l *loop) TypeName() string { return "LoopContext" }
-func (l *loop) String() string   { return fmt.Sprintf("<LoopContext %d/%d>", l.index+1, l.length()) }
+func (l *loop) String() string   { return fmt.Sprintf("<LoopContext %d/%d>", l.index+1, l.Len()) }
 
 func (l *loop) Attr(name string) (Value, bool) {
 	switch name {
@@ -137,15 +137,15 @@ func (l *loop) Attr(name string) (Value, bool) {
 	case "index0":
 		return l.index, true
 	case "revindex":
-		return l.length() - l.index, true
+		return l.Len() - l.index, true
 	case "revindex0":
-		return l.length() - l.index - 1, true
+		return l.Len() - l.index - 1, true
 	case "first":
 		return l.index == 0, true
 	case "last":
 		return !l.has(l.index + 1), true
 	case "length":
-		return l.length(), true
+		return l.Len(), true
 	case "depth":
 		return l.depth + 1, true
 	case "depth0":

@@ -327,9 +327,10 @@ func otherMethod(receiver Value, name string) func(c *Call) (Value, error) {
 	case value.Date:
 		return dateMethod(v, name)
 	case value.Tuple:
-		if name == "index" {
+		switch name {
+		case "index":
 			return func(c *Call) (Value, error) { return sequenceIndex(c, v) }
-		} else if name == "count" {
+		case "count":
 			return func(c *Call) (Value, error) { return sequenceCount(c, v) }
 		}
 	case float64:

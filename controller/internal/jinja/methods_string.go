@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,7 +51,8 @@ func newStringMethods() map[string]stringMethod {
 		"ljust": justify('<'), "rjust": justify('>'), "center": justify('^'),
 		"count": countText, "replace": replaceText, "join": join, "zfill": zfill, "expandtabs": expandTabs,
 		"splitlines": splitLines, "maketrans": makeTranslation, "translate": translate,
-		"encode": recode, "decode": recode, "format": formatMethod, "format_map": formatMap,
+		"encode": encode, "decode": decode, "hex": plain(func(s string) string { return hex.EncodeToString([]byte(s)) }),
+		"format": formatMethod, "format_map": formatMap,
 	}
 }
 
@@ -112,7 +114,7 @@ func strip(trim func(string, func(rune) bool) string) stringMethod {
 }
 
 // window unpacks a first argument, then start and end, and returns that part of s
-// and the index of its first character.
+// and the index of its first character, which is -1 if the part lies outside s.
 func window(c *Call, s string, first any) (part string, start int, err error) {
 	var bounds [3]Value
 	if err := c.Unpack("sub", first, "start?", &bounds[0], "end?", &bounds[1]); err != nil || len(c.Args) == 1 {
@@ -120,13 +122,16 @@ func window(c *Call, s string, first any) (part string, start int, err error) {
 	}
 	chars := characters(s)
 	r, err := indexes(len(chars), bounds)
+	if from, _ := AsInt(bounds[0]); from > len(chars) || r.Start > r.Stop {
+		return "", -1, err
+	}
 	return strings.Join(pick(chars, r), ""), r.Start, err
 }
 
 func affix(has func(s, affix string) bool) stringMethod {
 	return func(c *Call, s string) (Value, error) {
 		var v Value
-		s, _, err := window(c, s, &v)
+		s, start, err := window(c, s, &v)
 		choices, ok := v.(value.Tuple)
 		if !ok {
 			choices = value.Tuple{v}
@@ -136,7 +141,7 @@ func affix(has func(s, affix string) bool) stringMethod {
 			if !ok {
 				return nil, cmp.Or(err, fmt.Errorf("needs a string or a tuple of strings, not %s", value.TypeName(choice)))
 			}
-			if has(s, text) {
+			if start >= 0 && has(s, text) {
 				return true, err
 			}
 		}
@@ -150,7 +155,7 @@ func search(index func(s, sub string) int, required bool) stringMethod {
 		s, start, err := window(c, s, &sub)
 		at := index(s, sub)
 		switch {
-		case at >= 0:
+		case at >= 0 && start >= 0:
 			return start + utf8.RuneCountInString(s[:at]), err
 		case required && err == nil:
 			return nil, errors.New("substring not found")
@@ -161,7 +166,10 @@ func search(index func(s, sub string) int, required bool) stringMethod {
 
 func countText(c *Call, s string) (Value, error) {
 	var sub string
-	s, _, err := window(c, s, &sub)
+	s, start, err := window(c, s, &sub)
+	if start < 0 {
+		return 0, err
+	}
 	return strings.Count(s, sub), err
 }
 
@@ -390,34 +398,6 @@ func translate(c *Call, s string) (Value, error) {
 		}
 	}
 	return out.String(), nil
-}
-
-// recode is encode and decode. Text and bytes are one type, which holds UTF-8.
-func recode(c *Call, s string) (Value, error) {
-	encoding, onError := "utf-8", "strict"
-	if err := c.Unpack("encoding?", &encoding, "errors?", &onError); err != nil {
-		return nil, err
-	}
-	switch strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(encoding)) {
-	case "utf8":
-		return s, nil
-	case "unicodeescape":
-		if c.Name == "decode" {
-			return unescape(s)
-		}
-	case "ascii", "usascii":
-		stand, lenient := map[string]rune{"ignore": -1, "replace": '?'}[onError]
-		if !lenient && !isASCII(s) {
-			return nil, errors.New("the text is not ASCII")
-		}
-		return strings.Map(func(r rune) rune {
-			if r >= utf8.RuneSelf {
-				return stand
-			}
-			return r
-		}, s), nil
-	}
-	return nil, fmt.Errorf("the encoding '%s' is not supported: use utf-8 or ascii", encoding)
 }
 
 func formatMethod(c *Call, s string) (Value, error) { return Format(s, c.Args, c.Kwargs) }

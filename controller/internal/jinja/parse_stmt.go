@@ -136,6 +136,9 @@ func (p *parser) ifStatement(tag token) statement {
 
 func (p *parser) forStatement(at site, tag token) statement {
 	s := &forStmt{site: at, target: p.targets()}
+	if s.target.name == "loop" {
+		failAt(s.target.at, "a loop's variable can't be named 'loop'")
+	}
 	p.expect("in")
 	s.items = p.tuple(p.or)
 	if p.take("if") {

@@ -190,7 +190,7 @@ func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
 		return list, err
 	case value.Tuple:
 		return r.finishItems(v, depth, store)
-	case Range, blank, Callable, *namespace, *cycler, *module:
+	case Range, Timedelta, blank, Callable, *namespace, *cycler, *module:
 		if store {
 			return nil, unstorable(v)
 		}
@@ -222,6 +222,8 @@ func unstorable(v Value) error {
 	switch v.(type) {
 	case Range:
 		err.Hint = "add `| list`"
+	case Timedelta:
+		err.Hint = "add `| string`, or use .days or .total_seconds()"
 	case blank:
 		err.Hint = "give the inline `if` an `else`"
 	case Callable:

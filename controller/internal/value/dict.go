@@ -156,7 +156,10 @@ func (d *Dict) Keys() []Value {
 // All walks the entries in order.
 func (d *Dict) All() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
-		for i := 0; i < d.Len(); i++ {
+		for i := range d.Len() {
+			if i >= d.Len() { // The caller has deleted entries.
+				return
+			}
 			if v, _ := d.at(i); !yield(d.entries[i].key, v) {
 				return
 			}
