@@ -117,13 +117,6 @@ func sweep(name string) bool {
 	return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil && isNamed(fd, name) && unix.Unlink(name) == nil
 }
 
-// Sweep removes what a killed writer of dest left beside it.
-func Sweep(dest string) {
-	for attempt := 0; sweep(tempName(dest, attempt)); attempt++ {
-		continue
-	}
-}
-
 func isNamed(fd int, name string) bool {
 	var open, named unix.Stat_t
 	return unix.Fstat(fd, &open) == nil && unix.Lstat(name, &named) == nil && open.Dev == named.Dev && open.Ino == named.Ino

@@ -1,0 +1,101 @@
+//go:build linux
+
+package files
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/testkit"
+)
+
+// stranger is an id that needs no account.
+const stranger = 54321
+
+func (l *lab) has(name string, perm uint32, uid int) {
+	l.t.Helper()
+	var stat syscall.Stat_t
+	must(l.t, syscall.Lstat(l.path(name), &stat))
+	if stat.Mode != syscall.S_IFREG|perm || int(stat.Uid) != uid {
+		l.t.Errorf("%s has mode %o and owner %d, want a file with %o and %d", name, stat.Mode, stat.Uid, perm, uid)
+	}
+}
+
+// readableByStranger is an ACL that lets the owner do all, the stranger read and run, and nobody else anything.
+func readableByStranger() []byte {
+	const owner, user, group, mask, other, anyone = 1, 2, 4, 0x10, 0x20, 1<<32 - 1
+	acl := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, entry := range [][3]uint32{{owner, 7, anyone}, {user, 5, stranger + 1}, {group, 0, anyone}, {mask, 5, anyone}, {other, 0, anyone}} {
+		acl = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(acl, entry[0]|entry[1]<<16), entry[2])
+	}
+	return acl
+}
+
+func TestReplacementKeepsAttributes(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("out/f", "old")
+	must(t, os.Chown(l.path("out/f"), stranger, stranger))
+	attributes := map[string][]byte{"user.note": []byte("kept"), "system.posix_acl_access": readableByStranger()}
+	for name, value := range attributes {
+		testkit.Need(t, unix.Setxattr(l.path("out/f"), name, value, 0) == nil, "a filesystem with ACLs and extended attributes")
+	}
+	must(t, unix.Chmod(l.path("out/f"), 0o4750))
+	// The validator sees the file as it is before the rename.
+	l.expect("changed=2 unreachable=0 failed=0", []string{
+		`copy: {content: "new\n", dest: "{{ d }}/out/f", validate: "sh -c 'stat -c %a:%u:%g $0 > {{ d }}/seen' %s"}`,
+		`lineinfile: {path: "{{ d }}/out/f", line: more}`,
+	})
+	l.holds("seen", "4750:54321:54321\n")
+	l.holds("out/f", "new\nmore\n")
+	l.has("out/f", 0o4750, stranger)
+	for name, want := range attributes {
+		got := make([]byte, 256)
+		if n, err := unix.Getxattr(l.path("out/f"), name, got); err != nil || !bytes.Equal(got[:n], want) {
+			t.Errorf("%s was not kept: %v", name, err)
+		}
+	}
+	// Under another owner the setuid bit would grant other rights.
+	l.expect(changedOnce, []string{`copy: {content: other, dest: "{{ d }}/out/f", owner: root}`})
+	l.has("out/f", 0o750, 0)
+}
+
+func TestDefaultACLDoesNotOpenUpAReplacedFile(t *testing.T) {
+	l := startLab(t)
+	l.write("out/f", "old")
+	testkit.Need(t, unix.Setxattr(l.path("out"), "system.posix_acl_default", readableByStranger(), 0) == nil, "a filesystem with ACLs")
+	l.expect(changedOnce, []string{`copy: {content: new, dest: "{{ d }}/out/f"}`})
+	if _, err := unix.Getxattr(l.path("out/f"), "system.posix_acl_access", nil); err == nil {
+		t.Error("the file gained an ACL")
+	}
+}
+
+func TestLinkInAUsersDirectoryIsNotFollowed(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("protected", "root's")
+	l.write("tree/c", "root's")
+	l.write("tree/d", "theirs")
+	l.write("home/keep", "")
+	must(t, os.Chmod(l.path("protected"), 0o600))
+	must(t, os.Chown(l.path("home"), stranger, stranger))
+	for _, name := range []string{"a", "b", "c", "d"} {
+		must(t, os.Symlink(l.path("protected"), l.path("home/"+name)))
+	}
+	const theirs = `owner: "54321", mode: "0666"`
+	l.expect("changed=3 unreachable=0 failed=0", []string{
+		`copy: {content: theirs, dest: "{{ d }}/home/a", ` + theirs + `}`,
+		`copy: {content: "root's", dest: "{{ d }}/home/b", unsafe_writes: true, ` + theirs + `}`,
+		`copy: {src: tree/, dest: "{{ d }}/home", ` + theirs + `}`,
+	})
+	l.holds("protected", "root's")
+	l.has("protected", 0o600, 0)
+	for _, name := range []string{"a", "b", "c", "d"} {
+		l.has("home/"+name, 0o666, stranger)
+	}
+}
