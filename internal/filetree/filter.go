@@ -22,6 +22,7 @@ type Filter struct {
 
 type rule struct {
 	include, dirsOnly bool
+	andBelow          bool   // It ends in /***: a directory and all that it holds.
 	below             string // The directory whose rule it is, with a final slash; empty at the top.
 	pattern           *regexp.Regexp
 }
@@ -63,8 +64,9 @@ func compileRule(pattern string) (r rule, err error) {
 		pattern = rest // Also matches at the top.
 	}
 	if andBelow {
-		end = "(?:/.*)?$"
+		end = "/.*$"
 	}
+	r.andBelow = andBelow
 	r.pattern, err = regexp.Compile(start + wildcards(pattern) + end)
 	return r, err
 }
@@ -121,7 +123,11 @@ func (f *Filter) Excludes(name string, isDir bool) bool {
 	}
 	for _, rules := range [][]rule{f.local, f.given} {
 		for _, r := range rules {
-			if (isDir || !r.dirsOnly) && r.pattern.MatchString(strings.TrimPrefix(name, r.below)) {
+			subject := strings.TrimPrefix(name, r.below)
+			if isDir && r.andBelow {
+				subject += "/"
+			}
+			if (isDir || !r.dirsOnly) && r.pattern.MatchString(subject) {
 				return !r.include
 			}
 		}

@@ -2,7 +2,6 @@ package filetree
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -50,7 +49,7 @@ func (m *Mirror) prepare() error {
 		}
 	}
 	for _, s := range m.steps {
-		if err := m.clear(s); err != nil {
+		if err := s.makeWay(); err != nil {
 			return err
 		}
 		var err error
@@ -70,15 +69,14 @@ func (m *Mirror) prepare() error {
 	return nil
 }
 
-func (m *Mirror) clear(s *step) error {
+func (s *step) makeWay() error {
 	if !s.clear {
 		return nil
 	}
-	if m.options.Delete || m.options.Force {
-		return os.RemoveAll(s.dest)
-	}
-	if err := os.Remove(s.dest); err != nil {
-		return fmt.Errorf("make way for %s (set delete to replace a directory that holds files): %w", s.Path, err)
+	for _, path := range append(s.inTheWay, s.dest) {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
 	}
 	return nil
 }

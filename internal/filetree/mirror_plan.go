@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ type step struct {
 	clear   bool        // What is there must go first.
 	content bool        // The file, directory or link must be made anew.
 	meta    bool        // Its permissions, ownership or time must be set.
+	// inTheWay is what a directory that must go holds, innermost first.
+	inTheWay []string
 	// uid and gid are the entry's on this machine, or -1 to leave them.
 	uid, gid int
 }
@@ -252,9 +255,7 @@ func (p *planner) itemize(s *step) {
 }
 
 func (p *planner) findExtra() error {
-	if !p.options.Delete && !p.options.DeleteExcluded {
-		return nil
-	}
+	deletes := p.options.Delete || p.options.DeleteExcluded
 	top, err := NewFilter(p.options.Rules)
 	if err != nil {
 		return err
@@ -264,12 +265,35 @@ func (p *planner) findExtra() error {
 	}
 	filters := map[string]*Filter{".": top}
 	for _, s := range p.steps {
-		if s.Kind != Dir || s.old == nil || !p.options.Recursive && s.Path != "." {
-			continue
+		outer := filters[path.Dir(s.Path)]
+		switch {
+		case s.Kind != Dir && s.clear:
+			err = p.makeWay(s, outer, deletes || p.options.Force)
+		case s.Kind != Dir || s.old == nil:
+		case deletes && (p.options.Recursive || s.Path == "."):
+			filters[s.Path], _, err = p.sweep(s.dest, s.Path, s.Rules, outer)
+		default:
+			filters[s.Path], err = outer.within(s.Path, s.Rules)
 		}
-		if filters[s.Path], _, err = p.sweep(s.dest, s.Path, s.Rules, filters[path.Dir(s.Path)]); err != nil {
+		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// makeWay plans to empty the directory that stands where a file or link must go.
+func (p *planner) makeWay(s *step, outer *Filter, allowed bool) error {
+	known := len(p.extra)
+	_, emptied, err := p.sweep(s.dest, s.Path, "", outer)
+	s.inTheWay, p.extra = slices.Clone(p.extra[known:]), p.extra[:known]
+	switch {
+	case err != nil:
+		return err
+	case !emptied:
+		return fmt.Errorf("the directory %s is in the way of a file, and holds excluded files; move it away", s.dest)
+	case !allowed && len(s.inTheWay) > 0:
+		return fmt.Errorf("the directory %s is in the way of a file, and is not empty; set delete to replace it", s.dest)
 	}
 	return nil
 }

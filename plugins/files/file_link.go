@@ -27,7 +27,7 @@ func (f *fileTask) symlink(ctx context.Context, found *fileops.File) error {
 		target = filetree.Join(safefile.Dir(found.Path), src)
 	}
 	switch {
-	case f.Src != "" && !f.Force && !fileops.Exists(target) && !f.task.CheckMode():
+	case f.Src != "" && !f.Force && !fileops.Exists(target):
 		return sdk.Fail(`src file does not exist, use "force=yes" if you really want to create the link: `+target, "path", found.Path)
 	case src == old:
 		return f.settlePath(ctx, found.Path)
@@ -72,10 +72,10 @@ func (f *fileTask) hardLink(ctx context.Context, found *fileops.File) error {
 	}
 	f.subject, f.result.Values = found.Path, sdk.NewValues("dest", found.Path, "src", src)
 	switch {
-	case !source.Exists() && !f.task.CheckMode():
+	case !source.Exists():
 		return sdk.Fail("src does not exist")
 	case !found.Exists():
-	case source.Exists() && os.SameFile(source.Info, found.Info):
+	case os.SameFile(source.Info, found.Info):
 		return f.settle(ctx, found)
 	case f.Force || found.IsLink():
 	case found.State() == "hard":

@@ -29,6 +29,9 @@ func planStat(ctx context.Context, t *sdk.Task, a spec.Stat) (sdk.Plan, error) {
 		return sdk.Plan{}, err
 	}
 	if !found.Exists() {
+		if _, err := os.Lstat(path); errors.Is(err, unix.ENOTDIR) {
+			return sdk.Plan{}, sdk.Fail("Not a directory")
+		}
 		return sdk.Plan{Values: sdk.NewValues("stat", sdk.NewValues("exists", false))}, nil
 	}
 	owners, status := fileops.Owners(t), safefile.Stat(found.Info)

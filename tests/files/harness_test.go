@@ -4,7 +4,6 @@ package files
 
 import (
 	"bufio"
-	"encoding/json"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -101,13 +100,10 @@ func (l *lab) lists(dir string, want ...string) {
 }
 
 func (l *lab) agentAddress() string {
-	output, err := l.drover("inventory", "--host", "a").Output()
+	l.expect(changedOnce, []string{`copy: {content: "127.0.0.1:{{ drover_port }}", dest: "{{ d }}/address"}`})
+	address, err := os.ReadFile(l.path("address"))
 	must(l.t, err)
-	var vars struct {
-		Port int `json:"drover_port"`
-	}
-	must(l.t, json.Unmarshal(output, &vars))
-	return "127.0.0.1:" + strconv.Itoa(vars.Port)
+	return string(address)
 }
 
 // gate forwards one connection to host a. After a megabyte it calls midway, and goes on when that returns.

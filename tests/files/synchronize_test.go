@@ -35,7 +35,7 @@ func TestSynchronizeRefusesWhatItCannotHonour(t *testing.T) {
 	for argument, want := range map[string]string{
 		`rsync_opts: [--hard-links]`:   `"--hard-links" is not supported`,
 		`rsync_opts: [-aH]`:            `"-aH" is not supported`,
-		`rsync_opts: ["--filter=P x"]`: `"P x" is not supported`,
+		`rsync_opts: ["--filter=P_x"]`: `"P_x" is not supported`,
 		`rsync_path: sudo rsync`:       "use become",
 		`link_dest: [old]`:             "link_dest is not supported",
 	} {

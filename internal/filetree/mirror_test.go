@@ -1,0 +1,136 @@
+package filetree
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/testkit"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// grow makes a tree from few names, sizes and times, so that two trees collide in every way.
+func grow(t *testing.T, random *rand.Rand, dir string, depth int) {
+	must(t, os.Mkdir(dir, 0o755))
+	for _, name := range []string{"a", "b.log", "c", "keep"} {
+		path := filepath.Join(dir, name)
+		switch kind := random.IntN(8); {
+		case kind < 3:
+			must(t, os.WriteFile(path, []byte([]string{"one", "two", "three"}[random.IntN(3)]), []os.FileMode{0o644, 0o700}[random.IntN(2)]))
+		case kind < 6 && depth > 0 && name != "b.log":
+			grow(t, random, path, depth-1)
+		case kind == 6:
+			must(t, os.Symlink([]string{"a", "none"}[random.IntN(2)], path))
+		default:
+			continue
+		}
+		must(t, safefile.SetTimes(path, time.Time{}, time.Unix(1e9+random.Int64N(2)*100, 0)))
+	}
+}
+
+func snapshot(t *testing.T, dir string) (lines []string) {
+	m, err := Scan(dir, ".", ScanOptions{})
+	must(t, err)
+	for _, e := range m.Entries {
+		line := fmt.Sprintf("%s %c %o %s", e.Path, e.Kind, e.Perm, e.Target)
+		if content, _ := os.ReadFile(e.Origin); e.Kind == File {
+			line += fmt.Sprint(string(content), " ", e.Modified)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func mirror(t *testing.T, src, dest string, words []string) []string {
+	var options Options
+	must(t, options.Parse(words))
+	listed, err := options.List(t.Context(), src, func(string) {})
+	must(t, err)
+	for _, e := range listed.Entries {
+		if options.Checksum && e.Kind == File {
+			e.Digest, err = e.SumOrigin()
+			must(t, err)
+		}
+	}
+	m, err := Decode(listed.Encode())
+	must(t, err)
+	plan, err := PlanMirror(t.Context(), m, dest, &options)
+	must(t, err)
+	must(t, plan.Apply(t.Context(), func(files []*Entry) (Parts, error) {
+		wanted, err := DecodeWanted((&Manifest{Entries: files}).Encode(), src)
+		must(t, err)
+		var stream bytes.Buffer
+		return Split(&stream, files), Send(&stream, wanted)
+	}))
+	return plan.Report
+}
+
+func TestMirrorAgreesWithRsync(t *testing.T) {
+	rsync := testkit.NeedProgram(t, "rsync")
+	choices := []string{
+		"", "--delete", "--delete --checksum", "--size-only", "--no-perms", "--no-links", "--chmod=D750,Fgo-r", "--existing", "--ignore-existing", "--update",
+		"--delete --exclude=*.log", "--delete --exclude=/a/", "--delete --exclude=a/c", "--exclude=keep --delete-excluded",
+		"--delete --exclude=a/**/c", "--include=*/ --include=[ab]* --exclude=*", "--include=/a/*** --exclude=*", "--delete --no-r --dirs",
+	}
+	for seed := range uint64(2 * len(choices)) {
+		words := append([]string{"-a", "--force", "-F"}, strings.Fields(choices[int(seed)%len(choices)])...)
+		dir := t.TempDir()
+		grow(t, rand.New(rand.NewPCG(seed, 1)), dir+"/src", 2)
+		grow(t, rand.New(rand.NewPCG(seed, 2)), dir+"/ours", 2)
+		grow(t, rand.New(rand.NewPCG(seed, 2)), dir+"/theirs", 2)
+		if seed%5 == 0 {
+			must(t, os.WriteFile(dir+"/src/.rsync-filter", []byte("- /c\n"), 0o644))
+		}
+		theirs := strings.Fields(strings.Replace(strings.Join(words, " ")+" ", "--delete ", "--delete-after ", 1))
+		if output, err := exec.Command(rsync, append(theirs, dir+"/src/", dir+"/theirs")...).CombinedOutput(); err != nil {
+			t.Logf("seed %d, %q: passed over, since rsync fails: %s", seed, words, output)
+			continue
+		}
+		mirror(t, dir+"/src/", dir+"/ours", words)
+		if diff := cmp.Diff(snapshot(t, dir+"/theirs"), snapshot(t, dir+"/ours")); diff != "" {
+			t.Errorf("seed %d, %q: -rsync +ours\n%s", seed, words, diff)
+		}
+		if again := mirror(t, dir+"/src/", dir+"/ours", words); again != nil {
+			t.Errorf("seed %d, %q: a second run changes %q", seed, words, again)
+		}
+	}
+}
+
+func TestMirrorWithDeleteMakesTreesEqual(t *testing.T) {
+	for seed := range uint64(15) {
+		dir := t.TempDir()
+		grow(t, rand.New(rand.NewPCG(seed, 3)), dir+"/src", 2)
+		must(t, os.Mkdir(dir+"/dest", 0o755))
+		grow(t, rand.New(rand.NewPCG(seed, 4)), dir+"/dest/src", 2)
+		mirror(t, dir+"/src", dir+"/dest", []string{"-ac", "--delete"})
+		if diff := cmp.Diff(snapshot(t, dir+"/src"), snapshot(t, dir+"/dest/src")); diff != "" {
+			t.Errorf("seed %d: -source +mirror\n%s", seed, diff)
+		}
+	}
+}
+
+func TestExcludedFilesAreNeverDeletedToMakeWay(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.MkdirAll(dir+"/dest/f", 0o755))
+	must(t, os.WriteFile(dir+"/dest/f/own.log", nil, 0o644))
+	options := &Options{Recursive: true, Delete: true, Rules: []string{"- *.log"}}
+	_, err := PlanMirror(t.Context(), &Manifest{Entries: []*Entry{{Path: ".", Kind: Dir}, {Path: "f", Kind: File}}}, dir+"/dest", options)
+	if err == nil || !strings.Contains(err.Error(), "holds excluded files") {
+		t.Errorf("got %v", err)
+	}
+}
