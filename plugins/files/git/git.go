@@ -44,6 +44,7 @@ func run(ctx context.Context, t *sdk.Task, a spec.Git) (sdk.Result, error) {
 	if err == nil && a.Archive != "" {
 		err = r.archive(ctx)
 	}
+	r.result.Changed = r.result.Changed && err == nil // As under Ansible, a failure is not also a change.
 	return r.result, err
 }
 
