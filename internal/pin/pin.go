@@ -8,8 +8,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/identity"
@@ -23,6 +25,18 @@ const Prefix = "sha256:"
 
 // ErrUntrusted says that whoever answered is not the pinned CA's server.
 var ErrUntrusted = errors.New("the server is untrusted")
+
+// Address gives a server's address as HOST:PORT, from that or from HOST alone.
+func Address(given string) (string, error) {
+	host, port, err := net.SplitHostPort(given)
+	if err != nil {
+		host, port = strings.Trim(given, "[]"), strconv.Itoa(DefaultPort)
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "/ ") {
+		return "", fmt.Errorf("the server's address is HOST or HOST:PORT, not %q", given)
+	}
+	return net.JoinHostPort(host, port), nil
+}
 
 // Of gives a CA's pin.
 func Of(ca *x509.Certificate) string { return fmt.Sprintf("%s%x", Prefix, sha256.Sum256(ca.Raw)) }

@@ -99,7 +99,7 @@ type console struct {
 	done chan struct{}
 }
 
-func openConsole(term *terminal.Terminal, opts report.Options) (*console, error) {
+func openConsole(ctx context.Context, term *terminal.Terminal, opts report.Options) (*console, error) {
 	opts.Width, opts.Asking = term.Width(), term.Interactive
 	reporter, err := report.New(term, opts)
 	if err != nil {
@@ -109,6 +109,11 @@ func openConsole(term *terminal.Terminal, opts report.Options) (*console, error)
 	if opts.JSON || !term.ShowStatus(func() []string { return c.Status(statusAfter) }) {
 		go c.beat()
 	}
+	context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), terminal.ErrInterrupted) {
+			term.PrintErr([]byte("\nInterrupted: stopping. Interrupt again to exit at once.\n"))
+		}
+	})
 	return c, nil
 }
 

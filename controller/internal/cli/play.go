@@ -40,7 +40,7 @@ func (in *invocation) runHere(ctx context.Context, term *terminal.Terminal, warn
 	if in.syntaxCheck || in.list != (listFlags{}) {
 		return in.inspect(ctx, deps, term)
 	}
-	console, err := openConsole(term, in.display.reportOptions(p.Config, warn))
+	console, err := openConsole(ctx, term, in.display.reportOptions(p.Config, warn))
 	if err != nil {
 		return err
 	}

@@ -101,6 +101,7 @@ func rootCommand() *cobra.Command {
 	addGroup(root, "Run:", playCommands())
 	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), inventoryCommands()))
 	addGroup(root, "Hosts and trust:", trustCommands())
+	addGroup(root, "Server:", serverCommands())
 	return root
 }
 

@@ -47,7 +47,6 @@ func (t *Terminal) Interruptible(parent context.Context) context.Context {
 				cancel(ErrInterrupted)
 				t.restoreModes()
 				go t.hurry()
-				go t.PrintErr([]byte("\nInterrupted: stopping the tasks that are running. Interrupt again to exit at once.\n"))
 			case time.Since(first) > echoWindow:
 				t.restoreModes()
 				os.Exit(ExitInterrupted)

@@ -1,0 +1,143 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/controller/internal/bundle"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Files lists and hashes files and folders for a Command, without .git and what .droverignore names.
+func Files(paths ...string) ([]*controllerv1.File, error) {
+	var leftOut error
+	files, err := bundle.Collect(bundle.Selection{Paths: paths, Warn: func(err error) { leftOut = errors.Join(leftOut, err) }})
+	return files, errors.Join(err, leftOut)
+}
+
+// Submit makes one job, however often it has to try. It gives the request a key if it has none,
+// and uploads the content that the server lacks from the files' paths.
+func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.Job, error) {
+	if req.GetRequestKey() == "" {
+		req.RequestKey = rand.Text()
+	}
+	for range 3 {
+		response, err := c.API.Submit(ctx, req)
+		if err != nil || response.GetJob() != nil {
+			return response.GetJob(), err
+		}
+		if err := c.retry(ctx, func(func()) error { return c.upload(ctx, req.GetCommand().GetFiles(), response.GetMissing()) }); err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("the server keeps asking for files that it has been sent")
+}
+
+func (c *Client) upload(ctx context.Context, files []*controllerv1.File, missing [][]byte) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.API.Upload(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := map[string]bool{}
+	for _, sum := range missing {
+		wanted[string(sum)] = true
+	}
+	for _, file := range files {
+		if err != nil || !wanted[string(file.GetSha256())] {
+			continue
+		}
+		delete(wanted, string(file.GetSha256()))
+		if err = stream.Send(&controllerv1.UploadRequest{Sha256: file.GetSha256(), Size: file.GetSize()}); err == nil {
+			err = bundle.Send(string(file.GetPath()), file.GetSize(), func(part []byte) error {
+				return stream.Send(&controllerv1.UploadRequest{Data: part})
+			})
+		}
+	}
+	if err == nil || err == io.EOF { //nolint:errorlint // Send's own word for a stream that the server ended; a short file wraps it.
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}
+
+// Watch hands each a job's events from req's offset on, once and in order, and returns the last.
+// After a broken connection it carries on where it was. An error says nothing of how the job fared.
+func (c *Client) Watch(ctx context.Context, req *controllerv1.WatchRequest, each func(*eventsv1.Event)) (end *eventsv1.RunEnded, err error) {
+	next := req.GetOffset()
+	err = c.retry(ctx, func(progress func()) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := c.API.Watch(ctx, &controllerv1.WatchRequest{JobId: req.GetJobId(), Offset: next, Interactive: req.GetInteractive()})
+		if err == nil {
+			if header, _ := stream.Header(); header != nil { // A quiet job gives no other sign that the server is back.
+				progress()
+			}
+		}
+		for err == nil && end == nil {
+			var response *controllerv1.WatchResponse
+			response, err = stream.Recv()
+			for _, event := range response.GetEvents() {
+				each(event)
+				next, end = event.GetOffset()+1, event.GetRunEnded()
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return status.Errorf(codes.OutOfRange, "the job ended before the offset %d", next)
+		}
+		return err
+	})
+	return end, err
+}
+
+// Download hands save each file that a finished job fetched. content fails at its end if
+// it is not what the job sent, so save should keep nothing before then. It may see a file again.
+func (c *Client) Download(ctx context.Context, jobID string, save func(file *controllerv1.File, content io.Reader) error) error {
+	return c.retry(ctx, func(func()) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: jobID})
+		for err == nil {
+			var head *controllerv1.DownloadResponse
+			if head, err = stream.Recv(); errors.Is(err, io.EOF) {
+				return nil
+			} else if err == nil {
+				content := verified(head.GetFile(), stream.Recv)
+				if err = bundle.CheckPath(string(head.GetFile().GetPath())); err == nil {
+					err = save(head.GetFile(), content)
+				}
+				if err == nil {
+					_, err = io.Copy(io.Discard, content)
+				}
+			}
+		}
+		return err
+	})
+}
+
+func verified(file *controllerv1.File, receive func() (*controllerv1.DownloadResponse, error)) io.Reader {
+	sum, left := sha256.New(), file.GetSize()
+	return &bundle.Parts{Next: func() ([]byte, error) {
+		if left > 0 {
+			part, err := receive()
+			if !errors.Is(err, io.EOF) {
+				sum.Write(part.GetData())
+				left -= int64(len(part.GetData()))
+				return part.GetData(), err
+			}
+		}
+		if !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
+			return nil, fmt.Errorf("%q did not arrive whole", file.GetPath())
+		}
+		return nil, io.EOF
+	}}
+}

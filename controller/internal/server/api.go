@@ -1,0 +1,82 @@
+package server
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// api puts the service on gRPC.
+type api struct {
+	controllerv1.UnimplementedControllerServiceServer
+	service *service.Service
+	metrics *metrics
+}
+
+func (a api) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
+	return a.service.Submit(ctx, callerOf(ctx), req)
+}
+
+func (a api) Upload(stream grpc.ClientStreamingServer[controllerv1.UploadRequest, controllerv1.UploadResponse]) error {
+	if err := a.service.Upload(stream.Context(), callerOf(stream.Context()), stream.Recv); err != nil {
+		return err
+	}
+	return stream.SendAndClose(&controllerv1.UploadResponse{})
+}
+
+func (a api) Watch(req *controllerv1.WatchRequest, stream grpc.ServerStreamingServer[controllerv1.WatchResponse]) error {
+	if _, err := a.service.Job(stream.Context(), callerOf(stream.Context()), req.GetJobId()); err != nil {
+		return err
+	}
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
+	a.metrics.watchers.Inc()
+	defer a.metrics.watchers.Dec()
+	return a.service.Watch(stream.Context(), callerOf(stream.Context()), req, func(batch store.Batch) error {
+		response := &controllerv1.WatchResponse{}
+		response.ProtoReflect().SetUnknown(batch.Data) // Already encoded: these bytes go out as they are.
+		return stream.Send(response)
+	})
+}
+
+func (a api) GetJob(ctx context.Context, req *controllerv1.GetJobRequest) (*controllerv1.GetJobResponse, error) {
+	job, err := a.service.Job(ctx, callerOf(ctx), req.GetJobId())
+	return &controllerv1.GetJobResponse{Job: job}, err
+}
+
+func (a api) ListJobs(ctx context.Context, req *controllerv1.ListJobsRequest) (*controllerv1.ListJobsResponse, error) {
+	jobs, err := a.service.Jobs(ctx, callerOf(ctx), req)
+	return &controllerv1.ListJobsResponse{Jobs: jobs}, err
+}
+
+func (a api) Cancel(ctx context.Context, req *controllerv1.CancelRequest) (*controllerv1.CancelResponse, error) {
+	job, err := a.service.Cancel(ctx, callerOf(ctx), req.GetJobId())
+	return &controllerv1.CancelResponse{Job: job}, err
+}
+
+func (a api) Answer(ctx context.Context, req *controllerv1.AnswerRequest) (*controllerv1.AnswerResponse, error) {
+	return &controllerv1.AnswerResponse{}, a.service.Answer(ctx, callerOf(ctx), req)
+}
+
+func (a api) Download(req *controllerv1.DownloadRequest, stream grpc.ServerStreamingServer[controllerv1.DownloadResponse]) error {
+	return a.service.Download(stream.Context(), callerOf(stream.Context()), req.GetJobId(), stream.Send)
+}
+
+func (a api) ListHosts(ctx context.Context, _ *controllerv1.ListHostsRequest) (*controllerv1.ListHostsResponse, error) {
+	hosts, err := a.service.Hosts(ctx, callerOf(ctx))
+	return &controllerv1.ListHostsResponse{Hosts: hosts}, err
+}
+
+func (a api) CreateToken(ctx context.Context, req *controllerv1.CreateTokenRequest) (*controllerv1.CreateTokenResponse, error) {
+	return a.service.CreateToken(ctx, callerOf(ctx), req)
+}
+
+func (a api) Join(ctx context.Context, req *controllerv1.JoinRequest) (*controllerv1.JoinResponse, error) {
+	bundle, err := a.service.Join(ctx, addressOf(ctx), req)
+	return &controllerv1.JoinResponse{Bundle: bundle}, err
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"go.uber.org/zap"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+)
+
+// trustInterval bounds how long a revocation takes to reach the server and its open calls.
+const trustInterval = time.Second
+
+func (s *Server) startChores(ctx context.Context) {
+	hosts, retention := s.Service.Registry, time.Duration(s.options.Retention)
+	patrolNow := make(chan struct{}, 1)
+	trust := string(s.options.CA.Trust().Bundle())
+	s.every(ctx, "read the CAs", trustInterval, nil, func() error {
+		err := s.options.CA.Refresh()
+		if now := string(s.options.CA.Trust().Bundle()); now != trust {
+			trust = now
+			select {
+			case patrolNow <- struct{}{}:
+			default:
+			}
+		}
+		return err
+	})
+	s.every(ctx, "call on the hosts", time.Duration(s.options.HostCheckInterval), patrolNow, func() error {
+		if err := hosts.ForgetRevoked(ctx); err != nil {
+			return err
+		}
+		return hosts.Patrol(ctx)
+	})
+	s.every(ctx, "look for lost jobs", time.Duration(s.options.Lease)/9, nil, func() error {
+		err := s.runner.Reap(ctx, false)
+		if err != nil {
+			s.health.SetServingStatus("", healthv1.HealthCheckResponse_NOT_SERVING)
+		} else {
+			s.health.SetServingStatus("", healthv1.HealthCheckResponse_SERVING)
+		}
+		return err
+	})
+	s.every(ctx, "delete old jobs", min(retention, time.Hour), nil, func() error { return s.db.Prune(ctx, retention) })
+}
+
+// every does a chore now, and again at about each interval or when told to. The jitter keeps replicas apart.
+func (s *Server) every(ctx context.Context, what string, interval time.Duration, now <-chan struct{}, chore func() error) {
+	s.chores.Go(func() {
+		for failing := false; ctx.Err() == nil; {
+			err := chore()
+			if err != nil && !failing && ctx.Err() == nil {
+				s.options.Log.Error("the server failed to "+what, zap.Error(err))
+			}
+			failing = err != nil
+			select {
+			case <-ctx.Done():
+			case <-now:
+			case <-time.After(interval - rand.N(interval/5)):
+			}
+		}
+	})
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/pin"
+)
+
+// ConfigFile is the name of a server's settings in its home.
+const ConfigFile = "server.yml"
+
+// Config is a server's settings.
+type Config struct {
+	Listen string `yaml:"listen"`
+	// Names go in the server's certificate, for clients that check a host name.
+	Names         []string      `yaml:"names"`
+	MetricsListen string        `yaml:"metrics_listen"`
+	Rules         []access.Rule `yaml:"rules"`
+
+	MaxJobs       int      `yaml:"max_jobs"`
+	Retention     Duration `yaml:"retention"`
+	ShutdownGrace Duration `yaml:"shutdown_grace"`
+	Lease         Duration `yaml:"lease"`
+
+	WorkDir      string   `yaml:"work_dir"`
+	FirstJobUID  int      `yaml:"first_job_uid"`
+	JobReadPaths []string `yaml:"job_read_paths"`
+
+	HostCheckInterval   Duration `yaml:"host_check_interval"`
+	HostCertificateLife Duration `yaml:"host_certificate_life"`
+}
+
+// jobUIDs is the length of the range that starts at FirstJobUID. By default that is
+// the one which systemd's table of uids leaves unused.
+const jobUIDs = 600
+
+// DefaultConfig denies everybody but admins.
+func DefaultConfig() Config {
+	return Config{
+		Listen: ":" + strconv.Itoa(pin.DefaultPort), MaxJobs: 32, WorkDir: "/tmp", FirstJobUID: 60578,
+		Retention: Duration(90 * day), ShutdownGrace: Duration(30 * time.Second), Lease: Duration(45 * time.Second),
+		HostCheckInterval: Duration(5 * time.Minute), HostCertificateLife: Duration(ca.DefaultLife(identity.RoleAgent)),
+	}
+}
+
+const day = 24 * time.Hour
+
+// Duration is written as 90d, 12h or 30s.
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if number, ok := strings.CutSuffix(string(text), "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		parsed = time.Duration(days) * day
+	}
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("write a time such as 90d, 12h or 30s, not %q", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// UnmarshalYAML refuses a bare number, which the library would take for nanoseconds.
+func (d *Duration) UnmarshalYAML(node *yaml.Node) error { return d.UnmarshalText([]byte(node.Value)) }
+
+// LoadConfig reads the file at path over the defaults. An unknown key is an error.
+func LoadConfig(path string) (Config, error) {
+	config := DefaultConfig()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return config, err
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(string(text)))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
+		return config, &value.Error{Pos: value.Pos{File: path}, Err: err, Hint: "docs/server.md lists the settings"}
+	}
+	var places struct{ Rules []yaml.Node }
+	_ = yaml.Unmarshal(text, &places) // It has just been read.
+	problems := []error{value.At(value.Pos{File: path}, config.validate())}
+	for i, rule := range config.Rules {
+		problems = append(problems, value.At(value.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
+	}
+	return config, errors.Join(problems...)
+}
+
+func (c Config) validate() error {
+	switch second := Duration(time.Second); {
+	case c.MaxJobs < 1 || c.MaxJobs > jobUIDs/2:
+		return fmt.Errorf("max_jobs must be from 1 to %d", jobUIDs/2)
+	case c.FirstJobUID < 1000:
+		return errors.New("first_job_uid must be 1000 or more")
+	case !filepath.IsAbs(c.WorkDir):
+		return errors.New("work_dir must be an absolute path")
+	case min(c.Retention, c.Lease, c.HostCheckInterval) < second:
+		return errors.New("retention, lease and host_check_interval must each be 1s or more")
+	case c.HostCertificateLife < 4*c.HostCheckInterval:
+		return errors.New("host_certificate_life must be at least four times host_check_interval, or hosts would expire between checks")
+	}
+	return nil
+}

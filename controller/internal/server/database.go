@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/drover-project/drover/controller/internal/server/runner"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/safefile"
+)
+
+// StateDir gives the folder in a home that holds a server's database and its key.
+func StateDir(home string) string { return filepath.Join(home, "server") }
+
+// SQLitePath gives the place of the database in a home.
+func SQLitePath(home string) string { return filepath.Join(StateDir(home), "drover.db") }
+
+// database is a store, and the queue that goes with it.
+type database struct {
+	*store.Store
+	// dispatch calls run for queued jobs, at most slots at once, until ctx ends and those calls have returned.
+	// run does nothing for a job that has been claimed before. After an error from it, the job may still be queued.
+	dispatch func(ctx context.Context, slots int, run func(id string) error)
+}
+
+func openDatabase(ctx context.Context, options Options) (database, error) {
+	key, err := secretKey(StateDir(options.Home))
+	if err != nil {
+		return database{}, err
+	}
+	if options.DatabaseURL != "" {
+		return database{}, errors.New("DROVER_DATABASE_URL is set, and this server keeps its jobs only in SQLite")
+	}
+	s, err := store.OpenSQLite(ctx, SQLitePath(options.Home), key)
+	return database{s, func(ctx context.Context, slots int, run func(string) error) { runner.Dispatch(ctx, s, slots, run) }}, err
+}
+
+// secretKey reads the key that encrypts what callers send, and makes it the first time.
+func secretKey(dir string) ([]byte, error) {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
+		return nil, err
+	}
+	unlock, err := safefile.Lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	path := filepath.Join(dir, "secret.key")
+	key, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key = make([]byte, store.KeySize)
+		_, _ = rand.Read(key)
+		err = safefile.Write(path, key, 0o600)
+	}
+	if err == nil && len(key) != store.KeySize {
+		return nil, fmt.Errorf("%s is damaged; restore it from a backup", path)
+	}
+	return key, err
+}

@@ -1,0 +1,193 @@
+package server
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// The rates of calls: for each caller, and for each address's calls that show no good credentials.
+const (
+	callerRate, callerBurst     = 100, 1000
+	strangerRate, strangerBurst = 10, 200
+	maxLimiters                 = 50_000
+)
+
+// gate stands before every call: it finds out who is calling, and holds them to their rate.
+type gate struct {
+	policy  *access.Policy
+	ca      *ca.Authority
+	log     *zap.Logger
+	metrics *metrics
+
+	mu       sync.Mutex
+	limiters map[string]*rate.Limiter
+}
+
+// open lists the calls that need no credentials. Any other needs a caller that some rule matches.
+func open(method string) bool {
+	return method == controllerv1.ControllerService_Join_FullMethodName || method == healthv1.Health_Check_FullMethodName
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) *access.Caller {
+	caller, _ := ctx.Value(callerKey{}).(*access.Caller)
+	return caller
+}
+
+func addressOf(ctx context.Context) string {
+	from, _ := peer.FromContext(ctx)
+	host, _, _ := net.SplitHostPort(from.Addr.String())
+	return host
+}
+
+func (g *gate) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
+	caller, _, err := g.admit(ctx, info.FullMethod)
+	if err == nil {
+		response, err = handle(context.WithValue(ctx, callerKey{}, caller), req)
+	}
+	return response, g.finish(ctx, info.FullMethod, caller, err)
+}
+
+type gatedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s gatedStream) Context() context.Context { return s.ctx }
+
+func (g *gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	caller, recheck, err := g.admit(stream.Context(), info.FullMethod)
+	if err == nil {
+		ctx, cancel := context.WithCancelCause(context.WithValue(stream.Context(), callerKey{}, caller))
+		defer cancel(nil)
+		go recheckUntilDone(ctx, recheck, cancel)
+		if err = handle(server, gatedStream{stream, ctx}); err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+	}
+	return g.finish(stream.Context(), info.FullMethod, caller, err)
+}
+
+// recheckUntilDone ends a stream whose caller has been revoked, or has lost its last rule.
+func recheckUntilDone(ctx context.Context, recheck func() (*access.Caller, error), end context.CancelCauseFunc) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(2 * trustInterval):
+		}
+		if _, err := recheck(); err != nil {
+			end(err)
+		}
+	}
+}
+
+func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller, recheck func() (*access.Caller, error), err error) {
+	if !open(method) {
+		if recheck, err = g.identify(ctx); err == nil {
+			caller, err = recheck()
+		}
+	}
+	if caller != nil && !g.limiter(caller.Owner, callerRate, callerBurst).Allow() {
+		return nil, nil, tooFast(callerRate, "")
+	}
+	if caller == nil && !g.limiter(addressOf(ctx), strangerRate, strangerBurst).Allow() {
+		return nil, nil, tooFast(strangerRate, " without good credentials")
+	}
+	return caller, recheck, err
+}
+
+func tooFast(limit int, of string) error {
+	refusal, _ := status.Newf(codes.ResourceExhausted, "over the limit of %d calls a second%s; slow down", limit, of).
+		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(time.Second)})
+	return refusal.Err()
+}
+
+// identify returns a function that finds the caller by the rules and revocations of the moment.
+// Dates count as of the call's start, so that a token that expires doesn't cut a long watch.
+func (g *gate) identify(ctx context.Context) (func() (*access.Caller, error), error) {
+	if header := metadata.ValueFromIncomingContext(ctx, "authorization"); len(header) > 0 {
+		scheme, token, _ := strings.Cut(header[0], " ")
+		if !strings.EqualFold(scheme, "bearer") {
+			return nil, status.Error(codes.Unauthenticated, `the authorization header must be "Bearer TOKEN"`)
+		}
+		id, err := g.policy.Verify(ctx, strings.TrimSpace(token))
+		return func() (*access.Caller, error) { return g.policy.ForIdentity(id) }, err
+	}
+	from, _ := peer.FromContext(ctx)
+	secured, _ := from.AuthInfo.(credentials.TLSInfo)
+	chain, start := secured.State.PeerCertificates, time.Now()
+	if len(chain) == 0 {
+		return nil, status.Error(codes.Unauthenticated, "the call has no credentials: show a certificate from `drover issue`, or an OIDC token")
+	}
+	return func() (*access.Caller, error) { return g.holder(chain, start) }, nil
+}
+
+func (g *gate) holder(chain []*x509.Certificate, at time.Time) (*access.Caller, error) {
+	holder, err := g.ca.Trust().Verify(g.ca.Domain(), chain, at)
+	if refusal := identity.RefusalFrom(err); refusal != nil {
+		return nil, status.Error(codes.Unauthenticated, strings.TrimSuffix(refusal.Text+"; "+refusal.Hint, "; "))
+	} else if err != nil {
+		return nil, err
+	}
+	return g.policy.ForCertificate(holder)
+}
+
+func (g *gate) limiter(key string, perSecond rate.Limit, burst int) *rate.Limiter {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.limiters == nil || len(g.limiters) > maxLimiters {
+		g.limiters = map[string]*rate.Limiter{}
+	}
+	if g.limiters[key] == nil {
+		g.limiters[key] = rate.NewLimiter(perSecond, burst)
+	}
+	return g.limiters[key]
+}
+
+// finish counts a call, and keeps the server's own troubles for its log.
+func (g *gate) finish(ctx context.Context, method string, caller *access.Caller, err error) error {
+	fields := func() []zap.Field {
+		fields := []zap.Field{zap.String("call", path.Base(method)), zap.String("from", addressOf(ctx)), zap.Error(err)}
+		if caller != nil {
+			fields = append(fields, zap.String("caller", caller.Name))
+		}
+		return fields
+	}
+	switch known, isStatus := status.FromError(err); {
+	case known.Code() == codes.Unauthenticated || known.Code() == codes.PermissionDenied:
+		g.log.Warn("call refused", fields()...)
+	case isStatus:
+	case ctx.Err() != nil || errors.Is(err, context.Canceled):
+		err = status.Error(codes.Canceled, "the call was cancelled")
+	default:
+		g.log.Error("call failed", fields()...)
+		err = status.Error(codes.Unavailable, "the server could not reach its database or its keys; its log has the cause")
+	}
+	g.metrics.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Inc()
+	return err
+}

@@ -1,0 +1,79 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// callsAtOnce caps the handshakes of a round, and leaves room for hosts that don't answer.
+const callsAtOnce = 64
+
+// Patrol calls on every host once. It tells each of revocations and new CAs, renews those that are due,
+// and records how it found them.
+func (r *Registry) Patrol(ctx context.Context) error {
+	hosts, err := r.Hosts(ctx)
+	if err != nil || len(hosts) == 0 {
+		return err
+	}
+	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: "server"}, Life: time.Hour})
+	if err != nil {
+		return err
+	}
+	self, err := identity.NewStore(minted)
+	if err != nil {
+		return err
+	}
+	sightings := make([]store.Sighting, len(hosts))
+	var calls errgroup.Group
+	calls.SetLimit(callsAtOnce)
+	for i, host := range hosts {
+		calls.Go(func() error {
+			sightings[i].Name = host.GetName()
+			if err := r.callOn(ctx, self, host, &sightings[i]); err != nil {
+				sightings[i].Problem = err.Error()
+				if host.GetProblem() == "" && ctx.Err() == nil {
+					r.Log.Warn("a host did not answer", zap.String("host", host.GetName()), zap.Error(err))
+				}
+			}
+			return nil
+		})
+	}
+	_ = calls.Wait()
+	return r.Store.NoteHosts(ctx, sightings)
+}
+
+func (r *Registry) callOn(ctx context.Context, self *identity.Store, host *controllerv1.Host, seen *store.Sighting) error {
+	address := net.JoinHostPort(cmp.Or(host.GetAddress(), host.GetName()), strconv.Itoa(cmp.Or(int(host.GetPort()), identity.DefaultPort)))
+	agent, err := steward.Dial(ctx, self, home.Endpoint{Address: address, Names: []string{host.GetName()}}, steward.DefaultTimeout)
+	if err != nil {
+		return err
+	}
+	defer agent.Close()
+	// A replica's folder may lag behind a revocation that was made on another.
+	if err := r.CA.Adopt(agent.Status.Trust.Revocations); err != nil {
+		return err
+	}
+	if _, err := agent.Align(ctx, r.CA); err != nil {
+		return err
+	}
+	if agent.Due(r.CA) {
+		if err := agent.Renew(ctx, r.CA, r.Life); err != nil {
+			return err
+		}
+		r.Log.Info("certificate renewed", zap.String("host", host.GetName()), zap.Time("expires", agent.Peer.Expires()))
+	}
+	seen.Version, seen.Expires = agent.Status.Version, agent.Peer.Expires()
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package server is `drover serve`: it wires the store, the access rules, the
+// job runner and the API together, and starts and stops them.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/registry"
+	"github.com/drover-project/drover/controller/internal/server/runner"
+	"github.com/drover-project/drover/controller/internal/server/service"
+)
+
+// lastWords is how long watchers have to read the ends of their jobs when the server stops.
+const lastWords = 2 * time.Second
+
+// Options is all that a server is made from.
+type Options struct {
+	Config
+	// Home is the absolute path of DROVER_HOME.
+	Home string
+	// CA has its keys open.
+	CA *ca.Authority
+	// Secrets are more paths, outside the home, that no job may read.
+	Secrets     []string
+	DatabaseURL string
+	Lab         bool
+	Log         *zap.Logger
+}
+
+// Server is a running server.
+type Server struct {
+	Policy  *access.Policy
+	Service *service.Service
+
+	options  Options
+	db       database
+	runner   *runner.Runner
+	metrics  *metrics
+	listener net.Listener
+	api      *grpc.Server
+	health   *health.Server
+
+	stopQueue, stopJobs, stopChores context.CancelFunc
+	jobs, chores                    sync.WaitGroup
+}
+
+// Start returns once the server takes calls. After an error, nothing is left running.
+func Start(ctx context.Context, options Options) (*Server, error) {
+	if err := runner.CheckIsolation(); err != nil {
+		return nil, err
+	}
+	db, err := openDatabase(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	s := assemble(options, db)
+	chores, stop := context.WithCancel(context.Background())
+	s.stopChores = stop
+	if err := s.listen(ctx, chores); err != nil {
+		stop()
+		s.chores.Wait()
+		return nil, errors.Join(err, db.Close())
+	}
+	s.startChores(chores)
+	s.startJobs()
+	return s, nil
+}
+
+func assemble(options Options, db database) *Server {
+	hosts := &registry.Registry{Store: db.Store, CA: options.CA, HomeDir: options.Home, Life: time.Duration(options.HostCertificateLife), Log: options.Log}
+	s := &Server{
+		Policy: access.NewPolicy(options.Rules), Service: &service.Service{Store: db.Store, Registry: hosts},
+		options: options, db: db, health: health.NewServer(), metrics: newMetrics(hosts),
+	}
+	machine, _ := os.Hostname()
+	s.runner = &runner.Runner{Store: db.Store, Registry: hosts, Log: options.Log, Options: runner.Options{
+		Name: machine + "/" + rand.Text()[:8], Lease: time.Duration(options.Lease), Lab: options.Lab,
+		WorkDir: options.WorkDir, FirstUID: options.FirstJobUID, UIDs: jobUIDs,
+		Readable: options.JobReadPaths, Hidden: append([]string{options.Home}, options.Secrets...),
+		Started: s.metrics.jobStarted, Ended: s.metrics.jobEnded,
+	}}
+	return s
+}
+
+func (s *Server) listen(ctx, chores context.Context) (err error) {
+	// With the database to itself, the server knows that no job of its last life is still held.
+	if err := s.runner.Reap(ctx, !s.db.Shared()); err != nil {
+		s.options.Log.Warn("lost jobs were not all cleared away", zap.Error(err))
+	}
+	if s.api, err = s.newAPI(); err != nil {
+		return err
+	}
+	if err := s.serveMetrics(chores); err != nil {
+		return err
+	}
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.options.Listen); err != nil {
+		return err
+	}
+	s.chores.Go(func() { _ = s.api.Serve(s.listener) }) // It returns when stopped.
+	return nil
+}
+
+// Address is where the API listens.
+func (s *Server) Address() string { return s.listener.Addr().String() }
+
+func (s *Server) startJobs() {
+	queue, stopQueue := context.WithCancel(context.Background())
+	jobs, stopJobs := context.WithCancel(context.Background())
+	s.stopQueue, s.stopJobs = stopQueue, stopJobs
+	s.jobs.Go(func() {
+		s.db.dispatch(queue, s.options.MaxJobs, func(id string) error {
+			err := s.runner.Run(jobs, id)
+			if err != nil {
+				s.options.Log.Error("a job could not be started", zap.String("job", id), zap.Error(err))
+			}
+			return err
+		})
+	})
+}
+
+// Stop starts no more jobs, gives those that run the shutdown grace or until ctx ends,
+// and then cancels them. Queued jobs stay queued.
+func (s *Server) Stop(ctx context.Context) error {
+	s.health.Shutdown()
+	s.stopQueue()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(s.options.ShutdownGrace))
+	defer cancel()
+	context.AfterFunc(ctx, s.stopJobs)
+	s.jobs.Wait()
+
+	late := time.AfterFunc(lastWords, s.api.Stop)
+	defer late.Stop()
+	s.api.GracefulStop()
+	s.stopChores()
+	s.chores.Wait()
+	return s.db.Close()
+}

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"crypto/tls"
+	"os"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/drover-project/drover/controller/internal/bundle"
+	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// certificateLife is that of the server's own certificate, which is replaced at half of it.
+const certificateLife = 48 * time.Hour
+
+func (s *Server) newAPI() (*grpc.Server, error) {
+	own := &ownCertificate{ca: s.options.CA, names: s.options.Names}
+	if _, err := own.get(nil); err != nil {
+		return nil, err
+	}
+	gate := &gate{policy: s.Policy, ca: s.options.CA, log: s.options.Log, metrics: s.metrics}
+	server := grpc.NewServer(
+		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
+		grpc.Creds(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
+		grpc.UnaryInterceptor(gate.unary), grpc.StreamInterceptor(gate.stream),
+		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
+		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
+	)
+	controllerv1.RegisterControllerServiceServer(server, api{service: s.Service, metrics: s.metrics})
+	healthv1.RegisterHealthServer(server, s.health)
+	reflection.Register(server)
+	return server, nil
+}
+
+// ownCertificate is what the server shows its clients. Its key is never written down.
+type ownCertificate struct {
+	ca    *ca.Authority
+	names []string
+
+	mu      sync.Mutex
+	current *tls.Certificate
+}
+
+func (o *ownCertificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	signer := o.ca.Trust().OperatorCAs[0]
+	if c := o.current; c != nil && time.Until(c.Leaf.NotAfter) > certificateLife/2 && string(c.Certificate[1]) == string(signer.Raw) {
+		return c, nil
+	}
+	names := append([]string{"localhost", "127.0.0.1", "::1"}, o.names...)
+	if machine, err := os.Hostname(); err == nil && identity.ValidateName(machine) == nil {
+		names = append(names, machine)
+	}
+	minted, err := o.ca.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleServer, Name: "server"}, Life: certificateLife, Addresses: names})
+	if err != nil {
+		return nil, err
+	}
+	// The CA goes along, for clients that know only its pin.
+	o.current = &tls.Certificate{Certificate: [][]byte{minted.Chain[0].Raw, signer.Raw}, PrivateKey: minted.Key, Leaf: minted.Chain[0]}
+	return o.current, nil
+}
