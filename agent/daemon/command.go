@@ -32,7 +32,7 @@ func Main(args []string) int {
 	}
 	root.Flags().BoolVar(&wantVersion, "version", false, "print the version")
 	s := newSettings(root.PersistentFlags())
-	root.AddCommand(serveCommand(s), checkCommand(s), requestCommand(s), enrollCommand(s))
+	root.AddCommand(serveCommand(s), checkCommand(s), requestCommand(s), enrollCommand(s), joinCommand(s))
 	root.SetArgs(args)
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "drover-agent:", err)

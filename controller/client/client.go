@@ -60,19 +60,13 @@ type Client struct {
 	options   Options
 	conn      *grpc.ClientConn
 	answered  atomic.Bool
-	untrusted atomic.Pointer[error] // gRPC keeps only the text of a handshake's error.
+	untrusted func() error
 }
 
 // Dial makes a Client, which connects at its first call. Always Close it.
 func Dial(options Options) (*Client, error) {
-	c := &Client{options: options}
-	config := pin.TLS(options.Pins...)
-	verify := config.VerifyConnection
-	config.VerifyConnection = func(state tls.ConnectionState) error {
-		err := verify(state)
-		c.untrusted.Store(&err)
-		return err
-	}
+	config, untrusted := pin.TLS(options.Pins...)
+	c := &Client{options: options, untrusted: untrusted}
 	if options.Certificate != nil {
 		config.Certificates = []tls.Certificate{*options.Certificate}
 	}
@@ -145,8 +139,8 @@ func (c *Client) retry(ctx context.Context, try func(progress func()) error) err
 		} else if _, told := errors.AsType[*Error](err); told || !isStatus {
 			return err
 		}
-		if untrusted := c.untrusted.Load(); state.Code() == codes.Unavailable && untrusted != nil && *untrusted != nil {
-			return &Error{status.Newf(codes.Unauthenticated, "%s: %v; check DROVER_HOME or DROVER_SERVER_CA", c.options.Address, *untrusted)}
+		if untrusted := c.untrusted(); state.Code() == codes.Unavailable && untrusted != nil {
+			return &Error{status.Newf(codes.Unauthenticated, "%s: %v; check DROVER_HOME or DROVER_SERVER_CA", c.options.Address, untrusted)}
 		}
 		if !passing(state) {
 			if c.answered.Store(true); err == nil {

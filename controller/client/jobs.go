@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -31,7 +32,7 @@ func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*
 		req.RequestKey = rand.Text()
 	}
 	for range 3 {
-		response, err := c.API.Submit(ctx, req)
+		response, err := c.submitOnce(ctx, req)
 		if err != nil || response.GetJob() != nil {
 			return response.GetJob(), err
 		}
@@ -40,6 +41,17 @@ func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*
 		}
 	}
 	return nil, errors.New("the server keeps asking for files that it has been sent")
+}
+
+// submitOnce outlasts ctx a little, so that whoever gives up learns of the job that they must cancel.
+func (c *Client) submitOnce(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, cancel) })()
+	return c.API.Submit(lasting, req)
 }
 
 func (c *Client) upload(ctx context.Context, files []*controllerv1.File, missing [][]byte) error {

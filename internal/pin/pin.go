@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/drover-project/drover/internal/identity"
 )
@@ -42,12 +43,19 @@ func Address(given string) (string, error) {
 func Of(ca *x509.Certificate) string { return fmt.Sprintf("%s%x", Prefix, sha256.Sum256(ca.Raw)) }
 
 // TLS accepts only a server's certificate from one of the pinned CAs, at whatever address.
-func TLS(pins ...string) *tls.Config {
+// gRPC keeps only the text of a handshake's error, so untrusted gives the last one's refusal, if any.
+func TLS(pins ...string) (config *tls.Config, untrusted func() error) {
+	var last atomic.Pointer[error]
+	last.Store(new(error))
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, // VerifyConnection checks the chain, and the role in place of a host name.
-		VerifyConnection:   func(state tls.ConnectionState) error { return verify(state.PeerCertificates, pins) },
-	}
+		VerifyConnection: func(state tls.ConnectionState) error {
+			err := verify(state.PeerCertificates, pins)
+			last.Store(&err)
+			return err
+		},
+	}, func() error { return *last.Load() }
 }
 
 func verify(chain []*x509.Certificate, pins []string) error {

@@ -83,6 +83,8 @@ type Shared struct {
 	Store   *vars.Store
 	Prompts *Prompts
 	Stats   Stats
+	// Collect, if set, gives the place for what a task brings back to dest: a server's job keeps it for its client.
+	Collect func(dest string) string
 
 	cache sync.Map
 }

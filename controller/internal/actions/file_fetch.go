@@ -29,6 +29,7 @@ func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
+	dest = t.collected(dest)
 	have := ""
 	if old, err := filetree.SumFile(dest); err == nil {
 		have = old.Checksum()
@@ -58,6 +59,13 @@ func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		result.Update(value.DictOf("remote_checksum", checksum, "remote_md5sum", nil))
 	}
 	return result, nil
+}
+
+func (s *Shared) collected(dest string) string {
+	if s.Collect == nil {
+		return dest
+	}
+	return s.Collect(dest)
 }
 
 // expandedOnHost returns src with a leading ~ replaced by the home directory on the host.

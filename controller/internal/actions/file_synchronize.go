@@ -174,6 +174,7 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
+	dest = m.collected(dest)
 	manifest, err := m.manifestFrom(ctx, m.sender, spec.MirrorList)
 	if err != nil {
 		return nil, err

@@ -99,8 +99,9 @@ type console struct {
 	done chan struct{}
 }
 
-func openConsole(ctx context.Context, term *terminal.Terminal, opts report.Options) (*console, error) {
-	opts.Width, opts.Asking = term.Width(), term.Interactive
+func openConsole(s session, opts report.Options) (*console, error) {
+	ctx, term := s.ctx, s.term
+	opts.Width = term.Width()
 	reporter, err := report.New(term, opts)
 	if err != nil {
 		return nil, err
@@ -136,11 +137,15 @@ func (c *console) beat() {
 
 // Ask implements engine.Prompter.
 func (c *console) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, error) {
+	return ask(ctx, c.term, prompt)
+}
+
+func ask(ctx context.Context, term *terminal.Terminal, prompt *eventsv1.Prompt) (string, error) {
 	lines := strings.Split(strings.TrimRight(prompt.GetText(), ": \n"), "\n")
 	for i, line := range lines {
 		lines[i] = report.Safe(line)
 	}
-	answer, err := c.term.Ask(ctx, strings.Join(lines, "\n  ")+": ", prompt.GetSecret())
+	answer, err := term.Ask(ctx, strings.Join(lines, "\n  ")+": ", prompt.GetSecret())
 	if errors.Is(err, terminal.ErrNoTerminal) {
 		return "", engine.ErrNobodyToAsk
 	}
@@ -148,9 +153,9 @@ func (c *console) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, err
 }
 
 // finish gives a run's exit code as a command's error. A report that was not written fails a good run.
-func (c *console) finish(code int) error {
+func (c *console) finish(code int, err error) error {
 	close(c.done)
-	err := c.Close()
+	err = errors.Join(err, c.Close())
 	if err != nil && code == 0 {
 		code = exitFailure
 	}

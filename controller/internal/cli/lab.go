@@ -15,6 +15,7 @@ import (
 )
 
 func labCommand() *cobra.Command {
+	var server labServer
 	var hosts, agentConfig, pluginDir string
 	cmd := &cobra.Command{
 		Use:   "lab --hosts NAMES|COUNT -- COMMAND...",
@@ -45,7 +46,7 @@ Every lab host is this machine: tasks run here for real, as you.`,
 			if pluginDir != "" {
 				options.AgentArgs = append(options.AgentArgs, "--plugin-dir", pluginDir)
 			}
-			return runLab(options, args)
+			return runLab(options, &server, args)
 		},
 	}
 	flags := cmd.Flags()
@@ -53,10 +54,11 @@ Every lab host is this machine: tasks run here for real, as you.`,
 	flags.StringVar(&hosts, "hosts", "3", "the hosts' names, with commas between them; or a count, which stands for h1, h2, ...")
 	flags.StringVar(&agentConfig, "agent-config", "", "a configuration `file` for the agents, to try a policy")
 	flags.StringVar(&pluginDir, "plugin-dir", "", "a `folder` of third-party plugins for the agents")
+	server.add(flags)
 	return cmd
 }
 
-func runLab(options lab.Options, args []string) (err error) {
+func runLab(options lab.Options, server *labServer, args []string) (err error) {
 	if runtime.GOOS != "linux" {
 		return errors.New("a lab's hosts are this machine, and agents need Linux; run it in a Linux container or virtual machine")
 	}
@@ -73,13 +75,18 @@ func runLab(options lab.Options, args []string) (err error) {
 			report.PrintWarning(os.Stderr, fmt.Errorf("the lab's folder was not removed: %w", err))
 		}
 	}()
+	toServer, stopServer, err := server.start(running.Home())
+	if err != nil {
+		return err
+	}
+	defer stopServer()
 	fmt.Fprintf(os.Stderr, "lab: %s, and tasks run here for real\n", describeLab(options.Hosts))
 
 	command := exec.Command(args[0], args[1:]...)
 	if args[0] == "drover" && command.Err != nil { // Run as bin/drover, it need not be on PATH.
 		command = exec.Command(options.Program, args[1:]...)
 	}
-	command.Env = running.Environ(os.Environ())
+	command.Env = append(running.Environ(os.Environ()), toServer...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	return exitWith(lab.Run(command, signals))
 }

@@ -13,41 +13,86 @@ import (
 	"github.com/drover-project/drover/agent"
 	"github.com/drover-project/drover/controller/internal/engine"
 	"github.com/drover-project/drover/controller/internal/fleet"
+	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/terminal"
 )
 
-func (in *invocation) execute(cmd *cobra.Command, _ []string) error {
+// session is a command's hold on the terminal. Its context ends at Ctrl-C.
+type session struct {
+	ctx  context.Context
+	term *terminal.Terminal
+	warn func(error)
+}
+
+func onTerminal(ctx context.Context, run func(session) error) error {
 	term := terminal.Open(os.Stdin, os.Stdout, os.Stderr)
 	defer term.Close()
-	ctx, warn := term.Interruptible(cmd.Context()), warner(term)
-	err := in.runHere(ctx, term, warn)
-	if _, chosen := errors.AsType[*exitError](err); err != nil && !chosen && ctx.Err() != nil {
+	s := session{ctx: term.Interruptible(ctx), term: term, warn: warner(term)}
+	err := run(s)
+	if _, chosen := errors.AsType[*exitError](err); err != nil && !chosen && s.ctx.Err() != nil {
 		return exitWith(engine.ExitCancelled, nil)
 	}
 	return err
 }
 
-func (in *invocation) runHere(ctx context.Context, term *terminal.Terminal, warn func(error)) error {
-	p, err := in.project.open(ctx, warn)
+func (in *invocation) execute(cmd *cobra.Command, _ []string) error {
+	if err := in.submit.checkLocal(); err != nil {
+		return err
+	}
+	if in.submit.address != "" && !in.inspects() {
+		return onTerminal(cmd.Context(), in.runOnServer)
+	}
+	return onTerminal(cmd.Context(), in.runHere)
+}
+
+func (in *invocation) inspects() bool { return in.syntaxCheck || in.list != listFlags{} }
+
+func (p *project) deps() engine.Deps {
+	return engine.Deps{Config: p.Config, Files: p.Loader, Inventory: p.Inventory}
+}
+
+func (in *invocation) runHere(s session) error {
+	p, err := in.openProject(s)
 	if err != nil {
 		return err
 	}
 	if err := in.configure(p.Config); err != nil {
 		return err
 	}
-	deps := engine.Deps{Config: p.Config, Files: p.Loader, Inventory: p.Inventory}
-	if in.syntaxCheck || in.list != (listFlags{}) {
-		return in.inspect(ctx, deps, term)
+	deps := p.deps()
+	if in.inspects() {
+		return in.inspect(s.ctx, deps, s.term)
 	}
-	console, err := openConsole(ctx, term, in.display.reportOptions(p.Config, warn))
+	options := in.display.reportOptions(p.Config, s.warn)
+	options.Asking = s.term.Interactive
+	console, err := openConsole(s, options)
 	if err != nil {
 		return err
 	}
 	hosts, closeHosts := in.openFleet(p.Home)
 	defer closeHosts()
 	deps.Fleet, deps.Prompter, deps.Events = hosts, console, console.Emit
-	return console.finish(engine.Run(ctx, in.options, deps))
+	return console.finish(engine.Run(s.ctx, in.options, deps), nil)
+}
+
+// openProject takes a server's hosts for the known ones, so that --list-hosts says what a job would do.
+func (in *invocation) openProject(s session) (*project, error) {
+	if in.submit.address == "" || !in.list.hosts || len(in.project.sources) > 0 {
+		return in.project.open(s.ctx, s.warn)
+	}
+	unlimited := in.project
+	unlimited.limit = ""
+	p, err := unlimited.open(s.ctx, s.warn)
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := in.submit.hosts(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.Home = home.InMemory(knownHosts(hosts), p.Home.IsLab(), nil)
+	return p, in.project.openOnServer(s.ctx, p, hosts, s.warn)
 }
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.

@@ -22,6 +22,7 @@ type invocation struct {
 	options engine.Options
 	project projectFlags
 	display displayFlags
+	submit  submitFlags
 	list    listFlags
 	flags   *pflag.FlagSet
 
@@ -52,6 +53,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVarP(&in.modulePath, "module-path", "M", nil, "look for modules in these `FOLDERS` first")
 	flags.BoolVar(&in.options.FlushCache, "flush-cache", false, "clear the fact cache first")
 	in.display.add(flags)
+	in.submit.add(flags)
 	addUnusedFlags(flags)
 	allowAbbreviations(flags)
 }
@@ -59,10 +61,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 // addUnusedFlags accepts what concerns only SSH and sudo, so that existing scripts work.
 func addUnusedFlags(flags *pflag.FlagSet) {
 	flags.Lookup("become-method").Hidden = true
-	for _, name := range []string{
-		"private-key", "key-file", "ssh-common-args", "ssh-extra-args", "scp-extra-args", "sftp-extra-args",
-		"become-password-file", "become-pass-file", "connection-password-file", "conn-pass-file",
-	} {
+	for _, name := range append(secretFileFlags(), "ssh-common-args", "ssh-extra-args", "scp-extra-args", "sftp-extra-args") {
 		flags.String(name, "", "")
 		flags.Lookup(name).Hidden = true
 	}
@@ -70,6 +69,10 @@ func addUnusedFlags(flags *pflag.FlagSet) {
 		flags.BoolP(name, short, false, "")
 		flags.Lookup(name).Hidden = true
 	}
+}
+
+func secretFileFlags() []string {
+	return []string{"private-key", "key-file", "become-password-file", "become-pass-file", "connection-password-file", "conn-pass-file"}
 }
 
 // allowAbbreviations takes any start of a flag's name that fits one flag, as Ansible does: --tag, --extra-var.

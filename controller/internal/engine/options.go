@@ -3,6 +3,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/drover-project/drover/controller/internal/actions"
 	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/inventory"
@@ -42,6 +44,10 @@ type Deps struct {
 	Prompter Prompter
 	// Events gets each event in order, never two at once. If it blocks, the run waits.
 	Events func(*eventsv1.Event)
+	// Reserve, if set, hears of the hosts that the run is known to need before it starts, and may make it wait.
+	Reserve func(context.Context, []remote.Target) error
+	// Collect, if set, gives the place for a file that a task brings back to dest.
+	Collect func(dest string) string
 }
 
 // Prompter gets the answer to a prompt, which has just been sent as an event.

@@ -45,8 +45,11 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 	} else if err != nil {
 		return ExitBadPlaybook, err
 	}
+	if err := e.reserve(ctx, books); err != nil {
+		return ExitError, err
+	}
 	shared := &actions.Shared{
-		Config: e.deps.Config, Files: e.deps.Files, Store: e.store,
+		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect,
 		Prompts: &actions.Prompts{Events: e.events, Prompter: e.deps.Prompter},
 	}
 	run := &strategy.Run{

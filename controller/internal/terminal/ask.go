@@ -40,7 +40,7 @@ func (t *Terminal) Ask(ctx context.Context, prompt string, hidden bool) (string,
 		return "", fmt.Errorf("read the terminal's settings: %w", err)
 	}
 	t.update(func() { t.asking, t.redraw, t.modes = true, true, m })
-	defer t.update(func() { t.asking, t.modes = false, nil })
+	defer t.update(func() { t.asking, t.modes, t.pending, t.held = false, nil, append(t.pending, t.held...), nil })
 	defer m.restore()
 	if err := m.apply(); err != nil {
 		return "", fmt.Errorf("set up the terminal: %w", err)

@@ -3,6 +3,7 @@ package terminal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,6 +12,9 @@ import (
 
 // ErrInterrupted is the cause of a context that Ctrl-C, TERM or HUP has ended.
 var ErrInterrupted = errors.New("interrupted")
+
+// ErrHungUp is the ErrInterrupted of a terminal that has gone away.
+var ErrHungUp = fmt.Errorf("%w: the terminal hung up", ErrInterrupted)
 
 // ExitInterrupted is Ansible's exit code for a run that the user stopped.
 const ExitInterrupted = 99
@@ -36,15 +40,19 @@ func (t *Terminal) Interruptible(parent context.Context) context.Context {
 		defer cancel(nil)
 		var first time.Time
 		for {
+			cause := ErrInterrupted
 			select {
 			case <-t.stop:
 				return
-			case <-signals:
+			case got := <-signals:
+				if got == syscall.SIGHUP {
+					cause = ErrHungUp
+				}
 			}
 			switch {
 			case first.IsZero():
 				first = time.Now()
-				cancel(ErrInterrupted)
+				cancel(cause)
 				t.restoreModes()
 				go t.hurry()
 			case time.Since(first) > echoWindow:

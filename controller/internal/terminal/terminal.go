@@ -26,7 +26,8 @@ type Terminal struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	pending []piece
-	size    int // Of what is pending or being written.
+	held    []piece // What came while a question was on the screen.
+	size    int     // Of what is pending or being written.
 	redraw  bool
 	asking  bool
 	closed  bool
@@ -69,16 +70,20 @@ func (t *Terminal) Width() int {
 func (t *Terminal) queue(stderr bool, text []byte, ofQuestion bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for !t.stalled && (t.size >= maxPending || t.asking && !ofQuestion) {
+	for !t.stalled && !ofQuestion && t.size >= maxPending {
 		t.changed.Wait()
 	}
 	if t.stalled || t.closed || len(text) == 0 {
 		return
 	}
-	if n := len(t.pending); n == 0 || t.pending[n-1].stderr != stderr {
-		t.pending = append(t.pending, piece{stderr: stderr})
+	pieces := &t.pending
+	if t.asking && !ofQuestion {
+		pieces = &t.held
 	}
-	last := &t.pending[len(t.pending)-1]
+	if n := len(*pieces); n == 0 || (*pieces)[n-1].stderr != stderr {
+		*pieces = append(*pieces, piece{stderr: stderr})
+	}
+	last := &(*pieces)[len(*pieces)-1]
 	last.text = append(last.text, text...)
 	t.size += len(text)
 	t.changed.Broadcast()

@@ -1,7 +1,7 @@
 package job
 
 import (
-	"os"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -33,24 +33,37 @@ func (j *Job) Collect(dest string) string {
 	return dest
 }
 
+// sendFetched leaves out what is as the bundle had it, and what a later task has removed.
 func (j *Job) sendFetched() (err error) {
-	j.fetched.Range(func(key, _ any) bool {
-		name := key.(string)
-		if info, statErr := os.Stat(j.Path(name)); statErr != nil || !info.Mode().IsRegular() {
-			return true // The fetch failed, or a later task removed the file.
-		}
-		var file *controllerv1.File
-		if file, err = bundle.Describe(j.Path(name), name, nil); err == nil {
-			err = j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}})
-		}
-		if err == nil {
-			err = bundle.Send(j.Path(name), file.GetSize(), func(part []byte) error {
-				return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
-			})
-		}
+	had := map[string]string{}
+	for _, file := range j.GetCommand().GetFiles() {
+		had[string(file.GetPath())] = string(file.GetSha256())
+	}
+	j.fetched.Range(func(dest, _ any) bool {
+		err = filepath.WalkDir(j.root+dest.(string), func(at string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return nil
+			}
+			name := at[len(j.root):]
+			file, err := bundle.Describe(at, name, nil)
+			if err != nil || had[name] == string(file.GetSha256()) {
+				return err
+			}
+			had[name] = string(file.GetSha256())
+			return j.sendFile(at, file)
+		})
 		return err == nil
 	})
 	return err
+}
+
+func (j *Job) sendFile(at string, file *controllerv1.File) error {
+	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil {
+		return err
+	}
+	return bundle.Send(at, file.GetSize(), func(part []byte) error {
+		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
+	})
 }
 
 // Emit sends an event, with paths as the client knows them. RunEnded waits for the fetched files.

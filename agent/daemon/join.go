@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/pin"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+func joinCommand(s *settings) *cobra.Command {
+	var server string
+	var replace bool
+	var patience time.Duration
+	cmd := &cobra.Command{
+		Use:   "join --server ADDRESS TOKEN|-",
+		Short: "Enrol this host with a token from `drover token`",
+		Long: `Make this host's key, and have a server certify it. The token says which CA the
+server must have, and goes to no other. With - it is read from standard input.`,
+		Example: "  drover-agent join --server drover.example.com - < token.txt",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := s.load()
+			if err != nil {
+				return err
+			}
+			if old, err := identity.Open(c.IdentityDir); err == nil && !replace {
+				return fmt.Errorf("this host is enrolled as %s already; give --replace to join afresh", old.Self().Name)
+			}
+			req, err := joinRequest(c, args[0])
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+			defer cancel()
+			bundle, err := join(ctx, server, req)
+			if err != nil {
+				return err
+			}
+			return enroll(bundle, c.IdentityDir, replace)
+		},
+	}
+	cmd.Flags().StringVar(&server, "server", "", "the server's `address`")
+	cmd.Flags().BoolVar(&replace, "replace", false, "replace the credentials that this host has")
+	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to go on trying a server that does not answer")
+	_ = cmd.MarkFlagRequired("server")
+	return cmd
+}
+
+func joinRequest(c *config, token string) (*controllerv1.JoinRequest, error) {
+	if token == "-" {
+		text, err := io.ReadAll(io.LimitReader(os.Stdin, 4096))
+		if err != nil {
+			return nil, err
+		}
+		token = strings.TrimPrefix(string(text), "\ufeff")
+	}
+	req := &controllerv1.JoinRequest{Token: strings.TrimSpace(token)}
+	if _, err := pin.OfToken(req.GetToken()); err != nil {
+		return nil, err
+	}
+	_, port, _ := net.SplitHostPort(c.Listen)
+	number, _ := strconv.ParseUint(port, 10, 16)
+	req.Port = uint32(number)
+	key, err := joiningKey(c.IdentityDir)
+	if err == nil {
+		req.CertificateRequest, err = identity.NewRequest(key)
+	}
+	return req, err
+}
+
+// joiningKey is saved before it is used, and used again if it has no certificate yet:
+// after a lost reply, the token works only for the key that spent it.
+func joiningKey(dir string) (crypto.Signer, error) {
+	keys, _ := identity.Keys(dir)
+	old, err := identity.Load(dir)
+	if n := len(keys); n > 0 && (err != nil || !identity.Owns(keys[n-1], old.Chain[0])) {
+		return keys[n-1], nil
+	}
+	key, err := identity.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	return key, identity.AddKey(dir, key)
+}
+
+func join(ctx context.Context, server string, req *controllerv1.JoinRequest) ([]byte, error) {
+	address, err := pin.Address(server)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		bundle, err := joinOnce(ctx, address, req)
+		if errors.Is(err, pin.ErrUntrusted) {
+			return nil, fmt.Errorf("%s is not the server that made the token, so the token was not sent: %w", address, err)
+		} else if code := status.Code(err); err == nil {
+			return bundle, nil
+		} else if code != codes.Unavailable && code != codes.ResourceExhausted && code != codes.DeadlineExceeded {
+			return nil, errors.New(status.Convert(err).Message())
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the server at %s does not answer: %s; it is safe to run this again", address, status.Convert(err).Message())
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+func joinOnce(ctx context.Context, address string, req *controllerv1.JoinRequest) ([]byte, error) {
+	ca, _ := pin.OfToken(req.GetToken())
+	config, untrusted := pin.TLS(ca)
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy())
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	joined, err := controllerv1.NewControllerServiceClient(conn).Join(ctx, req)
+	if untrusted() != nil {
+		return nil, untrusted()
+	}
+	return joined.GetBundle(), err
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/engine"
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/safefile"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// follower shows a server's job as if it ran here, and passes on the answers to its prompts.
+type follower struct {
+	session
+	client  *client.Client
+	id      string
+	console *console
+
+	asking  bool // The prompt that has just come goes to the terminal.
+	dismiss context.CancelFunc
+	askers  sync.WaitGroup
+}
+
+func newFollower(s session, c *client.Client, options report.Options) (f *follower, err error) {
+	f = &follower{session: s, client: c, dismiss: func() {}}
+	options.Asking = func() bool { return f.asking }
+	f.console, err = openConsole(s, options)
+	return f, err
+}
+
+// follow returns the job's exit code, or else an error. It lasts as long as ctx, which may outlast the session's.
+func (f *follower) follow(ctx context.Context, offset uint64) (int, error) {
+	defer f.askers.Wait()
+	defer func() { f.dismiss() }()
+	req := &controllerv1.WatchRequest{JobId: f.id, Offset: offset, Interactive: f.term.Interactive()}
+	end, err := f.client.Watch(ctx, req, func(e *eventsv1.Event) {
+		if e.GetPromptClosed() != nil || e.GetRunEnded() != nil {
+			f.dismiss()
+		}
+		f.asking = e.GetPrompt() != nil && f.term.Interactive() && f.stillOpen(e.GetPrompt())
+		if f.console.Emit(e); f.asking {
+			f.ask(e.GetPrompt())
+		}
+	})
+	if err == nil {
+		return int(end.GetExitCode()), nil
+	}
+	code := store.ExitLost
+	if f.ctx.Err() != nil {
+		code, err = engine.ExitCancelled, errors.New("stopped watching before the job ended")
+	}
+	return code, &value.Error{Err: err, Hint: "the job may still be running; see `drover jobs watch " + f.id + "`"}
+}
+
+func (f *follower) stillOpen(prompt *eventsv1.Prompt) bool {
+	got, _ := f.client.API.GetJob(f.ctx, &controllerv1.GetJobRequest{JobId: f.id})
+	return got.GetJob().GetPrompt().GetId() == prompt.GetId()
+}
+
+func (f *follower) ask(prompt *eventsv1.Prompt) {
+	ctx, dismiss := context.WithCancel(f.ctx)
+	f.dismiss = dismiss
+	f.askers.Go(func() {
+		defer dismiss()
+		answer, err := ask(ctx, f.term, prompt)
+		if err == nil {
+			_, err = f.client.API.Answer(ctx, &controllerv1.AnswerRequest{JobId: f.id, PromptId: prompt.GetId(), Answer: []byte(answer)})
+		}
+		if err != nil && ctx.Err() == nil {
+			f.warn(fmt.Errorf("the prompt was not answered from here: %w", err))
+		}
+	})
+}
+
+func watchJob(s session, server *serverFlag, display *displayFlags, id string, offset uint64) error {
+	cfg, err := loadConfig(s.warn)
+	if err != nil {
+		return err
+	}
+	if err := display.configure(cfg); err != nil {
+		return err
+	}
+	c, err := server.dial(s.warn)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	got, err := c.API.GetJob(s.ctx, &controllerv1.GetJobRequest{JobId: id})
+	if err != nil {
+		return err
+	}
+	job := got.GetJob()
+	if job.ExitCode != nil && offset >= job.GetEvents() {
+		return exitWith(int(job.GetExitCode()), nil)
+	}
+	display.adHoc = job.GetKind() == "run"
+	f, err := newFollower(s, c, display.reportOptions(cfg, s.warn))
+	if err != nil {
+		return err
+	}
+	f.id = job.GetId()
+	return f.console.finish(f.follow(s.ctx, offset))
+}
+
+// downloadFetched saves each file of a job where place says, whole or not at all.
+func downloadFetched(ctx context.Context, c *client.Client, id string, place func(string) string) error {
+	return c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
+		dest := place(string(file.GetPath()))
+		if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
+			return err
+		}
+		staged, err := safefile.Stage(dest)
+		if err != nil {
+			return err
+		}
+		defer staged.Close()
+		if _, err := io.Copy(staged, content); err != nil {
+			return err
+		}
+		old, err := os.Lstat(dest)
+		if err == nil && !old.Mode().IsRegular() {
+			return &fs.PathError{Op: "replace", Path: dest, Err: safefile.ErrNotRegular}
+		}
+		if err := staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta { return meta }); err != nil {
+			return err
+		}
+		return staged.Commit()
+	})
+}

@@ -1,0 +1,250 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/terminal"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+const timeLayout = "2006-01-02 15:04:05 MST"
+
+func jobsCommand() *cobra.Command {
+	server := &serverFlag{}
+	cmd := &cobra.Command{
+		Use:   "jobs",
+		Short: "List, watch, cancel and answer a server's jobs",
+		Example: `  id=$(drover play site.yml --detach)
+  drover jobs watch "$id"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	server.addOrLocalhost(cmd.PersistentFlags())
+	cmd.AddCommand(listJobsCommand(server), showJobCommand(server), watchJobCommand(server), cancelJobCommand(server), answerJobCommand(server))
+	return cmd
+}
+
+func listJobsCommand(server *serverFlag) *cobra.Command {
+	var state string
+	var asJSON bool
+	req := &controllerv1.ListJobsRequest{}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the jobs that you may see, the newest first",
+		Example: "  drover jobs list --state failed --host web1",
+		Args:    cobra.NoArgs,
+		RunE: server.call(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+			if req.State = controllerv1.JobState(controllerv1.JobState_value["JOB_STATE_"+strings.ToUpper(state)]); state != "" && req.GetState() == 0 {
+				return exitWith(exitUsage, fmt.Errorf("--state is queued, running, succeeded, failed, cancelled or lost, not %q", state))
+			}
+			listed, err := c.API.ListJobs(cmd.Context(), req)
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJobsJSON(listed.GetJobs()...)
+			}
+			rows := [][]string{{"ID", "STATE", "SUBMITTED", "TOOK", "CALLER", "JOB"}}
+			for _, job := range listed.GetJobs() {
+				rows = append(rows, []string{
+					job.GetId(), jobState(job), job.GetCreated().AsTime().Local().Format(timeLayout), took(job), job.GetCaller(), jobTitle(job),
+				})
+			}
+			return printTable(rows)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&state, "state", "", "only jobs in this `STATE`: queued, running, succeeded, failed, cancelled or lost")
+	flags.StringVar(&req.Host, "host", "", "only jobs that worked on the host of this `NAME`")
+	flags.StringVar(&req.Search, "search", "", "only jobs with this `TEXT` in their title, caller or revision")
+	flags.StringVar(&req.Before, "before", "", "only jobs older than the one with this `ID`")
+	flags.Uint32VarP(&req.Limit, "limit", "n", 50, "list at most this `NUMBER`, up to 1000")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object a line")
+	return cmd
+}
+
+func printJobsJSON(jobs ...*controllerv1.Job) error {
+	var lines []byte
+	for _, job := range jobs {
+		lines = append(report.AppendJSON(lines, job.ProtoReflect()), '\n')
+	}
+	_, err := os.Stdout.Write(report.InertJSON(lines))
+	return err
+}
+
+func printTable(rows [][]string) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.ReplaceAll(report.Safe(cell), "\t", " ")
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+func jobTitle(job *controllerv1.Job) string { return job.GetKind() + " " + job.GetTitle() }
+
+func jobState(job *controllerv1.Job) string {
+	state := service.StateName(job.GetState())
+	if job.GetPrompt() != nil && job.GetPrompt().GetTimeout() == nil {
+		state += " (asking)"
+	}
+	return state
+}
+
+func took(job *controllerv1.Job) string {
+	if job.GetStarted() == nil {
+		return "-"
+	} else if job.GetEnded() == nil {
+		return time.Since(job.GetStarted().AsTime()).Round(time.Second).String()
+	}
+	return job.GetEnded().AsTime().Sub(job.GetStarted().AsTime()).Round(10 * time.Millisecond).String()
+}
+
+func showJobCommand(server *serverFlag) *cobra.Command {
+	var asJSON bool
+	var files string
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show who ran a job, from what revision, on which hosts, and how it ended",
+		Example: `  drover jobs show 4fj2kq7zrm3a
+  drover jobs show 4fj2kq7zrm3a --files ./fetched`,
+		Args: cobra.ExactArgs(1),
+		RunE: server.call(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			got, err := c.API.GetJob(cmd.Context(), &controllerv1.GetJobRequest{JobId: args[0]})
+			if err == nil && files != "" {
+				err = downloadFetched(cmd.Context(), c, args[0], func(path string) string { return files + path })
+			}
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJobsJSON(got.GetJob())
+			}
+			return printJob(got.GetJob())
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&files, "files", "", "save the files that the job fetched under this `FOLDER`")
+	return cmd
+}
+
+func printJob(job *controllerv1.Job) error {
+	var rows [][]string
+	add := func(name, text string) {
+		if text != "" {
+			rows = append(rows, []string{name + ":", text})
+		}
+	}
+	add("id", job.GetId())
+	add("job", jobTitle(job))
+	add("state", jobState(job))
+	if job.ExitCode != nil {
+		add("exit code", fmt.Sprint(job.GetExitCode()))
+	}
+	add("cause", job.GetCause())
+	add("prompt", job.GetPrompt().GetText())
+	add("caller", job.GetCaller())
+	add("rule", job.GetRule())
+	add("revision", job.GetRevision())
+	add("submitted", job.GetCreated().AsTime().Local().Format(timeLayout))
+	add("took", took(job))
+	add("hosts", strings.Join(job.GetHosts(), ", "))
+	add("link", job.GetUrl())
+	return printTable(rows)
+}
+
+func watchJobCommand(server *serverFlag) *cobra.Command {
+	var display displayFlags
+	var offset uint64
+	cmd := &cobra.Command{
+		Use:   "watch ID",
+		Short: "Show a job from its start, follow it, and exit with its code",
+		Long: `Show a job from its start, follow it to its end, and exit with its code.
+On a terminal you can answer its prompts. Ctrl-C stops watching, and leaves the job running.`,
+		Example: "  drover jobs watch 4fj2kq7zrm3a --junit report.xml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return onTerminal(cmd.Context(), func(s session) error { return watchJob(s, server, &display, args[0], offset) })
+		},
+	}
+	display.add(cmd.Flags())
+	cmd.Flags().Uint64Var(&offset, "offset", 0, "start at the event of this `NUMBER`")
+	return cmd
+}
+
+func cancelJobCommand(server *serverFlag) *cobra.Command {
+	return &cobra.Command{
+		Use:     "cancel ID...",
+		Short:   "Stop jobs and their tasks",
+		Example: "  drover jobs cancel 4fj2kq7zrm3a",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: server.call(func(cmd *cobra.Command, c *client.Client, ids []string) (failures error) {
+			for _, id := range ids {
+				cancelled, err := c.API.Cancel(cmd.Context(), &controllerv1.CancelRequest{JobId: id})
+				if failures = errors.Join(failures, err); err != nil {
+					continue
+				}
+				if job := cancelled.GetJob(); job.ExitCode == nil {
+					fmt.Println(job.GetId(), "is stopping")
+				} else {
+					fmt.Println(job.GetId(), "is over:", jobState(job))
+				}
+			}
+			return failures
+		}),
+	}
+}
+
+func answerJobCommand(server *serverFlag) *cobra.Command {
+	return &cobra.Command{
+		Use:   "answer ID [ANSWER]",
+		Short: "Answer the prompt that a job is waiting at",
+		Long: `Answer the prompt that a job is waiting at. With no ANSWER, it asks on the terminal,
+or reads a line of standard input: use either for a secret. An empty answer ends a pause.`,
+		Example: `  drover jobs answer 4fj2kq7zrm3a yes
+  drover jobs answer 4fj2kq7zrm3a < password.txt`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: server.call(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			got, err := c.API.GetJob(cmd.Context(), &controllerv1.GetJobRequest{JobId: args[0]})
+			if err != nil {
+				return err
+			}
+			job := got.GetJob()
+			if job.GetPrompt() == nil {
+				return fmt.Errorf("the job is not waiting for an answer; its state is %s", jobState(job))
+			}
+			req := &controllerv1.AnswerRequest{JobId: job.GetId(), PromptId: job.GetPrompt().GetId()}
+			if len(args) == 2 {
+				req.Answer = []byte(args[1])
+			} else if req.Answer, err = readAnswer(cmd, job); err != nil {
+				return err
+			}
+			_, err = c.API.Answer(cmd.Context(), req)
+			return err
+		}),
+	}
+}
+
+func readAnswer(cmd *cobra.Command, job *controllerv1.Job) ([]byte, error) {
+	term := terminal.Open(os.Stdin, os.Stdout, os.Stderr)
+	defer term.Close()
+	if term.Interactive() {
+		answer, err := ask(term.Interruptible(cmd.Context()), term, job.GetPrompt())
+		return []byte(answer), err
+	}
+	input, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<20))
+	line, _, _ := bytes.Cut(bytes.TrimPrefix(input, []byte("\ufeff")), []byte("\n"))
+	return bytes.TrimSuffix(line, []byte("\r")), err
+}

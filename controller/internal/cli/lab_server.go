@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/server"
+)
+
+// labServer is the server of `drover lab --server`, which runs in the lab's own process.
+type labServer struct {
+	wanted   bool
+	settings string
+}
+
+func (l *labServer) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&l.wanted, "server", false, "start a server too, and set "+serverEnvVar+" so that play and run go through it")
+	flags.StringVar(&l.settings, "server-config", "", "a settings `file` for that server, to try access rules")
+}
+
+// start returns the variables that lead to the server. Its log is server.log in the lab's home.
+func (l *labServer) start(labHome string) (env []string, stop func(), err error) {
+	if !l.wanted && l.settings == "" {
+		return nil, func() {}, nil
+	}
+	log, err := os.Create(filepath.Join(labHome, "server.log"))
+	if err != nil {
+		return nil, nil, err
+	}
+	flags := serveFlags{home: labHome, settings: l.settings, listen: "127.0.0.1:0", ca: caFlags{dir: home.CADir(labHome)}}
+	options, err := flags.options(log)
+	options.ShutdownGrace = 0
+	var running *server.Server
+	if err == nil {
+		running, err = server.Start(context.Background(), options)
+	}
+	if err != nil {
+		_ = log.Close()
+		return nil, nil, err
+	}
+	return []string{serverEnvVar + "=" + running.Address()}, func() {
+		_ = running.Stop(context.Background()) // Its files are about to be removed.
+		_ = log.Close()
+	}, nil
+}

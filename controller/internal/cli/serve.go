@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/server"
+	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/version"
+)
+
+const databaseEnvVar = "DROVER_DATABASE_URL"
+
+type serveFlags struct {
+	ca                     caFlags
+	home, settings, listen string
+}
+
+func serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run jobs for CI and for people who have no route to the hosts",
+		Long: `Take jobs over gRPC, run each in a confined process, and keep their events for any
+number of watchers. It needs the home that 'drover init' made, with its CA keys.
+
+TERM lets running jobs finish for shutdown_grace and then cancels them; a second
+signal cancels them at once. HUP reads the access rules again.`,
+		Example: `  drover serve
+  drover serve --config /etc/drover/server.yml --listen 10.0.0.5:7412`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.settings, "config", "", "the `FILE` of settings and access rules (default $"+home.EnvVar+"/"+server.ConfigFile+")")
+	flags.StringVar(&f.listen, "listen", "", fmt.Sprintf("the `ADDRESS` of the API (default :%d)", pin.DefaultPort))
+	f.ca.register(flags)
+	cmd.AddCommand(backupCommand())
+	return cmd
+}
+
+func (f *serveFlags) loadSettings() (server.Config, error) {
+	settings, err := server.LoadConfig(cmp.Or(f.settings, filepath.Join(f.home, server.ConfigFile)))
+	if f.settings == "" && errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	settings.Listen = cmp.Or(f.listen, settings.Listen)
+	return settings, err
+}
+
+func (f *serveFlags) options(log io.Writer) (options server.Options, err error) {
+	if f.home, err = filepath.Abs(cmp.Or(f.home, home.Dir())); err != nil {
+		return options, err
+	}
+	options = server.Options{Home: f.home, DatabaseURL: os.Getenv(databaseEnvVar), Log: serverLogger(log)}
+	if options.Config, err = f.loadSettings(); err != nil {
+		return options, err
+	}
+	known, err := home.Open(f.home)
+	if err != nil {
+		return options, err
+	}
+	options.Lab = known.IsLab()
+	for _, secret := range []string{f.ca.folder(), f.ca.file(), f.settings} {
+		if abs, err := filepath.Abs(secret); err == nil && secret != "" {
+			options.Secrets = append(options.Secrets, abs)
+		}
+	}
+	options.CA, err = f.ca.unlock()
+	return options, err
+}
+
+// serverLogger is sampled, so that a stranger who knocks all day can't fill the disk.
+func serverLogger(to io.Writer) *zap.Logger {
+	encoding := zap.NewProductionEncoderConfig()
+	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	core := zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(zapcore.AddSync(to)), zap.InfoLevel)
+	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, 100, 0))
+}
+
+func (f *serveFlags) serve(ctx context.Context) error {
+	options, err := f.options(os.Stderr)
+	if err != nil {
+		return err
+	}
+	stops, reloads := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(stops, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(reloads, syscall.SIGHUP)
+	running, err := server.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	log := options.Log
+	log.Info("serving", zap.String("address", running.Address()), zap.String("ca", pin.Of(options.CA.Trust().OperatorCAs[0])),
+		zap.Int("rules", len(options.Rules)), zap.String("version", version.String()))
+	for {
+		select {
+		case <-reloads:
+			if settings, err := f.loadSettings(); err != nil {
+				log.Error("the rules stay as they were", zap.Error(err))
+			} else {
+				running.Policy.SetRules(settings.Rules)
+				log.Info("rules read again; other settings need a restart", zap.Int("rules", len(settings.Rules)))
+			}
+		case <-stops:
+			ctx, hurry := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer hurry()
+			log.Info("stopping", zap.Duration("grace", time.Duration(options.ShutdownGrace)))
+			return running.Stop(ctx)
+		}
+	}
+}
+
+func backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy the server's SQLite database, even while it runs",
+		Long: `Write a consistent copy of the SQLite database to a new file. Keep the rest of
+DROVER_HOME too: the copy is of little use without the CA keys and server/secret.key.`,
+		Example: "  drover serve backup /var/backups/drover-$(date +%F).db",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir, err := filepath.Abs(home.Dir())
+			if err != nil {
+				return err
+			}
+			if os.Getenv(databaseEnvVar) != "" {
+				return errors.New(databaseEnvVar + " is set; back that database up with pg_dump")
+			}
+			return store.BackupSQLite(cmd.Context(), server.SQLitePath(dir), args[0])
+		},
+	}
+}
