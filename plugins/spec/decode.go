@@ -60,7 +60,7 @@ func (d *Decoding) decodeStruct(args Values, into reflect.Value) error {
 	if missing != nil {
 		return fmt.Errorf("missing required arguments: %s", strings.Join(missing, ", "))
 	}
-	ruled, ok := into.Addr().Interface().(Ruled)
+	ruled, ok := reflect.TypeAssert[Ruled](into.Addr())
 	if !ok {
 		return nil
 	}

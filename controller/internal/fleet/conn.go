@@ -23,10 +23,6 @@ import (
 
 const (
 	defaultConnectTimeout = 10 * time.Second
-	// maxDials bounds the handshakes under way. One that takes longer than
-	// slowDial stops counting, so that frozen hosts don't hold up healthy ones.
-	maxDials = 512
-	slowDial = 2 * time.Second
 	// receiveWindow is what one task may have in flight to the controller.
 	receiveWindow = 4 << 20
 )
@@ -101,7 +97,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn) (err error) {
 	return nil
 }
 
-func (f *Fleet) handshake(ctx context.Context, c *conn) (net.Conn, error) {
+func (f *Fleet) handshake(ctx context.Context, c *conn) (_ net.Conn, err error) {
 	store, err := f.identity()
 	if err != nil {
 		if known := (*remote.Error)(nil); !errors.As(err, &known) {
@@ -109,14 +105,11 @@ func (f *Fleet) handshake(ctx context.Context, c *conn) (net.Conn, error) {
 		}
 		return nil, err
 	}
-	select {
-	case f.dials <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	leave, err := f.dials.enter(ctx)
+	if err != nil {
+		return nil, err
 	}
-	leave := sync.OnceFunc(func() { <-f.dials })
-	defer leave()
-	defer time.AfterFunc(slowDial, leave).Stop()
+	defer func() { leave(err == nil) }()
 
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// By default a host gets defaultRetries more tries, as long as they begin within retryBudget.
+	// By default a host gets defaultRetries more tries, as long as they begin within retryBudget of its first failure.
 	defaultRetries = 5
-	retryBudget    = 15 * time.Second
+	retryBudget    = 8 * time.Second
 	firstBackoff   = 100 * time.Millisecond
 	maxBackoff     = 5 * time.Second
 	// defaultPatience is shorter than an agent's lease. A refused port, which
@@ -54,7 +54,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	}
 	r := &run{fleet: f, route: route, call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
-	began := time.Now()
+	var began time.Time
 	for failures := 0; ctx.Err() == nil; {
 		r.heard = false
 		reply, err := r.attempt(ctx)
@@ -69,7 +69,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 			failure = *classed
 		}
 		failure.Host = target.Name
-		if r.heard || failures == 0 && !r.sentAt.IsZero() {
+		if r.heard || failures == 0 {
 			failures, began = 0, time.Now()
 		}
 		if failures++; !r.mayRetry(target, &failure, failures, time.Since(began)) {
