@@ -45,6 +45,8 @@ type Call struct {
 	Check  bool
 	Diff   bool
 	NoLog  bool
+	// OutputUnused says that only people read the output, so its end is enough if it is huge.
+	OutputUnused bool
 	// Timeout ends the task's process tree; zero means none.
 	Timeout time.Duration
 	// Async, if set, starts the task as a background job with this time limit.

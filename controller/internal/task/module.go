@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/remote"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
@@ -70,6 +71,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	watcher := &watcher{attempt: a}
 	call.User, call.Env, call.Watcher = route.user, route.env, watcher
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
+	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	var reply *remote.Reply
 	a.waiting(func() {
 		if a.delegate != nil || route.target.Local {
