@@ -45,19 +45,19 @@
         - name: Send it
           ansible.builtin.copy:
             src: "{{ found[0] }}"
-            dest: /var/cache/drover-install/agent.{{ format }}
+            dest: /var/cache/drover-agent.{{ format }}
             mode: "0644"
 
         - name: Install it
           ansible.builtin.shell: |
             set -e
-            cd /var/cache/drover-install
+            file=/var/cache/drover-agent.{{ format }}
             case {{ format }} in
-              deb) dpkg --install agent.deb ;;
-              rpm) rpm --upgrade agent.rpm ;;
-              *) tar -xzf agent.tar.gz --strip-components=1 && sh install-agent.sh ;;
+              deb) dpkg --install $file ;;
+              rpm) rpm --upgrade $file ;;
+              *) mkdir -p $file.d; tar -xzf $file -C $file.d --strip-components=1; sh $file.d/install-agent.sh ;;
             esac
-            rm -r /var/cache/drover-install
+            rm -rf $file $file.d
           changed_when: true
 
     - name: Set the port

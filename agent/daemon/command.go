@@ -16,21 +16,14 @@ import (
 
 // Main runs drover-agent with args, which lack the program's name, and returns the exit code.
 func Main(args []string) int {
-	var wantVersion bool
 	root := &cobra.Command{
 		Use:           "drover-agent",
 		Short:         "Run tasks on this host for Drover's controllers",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !wantVersion {
-				return cmd.Help()
-			}
-			_, err := fmt.Println("drover-agent", version.String())
-			return err
-		},
+		Version:       version.String(),
 	}
-	root.Flags().BoolVar(&wantVersion, "version", false, "print the version")
+	root.Flags().Bool("version", false, "print the version")
 	s := newSettings(root.PersistentFlags())
 	root.AddCommand(serveCommand(s), checkCommand(s), requestCommand(s), enrollCommand(s), joinCommand(s))
 	root.SetArgs(args)

@@ -17,6 +17,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/proctree"
 )
 
 // Mode is the first argument of a program that is started as a worker.
@@ -112,7 +114,7 @@ func Start(cmd *exec.Cmd, listener *os.File) (*Link, error) {
 	}
 	cmd.ExtraFiles = []*os.File{listener, theirs}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	if proctree.StartRelaxed(func() { err = cmd.Start() }); err != nil {
 		link.Close()
 		return nil, err
 	}

@@ -50,6 +50,7 @@ func (n *Network) Boot(name string, options Options) *Host {
 	t.Cleanup(h.cleanUp)
 	writeFile(t, filepath.Join(m.dir, "upper/etc/hostname"), []byte(name+"\n"), 0o644)
 	writeFile(t, filepath.Join(m.dir, "upper/etc/hosts"), []byte("127.0.0.1 localhost "+name+"\n"), 0o644)
+	writeFile(t, filepath.Join(m.dir, "upper/etc/machine-id"), fmt.Appendf(nil, "%032x\n", m.number), 0o444)
 	writeFile(t, filepath.Join(m.dir, "upper/etc/resolv.conf"), nil, 0o644)
 	if err := errors.Join(os.Mkdir(filepath.Join(m.dir, "work"), 0o755), os.Mkdir(filepath.Join(m.dir, "root"), 0o755)); err != nil {
 		t.Fatal(err)
@@ -60,7 +61,7 @@ func (n *Network) Boot(name string, options Options) *Host {
 
 func (h *Host) cleanUp() {
 	if h.t.Failed() {
-		journal, _ := h.Try("journalctl --no-pager --lines 60")
+		journal, _ := h.Try("journalctl --no-pager --lines 40")
 		h.t.Logf("the journal of %s ends:\n%s", h.Name, journal)
 	}
 	if err := h.machine.retire(); err != nil {

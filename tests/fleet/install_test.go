@@ -79,14 +79,14 @@ func TestControllerFromPackageRunsTheDemo(t *testing.T) {
 	h := bootroot.NewNetwork(t).Boot("laptop", bootroot.Options{})
 	h.Publish(released(t, "drover_*.deb"))
 	h.Run("apt-get install -y drover; useradd --create-home someone; ! command -v drover-agent python3")
-	matches(t, h.Run(fmt.Sprintf("su - someone -c 'drover --version; "+demo+"'", "/usr/share/drover/examples")), `^drover \d`, `web3 +: ok=\d+ .*failed=0`)
+	matches(t, h.Run(fmt.Sprintf("su - someone -c 'drover --version; "+demo+"'", "/usr/share/drover/examples")), `^drover version \d`, `web3 +: ok=\d+ .*failed=0`)
 }
 
 func TestMakeInstall(t *testing.T) {
 	t.Parallel()
 	dir := built(t, "staged", `make -s install DESTDIR="$out" PREFIX=/usr`)
 	matches(t, bootroot.NewNetwork(t).Run("cd "+dir+"/usr; bin/drover --version; bin/drover-agent --version; find share -type f"),
-		`^drover \d`, `^drover-agent \d`, `completions/drover$`, `_drover-agent$`)
+		`^drover version \d`, `^drover-agent version \d`, `completions/drover$`, `_drover-agent$`)
 }
 
 // The module is fetched by git from a copy of the checkout, and its dependencies from the module cache.
@@ -109,5 +109,5 @@ func TestGoInstallRunsTheDemo(t *testing.T) {
 			GOPRIVATE=github.com/drover-project GIT_ALLOW_PROTOCOL=file \
 			go install github.com/drover-project/drover/controller/cmd/drover@v0.0.1`)
 	out := bootroot.NewNetwork(t).Run(fmt.Sprintf("PATH=%s/bin:/usr/bin:/bin; export TMPDIR=$PWD; drover --version; "+demo, dir, dir+"/repo/examples"))
-	matches(t, out, `^drover v0\.0\.1`, `web3 +: ok=\d+ .*failed=0`)
+	matches(t, out, `^drover version v0\.0\.1`, `web3 +: ok=\d+ .*failed=0`)
 }

@@ -14,7 +14,7 @@ func TestInstallBecomeRestart(t *testing.T) {
 	t.Parallel()
 	h := fromPackage(t)
 	matches(t, h.Run("drover-agent --version; systemctl is-enabled drover-agent; cat /usr/share/bash-completion/completions/drover-agent"),
-		`^drover-agent \d`, `^enabled`, `complete .*drover-agent`)
+		`^drover-agent version \d`, `^enabled`, `complete .*drover-agent`)
 	h.Run("useradd --create-home --groups adm app")
 	before := h.Run("systemctl show --property MainPID drover-agent")
 
