@@ -27,7 +27,6 @@ type Checker struct {
 	report    Report
 	items     map[[3]string]*Item
 	tasks     map[value.Pos]bool
-	taskFiles map[string]bool
 	roles     map[string]bool
 	templates map[string]bool
 	values    map[any]bool // The containers and templates that have been looked into.
@@ -53,10 +52,11 @@ func addProblems(problems []Problem, err error) []Problem {
 func (c *Checker) Check(books []*playbook.Playbook, variables []*value.Dict) *Report {
 	c.report.Version = reportVersion
 	c.items, c.tasks, c.values = map[[3]string]*Item{}, map[value.Pos]bool{}, map[any]bool{}
-	c.taskFiles, c.roles, c.templates = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	c.roles, c.templates = map[string]bool{}, map[string]bool{}
+	partial := len(c.report.Errors) > 0
 	for _, book := range books {
 		for _, play := range book.Plays {
-			c.play(play)
+			c.play(play, partial || book.Path == "")
 		}
 	}
 	for _, vars := range variables {
@@ -91,6 +91,7 @@ func (c *Checker) use(kind, name string, status Status, pos value.Pos) *Item {
 type playCheck struct {
 	*Checker
 	followed map[value.Pos]bool
+	guessed  map[string]bool  // The files that have been walked, which no guess needs to repeat.
 	guesses  []*playbook.Task // Includes whose target only a run knows.
 	topics   []string         // What a task may notify.
 	notified []playbook.Setting
@@ -98,7 +99,8 @@ type playCheck struct {
 	unsure bool
 }
 
-func (c *Checker) play(play *playbook.Play) {
+// play walks a play. A partial one may lack handlers that its tasks notify.
+func (c *Checker) play(play *playbook.Play, partial bool) {
 	c.report.Plays++
 	c.Error(c.Loader.Preflight(play, playbook.Tags{}))
 	if play.Refusal() != nil {
@@ -108,7 +110,7 @@ func (c *Checker) play(play *playbook.Play) {
 	for _, file := range play.VarsFiles {
 		c.varsFile(file, []string{play.Dir})
 	}
-	p := &playCheck{Checker: c, followed: map[value.Pos]bool{}}
+	p := &playCheck{Checker: c, followed: map[value.Pos]bool{}, guessed: map[string]bool{}, unsure: partial}
 	p.steps(slices.Concat(play.PreTasks, play.Roles, play.Tasks, play.PostTasks), play.Handlers)
 	for i := 0; i < len(p.guesses); i++ {
 		p.guess(p.guesses[i])
@@ -147,7 +149,7 @@ func (p *playCheck) steps(steps []playbook.Step, handlers []*playbook.Task) {
 }
 
 func (p *playCheck) visit(t *playbook.Task) {
-	p.taskFiles[t.Pos.File] = true
+	p.guessed[t.Pos.File] = true
 	p.keywords(t)
 	topics, isList := value.Sequence(t.Notify.Value)
 	if !isList {
@@ -175,5 +177,6 @@ func (p *playCheck) visit(t *playbook.Task) {
 func (p *playCheck) include(t *playbook.Task, args *value.Dict) {
 	included, err := p.Loader.Include(t, args)
 	p.Error(err)
+	p.unsure = p.unsure || err != nil
 	p.steps(included.Steps, included.Handlers)
 }

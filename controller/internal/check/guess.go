@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,26 +23,38 @@ func (p *playCheck) guess(t *playbook.Task) {
 		p.Warn(value.Errorf(t.Pos, "what this includes is known only in a run, so it was not checked"))
 		return
 	}
-	pattern := filepath.Base(jinjaPart().ReplaceAllString(strings.TrimSpace(name.Source), "*"))
-	dir := filepath.Join(filepath.Dir(t.Pos.File), filepath.Dir(jinjaPart().ReplaceAllString(name.Source, ".")))
-	if t.Role != nil {
-		dir = filepath.Join(t.Role.Path, "tasks")
-	}
 	matched := false
-	for _, path := range filesUnder(dir, t.Role != nil, ".yml", ".yaml") {
-		if !pyglob.Match(pattern, filepath.Base(path)) || !p.holdsTasks(path, t.Role != nil) {
+	for _, path := range candidates(t, jinjaPart().ReplaceAllString(strings.TrimSpace(name.Source), "*")) {
+		if !p.holdsTasks(path, t.Role != nil) {
 			continue
 		}
-		if matched = true; !p.taskFiles[path] {
-			p.taskFiles[path] = true
+		if matched = true; !p.guessed[path] {
+			p.guessed[path] = true
 			p.include(t, value.DictOf("file", path))
 		}
 	}
 	if !matched {
 		p.unsure = true
-		p.Warn(value.Errorf(name.Pos, "no file in %s fits this name, so what it includes was not checked", dir))
+		p.Warn(value.Errorf(name.Pos, "no file of tasks fits this name, so what it includes was not checked"))
 	}
 }
+
+// candidates lists the files that a pattern may name. In a role a variable may stand for folders too.
+func candidates(t *playbook.Task, pattern string) []string {
+	dir := filepath.Dir(t.Pos.File)
+	if t.Role == nil {
+		paths, _ := filepath.Glob(filepath.Join(dir, strings.TrimPrefix(pattern, "*/")))
+		return slices.DeleteFunc(paths, func(path string) bool { return !isYAML(path) })
+	}
+	if !t.Handler {
+		dir = filepath.Join(t.Role.Path, "tasks")
+	}
+	return filesUnder(dir, func(path string) bool {
+		return isYAML(path) && pyglob.Match(filepath.Base(pattern), filepath.Base(path))
+	})
+}
+
+func isYAML(path string) bool { return filepath.Ext(path) == ".yml" || filepath.Ext(path) == ".yaml" }
 
 // holdsTasks tells a file of tasks from the playbooks and variables beside it.
 func (c *Checker) holdsTasks(path string, inRole bool) bool {
@@ -59,16 +72,11 @@ func (c *Checker) holdsTasks(path string, inRole bool) bool {
 	return isList || data == nil
 }
 
-func filesUnder(dir string, deep bool, extensions ...string) []string {
+func filesUnder(dir string, wanted func(path string) bool) []string {
 	var files []string
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error { // What can't be read is no candidate.
-		if err == nil && entry.IsDir() && path != dir && !deep {
-			return fs.SkipDir
-		}
-		for _, extension := range extensions {
-			if err == nil && !entry.IsDir() && filepath.Ext(path) == extension {
-				files = append(files, path)
-			}
+		if err == nil && !entry.IsDir() && wanted(path) {
+			files = append(files, path)
 		}
 		return nil
 	})

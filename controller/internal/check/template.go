@@ -4,8 +4,10 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/jinja"
@@ -134,7 +136,7 @@ func (c *Checker) templateFile(path string, syntax jinja.Syntax) error {
 // a file may be unused, or have delimiters of its own, so a fault is a warning.
 func (c *Checker) otherTemplates() {
 	for _, role := range slices.Sorted(maps.Keys(c.roles)) {
-		for _, path := range filesUnder(filepath.Join(role, "templates"), true, ".j2") {
+		for _, path := range filesUnder(filepath.Join(role, "templates"), func(path string) bool { return filepath.Ext(path) == ".j2" }) {
 			c.Warn(c.templateFile(path, jinja.DefaultSyntax()))
 		}
 	}
@@ -175,8 +177,20 @@ func (c *Checker) findPlugin(kind content.Kind, use jinja.Use) (*content.Plugin,
 	if c.Native.Has(use.Kind, use.Name) && (kind != content.Lookup || c.Loader.Content().Own(kind, use.Name) == nil) {
 		return &content.Plugin{Native: true}, nil
 	}
-	return c.Loader.Content().Find(content.Query{Kind: kind, Name: use.Name, Native: func(fqcn string) bool { return c.Native.Has(use.Kind, fqcn) }})
+	plugin, err := c.Loader.Content().Find(content.Query{Kind: kind, Name: use.Name, Native: func(fqcn string) bool { return c.Native.Has(use.Kind, fqcn) }})
+	if err == nil || kind == content.Lookup || strings.Contains(use.Name, ".") {
+		return plugin, err
+	}
+	for _, file := range c.Loader.Content().Files(kind) {
+		if code, _ := c.Files.Text(file); !namedEntry().MatchString(code) {
+			c.Warn(value.Errorf(value.Pos{File: file}, "only Python can tell which %ss this file defines, so it is taken to define the unknown ones", kind))
+			return &content.Plugin{Path: file}, nil
+		}
+	}
+	return nil, err
 }
+
+var namedEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`['"]\w+['"] *:`) })
 
 func (c *Checker) missing(kind content.Kind, m mention, cause error) error {
 	if absent, ok := errors.AsType[*content.MissingCollectionError](cause); ok {

@@ -38,7 +38,6 @@ func parsePairs(source authored, freeForm bool) (*value.Dict, error) {
 	pairs := value.NewDict(1)
 	pairs.Pos = source.pos
 	var rest []byte
-	hasRest := false
 	for _, word := range words {
 		if strings.Contains(word, "=") || strings.Contains(word, `\`) {
 			decoded := unescape(word)
@@ -54,9 +53,9 @@ func parsePairs(source authored, freeForm bool) (*value.Dict, error) {
 		if len(rest) > 0 && rest[len(rest)-1] != '\n' {
 			rest = append(rest, ' ')
 		}
-		rest, hasRest = append(rest, word...), true
+		rest = append(rest, word...)
 	}
-	if hasRest && source.text != "" {
+	if len(rest) > 0 {
 		pairs.Set(RawParams, source.part(string(rest)))
 	}
 	return pairs, nil
@@ -174,7 +173,7 @@ func splitWords(text string, pos value.Pos) ([]string, error) {
 				continue
 			case i > 0 && (inside || piece == ""):
 				word.WriteByte(' ')
-			case !inside && begun:
+			case !inside && begun && piece != "":
 				words = append(words, word.String())
 				word.Reset()
 			}

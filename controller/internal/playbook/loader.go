@@ -16,8 +16,8 @@ import (
 
 // Limits, far above what real playbooks bring.
 const (
-	maxDepth  = 500       // Files within files, by import, include or dependency.
-	maxSteps  = 1_000_000 // Tasks, blocks, roles and plays that one playbook or include expands to.
+	maxDepth  = 500     // Files within files, by import, include or dependency.
+	maxSteps  = 500_000 // Tasks, blocks, roles and plays that one playbook or include expands to.
 	maxErrors = 1000
 )
 
@@ -47,10 +47,11 @@ type Options struct {
 
 // Loader reads playbooks and what they include. It is safe for concurrent use.
 type Loader struct {
-	opts     Options
-	warned   sync.Map
-	mu       sync.Mutex
-	included map[includeKey]*Included
+	opts      Options
+	stepLimit int
+	warned    sync.Map
+	mu        sync.Mutex
+	included  map[includeKey]*Included
 }
 
 // NewLoader makes a Loader.
@@ -61,11 +62,14 @@ func NewLoader(opts Options) *Loader {
 	if opts.Content == nil {
 		opts.Content = content.New(opts.Config)
 	}
-	return &Loader{opts: opts, included: map[includeKey]*Included{}}
+	return &Loader{opts: opts, stepLimit: maxSteps, included: map[includeKey]*Included{}}
 }
 
 // Content is the Finder that knows the plugins of all that has been loaded.
 func (l *Loader) Content() *content.Finder { return l.opts.Content }
+
+// WarnTo replaces Options.Warn. Call it before loading.
+func (l *Loader) WarnTo(warn func(pos value.Pos, message string)) { l.opts.Warn = warn }
 
 // Load reads a playbook, given by path or as namespace.collection.name. Its
 // error joins every fault found, and comes with as much as could be read.
@@ -123,11 +127,11 @@ func (r *reading) hintf(pos value.Pos, hint, format string, args ...any) {
 
 // spend counts a step, and reports whether the reading may go on.
 func (r *reading) spend(pos value.Pos) bool {
-	if r.steps++; r.steps == maxSteps+1 {
+	if r.steps++; r.steps == r.stepLimit+1 {
 		r.hintf(pos, "look for files or roles that each import the next several times",
-			"the playbook expands to more than the limit of %d tasks", maxSteps)
+			"the playbook expands to more than the limit of %d tasks", r.stepLimit)
 	}
-	return r.steps <= maxSteps
+	return r.steps <= r.stepLimit
 }
 
 func (l *Loader) warnf(pos value.Pos, format string, args ...any) {
