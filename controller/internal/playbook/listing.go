@@ -25,7 +25,7 @@ func (l *Loader) List(book *Playbook, what Listing) ([]byte, error) {
 	if what.Hosts == nil && !what.Tasks && !what.Tags {
 		return out, nil
 	}
-	if only := what.Selection.Only; what.Tags && (len(only) == 0 || slices.Equal(only, []string{"all"})) {
+	if only := what.Selection.Only; what.Tags && len(what.Selection.Skip) == 0 && (len(only) == 0 || slices.Equal(only, []string{"all"})) {
 		what.Selection.Only = []string{"all", "never"}
 	}
 	for i, p := range book.Plays {
