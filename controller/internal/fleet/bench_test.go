@@ -67,8 +67,8 @@ func BenchmarkPull(b *testing.B) {
 	}
 }
 
-// BenchmarkTenThousandConnections spreads them over four agents, with a task that needs no plugin.
-func BenchmarkTenThousandConnections(b *testing.B) {
+// BenchmarkManyConnections spreads them over four agents, with a task that needs no plugin.
+func BenchmarkManyConnections(b *testing.B) {
 	s := newSite(b, fleet.Options{})
 	var hosts []*host
 	for i := range 4 {
@@ -77,7 +77,7 @@ func BenchmarkTenThousandConnections(b *testing.B) {
 	everywhere := func() time.Duration {
 		began := time.Now()
 		var calls sync.WaitGroup
-		for i := range 10000 {
+		for i := range setting("DROVER_BENCH_CONNECTIONS", 10000) {
 			h := hosts[i%len(hosts)]
 			target := remote.Target{Name: fmt.Sprint("n", i), AgentName: h.target.AgentName, Address: h.address, Retries: -1}
 			calls.Go(func() {

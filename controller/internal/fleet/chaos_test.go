@@ -21,13 +21,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/remote"
 )
 
-func setting(name string, fallback int) int {
-	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
-		return n
-	}
-	return fallback
-}
-
 func descriptors(t *testing.T, pid int) int {
 	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	check(t, err)

@@ -40,7 +40,7 @@ type Fleet struct {
 	options   Options
 	identity  func() (*identity.Store, error)
 	slots     chan struct{} // One for each open connection.
-	dials     dialGate
+	dials     *dialGate
 	transfers chan struct{} // One for each pull being answered.
 	warned    sync.Map
 
@@ -61,7 +61,7 @@ func New(options Options) *Fleet {
 		options:   options,
 		identity:  sync.OnceValues(func() (*identity.Store, error) { return options.Home.Identity() }),
 		slots:     make(chan struct{}, cmp.Or(options.MaxConnections, connectionBudget())),
-		dials:     dialGate{places: make(chan struct{}, maxDials)},
+		dials:     newDialGate(),
 		transfers: make(chan struct{}, maxTransfers),
 		conns:     map[string]*conn{},
 		byAgent:   map[string]*conn{},

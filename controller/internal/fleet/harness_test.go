@@ -321,6 +321,13 @@ func source(content []byte) remote.Source {
 	}}
 }
 
+func setting(name string, fallback int) int {
+	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return n
+	}
+	return fallback
+}
+
 // needLong marks a test that has to wait for real timeouts.
 func needLong(t *testing.T) {
 	if os.Getenv("DROVER_TEST_LONG") == "" {
