@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/internal/inventory/listing"
-	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/yaml"
 )
@@ -85,7 +84,7 @@ func (f *inventoryFlags) render(l listing.Lister, group string) ([]byte, error) 
 	switch {
 	case f.graph:
 		graph, err := l.Graph(group, f.vars)
-		return []byte(report.Safe(graph)), err
+		return []byte(graph), err
 	case !f.list:
 		document, err = l.Host(f.host)
 	case f.asYAML:

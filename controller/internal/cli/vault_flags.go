@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vault"
 )
 
@@ -78,7 +79,14 @@ type promptError struct{ error }
 func (e promptError) Unwrap() error { return e.error }
 
 func askPassword(ctx context.Context, id string, confirm bool) ([]byte, error) {
-	t := terminal.Open(os.Stdin, os.Stderr, os.Stderr)
+	// Standard input may be the text to encrypt.
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil, promptError{&value.Error{Err: terminal.ErrNoTerminal,
+			Hint: "name a file with --vault-password-file FILE, or - for standard input"}}
+	}
+	defer tty.Close()
+	t := terminal.Open(tty, tty, tty)
 	defer t.Close()
 	ctx = t.Interruptible(ctx)
 	which := ""

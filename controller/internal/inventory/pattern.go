@@ -21,7 +21,7 @@ func lazyRegexp(expr string) func() *regexp.Regexp {
 
 var (
 	termForm      = lazyRegexp(`(?:[^\s:\[\]]|\[[^\]]*\])+`)
-	subscriptForm = lazyRegexp(`^(.+)\[(?:(-?\d{1,9})|(\d{0,9}):(\d{0,9})|(\d{1,9})-(\d{0,9}))\]$`)
+	subscriptForm = lazyRegexp(`^(.+)\[(?:(-?\d{1,9})|(\d{1,9})[:-](\d{0,9}))\]$`)
 )
 
 // Match returns the hosts that the patterns select and the limit allows, in
@@ -155,7 +155,7 @@ func (inv *Inventory) matchTerm(term string) ([]*Host, error) {
 		return n
 	}
 	if m[2] == "" {
-		first, end := number(m[3], m[5], "0"), number(m[4], m[6], strconv.Itoa(len(hosts)))+1
+		first, end := number(m[3]), number(m[4], strconv.Itoa(len(hosts)))+1
 		return hosts[min(first, end, len(hosts)):min(end, len(hosts))], nil
 	}
 	i := number(m[2])

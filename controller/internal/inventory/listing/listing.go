@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/inventory"
+	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -169,7 +170,7 @@ func (d *graph) line(depth int, text string) {
 	if depth > 0 {
 		d.text.WriteString(strings.Repeat("  |", depth) + "--")
 	}
-	d.text.WriteString(text + "\n")
+	d.text.WriteString(report.Safe(text) + "\n")
 }
 
 func (d *graph) draw(name string, depth int) {
