@@ -114,11 +114,16 @@ func (l *Loader) open(path string) (*file, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := l.files[path]
-	if f == nil || !os.SameFile(f.info, info) || f.info.Size() != info.Size() || !f.info.ModTime().Equal(info.ModTime()) {
+	if f == nil || changed(f.info, info) {
 		f = l.newFile(path, info)
 		l.files[path] = f
 	}
 	return f, nil
+}
+
+// changed is false for a pipe, which can be read only once.
+func changed(before, now fs.FileInfo) bool {
+	return !os.SameFile(before, now) || now.Mode().IsRegular() && (before.Size() != now.Size() || !before.ModTime().Equal(now.ModTime()))
 }
 
 func (l *Loader) newFile(path string, info fs.FileInfo) *file {
