@@ -18,6 +18,9 @@ import (
 	"github.com/drover-project/drover/plugins/spec"
 )
 
+// maxTreeDiff is how much new content the diffs of one task show.
+const maxTreeDiff = 8 << 20
+
 // copier puts the entries of a manifest in place, and asks its origin only for the files that differ.
 type copier struct {
 	spec.Copy
@@ -274,7 +277,12 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 		switch {
 		case file.stale:
 			c.changes = append(c.changes, sdk.Change{
-				Diff: func() sdk.Diff { return file.dest.Diff(shown[file.Entry], file.Size) },
+				Diff: func() sdk.Diff {
+					if content, ok := shown[file.Entry]; ok || file.Size > fileops.MaxDiff {
+						return file.dest.Diff(content, file.Size)
+					}
+					return sdk.Diff{Prepared: file.dest.Path + " differs, but this task has shown all the content that it may\n"}
+				},
 				Apply: func(ctx context.Context) error {
 					deliver, err := open()
 					if err != nil {
@@ -311,7 +319,13 @@ func (c *copier) contentToShow(ctx context.Context, stale []*filetree.Entry) (ma
 	if !c.task.DiffMode() {
 		return nil, nil
 	}
-	small := slices.DeleteFunc(slices.Clone(stale), func(e *filetree.Entry) bool { return e.Size > fileops.MaxDiff })
+	var small []*filetree.Entry
+	room := int64(maxTreeDiff)
+	for _, e := range stale {
+		if e.Size <= min(fileops.MaxDiff, room) {
+			small, room = append(small, e), room-e.Size
+		}
+	}
 	deliver, err := c.origin.open(ctx, small)
 	shown := map[*filetree.Entry][]byte{}
 	for i := 0; err == nil && i < len(small); i++ {

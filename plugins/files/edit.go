@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/drover-project/drover/internal/charset"
+	"github.com/drover-project/drover/internal/safefile"
 	"github.com/drover-project/drover/plugins/files/textedit"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
@@ -80,6 +82,10 @@ func (d *document) plan(ctx context.Context, edited, message, backupKey string) 
 		content, err := d.charset.Encode(d.mark + edited)
 		if err != nil {
 			return sdk.Plan{}, err
+		}
+		if target, err := os.Stat(d.Path); err == nil && d.IsLink() {
+			// The file that replaces the link has the content from behind it, so it must be no more open.
+			attrs = attrs.WithPerm(attrs.Meta(safefile.MetaOf(target), false).Perm)
 		}
 		if changes, err = d.ChangesTo(ctx, content, fileops.Write{Attrs: attrs, Safeguards: d.args.Safeguards, MakeDirs: true}); err != nil {
 			return sdk.Plan{}, err

@@ -109,3 +109,14 @@ func TestWaitForPort(t *testing.T) {
 	expect(false, "state", "stopped")
 	expect(true)
 }
+
+func TestIniFileThatReplacesALinkIsNoMoreOpen(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(dir+"/real", []byte("password = x\n"), 0o600))
+	must(t, os.Symlink("real", dir+"/link"))
+	if reply := run(t, "ini_file", "path", dir+"/link", "option", "a", "value", "1"); reply.Values.Get("mode") != "0600" {
+		t.Errorf("got %v", reply.Values)
+	}
+	holds(t, dir+"/link", "password = x\na = 1\n")
+	holds(t, dir+"/real", "password = x\n")
+}

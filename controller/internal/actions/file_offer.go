@@ -70,7 +70,7 @@ func (t *Task) buildOffer(m *filetree.Manifest, how offering) ([]remote.Source, 
 		if e.Kind != filetree.File {
 			continue
 		}
-		content, err := t.load(e, how)
+		content, err := t.load(e, how, total <= maxInline)
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +100,7 @@ func (t *Task) buildOffer(m *filetree.Manifest, how offering) ([]remote.Source, 
 }
 
 // load fills in the entry's digest if that is due, and returns its content if that is to stay in memory.
-func (t *Task) load(e *filetree.Entry, how offering) (content []byte, err error) {
+func (t *Task) load(e *filetree.Entry, how offering, inline bool) (content []byte, err error) {
 	encrypted := false
 	switch {
 	case how.hashSmall && e.Size <= maxSmall:
@@ -124,7 +124,7 @@ func (t *Task) load(e *filetree.Entry, how offering) (content []byte, err error)
 		return append([]byte{}, content...), nil
 	}
 	held, _ := Once(t.Shared, heldKey{}, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
-	if content == nil || held.Add(e.Size) > maxHeld {
+	if content == nil || !inline && held.Add(e.Size) > maxHeld {
 		return nil, nil
 	}
 	return content, nil

@@ -62,10 +62,12 @@ func (r *repository) check() error {
 			return fmt.Errorf("%q starts with a dash, so git would take it for an option", word)
 		}
 	}
-	if r.Repo = r.task.ExpandPath(r.Repo); filepath.IsAbs(r.Repo) && fileops.IsDir(r.Repo) {
-		r.Repo = "file://" + r.Repo // Only so does git honour a depth.
+	if r.Repo = r.task.ExpandPath(r.Repo); !fileops.IsDir(r.Repo) {
+		return nil
 	}
-	return nil
+	local, err := filepath.Abs(r.Repo)
+	r.Repo = "file://" + local // Only so does git honour a depth.
+	return err
 }
 
 func (r *repository) converge(ctx context.Context) error {
@@ -177,8 +179,7 @@ func (r *repository) pointAtRepo(ctx context.Context) error {
 		return err
 	}
 	plain := func(address string) string { return strings.TrimRight(strings.TrimPrefix(address, "file://"), "/") }
-	relative, _ := filepath.Abs(r.Repo) // A clone records a relative path in full.
-	moved := plain(address) != plain(r.Repo) && filepath.Clean(address) != relative
+	moved := plain(address) != plain(r.Repo)
 	r.result.Changed = r.result.Changed || moved
 	if r.result.Values.Set("remote_url_changed", moved); !moved {
 		r.Repo = address

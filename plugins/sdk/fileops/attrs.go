@@ -34,6 +34,9 @@ func Owners(t *sdk.Task) *safefile.Owners {
 // Resolve checks the attributes before anything is written. In check mode an unknown
 // owner or group is only a warning, since an earlier task may be about to add it.
 func Resolve(ctx context.Context, t *sdk.Task, given spec.FileAttrs) (*Attrs, error) {
+	if unsafe, _ := spec.Bool(t.Getenv("ANSIBLE_UNSAFE_WRITES")); unsafe && !t.Args().Has("unsafe_writes") {
+		given.UnsafeWrites = true
+	}
 	a := &Attrs{task: t, given: given}
 	var err error
 	if given.Mode != "" {
