@@ -38,8 +38,14 @@ func planSlurp(_ context.Context, _ *sdk.Task, a spec.Slurp) (sdk.Plan, error) {
 	return sdk.Plan{}, err
 }
 
+type fetchArgs struct {
+	spec.Fetch
+	// Have is the checksum of the copy that the controller has, which then need not be sent.
+	Have string `arg:"_have"`
+}
+
 // planFetch sends the file as the task's data, unless the controller has it. The result's "unreadable" says why there is neither.
-func planFetch(ctx context.Context, t *sdk.Task, a spec.Fetch) (sdk.Plan, error) {
+func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) {
 	file, info, err := safefile.OpenRegular(string(a.Src))
 	if err != nil {
 		why := err.Error()

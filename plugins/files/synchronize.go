@@ -14,7 +14,14 @@ import (
 	"github.com/drover-project/drover/plugins/spec"
 )
 
-func runSynchronize(ctx context.Context, t *sdk.Task, a spec.Synchronize) (sdk.Result, error) {
+type synchronizeArgs struct {
+	spec.Synchronize
+	// Step and Options are what the controller makes of the user's arguments.
+	Step    string `arg:"_step"`
+	Options string `arg:"_options"`
+}
+
+func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Result, error) {
 	var options filetree.Options
 	if a.Step == "" || json.Unmarshal([]byte(a.Options), &options) != nil {
 		return sdk.Result{}, errors.New("synchronize needs the controller while it runs, so it can't be used with async")

@@ -118,8 +118,6 @@ type Fetch struct {
 	Flat             bool   `arg:"flat" doc:"dest is the file itself or, if it ends in /, the directory that holds it."`
 	FailOnMissing    bool   `arg:"fail_on_missing" default:"true" doc:"Fail if the file can't be read."`
 	ValidateChecksum bool   `arg:"validate_checksum" default:"true" doc:"What arrives is checked against what was read in either case."`
-	// Have is the checksum of the copy that the controller has, which then need not be sent.
-	Have string `arg:"_have"`
 }
 
 // Slurp holds the arguments of slurp.

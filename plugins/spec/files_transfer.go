@@ -70,10 +70,6 @@ type Synchronize struct {
 	UseSSHArgs   bool   `arg:"use_ssh_args" doc:"For SSH, which is not used."`
 	Multiplexing bool   `arg:"ssh_connection_multiplexing" doc:"For SSH, which is not used."`
 	VerifyHost   bool   `arg:"verify_host" doc:"Hosts are verified in either case."`
-
-	// Step and Options are what the controller makes of the rest.
-	Step    string `arg:"_step"`
-	Options string `arg:"_options"`
 }
 
 // MirrorResult is the result of synchronize, at whichever end it received, given a line for each change.
