@@ -11,6 +11,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -28,7 +31,7 @@ func stringMethods() map[string]stringMethod {
 
 func newStringMethods() map[string]stringMethod {
 	return map[string]stringMethod{
-		"upper": plain(upper), "lower": plain(strings.ToLower), "title": plain(title),
+		"upper": plain(upper), "lower": plain(lower), "title": plain(title),
 		"capitalize": plain(capitalize), "swapcase": plain(swapCase),
 		"casefold": plain(func(s string) string { return strings.ToLower(upper(s)) }),
 
@@ -72,7 +75,19 @@ func withText(f func(s, other string) string) stringMethod {
 	}
 }
 
-func upper(s string) string { return strings.ToUpper(strings.ReplaceAll(s, "ß", "SS")) }
+func upper(s string) string {
+	if isASCII(s) {
+		return strings.ToUpper(s)
+	}
+	return cases.Upper(language.Und).String(s)
+}
+
+func lower(s string) string {
+	if isASCII(s) {
+		return strings.ToLower(s)
+	}
+	return cases.Lower(language.Und).String(s)
+}
 
 func isCased(r rune) bool { return unicode.IsUpper(r) || unicode.IsLower(r) || unicode.IsTitle(r) }
 

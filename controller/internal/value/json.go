@@ -132,6 +132,9 @@ func (j *JSON) object(dst []byte, m Mapping, depth int) (_ []byte, err error) {
 	}
 	dst = append(dst, '{')
 	for i, key := range keys {
+		if _, isTuple := key.(Tuple); isTuple {
+			return nil, errors.New("a tuple can't be a key in JSON")
+		}
 		name := Str(key)
 		if _, isBool := key.(bool); isBool || key == nil {
 			word, _ := j.value(nil, key, 0)
