@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"google.golang.org/grpc/mem"
@@ -11,6 +12,9 @@ import (
 	"github.com/drover-project/drover/internal/wire"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
+
+// unusedOutput is how much is kept of the end of output that only people read.
+const unusedOutput = 8 << 20
 
 // collector builds a reply from a task's events, within limits that hold whatever an agent sends.
 type collector struct {
@@ -22,8 +26,9 @@ type collector struct {
 
 // pieces gathers bytes with no copy as it grows. Over the limit it only counts them.
 type pieces struct {
-	parts [][]byte
-	size  int64
+	parts   [][]byte
+	size    int64
+	dropped int64
 }
 
 func (p *pieces) over() bool { return p.size > wire.MaxOutput }
@@ -37,6 +42,15 @@ func (p *pieces) add(data []byte) {
 		p.parts[last] = append(p.parts[last], data...)
 	case len(data) > 0:
 		p.parts = append(p.parts, data)
+	}
+}
+
+// keepEnd drops whole parts from the front, as long as limit bytes remain.
+func (p *pieces) keepEnd(limit int64) {
+	for len(p.parts) > 0 && p.size-int64(len(p.parts[0])) >= limit {
+		first := int64(len(p.parts[0]))
+		p.parts[0] = nil
+		p.parts, p.size, p.dropped = p.parts[1:], p.size-first, p.dropped+first
 	}
 }
 
@@ -67,6 +81,10 @@ func (c *collector) add(event *modulev1.Event, payload mem.BufferSlice) error {
 	}
 	c.stdout.add(event.GetStdout())
 	c.stderr.add(event.GetStderr())
+	if c.call.OutputUnused {
+		c.stdout.keepEnd(unusedOutput)
+		c.stderr.keepEnd(unusedOutput)
+	}
 	if c.result.add(event.GetResult()); c.result.over() {
 		return failed("the task's result is over the limit of %d MiB", wire.MaxOutput>>20)
 	}
@@ -101,6 +119,10 @@ func (c *collector) reply(outcome *modulev1.Outcome, user string) (*remote.Reply
 			(c.stdout.size+c.stderr.size)>>20, wire.MaxOutput>>20)
 		failure.Hint = "send the output to a file, and fetch that"
 		return nil, failure
+	}
+	if dropped := c.stdout.dropped + c.stderr.dropped; dropped > 0 && c.call.Watcher != nil {
+		c.call.Watcher.Warn(fmt.Sprintf("the result leaves out the first %d bytes of output; only a registered one keeps more than %d MiB",
+			dropped, unusedOutput>>20))
 	}
 	reply.Stdout, reply.Stderr = c.stdout.join(), c.stderr.join()
 	if outcome.GetTrimOutput() {

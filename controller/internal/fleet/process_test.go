@@ -197,6 +197,13 @@ func TestOutputOverTheLimitIsStreamedButNeverSilentlyCut(t *testing.T) {
 	watch(flood).output = func(data []byte) { streamed.Add(int64(len(data))) }
 	wantClass(t, h.try(t.Context(), flood), remote.Failed, "limit of 128 MiB")
 	equal(t, streamed.Load(), 140000000)
+
+	flood = h.shell("head -c 20000000 /dev/zero; echo end")
+	flood.OutputUnused = true
+	w := watch(flood)
+	kept := h.ok(flood).Stdout
+	equal(t, len(kept) < 9<<20 && strings.HasSuffix(string(kept), "end"), true)
+	equal(t, len(w.warnings), 1)
 }
 
 func TestAnyBytesSurvive(t *testing.T) {
