@@ -38,10 +38,8 @@ func Parse(data []byte, path string) (value.Value, error) { return Parser{}.Pars
 // Jinja in it. An error is a *value.Error.
 func (p Parser) Parse(data []byte, path string) (value.Value, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if start := bytes.TrimLeft(data, " \t\r\n"); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
-		if v, err := p.ParseJSON(data, path); err == nil {
-			return v, nil
-		}
+	if v, err := p.ParseJSON(data, path); err == nil {
+		return v, nil
 	}
 	v, err := (&builder{Parser: p, path: path, authored: true}).single(data)
 	return value.Freeze(v), err
@@ -80,8 +78,16 @@ func (b *builder) single(data []byte) (value.Value, error) {
 }
 
 func (b *builder) compose(data []byte) ([]*goyaml.Node, error) {
-	b.data = data
 	documents, err := composeAll(data)
+	for range maxRespellings {
+		respelt := respell(data, err)
+		if respelt == nil {
+			break
+		}
+		data = respelt
+		documents, err = composeAll(data)
+	}
+	b.data = data
 	if err == nil {
 		err = tabOnBlankLine(data)
 	}

@@ -35,14 +35,30 @@ func recordedCases(t testing.TB) []*value.Dict {
 	return cases
 }
 
+// accepted are texts that YAML allows and Ansible rejects, with what Drover reads.
+var accepted = map[string]string{
+	"a: &a.b 1":                `{"a":1}`,
+	"v: [:a]":                  `{"v":[":a"]}`,
+	"v: [a:]":                  `{"v":[{"a":null}]}`,
+	"-\ta":                     `["a"]`,
+	"a:\n  b: 1\n  \t\n  c: 2": `{"a":{"b":1,"c":2}}`,
+	"a: 'x'\n\t\nb: 2":         `{"a":"x","b":2}`,
+	"a: 1\n\t# c\nb: 2":        `{"a":1,"b":2}`,
+	"v: |\n  \ta\n":            `{"v":"\ta\n"}`,
+}
+
 func TestRecordedCases(t *testing.T) {
 	for _, c := range recordedCases(t) {
 		text := c.Value("yaml").(string)
 		v, err := yaml.Parse([]byte(text), "f.yml")
 		got, _ := value.ToJSON(v)
 		want, _ := value.ToJSON(c.Value("want"))
-		if (err != nil) != c.Has("error") || err == nil && !bytes.Equal(got, want) {
-			t.Errorf("%s: %q\n got %s, %v\nwant %s, error %v", c.Value("id"), text, got, err, want, c.Has("error"))
+		wantError := c.Has("error")
+		if read, ok := accepted[text]; ok {
+			want, wantError = []byte(read), false
+		}
+		if (err != nil) != wantError || err == nil && !bytes.Equal(got, want) {
+			t.Errorf("%s: %q\n got %s, %v\nwant %s, error %v", c.Value("id"), text, got, err, want, wantError)
 		}
 	}
 }
