@@ -28,14 +28,10 @@ func (c *Checker) task(t *playbook.Task) {
 			c.mentions = append(c.mentions, mention{jinja.Use{Kind: jinja.LookupKind, Name: loop.Lookup}, loop.Items.Pos, true})
 		}
 	}
+	c.value(t.Args)
 	switch {
-	case t.Action.Is(playbook.ValidateArgumentSpec): // Its descriptions are prose.
 	case t.Action.Is("assert"):
 		c.assertion(t)
-	default:
-		c.value(t.Args)
-	}
-	switch {
 	case t.Action.Is("include_vars"):
 		c.varsFile(argument(t, cmp.Or(firstOf(t.Args, "file"), playbook.RawParams)), t.SearchPath)
 	case t.Action.Spec != nil:
@@ -140,7 +136,6 @@ func (c *Checker) choice(param spec.Param, given playbook.Setting) {
 }
 
 func (c *Checker) assertion(t *playbook.Task) {
-	c.value(t.Args)
 	that := argument(t, "that")
 	list, isList := that.Value.(*value.List)
 	if !isList {

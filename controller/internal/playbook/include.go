@@ -162,30 +162,37 @@ func (r *reading) taskFile(t *Task, args *value.Dict, in scope) (string, []Step)
 	}
 	name = source.ExpandUser(strings.TrimSpace(name))
 	var tried []string
-	for _, dir := range taskDirs(in) {
+	dynamic := t.Action.Name == IncludeTasks
+	for _, dir := range taskDirs(in, dynamic) {
 		path := content.Join(dir, name)
 		if isFile(path) {
-			return path, r.stepsIn(frame{path: path, named: true, dynamic: t.Action.Name == IncludeTasks}, file.Pos, in)
+			return path, r.stepsIn(frame{path: path, named: true, dynamic: dynamic}, file.Pos, in)
 		}
 		tried = appendNew(tried, path)
 	}
-	r.hintf(file.Pos, cmp.Or(fileHint(tried[0]), "looked for "+strings.Join(tried, ", ")), "the task file %s was not found", name)
+	r.hintf(file.Pos, cmp.Or(fileHint(content.Join(filepath.Dir(in.file.path), name)), fileHint(tried[0]), "looked for "+strings.Join(tried, ", ")), "the task file %s was not found", name)
 	return "", nil
 }
 
-// taskDirs lists where a task file is looked for.
-func taskDirs(in scope) []string {
-	var dirs []string
+// taskDirs lists where a task file is looked for. In a role, Ansible tries the
+// folder of the naming file first for an import, but last for an include.
+func taskDirs(in scope, dynamic bool) []string {
+	var beside []string
 	for file := in.file; file != nil && file.named; file = file.outer {
-		dirs = appendNew(dirs, filepath.Dir(file.path))
+		beside = appendNew(beside, filepath.Dir(file.path))
 	}
 	if in.role == nil {
-		return append(dirs, in.dir)
+		return append(beside, in.dir)
 	}
+	ofRole := []string{filepath.Join(in.role.Path, "tasks"), in.role.Path}
 	if in.handlers {
-		dirs = append(dirs, filepath.Join(in.role.Path, "handlers"))
+		ofRole = slices.Insert(ofRole, 0, filepath.Join(in.role.Path, "handlers"))
 	}
-	return append(dirs, filepath.Join(in.role.Path, "tasks"), in.role.Path, filepath.Dir(in.file.path), filepath.Join(in.dir, "tasks"), in.dir)
+	ofPlay, own := []string{filepath.Join(in.dir, "tasks"), in.dir}, []string{filepath.Dir(in.file.path)}
+	if dynamic || len(beside) == 0 {
+		return slices.Concat(ofRole, ofPlay, beside, own)
+	}
+	return slices.Concat(own, ofPlay, beside, ofRole)
 }
 
 // fileHint suggests a neighbour of a file that is missing.

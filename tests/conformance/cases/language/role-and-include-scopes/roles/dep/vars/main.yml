@@ -1,0 +1,1 @@
+dep_var: dep

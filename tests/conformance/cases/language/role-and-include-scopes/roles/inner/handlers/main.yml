@@ -1,0 +1,1 @@
+- {name: inner handler, listen: all, set_fact: {log: "{{ log + ['inner handler'] }}"}}

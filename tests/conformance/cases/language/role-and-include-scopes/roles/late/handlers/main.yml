@@ -1,0 +1,1 @@
+- {name: late handler, listen: all, set_fact: {log: "{{ log + ['late handler'] }}"}}

@@ -1,0 +1,1 @@
+outer_default: outer

@@ -1,0 +1,5 @@
+dependencies: [dep]
+argument_specs:
+  main:
+    options:
+      level: {type: str}

@@ -1,0 +1,3 @@
+- include_tasks: near.yml
+- include_tasks: top.yml
+- import_tasks: beside.yml
