@@ -259,6 +259,9 @@ func (s *Server) keepHouse() {
 		signal.Notify(ended, syscall.SIGCHLD)
 		defer signal.Stop(ended)
 	}
+	if s.config.OwnsProcess {
+		pool.SweepSockets()
+	}
 	s.jobs.Prune()
 	tick, daily := time.NewTicker(min(s.config.Lease/4, 2*time.Second)), time.NewTicker(24*time.Hour)
 	defer tick.Stop()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -68,9 +69,22 @@ func hideDescriptors() {
 	}
 }
 
+// removeSocket clears what an agent that died while this plugin was starting could not.
+func removeSocket() {
+	dir := os.Getenv(plugin.EnvUnixSocketDir)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Type() == os.ModeSocket {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	_ = os.Remove(dir)
+}
+
 // exitAfter ends this process, and any task in it, once the agent is gone.
 func (s *service) exitAfter(lifeline io.Reader) {
 	_, _ = io.Copy(io.Discard, lifeline)
+	removeSocket()
 	if s.stop() {
 		for s.family.mustFinish() {
 			time.Sleep(lookEvery)

@@ -89,21 +89,6 @@ func command(key Key, socketDir string, lifeline *os.File) *exec.Cmd {
 	return cmd
 }
 
-// privateDir prefers memory, so that a task can still be sent to clear a full disk.
-func privateDir(owner *User) (dir string, err error) {
-	for _, parent := range []string{"/dev/shm", "/tmp", os.TempDir()} {
-		if dir, err = os.MkdirTemp(parent, "drover-"); err == nil {
-			break
-		}
-	}
-	if err == nil && owner != nil {
-		if err = os.Lchown(dir, int(owner.UID), int(owner.GID)); err != nil {
-			_ = os.Remove(dir)
-		}
-	}
-	return dir, err
-}
-
 func (p *Plugin) connect() error {
 	var socket string
 	var dialled sync.Once
@@ -231,22 +216,4 @@ func (w *lastWords) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return string(w.text)
-}
-
-// dialProcess connects to a socket only if pid is behind it: the plugin's user could have put another there.
-func dialProcess(ctx context.Context, socket string, pid int) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := conn.(*net.UnixConn).SyscallConn()
-	var peer int
-	if err == nil {
-		err = raw.Control(func(fd uintptr) { peer = peerPID(int(fd)) })
-	}
-	if err != nil || peer != pid {
-		_ = conn.Close()
-		return nil, errors.Join(errors.New("another process holds the plugin's socket"), err)
-	}
-	return conn, nil
 }
