@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
 	"encoding/binary"
@@ -10,9 +11,13 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/drover-project/drover/internal/safefile"
 )
@@ -97,35 +102,98 @@ func MD5(path string) any {
 	return nil
 }
 
+// plainFile is a bare descriptor. Over thousands of small files, an os.File would double the system calls.
+type plainFile struct {
+	fd   int
+	path string
+}
+
+func openPlain(path string) (plainFile, error) {
+	for {
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+		if file := (plainFile{fd, path}); !errors.Is(err, unix.EINTR) {
+			return file, file.failure(err)
+		}
+	}
+}
+
+func (f plainFile) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: "read", Path: f.path, Err: err}
+}
+
+func (f plainFile) Read(into []byte) (int, error) {
+	n, err := unix.Read(f.fd, into)
+	switch {
+	case errors.Is(err, unix.EINTR):
+		return 0, nil
+	case err == nil && n == 0:
+		return 0, io.EOF
+	}
+	return max(n, 0), f.failure(err)
+}
+
+func (f plainFile) stat() (stat unix.Stat_t, err error) {
+	if err = unix.Fstat(f.fd, &stat); err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		err = safefile.ErrNotRegular
+	}
+	return stat, f.failure(err)
+}
+
 // SumFile is Sum of the regular file at path.
 func SumFile(path string, copies ...io.Writer) (*Digest, error) {
-	file, _, err := safefile.OpenRegular(path)
+	file, err := openPlain(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
+	defer unix.Close(file.fd)
+	if _, err := file.stat(); err != nil {
+		return nil, err
+	}
 	return Sum(file, copies...)
 }
 
 // SumOrigin is Sum of the file that Scan found, and fails if that has changed since.
 func (e *Entry) SumOrigin(copies ...io.Writer) (*Digest, error) {
-	file, _, err := safefile.OpenRegular(e.Origin)
+	file, err := openPlain(e.Origin)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
+	defer unix.Close(file.fd)
 	digest, err := Sum(io.LimitReader(file, e.Stamp.Size), copies...)
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
+	now, err := file.stat()
+	if err == nil && (now.Size != e.Stamp.Size || now.Mtim.Nano() != e.Stamp.Modified) {
+		err = fmt.Errorf("%s: %w", e.Origin, ErrChanged)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if now := StampOf(info); now.Size != e.Stamp.Size || now.Modified != e.Stamp.Modified {
-		return nil, fmt.Errorf("%s: %w", e.Origin, ErrChanged)
-	}
 	return digest, nil
+}
+
+// Spread calls do for each index below count, on several processors if there are many, and stops at an error.
+func Spread(count int, do func(index int) error) error {
+	const worthAThread, maxThreads = 64, 8
+	var next atomic.Int64
+	work := func() error {
+		for i := int(next.Add(1)); i <= count; i = int(next.Add(1)) {
+			if err := do(i - 1); err != nil {
+				next.Store(int64(count))
+				return err
+			}
+		}
+		return nil
+	}
+	var helpers errgroup.Group
+	for range min(count/worthAThread, maxThreads, runtime.GOMAXPROCS(0)) - 1 {
+		helpers.Go(work)
+	}
+	return cmp.Or(work(), helpers.Wait())
 }
 
 // Stamp changes whenever a file does.

@@ -37,7 +37,8 @@ type Status struct {
 func Stat(info fs.FileInfo) Status {
 	stat := info.Sys().(*syscall.Stat_t)
 	accessed, changed := otherTimes(stat)
-	return Status{ //nolint:unconvert // The widths differ by system.
+	//nolint:unconvert // The widths differ by system.
+	return Status{
 		Mode: uint32(stat.Mode), UID: int(stat.Uid), GID: int(stat.Gid),
 		Device: uint64(stat.Dev), DeviceType: uint64(stat.Rdev), Inode: stat.Ino, Links: uint64(stat.Nlink),
 		Blocks: stat.Blocks, BlockSize: int64(stat.Blksize),

@@ -62,7 +62,7 @@ func parseClauses(part string) (clauses []clause, ok bool) {
 		who = PermBits
 	}
 	for rest != "" {
-		if !strings.Contains("+-=", rest[:1]) {
+		if strings.IndexAny(rest, "+-=") != 0 {
 			return nil, false
 		}
 		after := strings.TrimLeft(rest[1:], "rwxXstugo")

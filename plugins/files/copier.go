@@ -228,20 +228,27 @@ func (c *copier) planLink(ctx context.Context, e *filetree.Entry, dest string) e
 
 // compare finds the stale files. It hashes here first, while the sender is still hashing its large files.
 func (c *copier) compare(ctx context.Context) error {
-	var unhashed []*filetree.Entry
-	for _, file := range c.files {
+	err := filetree.Spread(len(c.files), func(i int) error {
+		file := c.files[i]
 		if file.kept || !file.dest.IsRegular() {
-			continue
+			return nil
 		}
 		if size := file.dest.Info.Size(); size == file.Size || max(size, file.Size) <= pageSize {
 			// A file that can't be read can still be replaced.
 			file.old, _ = filetree.SumFile(file.dest.Path, &meter{ctx: ctx, to: io.Discard})
 		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	var unhashed []*filetree.Entry
+	for _, file := range c.files {
 		if file.old != nil && file.Digest == nil {
 			unhashed = append(unhashed, file.Entry)
 		}
 	}
-	if err := errors.Join(ctx.Err(), c.origin.digests(ctx, unhashed)); err != nil {
+	if err := c.origin.digests(ctx, unhashed); err != nil {
 		return err
 	}
 	for _, file := range c.files {

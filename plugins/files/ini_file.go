@@ -18,6 +18,9 @@ func planIniFile(ctx context.Context, t *sdk.Task, a spec.IniFile) (sdk.Plan, er
 	if a.Section != nil && *a.Section == "" {
 		setting.Section = nil
 	}
+	if setting.Section == nil && len(a.SectionHasValues) > 0 {
+		return sdk.Plan{}, sdk.Fail("section_has_values picks among sections of one name, so it needs section")
+	}
 	for _, c := range a.SectionHasValues {
 		setting.Having = append(setting.Having, textedit.Condition{Option: c.Option, Values: oneOrMany(c.Value, c.Values)})
 	}

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"os/user"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -98,4 +100,31 @@ func TestLinkInAUsersDirectoryIsNotFollowed(t *testing.T) {
 	for _, name := range []string{"a", "b", "c", "d"} {
 		l.has("home/"+name, 0o666, stranger)
 	}
+}
+
+func TestAUserReplacesWhatItMayNotOwn(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("tree/sub/f", "new")
+	l.write("tree/g", "new")
+	l.write("shared/g", "old")
+	l.write("closed/f", "old")
+	for path, perm := range map[string]uint32{"..": 0o755, ".": 0o755, "shared": 0o777, "shared/g": 0o4755, "closed/f": 0o666} {
+		must(t, unix.Chmod(l.path(path), perm))
+	}
+	nobody, err := user.Lookup("nobody")
+	testkit.Need(t, err == nil, "the user nobody")
+	l.expect("changed=2 unreachable=0 failed=0 skipped=0 rescued=0 ignored=2", []string{
+		`copy: {src: tree/, dest: "{{ d }}/shared"}`,
+		`{copy: {content: refused, dest: "{{ d }}/shared/g", owner: root}, ignore_errors: true}`,
+		`{copy: {content: refused, dest: "{{ d }}/closed/f"}, ignore_errors: true}`,
+		`copy: {content: new, dest: "{{ d }}/closed/f", unsafe_writes: true}`,
+	}, "--become", "--become-user", "nobody")
+	uid, _ := strconv.Atoi(nobody.Uid)
+	l.has("shared/g", 0o755, uid)
+	l.has("closed/f", 0o666, 0)
+	for _, name := range []string{"shared/g", "shared/sub/f", "closed/f"} {
+		l.holds(name, "new")
+	}
+	l.lists("shared", "g", "sub")
 }

@@ -64,19 +64,25 @@ func (t *Task) buildOffer(m *filetree.Manifest, how offering) ([]remote.Source, 
 	for _, e := range m.Entries {
 		total += e.Size
 	}
+	contents := make([][]byte, len(m.Entries))
+	err := filetree.Spread(len(m.Entries), func(i int) (err error) {
+		if e := m.Entries[i]; e.Kind == filetree.File {
+			contents[i], err = t.load(e, how, total <= maxInline)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	sources := make([]remote.Source, 1, len(m.Entries)+2)
 	var late []func() (*filetree.Digest, error)
-	for _, e := range m.Entries {
+	for i, e := range m.Entries {
 		if e.Kind != filetree.File {
 			continue
 		}
-		content, err := t.load(e, how, total <= maxInline)
-		if err != nil {
-			return nil, err
-		}
 		e.Source = len(sources)
-		if content != nil {
-			sources = append(sources, inMemory(content, total <= maxInline))
+		if contents[i] != nil {
+			sources = append(sources, inMemory(contents[i], total <= maxInline))
 			continue
 		}
 		sources = append(sources, remote.Source{Size: e.Size, Open: func() (io.ReadSeekCloser, error) {

@@ -29,6 +29,9 @@ type Options struct {
 const outcomeless = " --wildcards --wildcards-match-slash --show-stored-names --show-transformed-names --overwrite " +
 	"--keep-directory-symlink --verbose -v -q -qq -o -z --gzip --gunzip --bzip2 -J --xz --zstd --no-selinux --no-xattrs --no-acls "
 
+// stripOption is often written short, as tar allows.
+const stripOption = "--strip-components"
+
 // Parse adds the command-line options of tar or unzip, and refuses by name any that it can't honour.
 func (o *Options) Parse(words []string, format Format) error {
 	root := os.Geteuid() == 0
@@ -36,7 +39,7 @@ func (o *Options) Parse(words []string, format Format) error {
 	words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "" })
 	for i := 0; i < len(words); i++ {
 		name, argument, hasArgument := strings.Cut(words[i], "=")
-		valued := len(name) >= len("--str") && strings.HasPrefix("--strip-components", name) ||
+		valued := len(name) >= len("--str") && strings.HasPrefix(stripOption, name) ||
 			slices.Contains([]string{"--transform", "--xform", "--exclude", "--add-file"}, name)
 		if valued && !hasArgument {
 			if i++; i == len(words) {
@@ -178,7 +181,7 @@ func parseRenames(script string) (renames []rename, _ error) {
 		}
 		compiled.Longest()
 		swaps := []string{`\\`, `\`, `\&`, "&", "&", "${0}", "$", "$$"}
-		for _, digit := range strings.Split("0123456789", "") {
+		for digit := range strings.SplitSeq("0123456789", "") {
 			swaps = append(swaps, `\`+digit, "${"+digit+"}")
 		}
 		renames = append(renames, rename{compiled, strings.NewReplacer(swaps...).Replace(with), strings.Contains(flags, "g")})
@@ -206,7 +209,7 @@ func cutUnescaped(text string, delimiter byte) (before, after string, found bool
 // extended turns a basic regular expression, in which these operators take a backslash, into the usual kind.
 func extended(basic string) string {
 	swaps := []string{`\\`, `\\`}
-	for _, operator := range strings.Split("(){}+?|", "") {
+	for operator := range strings.SplitSeq("(){}+?|", "") {
 		swaps = append(swaps, `\`+operator, operator, operator, `\`+operator)
 	}
 	return strings.NewReplacer(swaps...).Replace(basic)

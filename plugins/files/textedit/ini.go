@@ -207,5 +207,5 @@ func (s Setting) setOption(body []string) (_ []string, message string) {
 
 func isFiller(line string) bool {
 	line = strings.TrimLeft(line, " \t")
-	return line == "" || strings.Contains("\n#;", line[:1])
+	return line == "" || strings.IndexAny(line, "\n#;") == 0
 }
