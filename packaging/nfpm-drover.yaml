@@ -11,6 +11,8 @@ description: |-
 umask: 0o022
 contents:
   - {src: drover, dst: /usr/bin/drover}
+  - {src: drover-server.service, dst: /lib/systemd/system/drover-server.service, packager: deb}
+  - {src: drover-server.service, dst: /usr/lib/systemd/system/drover-server.service, packager: rpm}
   - {src: completions/drover.bash, dst: /usr/share/bash-completion/completions/drover}
   - {src: completions/drover.zsh, dst: /usr/share/zsh/vendor-completions/_drover, packager: deb}
   - {src: completions/drover.zsh, dst: /usr/share/zsh/site-functions/_drover, packager: rpm}

@@ -34,7 +34,7 @@ for platform; do
   echo "dist: $name"
   if [ "${platform%/*}" = linux ]; then
     lay_out "$stage/$name" linux "${platform#*/}" drover drover-agent
-    cp packaging/agent.yml packaging/drover-agent.service scripts/install-agent.sh "$stage/$name"
+    cp packaging/agent.yml packaging/drover-agent.service packaging/drover-server.service scripts/install-agent.sh "$stage/$name"
     for config in "$top"/packaging/nfpm-*.yaml; do
       for format in deb rpm; do
         (cd "$stage/$name" && ARCH=${platform#*/} "$NFPM" package --config "$config" --packager $format --target "$stage/out" >/dev/null)

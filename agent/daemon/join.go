@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -52,7 +53,10 @@ server must have, and goes to no other. With - it is read from standard input.`,
 			if err != nil {
 				return err
 			}
-			return enroll(bundle, c.IdentityDir, replace)
+			if err := enroll(bundle, c.IdentityDir, replace); err != nil || s.flags.Changed("identity-dir") || s.flags.Changed("config") {
+				return err
+			}
+			return restartUnit()
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "the server's `address`")
@@ -60,6 +64,19 @@ server must have, and goes to no other. With - it is read from standard input.`,
 	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to go on trying a server that does not answer")
 	_ = cmd.MarkFlagRequired("server")
 	return cmd
+}
+
+// restartUnit starts the packaged agent, which has been waiting for its credentials.
+func restartUnit() error {
+	const unit = "drover-agent.service"
+	if _, err := os.Stat("/run/systemd/system"); err != nil || exec.Command("systemctl", "is-enabled", "--quiet", unit).Run() != nil {
+		return nil
+	}
+	if said, err := exec.Command("systemctl", "restart", unit).CombinedOutput(); err != nil {
+		return fmt.Errorf("the host has joined, but its agent did not start: %s", said)
+	}
+	_, err := fmt.Println("Restarted", unit+".")
+	return err
 }
 
 func joinRequest(c *config, token string) (*controllerv1.JoinRequest, error) {

@@ -51,7 +51,9 @@ func (t *text) ranAs() {
 		parts = append(parts, user+" on "+HostList(slices.Collect(maps.Keys(t.users[user]))))
 	}
 	if len(parts) > 0 {
-		t.line(plain, "")
+		if !t.opts.AdHoc {
+			t.line(plain, "")
+		}
 		t.line(gray, "Tasks ran as "+strings.Join(parts, "; as ")+".")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,6 +16,11 @@ import (
 
 const outsideHint = "this job ran on a server, where the client's files outside the bundle can't be reached; " +
 	"keep them in the project and use relative paths"
+
+// missedFile goes by words, since the complaint may be any program's.
+var missedFile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)no such file|permission denied|not (be )?found|(can't|cannot|could not|unable to) (find|access)|does not exist`)
+})
 
 // Path gives the job's copy of a path on the client. A relative one is the same for both.
 func (j *Job) Path(onClient string) string {
@@ -80,7 +86,7 @@ func (j *Job) Emit(e *eventsv1.Event) {
 		j.asOnClient(&kind.Included.Name)
 	case *eventsv1.Event_Notice:
 		j.asOnClient(&kind.Notice.Text)
-		j.failure(kind.Notice.GetFailure(), true)
+		j.failure(kind.Notice.GetFailure(), true, nil)
 	case *eventsv1.Event_Result:
 		j.result(e.GetHost(), kind.Result)
 	}
@@ -89,7 +95,7 @@ func (j *Job) Emit(e *eventsv1.Event) {
 
 func (j *Job) result(host string, r *eventsv1.Result) {
 	_, onHost := j.used.Load(host)
-	j.failure(r.GetFailure(), r.GetUser() == "" || r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost")
+	j.failure(r.GetFailure(), r.GetUser() == "" || r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost", r.GetValues())
 	for _, d := range r.GetDiffs() {
 		j.asOnClient(&d.AfterHeader)
 	}
@@ -110,15 +116,14 @@ func (j *Job) position(at *eventsv1.Position) {
 }
 
 // failure explains a file that was missed on this side, where a local run may well have found it.
-func (j *Job) failure(f *eventsv1.Failure, here bool) {
+func (j *Job) failure(f *eventsv1.Failure, here bool, values []byte) {
 	if f == nil {
 		return
 	}
 	j.asOnClient(&f.Message)
 	j.asOnClient(&f.Hint)
 	j.position(f.GetPosition())
-	missed := regexp.MustCompile(`(?i)no such file|permission denied|not (be )?found|(can't|cannot|could not|unable to) (find|access)|does not exist`)
-	if here && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED && missed.MatchString(f.GetMessage()) {
+	if here && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED && (missedFile().MatchString(f.GetMessage()) || missedFile().Match(values)) {
 		f.Hint = strings.TrimSpace(f.GetHint() + "\n" + outsideHint)
 	}
 }
