@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -40,10 +41,7 @@ func FromEnvironment(address string) (Options, error) {
 	case token != "":
 		options.Token = func(context.Context) (string, error) { return token, nil }
 	case own.Key != nil:
-		options.Certificate = &tls.Certificate{PrivateKey: own.Key}
-		for _, cert := range own.Chain {
-			options.Certificate.Certificate = append(options.Certificate.Certificate, cert.Raw)
-		}
+		options.Certificate = Certificate(own.Key, own.Chain)
 	case os.Getenv("ACTIONS_ID_TOKEN_REQUEST_URL") != "":
 		options.Token = (&gitHubToken{audience: cmp.Or(os.Getenv("DROVER_AUDIENCE"), address)}).get
 	case os.Getenv("GITHUB_ACTIONS") == "true":
@@ -53,6 +51,18 @@ func FromEnvironment(address string) (Options, error) {
 	}
 	options.Pins, err = pins(strings.TrimSpace(os.Getenv("DROVER_SERVER_CA")), own.OperatorCAs)
 	return options, err
+}
+
+// Certificate pairs a key with its chain, for Options. With no key it gives nil.
+func Certificate(key crypto.Signer, chain []*x509.Certificate) *tls.Certificate {
+	if key == nil {
+		return nil
+	}
+	paired := &tls.Certificate{PrivateKey: key}
+	for _, cert := range chain {
+		paired.Certificate = append(paired.Certificate, cert.Raw)
+	}
+	return paired
 }
 
 func pins(setting string, cas []*x509.Certificate) (found []string, err error) {

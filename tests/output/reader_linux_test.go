@@ -37,7 +37,7 @@ func stalled(t *testing.T, d proc.Dir, line string) (*proc.Process, *os.File) {
 func TestAGibibyteToAStalledReader(t *testing.T) {
 	t.Parallel()
 	const lines, width = 1 << 20, 1023
-	task := fmt.Sprintf("  tasks:\n    - shell: yes $(printf %%0%dd 0) | head -n %d\n      failed_when: false\n    - shell: echo done; sleep 600\n", width, lines)
+	task := fmt.Sprintf("  tasks:\n    - shell: yes $(printf %%0%dd 0) | head -n %d\n      ignore_errors: true\n    - shell: echo done; sleep 600\n", width, lines)
 	d, _ := proc.NewDir(t, "play.yml", head+task).Lab("--hosts 1")
 	run, reader := stalled(t, d, play+" --stream")
 	awaitStandstill(t, run.Process.Pid)
@@ -48,7 +48,7 @@ func TestAGibibyteToAStalledReader(t *testing.T) {
 		got += bytes.Count(buf[:n], []byte("\n"))
 		tail = append(tail[max(0, len(tail)-16):], buf[max(0, n-64):n]...)
 	}
-	if peak := peakMiB(t, run.Process.Pid); got < lines || got > lines+20 || peak > 400 {
+	if peak := peakMiB(t, run.Process.Pid); got < lines || got > lines+20 || peak > 400 { // A result alone may hold 128 MiB.
 		t.Errorf("%d lines of %d came, and the controller held %d MiB", got, lines, peak)
 	}
 }

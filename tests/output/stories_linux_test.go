@@ -48,7 +48,7 @@ func TestARollingRestartWithATemplateErrorIsTheSameFromInsideTheFleet(t *testing
     - name: Check health
       command: echo green
       register: health
-      until: health.stdout | regex_search(wanted_colour)
+      until: health.stdout | trim is search(wanted_colour)
       delay: 0
 `).Lab("--hosts 3")
 	var outputs []string

@@ -111,8 +111,12 @@ func TestTheStatusAreaNamesSlowHostsAndGoesAway(t *testing.T) {
 	d.Write("go", "")
 	term.Exits(0)
 	term.Await(`ignored=0 +\r\n.*ignored=0`)
-	screen := term.Output()
-	proc.Match(t, screen[strings.LastIndex(screen, "waiting for"):], `\x1b\[2A\x1b\[J\x1b\[0;33mchanged: \[h2\]`)
+	if !proc.Eventually(func() bool {
+		return strings.LastIndex(term.Output(), "\x1b[2A\x1b[J") > strings.LastIndex(term.Output(), "waiting for")
+	}) {
+		t.Errorf("the status was left on the screen: %q", term.Output())
+	}
+	proc.Match(t, term.Output(), `\x1b\[0;33mchanged: \[h2\]`)
 
 	plain := d.With("NO_COLOR=1").StartOnTerminal("exec " + play)
 	plain.Await(`ignored=0 +\r\n.*ignored=0`)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/drover-project/drover/controller/internal/value"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -52,7 +54,7 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 		return
 	}
 	rc, message := gist(cause)
-	alike := particulars().ReplaceAllString(strings.ReplaceAll(message, host, ""), "")
+	alike := particulars().ReplaceAllString(withoutWord(message, host), "")
 	key := fmt.Sprint(of.GetName(), of.GetPosition().GetLine(), cause.GetFailure().GetClass(), rc, alike)
 	if f.groups[key] == nil {
 		f.groups[key] = &failureGroup{
@@ -62,6 +64,18 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 	}
 	f.groups[key].hosts = append(f.groups[key].hosts, host)
 	f.hosts++
+}
+
+// withoutWord drops word from text wherever it is not part of a longer one.
+func withoutWord(text, word string) string {
+	parts := strings.Split(text, word)
+	for i := range len(parts) - 1 {
+		before, _ := utf8.DecodeLastRuneInString(parts[i])
+		if after, _ := utf8.DecodeRuneInString(parts[i+1]); unicode.IsLetter(before) || unicode.IsLetter(after) {
+			parts[i] += word
+		}
+	}
+	return strings.Join(parts, "")
 }
 
 // gist is a failure in short. For a command it adds the exit code and the last line of stderr.

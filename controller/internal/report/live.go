@@ -31,7 +31,7 @@ func (l liveLines) add(p *page, s stream, data []byte) {
 	}
 	for len(data) > 0 {
 		room := data[:min(len(data), maxLine+1-len(line.text))]
-		end := bytes.IndexAny(room, "\r\n")
+		end := lineEnd(room)
 		if end < 0 {
 			line.text, data = append(line.text, room...), data[len(room):]
 			line.breakIfLong(p, s)
@@ -44,6 +44,18 @@ func (l liveLines) add(p *page, s stream, data []byte) {
 		line.afterCR = data[end] == '\r' && (len(line.text) > 0 || line.afterCR)
 		line.text, data = line.text[:0], data[end+1:]
 	}
+}
+
+// lineEnd is many times as fast as IndexAny.
+func lineEnd(data []byte) int {
+	feed := bytes.IndexByte(data, '\n')
+	if feed >= 0 {
+		data = data[:feed]
+	}
+	if back := bytes.IndexByte(data, '\r'); back >= 0 {
+		return back
+	}
+	return feed
 }
 
 func (u *unfinished) breakIfLong(p *page, s stream) {

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/testkit"
+	"github.com/drover-project/drover/internal/testkit/relay"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+	"github.com/drover-project/drover/tests/proc"
+)
+
+const (
+	head = "- hosts: all\n  gather_facts: false\n  tasks:\n"
+	play = "drover play -e dir=$PWD "
+	// count leaves a line each time that it runs, and hold lasts until the test writes the file go.
+	count = "    - shell: echo {{ inventory_hostname }} >> {{ dir }}/count\n"
+	hold  = "    - shell: echo holding; until [ -e {{ dir }}/go ]; do sleep 0.02; done\n"
+)
+
+// rig is a lab of the hosts h1 and h2, and a server in a process of its own that is reached through a relay.
+type rig struct {
+	proc.Dir // Commands in it call the server as its admin.
+	home     string
+	server   *proc.Process
+	relay    *relay.Relay
+}
+
+func newRig(t testing.TB, settings string, files ...string) *rig {
+	t.Helper()
+	testkit.NeedIsolation(t)
+	r := &rig{relay: relay.New(t, "127.0.0.1:1")}
+	r.Dir, r.home = proc.NewDir(t, files...).Lab("--hosts 2")
+	r.Dir = r.With("DROVER_SERVER=" + r.relay.Address())
+	r.configure(settings)
+	r.start()
+	return r
+}
+
+func (r *rig) configure(settings string) {
+	proc.Dir{T: r.T, Path: r.home}.Write("server.yml", settings)
+}
+
+func (r *rig) start() {
+	r.server = r.Start("drover serve --listen 127.0.0.1:0")
+	r.relay.Retarget(r.server.Await(`serving\t\{"address": "(\S+)"`))
+}
+
+// detach submits a playbook, and gives its job's id.
+func (r *rig) detach(args string) string {
+	r.T.Helper()
+	return strings.TrimSpace(r.Run(0, play+"--detach "+args))
+}
+
+// holding returns once a job is in its hold task.
+func (r *rig) holding(id string) *proc.Process {
+	watch := r.Start("drover jobs watch " + id)
+	watch.Await(`^\[h\d\] holding`)
+	return watch
+}
+
+// as gives the folder with the certificate of somebody else.
+func (r *rig) as(role, name string) proc.Dir {
+	home := filepath.Join(r.T.TempDir(), name)
+	r.Run(0, "drover issue "+name+" --role "+role+" --out - 2>/dev/null | DROVER_HOME="+home+" drover init --from -")
+	return r.With("DROVER_HOME=" + home)
+}
+
+func (r *rig) admin() identity.Credentials {
+	credentials, err := identity.Load(filepath.Join(r.home, "identity"))
+	proc.Must(r.T, err)
+	return credentials
+}
+
+func (r *rig) pin() string { return pin.Of(r.admin().OperatorCAs[0]) }
+
+// dial calls the server with a certificate, or with none.
+func (r *rig) dial(credentials identity.Credentials) *client.Client {
+	c, err := client.Dial(client.Options{Address: r.relay.Address(), Pins: []string{r.pin()}, Certificate: client.Certificate(credentials.Key, credentials.Chain)})
+	proc.Must(r.T, err)
+	r.T.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func inline(path, content string) *controllerv1.File {
+	return &controllerv1.File{Path: []byte(path), Kind: &controllerv1.File_Content{Content: []byte(content)}}
+}
+
+func command(args ...string) *controllerv1.SubmitRequest {
+	return &controllerv1.SubmitRequest{Command: &controllerv1.Command{Args: args}}
+}
+
+// follow gives a job's live output, and its exit code.
+func follow(ctx context.Context, c *client.Client, id string) (string, int32, error) {
+	var output strings.Builder
+	end, err := c.Watch(ctx, &controllerv1.WatchRequest{JobId: id}, func(e *eventsv1.Event) { output.Write(e.GetOutput().GetData()) })
+	return output.String(), end.GetExitCode(), err
+}
