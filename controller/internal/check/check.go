@@ -112,8 +112,10 @@ func (c *Checker) play(play *playbook.Play, partial bool) {
 	}
 	p := &playCheck{Checker: c, followed: map[value.Pos]bool{}, guessed: map[string]bool{}, unsure: partial}
 	p.steps(slices.Concat(play.PreTasks, play.Roles, play.Tasks, play.PostTasks), play.Handlers)
-	for i := 0; i < len(p.guesses); i++ {
-		p.guess(p.guesses[i])
+	for len(p.guesses) > 0 {
+		next := p.guesses[0]
+		p.guesses = p.guesses[1:]
+		p.guess(next)
 	}
 	for _, topic := range p.notified {
 		if name := value.Str(topic.Value); !p.unsure && !slices.Contains(p.topics, name) {

@@ -114,15 +114,12 @@ func (r *reading) fail(err error) {
 	}
 }
 
-// failf records a fault, and returns it so that the caller can add a hint.
-func (r *reading) failf(pos value.Pos, format string, args ...any) *value.Error {
-	err := value.Errorf(pos, format, args...)
-	r.fail(err)
-	return err
+func (r *reading) failf(pos value.Pos, format string, args ...any) {
+	r.fail(value.Errorf(pos, format, args...))
 }
 
 func (r *reading) hintf(pos value.Pos, hint, format string, args ...any) {
-	r.failf(pos, format, args...).Hint = hint
+	r.fail(value.Errorf(pos, format, args...).WithHint("%s", hint))
 }
 
 // spend counts a step, and reports whether the reading may go on.

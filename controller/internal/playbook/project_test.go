@@ -75,7 +75,7 @@ func (p *project) play(t *testing.T) *Play {
 
 // explain gives each error that err joins on a line, with its hint.
 func (p *project) explain(err error) string {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the top level is to be split.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var lines []string
 		for _, each := range joined.Unwrap() {
 			lines = append(lines, p.explain(each))

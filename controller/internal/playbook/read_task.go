@@ -143,7 +143,8 @@ func (r *reading) action(t *Task, h *heir, entry *value.Dict, others []field) bo
 		h.own().DelegateTo = Setting{Value: "localhost", Pos: local.at}
 	}
 	collections := h.keywords.Collections
-	if keyword.IsSet() {
+	switch {
+	case keyword.IsSet():
 		var name value.Value
 		if name, t.Args = r.actionKeyword(keyword); name == nil {
 			return false
@@ -153,10 +154,10 @@ func (r *reading) action(t *Task, h *heir, entry *value.Dict, others []field) bo
 		} else {
 			t.Action = r.mustResolve(value.Str(name), keyword.Pos, collections)
 		}
-	} else if len(others) == 0 {
+	case len(others) == 0:
 		r.hintf(entry.Pos, "check that the module is indented as far as the task's name, with no dash before it", "the task has no module")
 		return false
-	} else {
+	default:
 		at := r.likeliestModule(others, collections)
 		module := others[at]
 		others = slices.Delete(others, at, at+1)
@@ -193,11 +194,12 @@ func (r *reading) strayKey(t *Task, f field, collections []string) {
 	if t.Action.Spec != nil {
 		_, isParameter = t.Action.Spec.Param(f.name)
 	}
-	if isParameter {
+	switch _, unknown := r.resolve(f.name, f.at, collections); {
+	case isParameter:
 		err.Hint = "it is a parameter of " + t.Action.Written + ", so indent it below that"
-	} else if f.name == "listen" {
+	case f.name == "listen":
 		err.Hint = "only handlers can listen"
-	} else if _, unknown := r.resolve(f.name, f.at, collections); unknown == nil {
+	case unknown == nil:
 		err = value.Errorf(f.at, "the task has two modules, %s and %s", t.Action.Written, f.name).WithHint("start a new task with `- `")
 	}
 	r.invalidAttribute(err)

@@ -117,7 +117,7 @@ func (t *Task) Title() value.Value {
 
 // Label puts the name of the task's role before its rendered title.
 func (t *Task) Label(title string) string {
-	if t.Role == nil || t.Action.Is(IncludeRole) && !value.Truth(t.Name.Value) {
+	if t.Role == nil || t.Action.Is(IncludeRole) {
 		return title
 	}
 	return t.Role.FQCN + " : " + title
