@@ -18,16 +18,16 @@ import (
 // script can change what it runs unseen, so no answer is kept past an hour.
 func (h *host) describe(ctx context.Context, programs []string, args ...string) (answer string, err error) {
 	name := sha256.Sum256(fmt.Append(nil, programs, args))
-	stamp := "drover facts 1"
+	stamp := []byte("drover facts 1")
 	for _, program := range programs {
 		if info, err := os.Stat(program); err == nil {
-			stamp += fmt.Sprintf(" %d/%d", info.Size(), info.ModTime().UnixNano())
+			stamp = fmt.Appendf(stamp, " %d/%d", info.Size(), info.ModTime().UnixNano())
 		}
 	}
 	home := h.task.Getenv("HOME")
 	path := filepath.Join(home, ".cache", "drover", fmt.Sprintf("facts-%x", name[:8]))
 	if info, err := os.Stat(path); err == nil && owned(info) && time.Since(info.ModTime()).Abs() < time.Hour {
-		if answer, ok := strings.CutPrefix(tree("").text(path), stamp+"\n"); ok {
+		if answer, ok := strings.CutPrefix(tree("").text(path), string(stamp)+"\n"); ok {
 			return answer, nil
 		}
 	}
@@ -35,7 +35,7 @@ func (h *host) describe(ctx context.Context, programs []string, args ...string) 
 		var out []byte
 		if out, err = h.task.Output(ctx, append([]string{program}, args...)...); err == nil {
 			if !h.task.CheckMode() {
-				remember(home, path, stamp+"\n"+string(out))
+				remember(home, path, string(stamp)+"\n"+string(out))
 			}
 			return strings.TrimSpace(string(out)), nil
 		}

@@ -44,7 +44,7 @@ func (t tree) text(parts ...string) string {
 		n, err := unix.Read(fd, buffer[:])
 		if n > 0 {
 			content = append(content, buffer[:n]...)
-		} else if err != unix.EINTR { //nolint:errorlint // System calls return bare numbers.
+		} else if err != unix.EINTR {
 			break
 		}
 	}

@@ -88,7 +88,7 @@ func cmdlineFacts(_ context.Context, h *host) (sdk.Values, error) {
 		}
 		last.Set(name, setting)
 		if earlier, isList := every.Get(name).([]any); isList {
-			setting = append(earlier, setting)
+			setting = slices.Concat(earlier, []any{setting})
 		} else if every.Has(name) {
 			setting = []any{every.Get(name), setting}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/internal/inventory/listing"
+	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/yaml"
 )
@@ -83,7 +84,7 @@ func (f *inventoryFlags) render(l listing.Lister, group string) ([]byte, error) 
 	var err error
 	switch {
 	case f.graph:
-		graph, err := l.Graph(group, f.vars)
+		graph, err := l.Graph(group, f.vars, report.Safe)
 		return []byte(graph), err
 	case !f.list:
 		document, err = l.Host(f.host)

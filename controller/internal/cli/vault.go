@@ -64,7 +64,7 @@ func vaultCommand() *cobra.Command {
 	rekey.Flags().StringVar(&v.newID, "new-vault-id", "", "the new password's source, as `[ID@]SOURCE`")
 	rekey.Flags().StringVar(&v.newFile, "new-vault-password-file", "", "a `FILE` that holds the new password")
 	rekey.MarkFlagsMutuallyExclusive("new-vault-id", "new-vault-password-file")
-	v.stringFlags.addTo(text.Flags())
+	v.addTo(text.Flags())
 	return cmd
 }
 

@@ -30,7 +30,7 @@ func parseINI(data []byte, path string) (iniFile, error) {
 	var section string
 	var last *iniEntry
 	var lastIndent int
-	for raw := range strings.Lines(string(data)) {
+	for raw := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
 		pos.Line++
 		line := withoutComment(raw)
 		indent := len(raw) - len(strings.TrimLeft(raw, " \t"))

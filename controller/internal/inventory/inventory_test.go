@@ -49,6 +49,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		{"web:\n  hosts:\n    - a", "f.yml:3:5: hosts in the group web must be a mapping"},
 		{"web:\n  hosts:\n    010:", "f.yml:3:5: the host name 8 is read as int"},
 		{"web:\n  vars: {ansible_group_priority: high}", "f.yml:2:34: ansible_group_priority must be a whole number"},
+		{"web:\n  vars:\n    a:\u00a0b", `f.yml:3:5: vars in the group web must be a mapping, but is the text "a:\u00a0b"`},
 		{"[web\n", "f.toml:"},
 		{`{"web": {"hosts": "a"}}`, "f.sh: in the group web: hosts must be a list"},
 	} {

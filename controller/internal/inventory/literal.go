@@ -93,7 +93,7 @@ func (p *literalParser) literal(depth int) (value.Value, bool) {
 		return nil, true
 	case p.take("-"):
 		return p.number("-")
-	case p.take("+"), p.rest != "" && strings.Contains("0123456789.", p.rest[:1]):
+	case p.take("+"), p.rest != "" && strings.ContainsAny(p.rest[:1], "0123456789."):
 		return p.number("")
 	}
 	return p.strings()
@@ -177,7 +177,7 @@ func (p *literalParser) character(text []byte, raw bool) ([]byte, bool) {
 		return nil, false
 	case rest[0] != '\\':
 		text, rest = append(text, rest[0]), rest[1:]
-	case raw || !strings.Contains(`abfnrtvxuU01234567\'"`, rest[1:2]):
+	case raw || !strings.ContainsAny(rest[1:2], `abfnrtvxuU01234567\'"`):
 		text, rest = append(text, rest[:2]...), rest[2:]
 	case rest[1] >= '0' && rest[1] <= '7':
 		end := min(4, len(rest)-len(strings.TrimLeft(rest[1:], "01234567")))

@@ -2,6 +2,8 @@ package inventory
 
 import (
 	"errors"
+	"strings"
+	"unicode"
 
 	"github.com/drover-project/drover/controller/internal/value"
 )
@@ -50,6 +52,10 @@ func (r reader) treeSection(g *group, body *value.Dict, section value.Value) err
 	case *value.Dict:
 		entries = v
 	case string:
+		if strings.ContainsFunc(v, unicode.IsSpace) {
+			return value.Errorf(pos, "%s in the group %s must be a mapping, but is the text %+.40q", section, g.name, v).
+				WithHint("write each entry as `name:` or `name: value`, with a plain space")
+		}
 		entries = value.DictOf(v, nil)
 		entries.Pos = pos
 	default:

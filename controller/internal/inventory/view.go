@@ -46,7 +46,7 @@ func (u *unique[T]) add(items ...T) {
 func reach(next func(*group) []*group, start ...*group) []*group {
 	var found unique[*group]
 	found.add(start...)
-	for i := 0; i < len(found.items); i++ {
+	for i := 0; i < len(found.items); i++ { //nolint:intrange // The list grows meanwhile.
 		found.add(next(found.items[i])...)
 	}
 	return found.items

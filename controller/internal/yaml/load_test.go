@@ -78,6 +78,7 @@ func TestErrorsSayWhereAndWhatToDo(t *testing.T) {
 		{"a: 1\n<<<<<<< HEAD\nb: 2\n", "2:1", "merge conflict"},
 		{"a: 1\nb: caf\xe9\n", "2:7", "UTF-8"},
 		{"a: 1\n---\nb: 2\n", "2:1", "---"},
+		{"a:\u00a01\nb: 2\n", "2:2", "no-break space"},
 		{"a: !important\n", "1:4", "quotes"},
 	} {
 		_, err := yaml.Parse([]byte(c.text), "f.yml")

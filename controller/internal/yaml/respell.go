@@ -30,7 +30,7 @@ func respell(data []byte, err error) []byte {
 		rest = " " + rest
 	case strings.HasPrefix(rest, "%YAML 1.2"):
 		rest = strings.Replace(rest, "1.2", "1.1", 1)
-	case strings.Contains(cause.Message, "cannot start any token") && len(rest) > 1 && rest[0] == '-' && strings.Contains(",]}", rest[1:2]):
+	case strings.Contains(cause.Message, "cannot start any token") && len(rest) > 1 && rest[0] == '-' && strings.ContainsAny(rest[1:2], ",]}"):
 		rest = "'-'" + rest[1:]
 	default:
 		return nil

@@ -48,7 +48,7 @@ func ImplicitTag(text string) string {
 		return "!!merge"
 	}
 	switch {
-	case !strings.Contains("0123456789+-.", text[:1]) || strings.Count(text, ".") > 1:
+	case !strings.ContainsAny(text[:1], "0123456789+-.") || strings.Count(text, ".") > 1:
 		return "!!str"
 	case intForm().MatchString(text):
 		return "!!int"

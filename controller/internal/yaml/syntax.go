@@ -40,6 +40,9 @@ func (b *builder) syntaxError(err error) error {
 	}
 	e := placed(value.Pos{File: b.path, Line: mark.Line, Col: mark.Column}, "invalid YAML: %s", message)
 	e.Hint = hint(message, b.line(mark.Line))
+	if strings.Contains(b.line(mark.Line-1), ":\u00a0") {
+		e.Hint = "the line above has a no-break space (U+00A0) after its colon; replace it with a plain space"
+	}
 	return e
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/inventory"
-	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -144,13 +143,13 @@ func (w *walk) subtree(name string) *value.Dict {
 	return withoutEmpty("children", children, "hosts", hosts, "vars", vars)
 }
 
-// Graph draws a group and all that is below it.
-func (l Lister) Graph(name string, withVars bool) (string, error) {
+// Graph draws a group and all that is below it. Each line passes through escape.
+func (l Lister) Graph(name string, withVars bool, escape func(string) string) (string, error) {
 	if _, ok := l.Inventory.Group(name); !ok {
 		return "", fmt.Errorf("there is no group %s; --graph alone lists them", name)
 	}
 	w, _ := l.newWalk()
-	g := graph{walk: w, withVars: withVars}
+	g := graph{walk: w, withVars: withVars, escape: escape}
 	g.draw(name, 0)
 	return g.text.String(), w.err
 }
@@ -158,6 +157,7 @@ func (l Lister) Graph(name string, withVars bool) (string, error) {
 type graph struct {
 	*walk
 	withVars bool
+	escape   func(string) string
 	text     strings.Builder
 }
 
@@ -170,7 +170,7 @@ func (d *graph) line(depth int, text string) {
 	if depth > 0 {
 		d.text.WriteString(strings.Repeat("  |", depth) + "--")
 	}
-	d.text.WriteString(report.Safe(text) + "\n")
+	d.text.WriteString(d.escape(text) + "\n")
 }
 
 func (d *graph) draw(name string, depth int) {
