@@ -10,17 +10,17 @@ linters:
     depguard:
       rules:
         hosts-never-import-the-controller:
-          files: ["**/agent/**", "**/plugins/**", "!$test"]
+          files: ["${base-path}/agent/**", "${base-path}/plugins/**", "!$test"]
           deny:
             - pkg: github.com/drover-project/drover/controller
         shared-code-is-a-leaf:
-          files: ["${base-path}/internal/**", "**/proto/**", "!$test"]
+          files: ["${base-path}/internal/**", "${base-path}/proto/**", "!$test"]
           deny:
             - pkg: github.com/drover-project/drover/controller
             - pkg: github.com/drover-project/drover/agent
             - pkg: github.com/drover-project/drover/plugins
         plugins-never-import-the-agent:
-          files: ["**/plugins/**", "!$test"]
+          files: ["${base-path}/plugins/**", "!$test"]
           deny:
             - pkg: github.com/drover-project/drover/agent
         only-command-wiring-imports-the-agent:
