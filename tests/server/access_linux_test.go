@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -234,10 +233,7 @@ func TestCallsAreHeldToARate(t *testing.T) {
 
 func TestGrpcurlListsTheAPIAndWatchesAJob(t *testing.T) {
 	t.Parallel()
-	grpcurl, err := exec.LookPath(filepath.Join(testkit.Root(t), "bin", "tools", "grpcurl"))
-	if err != nil {
-		grpcurl = testkit.NeedProgram(t, "grpcurl")
-	}
+	grpcurl := testkit.NeedProgram(t, "grpcurl")
 	r := newRig(t, "")
 	call := func(data, what string) string {
 		return r.Run(0, "cd $DROVER_HOME/identity; "+grpcurl+" -cacert operator-ca.pem -cert cert.pem -key key.pem "+data+" $DROVER_SERVER "+what)

@@ -32,6 +32,7 @@ func hostsCommand() *cobra.Command {
 
 func listHostsCommand(use string) *cobra.Command {
 	var f fleetFlags
+	var server serverFlag
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   use,
@@ -42,6 +43,9 @@ The exit code is 4 if any of them can't run tasks.`,
   drover hosts -i inventory 'web*' --json`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, patterns []string) error {
+			if server.address != "" && !cmd.Flags().Changed("inventory") && !cmd.Flags().Changed("limit") {
+				return server.printHosts(cmd.Context(), patterns, asJSON)
+			}
 			r, err := f.matching(cmd.Context(), patterns)
 			if err != nil {
 				return err
@@ -62,6 +66,7 @@ The exit code is 4 if any of them can't run tasks.`,
 		},
 	}
 	f.add(cmd.Flags())
+	server.add(cmd.Flags(), "unless -i or -l is given, list the hosts as the server at this `ADDRESS` last found them (default $"+serverEnvVar+")")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,7 +74,10 @@ func appendFields(b []byte, m protoreflect.Message) []byte {
 			b = append(b, ',')
 		}
 		b = append(append(append(b, '"'), f.Name()...), `":`...)
-		if !f.IsList() {
+		if f.IsMap() {
+			b = appendMap(b, f.MapValue(), m.Get(f).Map())
+			continue
+		} else if !f.IsList() {
 			b = appendValue(b, f, m.Get(f))
 			continue
 		}
@@ -88,6 +92,16 @@ func appendFields(b []byte, m protoreflect.Message) []byte {
 		b = append(b, ']')
 	}
 	return b
+}
+
+func appendMap(b []byte, of protoreflect.FieldDescriptor, m protoreflect.Map) []byte {
+	var entries [][]byte
+	m.Range(func(key protoreflect.MapKey, v protoreflect.Value) bool {
+		entries = append(entries, appendValue(append(pyjson.AppendASCII(nil, key.String()), ':'), of, v))
+		return true
+	})
+	slices.SortFunc(entries, bytes.Compare)
+	return append(append(append(b, '{'), bytes.Join(entries, []byte(","))...), '}')
 }
 
 func appendValue(b []byte, f protoreflect.FieldDescriptor, v protoreflect.Value) []byte {
