@@ -115,6 +115,9 @@ func (in *invocation) baseDir() string {
 
 // inspect reads the playbooks and touches no host.
 func (in *invocation) inspect(ctx context.Context, deps engine.Deps, term *terminal.Terminal) error {
+	if task := in.options.AdHoc; task != nil && in.list.hosts {
+		task.Module, task.Args = "ping", "" // Listing hosts needs no command.
+	}
 	notices, err := report.New(term, report.Options{})
 	if err != nil {
 		return err
