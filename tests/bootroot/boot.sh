@@ -30,6 +30,9 @@ done
 mkdir dev/pts dev/shm
 mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts dev/pts
 ln -s pts/ptmx dev/ptmx
+printf %s "$folders" | while IFS=: read -r inside outside; do
+  mount --mkdir -o bind,ro "$outside" ".$inside"
+done
 
 pivot_root . mnt
 umount -l /mnt

@@ -23,6 +23,8 @@ type Options struct {
 	Packages []string
 	// Repository is offered, with all that it needs, by the host's only apt source.
 	Repository []string
+	// Shared shows folders of this machine (the values) on the host (at the keys), read-only.
+	Shared map[string]string
 }
 
 // Host is a booted root.
@@ -39,6 +41,9 @@ func (n *Network) Boot(name string, options Options) *Host {
 	t := n.t
 	t.Helper()
 	m := &machine{network: n, dir: t.TempDir(), number: n.hosts.Add(1) + 9}
+	for inside, outside := range options.Shared {
+		m.shared += inside + ":" + outside + "\n"
+	}
 	var err error
 	if m.layers, err = layers(options); err != nil {
 		t.Fatal(err)

@@ -29,6 +29,7 @@ var bootScript string
 type machine struct {
 	network             *Network
 	dir, layers, cgroup string
+	shared              string // Lines of INSIDE:OUTSIDE.
 	number              int32
 
 	mu       sync.Mutex
@@ -101,7 +102,7 @@ func (m *machine) powerOn(newBootID bool) error {
 	cmd := exec.Command("sh", "-c", bootScript)
 	cmd.Env = []string{
 		"PATH=" + hostPath, "dir=" + m.dir, "layers=" + m.layers, "cgroup=" + cgroup,
-		"address=" + m.address() + "/24", "dropped=" + droppedCapabilities,
+		"address=" + m.address() + "/24", "dropped=" + droppedCapabilities, "folders=" + m.shared,
 	}
 	cmd.Stdout, cmd.Stderr = console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{
