@@ -42,3 +42,6 @@ func StartRelaxed(start func()) { start() }
 
 // StartUsual calls start.
 func StartUsual(start func()) { start() }
+
+// HasAdopted is always false: orphans go to launchd.
+func HasAdopted(func(pid int) bool) bool { return false }

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -35,6 +38,20 @@ func Reap(awaited func(pid int) bool) (left bool) {
 	}
 	_, left = peek()
 	return left
+}
+
+// HasAdopted reports whether this process has taken in an orphan, which is a child that is not its own.
+func HasAdopted(own func(pid int) bool) bool {
+	self := os.Getpid()
+	// Orphans go to the first thread. Not every kernel lists its children.
+	children, err := os.ReadFile("/proc/self/task/" + strconv.Itoa(self) + "/children")
+	if err != nil {
+		return slices.ContainsFunc(list(), func(p process) bool { return p.parent == self && !own(p.pid) })
+	}
+	return slices.ContainsFunc(strings.Fields(string(children)), func(child string) bool {
+		pid, _ := strconv.Atoi(child)
+		return !own(pid)
+	})
 }
 
 func list() []process {

@@ -4,6 +4,7 @@ package builtin
 import (
 	"github.com/drover-project/drover/plugins/facts"
 	"github.com/drover-project/drover/plugins/files"
+	"github.com/drover-project/drover/plugins/python"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/shell"
 )
@@ -11,8 +12,9 @@ import (
 // Plugins returns the modules of each built-in plugin.
 func Plugins() map[string][]sdk.Module {
 	return map[string][]sdk.Module{
-		"facts": facts.Modules(),
-		"files": files.Modules(),
-		"shell": shell.Modules(),
+		"facts":  facts.Modules(),
+		"files":  files.Modules(),
+		"python": python.Modules(),
+		"shell":  shell.Modules(),
 	}
 }

@@ -37,7 +37,7 @@ func pythonFacts(name string) func(context.Context, *host) (sdk.Values, error) {
 
 // pythons lists the interpreters in the order in which Ansible would pick them.
 func (h *host) pythons() []string {
-	names := strings.Fields("python3.14 python3.13 python3.12 python3.11 python3.10 python3.9 /usr/bin/python3 python3")
+	names := spec.Pythons()
 	if chosen := h.args.PythonInterpreter; chosen != "" && !strings.HasPrefix(chosen, "auto") {
 		names = []string{strings.TrimPrefix(chosen, "/usr/bin/env ")}
 	}

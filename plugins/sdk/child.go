@@ -46,14 +46,15 @@ func (f *family) mustFinish() bool {
 	return f.finishing > 0
 }
 
-// reap collects the orphans that have ended, and reports whether any child is left.
+// reap collects the orphans that have ended, and reports whether any is left.
 func (f *family) reap() (left bool) {
 	if !f.adopts {
 		return false
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return proctree.Reap(func(pid int) bool { return f.running[pid] })
+	awaited := func(pid int) bool { return f.running[pid] }
+	return proctree.Reap(awaited) && (len(f.running) == 0 || proctree.HasAdopted(awaited))
 }
 
 func (f *family) start(ctx context.Context, path string, env []string, command *Command, files []uintptr) (pid int, err error) {

@@ -1,0 +1,193 @@
+"""A warm interpreter: it imports what every module needs once, then forks for each task.
+
+A request is a line of JSON and then the module's arguments. The reply is one byte before
+the module starts, then a line with its status and the sizes of its stdout and stderr, then
+those. An interpreter that is no longer like a new one exits in place of the first byte.
+"""
+
+from __future__ import annotations
+
+import sys
+
+sys.path[:] = [entry for entry in sys.path if entry]
+
+import atexit
+import gc
+import importlib
+import io
+import json
+import os
+import runpy
+import select
+import site
+import time
+import traceback
+from typing import Any, BinaryIO, NoReturn
+
+LINK = 3
+# The line that starts this file has opened the link, and may have read ahead.
+link: BinaryIO
+
+
+def stamps(paths: list[str]) -> list[tuple[int, int] | None]:
+    found: list[tuple[int, int] | None] = []
+    for path in paths:
+        try:
+            info = os.stat(path)
+            found.append((info.st_ino, info.st_ctime_ns))
+        except OSError:
+            found.append(None)
+    return found
+
+
+def read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+class Warmth:
+    """What has been imported, and from where."""
+
+    def __init__(self, payload: str) -> None:
+        self.watched = [sys.executable, site.getusersitepackages(), *site.getsitepackages(), *sys.path]
+        self.stamps = stamps(self.watched)
+        self.payload = payload
+        self.alike = {payload}
+        sys.path.insert(0, payload)
+        self.basic: Any = importlib.import_module("ansible.module_utils.basic")
+        files = [(module, getattr(module, "__file__", None) or "") for module in list(sys.modules.values())]
+        self.modules = [(module, file[len(payload) :]) for module, file in files if file.startswith(payload + "/")]
+        self.sources = {file: read(payload + file) for _, file in self.modules}
+        self.packages = [(module, os.path.dirname(file)) for module, file in self.modules if file.endswith("/__init__.py")]
+
+    def suits(self, payload: str) -> bool:
+        """No package has been installed since, and the payload has the very code that is loaded."""
+        if payload not in self.alike:
+            if any(read(payload + file) != source for file, source in self.sources.items()):
+                return False
+            self.alike.add(payload)
+        return stamps(self.watched) == self.stamps
+
+    def move_to(self, payload: str) -> None:
+        sys.path[sys.path.index(self.payload)] = payload
+        for package, folder in self.packages:
+            package.__path__ = [payload + folder]
+
+
+def describe(error: BaseException) -> dict[str, object]:
+    trace = error.__traceback__
+    while trace and trace.tb_next and trace.tb_frame.f_globals.get("__name__") in ("runpy", "drover"):
+        trace = trace.tb_next
+    return {
+        "error": f"{type(error).__name__}: {error}",
+        "frames": [{"file": frame.filename, "line": frame.lineno} for frame in traceback.extract_tb(trace)],
+        "traceback": "".join(traceback.format_exception(type(error), error, trace)),
+    }
+
+
+def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
+    try:
+        warmth.move_to(request["payload"])
+        os.chdir(request["cwd"] or "/")
+        time.tzset()
+        warmth.basic._ANSIBLE_ARGS, warmth.basic._ANSIBLE_PROFILE = args, request["profile"]
+        # A module that starts itself again under another Python looks for these.
+        known = {"_module_fqn": request["main"], "_modlib_path": request["payload"]}
+        runpy.run_module(request["main"], known, "__main__", alter_sys=True)
+    except SystemExit as end:
+        if isinstance(end.code, int) or end.code is None:
+            return end.code or 0
+        print(end.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        print("\n" + json.dumps({"_drover_crash": describe(error)}), file=sys.__stdout__)
+        return 1
+    return 0
+
+
+def finish(status: int) -> NoReturn:
+    """Do what modules rely on at exit. Taking the whole interpreter down costs more than most tasks."""
+    try:
+        if threading := sys.modules.get("threading"):
+            threading._shutdown()
+        atexit._run_exitfuncs()
+        files = [each for each in gc.get_objects() if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)]
+        for file in (*files, sys.stdout, sys.stderr, sys.__stdout__):
+            try:
+                if file:
+                    file.flush()
+            except (OSError, ValueError):
+                pass
+        del files
+        gc.collect()
+    finally:
+        os._exit(status & 0xFF)
+
+
+def collect(child: int, pipes: list[int], limit: int) -> tuple[int, list[bytearray]]:
+    """Read a child's output until it has ended, even if a daemon keeps the pipes open."""
+    output = {pipe: bytearray() for pipe in pipes}
+    waiting, ended, status = list(pipes), 0, 0
+    while waiting and not ended:
+        ended, status = os.waitpid(child, os.WNOHANG)
+        for pipe in select.select(waiting, [], [], 0 if ended else 0.05)[0]:
+            data = os.read(pipe, 1 << 20 if ended else 1 << 16)
+            output[pipe] += data
+            if len(output[pipe]) > limit:
+                os.kill(child, 9)
+            if not data or len(output[pipe]) > limit:
+                waiting.remove(pipe)
+    if not ended:
+        status = os.waitpid(child, 0)[1]
+    for pipe in pipes:
+        os.close(pipe)
+    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status), list(output.values())
+
+
+def serve(warmth: Warmth, request: dict[str, Any], replies: BinaryIO) -> None:
+    args = link.read(request["size"])
+    (out, child_out), (err, child_err) = os.pipe(), os.pipe()
+    os.write(LINK, b"+")
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            os.dup2(child_out, 1)
+            os.dup2(child_err, 2)
+            link.close()
+            for descriptor in (out, err, child_out, child_err):
+                os.close(descriptor)
+            gc.enable()
+            status = run(warmth, request, args)
+        finally:
+            finish(status)
+    os.close(child_out)
+    os.close(child_err)
+    status, (stdout, stderr) = collect(child, [out, err], request["limit"])
+    replies.write(b"%d %d %d\n%b%b" % (status, len(stdout), len(stderr), stdout, stderr))
+    replies.flush()
+
+
+def main() -> NoReturn:
+    gc.disable()
+    request = json.loads(link.readline())
+    warmth = Warmth(request["payload"])
+    # What every run of a module would otherwise import for itself.
+    for name in ("pkgutil", "importlib.util", "encodings.idna"):
+        importlib.import_module(name)
+    sys.stdout.flush()
+    os.dup2(0, 1)
+    os.dup2(0, 2)
+    replies = open(LINK, "wb", closefd=False)
+    gc.freeze()  # A collection in a child would copy every page.
+    while True:
+        serve(warmth, request, replies)
+        line = link.readline()
+        if not line or not warmth.suits((request := json.loads(line))["payload"]):
+            os._exit(0)
+
+
+__name__ = "drover"
+main()

@@ -1,0 +1,92 @@
+// Package python runs the modules that are not native: Python ones in a warm
+// interpreter that forks for each task, and scripts and binaries as they are.
+package python
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/spec"
+)
+
+// Modules returns the plugin's modules.
+func Modules() []sdk.Module {
+	warm := &interpreters{}
+	return []sdk.Module{
+		sdk.DefineChecked(spec.BridgedModule, warm.runModule),
+		sdk.DefineChecked(spec.BridgedExec, execute),
+		sdk.DefineChecked(spec.BridgedPut, put),
+		sdk.DefineChecked(spec.BridgedFetch, fetch),
+	}
+}
+
+func (w *interpreters) runModule(ctx context.Context, t *sdk.Task, m spec.Bridged) (sdk.Result, error) {
+	dir, err := store(ctx, t, m.Payload)
+	if err != nil {
+		return sdk.Result{}, fmt.Errorf("keep the module %s on the host: %w", m.Name, err)
+	}
+	if m.StoreOnly {
+		return sdk.Result{}, nil
+	}
+	if m.Interpreter, err = findInterpreter(t, m); err != nil {
+		return sdk.Result{}, err
+	}
+	run := runProgram
+	if m.Payload.Style == spec.StylePython {
+		run = w.run
+	}
+	exit, err := run(ctx, t, m, dir)
+	if err != nil {
+		return sdk.Result{}, err
+	}
+	values := readResult(m, dir, exit)
+	if facts, isDict := values.Get("ansible_facts").(sdk.Values); m.Discover && m.Report && (isDict || !values.Has("ansible_facts")) {
+		facts.Set("discovered_interpreter_python", m.Interpreter[0])
+		values.Set("ansible_facts", facts)
+	}
+	result := sdk.Result{Changed: values.Get("changed") == true, Values: values}
+	if msg, isText := values.Get("msg").(string); isText && values.Get("failed") == true {
+		return result, sdk.Fail(msg)
+	}
+	return result, nil
+}
+
+func findInterpreter(t *sdk.Task, m spec.Bridged) ([]string, error) {
+	if m.Discover {
+		for _, name := range spec.Pythons() {
+			if path, err := locate(t, name); err == nil {
+				return []string{path}, nil
+			}
+		}
+		return nil, fmt.Errorf("the module %s is not native, and needs Python, which this host lacks; "+
+			"install python3 there, or set ansible_python_interpreter", m.Name)
+	}
+	if len(m.Interpreter) == 0 {
+		return nil, nil
+	}
+	path, err := locate(t, t.ExpandPath(m.Interpreter[0]))
+	if errors.Is(err, fs.ErrNotExist) {
+		language := strings.TrimRight(filepath.Base(m.Interpreter[0]), "0123456789.")
+		return nil, fmt.Errorf("the module %s needs the interpreter %s, which this host lacks; install it there, or set ansible_%s_interpreter",
+			m.Name, m.Interpreter[0], language)
+	}
+	return slices.Concat([]string{path}, m.Interpreter[1:]), err
+}
+
+func locate(t *sdk.Task, program string) (string, error) {
+	path, err := t.LookPath(program)
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(path); err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
