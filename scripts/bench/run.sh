@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times Drover beside its peers in one run, and prints a Markdown table.
 #
-#   run.sh [SUITE...]     suites: playbooks fanout files language (default: all)
+#   run.sh [SUITE...]     suites: playbooks fanout files language server (default: all)
 #
 # RUNS (default 5) is the number of runs behind each median. Agents and sshd are
 # already running, and every run opens its connections anew. The peers need
@@ -95,6 +95,12 @@ suite_language() {
   compare "A template over 2,000 hosts' hostvars" keep_out "with_drover with_ansible_alone" "$workloads/hostvars.yml"
 }
 
+# The server's figures have no peer, so they come as Go benchmarks, below the table.
+suite_server() {
+  echo
+  go test -C "$here/../.." ./tests/server -run '^$' -bench . -benchtime 1x | sed -n 's/^Benchmark/    /p'
+}
+
 print_heading
-(($# > 0)) || set -- playbooks fanout files language
+(($# > 0)) || set -- playbooks fanout files language server
 for suite; do "suite_$suite"; done

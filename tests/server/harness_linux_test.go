@@ -28,6 +28,7 @@ const (
 type rig struct {
 	proc.Dir // Commands in it call the server as its admin.
 	home     string
+	address  string // The server's own.
 	server   *proc.Process
 	relay    *relay.Relay
 }
@@ -49,7 +50,8 @@ func (r *rig) configure(settings string) {
 
 func (r *rig) start() {
 	r.server = r.Start("drover serve --listen 127.0.0.1:0")
-	r.relay.Retarget(r.server.Await(`serving\t\{"address": "(\S+)"`))
+	r.address = r.server.Await(`serving\t\{"address": "(\S+)"`)
+	r.relay.Retarget(r.address)
 }
 
 // detach submits a playbook, and gives its job's id.
@@ -82,7 +84,11 @@ func (r *rig) pin() string { return pin.Of(r.admin().OperatorCAs[0]) }
 
 // dial calls the server with a certificate, or with none.
 func (r *rig) dial(credentials identity.Credentials) *client.Client {
-	c, err := client.Dial(client.Options{Address: r.relay.Address(), Pins: []string{r.pin()}, Certificate: client.Certificate(credentials.Key, credentials.Chain)})
+	return r.dialAt(r.relay.Address(), credentials)
+}
+
+func (r *rig) dialAt(address string, credentials identity.Credentials) *client.Client {
+	c, err := client.Dial(client.Options{Address: address, Pins: []string{r.pin()}, Certificate: client.Certificate(credentials.Key, credentials.Chain)})
 	proc.Must(r.T, err)
 	r.T.Cleanup(func() { _ = c.Close() })
 	return c

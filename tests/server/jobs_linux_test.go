@@ -75,6 +75,24 @@ func TestOnlyWhatTheServerLacksIsSentAndFetchedFilesComeBack(t *testing.T) {
 	}
 }
 
+func TestAPasswordThatAJobMakesIsKeptAndOtherFilesAreNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", head+`    - shell: echo {{ lookup('password', 'secrets/db chars=digits') }} >> {{ dir }}/../used
+    - {shell: date > report.txt, delegate_to: localhost}
+`)
+	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `the job wrote \S+/report.txt in its own copy`, `!wrote.*secrets`)
+	r.Run(0, play+"site.yml -l h1 && test $(stat -c %a secrets/db) = 600")
+	password := r.Read("secrets/db")
+	if got := r.Read("../used"); got != password+password {
+		t.Errorf("the jobs used %q, and the client has %q", got, password)
+	}
+	r.Write(".droverignore", "secrets/\n")
+	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `would replace a private file`)
+	if r.Read("secrets/db") != password {
+		t.Error("the client's password was replaced")
+	}
+}
+
 func TestAClientCarriesOnAfterCutsAndMakesOneJob(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", "site.yml", head+count+"    - command: seq 60000\n"+hold)

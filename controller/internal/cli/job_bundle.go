@@ -192,15 +192,22 @@ func (in *invocation) private(cfg *config.Config, vaultIdentities []string) []st
 
 // placeFetched lets a job write in the project, the working folder and the temporary folder,
 // but not to hidden files there: a server has no business with a client's keys or hooks.
-func (p packed) placeFetched(warn func(error)) func(string) string {
-	return func(path string) string {
-		for _, dir := range append([]string{p.cwd, os.TempDir()}, p.roots...) {
-			if dir != "/" && bundle.Within(path, dir) && !strings.Contains(path[len(dir):], "/.") && !bundle.Within(path, home.Dir()) {
-				return path
-			}
+// Nor does a password that the job made replace one that it was never shown.
+func (p packed) placeFetched(warn func(error)) func(*controllerv1.File) string {
+	return func(file *controllerv1.File) string {
+		path, why := string(file.GetPath()), "is outside the project or hidden"
+		allowed := !bundle.Within(path, home.Dir()) && slices.ContainsFunc(append([]string{p.cwd, os.TempDir()}, p.roots...), func(dir string) bool {
+			return dir != "/" && bundle.Within(path, dir) && !strings.Contains(path[len(dir):], "/.")
+		})
+		if _, err := os.Lstat(path); allowed && err == nil && isPrivate(file) &&
+			!slices.ContainsFunc(p.GetFiles(), func(sent *controllerv1.File) bool { return string(sent.GetPath()) == path }) {
+			allowed, why = false, "would replace a private file that was not in the bundle"
+		}
+		if allowed {
+			return path
 		}
 		stray := filepath.Join(strayFetches, path)
-		warn(fmt.Errorf("the job fetched %s, which is outside the project or hidden; it is in %s instead", path, stray))
+		warn(fmt.Errorf("the job fetched %s, which %s; it is in %s instead", path, why, stray))
 		return stray
 	}
 }

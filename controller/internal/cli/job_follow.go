@@ -113,10 +113,12 @@ func watchJob(s session, server *serverFlag, display *displayFlags, id string, o
 	return f.console.finish(f.follow(s.ctx, offset))
 }
 
+func isPrivate(file *controllerv1.File) bool { return file.GetMode()&0o077 == 0 }
+
 // downloadFetched saves each file of a job where place says, whole or not at all.
-func downloadFetched(ctx context.Context, c *client.Client, id string, place func(string) string) error {
+func downloadFetched(ctx context.Context, c *client.Client, id string, place func(*controllerv1.File) string) error {
 	return c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
-		dest := place(string(file.GetPath()))
+		dest := place(file)
 		if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
 			return err
 		}
@@ -132,7 +134,12 @@ func downloadFetched(ctx context.Context, c *client.Client, id string, place fun
 		if err == nil && !old.Mode().IsRegular() {
 			return &fs.PathError{Op: "replace", Path: dest, Err: safefile.ErrNotRegular}
 		}
-		if err := staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta { return meta }); err != nil {
+		if err := staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
+			if isPrivate(file) {
+				meta.Perm &= 0o700
+			}
+			return meta
+		}); err != nil {
 			return err
 		}
 		return staged.Commit()

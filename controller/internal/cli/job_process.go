@@ -45,18 +45,20 @@ func serverJobCommand() *cobra.Command {
 // runJob is runHere for a job: the same flags and the same engine, with the server in place of the terminal.
 func runJob(ctx context.Context, j *job.Job) {
 	early := emit.New(j.Emit, func() []string { return nil })
-	in, p, err := openJob(ctx, j, func(err error) { early.Warn(value.Pos{}, err.Error()) })
+	warn := func(err error) { early.Warn(value.Pos{}, err.Error()) }
+	in, p, err := openJob(ctx, j, warn)
 	if err != nil {
 		code, err := exitCode(err)
 		early.Error(err)
 		early.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: &eventsv1.RunEnded{ExitCode: int32(code), NoRecap: true}}})
 		return
 	}
-	hosts, closeHosts := in.openFleet(p.Home)
+	hosts, closeHosts := in.openFleet(p.Home, warn)
 	defer closeHosts()
 	shared := jobFleet{Fleet: hosts, job: j, known: p.Home, lock: in.options.AdHoc == nil && !in.options.Check}
 	deps := p.deps()
-	deps.Fleet, deps.Reserve, deps.Prompter, deps.Events, deps.Collect = shared, shared.reserve, jobPrompter{j}, j.Emit, j.Collect
+	deps.Fleet, deps.Reserve, deps.Prompter = shared, shared.reserve, jobPrompter{j}
+	deps.Events, deps.Collect, deps.Keep = j.Emit, j.Collect, j.Keep
 	engine.Run(ctx, in.options, deps)
 }
 

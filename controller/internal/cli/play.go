@@ -70,7 +70,7 @@ func (in *invocation) runHere(s session) error {
 	if err != nil {
 		return err
 	}
-	hosts, closeHosts := in.openFleet(p.Home)
+	hosts, closeHosts := in.openFleet(p.Home, s.warn)
 	defer closeHosts()
 	deps.Fleet, deps.Prompter, deps.Events = hosts, console, console.Emit
 	return console.finish(engine.Run(s.ctx, in.options, deps), nil)
@@ -96,12 +96,14 @@ func (in *invocation) openProject(s session) (*project, error) {
 }
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
-func (in *invocation) openFleet(known fleet.Directory) (hosts *fleet.Fleet, closeAll func()) {
+func (in *invocation) openFleet(known fleet.Directory, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
 	local := agent.NewLocal(in.baseDir())
 	hosts = fleet.New(fleet.Options{Home: known, Local: local.Dial})
 	return hosts, func() {
 		hosts.Close()
-		local.Close()
+		if err := local.Close(); err != nil {
+			warn(err)
+		}
 	}
 }
 

@@ -142,7 +142,10 @@ func (in *invocation) configureTask(cfg *config.Config) error {
 	if !in.flags.Changed("poll") {
 		task.Poll = int(cfg.PollInterval.Seconds())
 	}
-	if task.Args != "" || in.list.hosts || !slices.Contains([]string{"command", "shell", "raw", "script"}, config.ShortName(task.Module)) {
+	if in.list.hosts {
+		task.Module, task.Args = "ping", "" // It is loaded, and never run.
+	}
+	if task.Args != "" || !slices.Contains([]string{"command", "shell", "raw", "script"}, config.ShortName(task.Module)) {
 		return nil
 	}
 	if ext := filepath.Ext(task.Pattern); ext == ".yml" || ext == ".yaml" {

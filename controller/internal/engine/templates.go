@@ -10,7 +10,7 @@ import (
 // newEnv gives templates their filters, tests and lookups.
 func (e *Engine) newEnv() *jinja.Env {
 	plugins := lookups.New(lookups.Deps{
-		Files: e.deps.Files, Config: e.deps.Config,
+		Files: e.deps.Files, Config: e.deps.Config, Keep: e.deps.Keep,
 		MatchHosts: func(patterns ...string) ([]string, error) {
 			hosts, err := e.deps.Inventory.MatchUnlimited(patterns...)
 			return inventory.Names(hosts), err

@@ -36,6 +36,8 @@ type Deps struct {
 	Config Config
 	// MatchHosts returns the names of the hosts that the patterns select, whatever --limit says.
 	MatchHosts func(patterns ...string) ([]string, error)
+	// Keep, if set, is asked before a lookup writes a file that later runs will need.
+	Keep func(path string) error
 }
 
 const (

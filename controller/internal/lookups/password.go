@@ -103,6 +103,11 @@ func (s *Set) settlePassword(r passwordRequest) (storedPassword, error) {
 	if err != nil || !changed || r.path == os.DevNull {
 		return stored, err
 	}
+	if s.deps.Keep != nil {
+		if err := s.deps.Keep(r.path); err != nil {
+			return stored, err
+		}
+	}
 	s.passwordWrites.Lock()
 	defer s.passwordWrites.Unlock()
 	if target, err := filepath.EvalSymlinks(r.path); err == nil {

@@ -91,8 +91,14 @@ func LoadConfig(path string) (Config, error) {
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
 		return config, &value.Error{Pos: value.Pos{File: path}, Err: err, Hint: "docs/server.md lists the settings"}
 	}
+	var more any
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return config, value.Errorf(value.Pos{File: path}, "the settings must be one YAML document; remove the --- between its parts")
+	}
 	var places struct{ Rules []yaml.Node }
-	_ = yaml.Unmarshal(text, &places) // It has just been read.
+	if yaml.Unmarshal(text, &places) != nil || len(places.Rules) != len(config.Rules) {
+		return config, value.Errorf(value.Pos{File: path}, "one of the rules is empty; give it a name and actions, or remove it")
+	}
 	problems := []error{value.At(value.Pos{File: path}, config.validate())}
 	for i, rule := range config.Rules {
 		problems = append(problems, value.At(value.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))

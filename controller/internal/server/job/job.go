@@ -56,6 +56,7 @@ type Job struct {
 // The last event that run emits is RunEnded.
 func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	syscall.CloseOnExec(3)
+	syscall.Umask(0o022) // Not the server's, so that modes come out as on most clients.
 	if err := box.enter(); err != nil {
 		return fmt.Errorf("confine the job: %w", err)
 	}

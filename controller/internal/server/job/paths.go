@@ -1,7 +1,6 @@
 package job
 
 import (
-	"io/fs"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,7 +14,7 @@ import (
 )
 
 const outsideHint = "this job ran on a server, where the client's files outside the bundle can't be reached; " +
-	"keep them in the project and use relative paths"
+	"keep them in the project or send them with --bundle, and name them by relative paths or from ~"
 
 // missedFile goes by words, since the complaint may be any program's.
 var missedFile = sync.OnceValue(func() *regexp.Regexp {
@@ -28,48 +27,6 @@ func (j *Job) Path(onClient string) string {
 		return onClient
 	}
 	return j.root + onClient
-}
-
-// Collect gives the place for a file that the client is to get at dest.
-func (j *Job) Collect(dest string) string {
-	dest = j.Path(dest)
-	if abs, err := filepath.Abs(dest); err == nil && bundle.Within(abs, j.root) {
-		j.fetched.Store(abs[len(j.root):], nil)
-	}
-	return dest
-}
-
-// sendFetched leaves out what is as the bundle had it, and what a later task has removed.
-func (j *Job) sendFetched() (err error) {
-	had := map[string]string{}
-	for _, file := range j.GetCommand().GetFiles() {
-		had[string(file.GetPath())] = string(file.GetSha256())
-	}
-	j.fetched.Range(func(dest, _ any) bool {
-		err = filepath.WalkDir(j.root+dest.(string), func(at string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
-				return nil
-			}
-			name := at[len(j.root):]
-			file, err := bundle.Describe(at, name, nil)
-			if err != nil || had[name] == string(file.GetSha256()) {
-				return err
-			}
-			had[name] = string(file.GetSha256())
-			return j.sendFile(at, file)
-		})
-		return err == nil
-	})
-	return err
-}
-
-func (j *Job) sendFile(at string, file *controllerv1.File) error {
-	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil {
-		return err
-	}
-	return bundle.Send(at, file.GetSize(), func(part []byte) error {
-		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
-	})
 }
 
 // Emit sends an event, with paths as the client knows them. RunEnded waits for the fetched files.
@@ -123,7 +80,8 @@ func (j *Job) failure(f *eventsv1.Failure, here bool, values []byte) {
 	j.asOnClient(&f.Message)
 	j.asOnClient(&f.Hint)
 	j.position(f.GetPosition())
-	if here && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED && (missedFile().MatchString(f.GetMessage()) || missedFile().Match(values)) {
+	if here && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED && (missedFile().MatchString(f.GetMessage()) || missedFile().Match(values)) &&
+		!strings.Contains(f.GetHint(), outsideHint) {
 		f.Hint = strings.TrimSpace(f.GetHint() + "\n" + outsideHint)
 	}
 }

@@ -1,0 +1,85 @@
+package bundle
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+func must(t rapid.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAProjectArrivesLessWhatIsIgnoredOrPrivate(t *testing.T) {
+	const ignore = "# Comment\n*.log\n!keep.log\n/top\n\nbuild/\ndocs/**/*.png\n"
+	for name, saved := range map[string]string{"plain": ignore, "Windows": "\ufeff" + strings.ReplaceAll(ignore, "\n", " \r\n")} {
+		t.Run(name, func(t *testing.T) {
+			dir, root := filepath.Join(t.TempDir(), "my [project]"), t.TempDir()
+			want := []string{"docs/a.md", "keep.log", "sub/build", "sub/top"}
+			for _, file := range append([]string{"a.log", "sub/b.log", "top", "build/x", "docs/a.png", "docs/a/b/c.png", ".git/HEAD", "password"}, want...) {
+				must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o755))
+				must(t, os.WriteFile(filepath.Join(dir, file), []byte(file), 0o751))
+			}
+			must(t, os.WriteFile(filepath.Join(dir, IgnoreFile), []byte(saved), 0o644))
+			must(t, os.Symlink(filepath.Join(dir, "sub"), filepath.Join(dir, "link")))
+			must(t, os.Link(filepath.Join(dir, "password"), filepath.Join(dir, "other name")))
+			files, err := Collect(Selection{Paths: []string{dir, dir + "/link/top", dir + "/sub", "/nowhere"}, Private: []string{dir + "/password"}})
+			must(t, err)
+			must(t, Check(files))
+			var content bytes.Buffer
+			for _, file := range files {
+				if file.GetSha256() != nil {
+					must(t, Send(string(file.GetPath()), file.GetSize(), func(part []byte) error { content.Write(part); return nil }))
+				}
+			}
+			must(t, Unpack(root, files, &content))
+			var got []string
+			must(t, fs.WalkDir(os.DirFS(root+dir), ".", func(name string, entry fs.DirEntry, err error) error {
+				if err == nil && entry.Type().IsRegular() && name != IgnoreFile {
+					got = append(got, name)
+				}
+				return err
+			}))
+			text, _ := os.ReadFile(root + dir + "/link/top")
+			if info, _ := os.Stat(root + dir + "/keep.log"); !slices.Equal(got, want) || string(text) != "sub/top" || info.Mode() != 0o751 {
+				t.Errorf("got %q; through the link, %q", got, text)
+			}
+		})
+	}
+}
+
+func TestNoLinkThatPassesTheCheckLeadsOut(t *testing.T) {
+	base, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	path := func(parts ...string) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(parts), 1, 3), func(p []string) string { return strings.Join(p, "/") })
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var files []*controllerv1.File
+		for range 6 {
+			link := &controllerv1.File_Link{Link: []byte(path("a", "b", "..", "..", ".").Draw(t, "target"))}
+			if more := append(slices.Clip(files), &controllerv1.File{Path: []byte("/" + path("a", "b").Draw(t, "name")), Kind: link}); Check(more) == nil {
+				files = more
+			}
+		}
+		root, err := os.MkdirTemp(base, "")
+		must(t, err)
+		_ = Unpack(root, files, nil) // Two may have one name.
+		for _, file := range files {
+			if end, err := filepath.EvalSymlinks(root + string(file.GetPath())); err == nil && !Within(end, root) {
+				t.Fatalf("%s leads to %s", file.GetPath(), end)
+			}
+		}
+	})
+}

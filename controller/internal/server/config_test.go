@@ -1,0 +1,56 @@
+package server
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func load(t *testing.T, text string) (Config, error) {
+	path := filepath.Join(t.TempDir(), ConfigFile)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return LoadConfig(path)
+}
+
+func TestTheExampleLoadsHoweverItIsSaved(t *testing.T) {
+	text, err := os.ReadFile("../../../examples/ci/server.yml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, err := load(t, string(text))
+	if err != nil || len(want.Rules) < 3 {
+		t.Fatalf("%v, %v", want, err)
+	}
+	if got, err := load(t, "\ufeff"+strings.ReplaceAll(string(text), "\n", " \r\n")); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("as Windows saves it: %v, %v", got, err)
+	}
+}
+
+func TestBadSettingsAreRefusedByName(t *testing.T) {
+	const github = "rules:\n- {name: a, actions: [view], issuer: 'https://issuer.test'"
+	for text, want := range map[string]string{
+		"retenton: 3d":                  "retenton",
+		"retention: 30":                 "such as 90d",
+		"max_jobs: 0":                   "max_jobs",
+		"rules: [~]":                    "name",
+		"rules: []\n---\nrules: []":     "one YAML document",
+		github + "}":                    ":2:3: the rule needs an audience",
+		github + ", audience: x}":       "every user of the issuer",
+		github + ", certificate: ci/a}": "not both",
+		github + ", audience: x, claims: {sub: '*'}}":                            "every user of the issuer",
+		"rules: [{name: a, actions: [view], issuer: 'http://issuer.test'}]":      "https://",
+		"rules: [{name: a, actions: [play], certificate: ci/a, hosts: [h]}]":     "which users",
+		"rules: [{name: a, actions: [deploy], certificate: ci/a}]":               `no action "deploy"`,
+		"rules: [{name: a, actions: [view], certificate: agent/a}]":              "ROLE/NAME",
+		"rules: [{name: admin, actions: [view], certificate: ci/a}]":             "another rule",
+		"rules: [{name: a, actions: [view], certificate: ci/a, jobs: [nobody]}]": "there is none",
+	} {
+		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s\ngave %v, not %q", text, err, want)
+		}
+	}
+}

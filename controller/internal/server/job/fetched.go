@@ -1,0 +1,96 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/drover-project/drover/controller/internal/bundle"
+	"github.com/drover-project/drover/controller/internal/value"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Collect gives the place for a file or folder that the client is to get at dest.
+func (j *Job) Collect(dest string) string {
+	dest = j.Path(dest)
+	if abs, err := filepath.Abs(dest); err == nil && bundle.Within(abs, j.root) {
+		j.fetched.Store(abs[len(j.root):], nil)
+	}
+	return dest
+}
+
+// Keep has the client get a file that a lookup is about to make. It refuses a place
+// that the bundle doesn't cover, where the client may have the true file already.
+func (j *Job) Keep(path string) error {
+	if !slices.ContainsFunc(j.GetCommand().GetFiles(), func(f *controllerv1.File) bool {
+		return bundle.Within(filepath.Clean(path), j.Path(string(f.GetPath())))
+	}) {
+		return &value.Error{Err: errors.New("a job can't keep a file at " + path), Hint: outsideHint}
+	}
+	j.Collect(path)
+	return nil
+}
+
+// sendFetched leaves out what is as the bundle had it, and what a later task has removed.
+func (j *Job) sendFetched() (err error) {
+	known := map[string]*controllerv1.File{}
+	for _, file := range j.GetCommand().GetFiles() {
+		known[string(file.GetPath())] = file
+	}
+	j.fetched.Range(func(dest, _ any) bool {
+		err = filepath.WalkDir(j.root+dest.(string), func(at string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() {
+				return nil
+			}
+			name := at[len(j.root):]
+			file, err := bundle.Describe(at, name, nil)
+			had := known[name]
+			if known[name] = file; err != nil || slices.Equal(had.GetSha256(), file.GetSha256()) {
+				return err
+			}
+			return j.sendFile(at, file)
+		})
+		return err == nil
+	})
+	j.warnOfTheRest(known)
+	return err
+}
+
+func (j *Job) sendFile(at string, file *controllerv1.File) error {
+	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil {
+		return err
+	}
+	return bundle.Send(at, file.GetSize(), func(part []byte) error {
+		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
+	})
+}
+
+// warnOfTheRest names files that a local run would have left on the client, and that go with the job's folder.
+func (j *Job) warnOfTheRest(known map[string]*controllerv1.File) {
+	const named = 3
+	var names []string
+	_ = filepath.WalkDir(j.root, func(at string, entry fs.DirEntry, err error) error {
+		if err != nil || len(names) > named || entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "__pycache__") {
+			return fs.SkipDir
+		}
+		name := at[len(j.root):]
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() &&
+			(known[name] == nil || known[name].GetModified() != 0 && known[name].GetModified() != info.ModTime().UnixNano()) {
+			names = append(names, strings.ToValidUTF8(name, "?"))
+		}
+		return nil
+	})
+	if len(names) == 0 {
+		return
+	} else if len(names) > named {
+		names = append(names[:named], "and more")
+	}
+	text := fmt.Sprintf("the job wrote %s in its own copy of the project, which is not kept; only what fetch collects comes back", strings.Join(names, ", "))
+	j.Emit(&eventsv1.Event{Time: timestamppb.Now(), Kind: &eventsv1.Event_Notice{Notice: &eventsv1.Notice{Level: eventsv1.Level_LEVEL_WARNING, Text: text}}})
+}
