@@ -84,7 +84,7 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 		content: &puller{stream: stream},
 		family:  &s.family,
 	}
-	result, outcome := s.run(ctx, t)
+	result, outcome := s.runEach(ctx, t)
 	outcome.Retire = s.family.reap() || outcome.GetRetire()
 	if ctx.Err() == nil { // A stopped task's processes are still to be ended.
 		s.setCancel(nil)
@@ -93,7 +93,27 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	return nil
 }
 
-func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *modulev1.Outcome) {
+// runEach runs the module once for each set of arguments, until it crashes or is stopped.
+func (s *service) runEach(ctx context.Context, t *Task) ([]byte, *modulev1.Outcome) {
+	result, outcome := s.run(ctx, t, t.request.GetArgs())
+	if len(t.request.GetMoreArgs()) == 0 {
+		return result, outcome
+	}
+	results := append([]byte(`{"results":[`), result...)
+	for _, args := range t.request.GetMoreArgs() {
+		if ctx.Err() != nil || outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED {
+			break
+		}
+		t.warnings, t.secrets = nil, nil
+		earlier := outcome
+		result, outcome = s.run(ctx, t, args)
+		outcome.Changed, outcome.Failed = outcome.GetChanged() || earlier.GetChanged(), outcome.GetFailed() || earlier.GetFailed()
+		results = append(append(results, ','), result...)
+	}
+	return append(results, "]}"...), outcome
+}
+
+func (s *service) run(ctx context.Context, t *Task, args []byte) (encoded []byte, outcome *modulev1.Outcome) {
 	name := t.request.GetModule()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -107,7 +127,7 @@ func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *mo
 		return t.encode(Result{}, fmt.Errorf("this host's agent has no module %s; upgrade the agent", name)), outcome
 	}
 	var err error
-	if t.args, err = spec.ParseValues(t.request.GetArgs()); err != nil {
+	if t.args, err = spec.ParseValues(args); err != nil {
 		return t.encode(Result{}, fmt.Errorf("read the arguments: %w", err)), outcome
 	}
 	// A user with no home stays in /, as at a login. An idle plugin must not keep a mount busy.

@@ -36,7 +36,10 @@ type Module struct {
 	Plugin string
 	// FreeForm says that the module takes text that is not key=value, as FreeFormArg.
 	FreeForm bool
-	Summary  string
+	// Quick says that the module returns in moments, streams nothing and sets no
+	// facts, so that the items of a loop may travel together.
+	Quick   bool
+	Summary string
 	// Args is a zero value of the struct of arguments.
 	Args any
 }

@@ -34,7 +34,9 @@ func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, 
 		}
 		run := lookup.Func
 		lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
-			vars.NoteData(c.Renderer.Context())
+			if err := vars.NoteData(c.Renderer.Context()); err != nil {
+				return nil, err
+			}
 			return run(c)
 		}
 		return lookup, ok

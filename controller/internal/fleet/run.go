@@ -191,7 +191,7 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 func taskOf(call *remote.Call) *modulev1.Task {
-	task := &modulev1.Task{Module: call.Module, Args: call.Args, Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
+	task := &modulev1.Task{Module: call.Module, Args: call.Args, MoreArgs: call.MoreArgs, Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
 	for _, entry := range call.Env {
 		task.Env = append(task.Env, []byte(entry))
 	}

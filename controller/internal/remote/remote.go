@@ -39,12 +39,14 @@ type Fleet interface {
 // Call is one attempt of one module.
 type Call struct {
 	Module string
-	Args   []byte   // Ordered JSON.
-	User   string   // Empty means the agent's default user.
-	Env    []string // KEY=VALUE, added to the user's own environment.
-	Check  bool
-	Diff   bool
-	NoLog  bool
+	Args   []byte // Ordered JSON.
+	// MoreArgs runs the module again with each, in order. The result then holds them all under "results".
+	MoreArgs [][]byte
+	User     string   // Empty means the agent's default user.
+	Env      []string // KEY=VALUE, added to the user's own environment.
+	Check    bool
+	Diff     bool
+	NoLog    bool
 	// OutputUnused says that only people read the output, so its end is enough if it is huge.
 	OutputUnused bool
 	// Timeout ends the task's process tree; zero means none.

@@ -29,6 +29,9 @@ type attempt struct {
 	timeout            time.Duration
 	delegate           *vars.Host
 	route              *route
+	args               *value.Dict
+	// early is set if the module has already run, together with other items.
+	early *earlyResult
 
 	values  *value.Dict
 	err     error // Why it failed, if that is more than the values say.
@@ -50,16 +53,32 @@ func (e *execution) newAttempt() *attempt {
 	return a
 }
 
-func (e *execution) runItem(ctx context.Context) *attempt {
+func (e *execution) runItem(ctx context.Context) *attempt { return e.begin().finish(ctx) }
+
+// begin renders all that comes before the action. If that settles the attempt, it has values.
+func (e *execution) begin() *attempt {
 	a := e.newAttempt()
 	unmet, holds, err := e.scope.All(e.renderer, e.Task.When)
 	if err == nil && !holds {
 		return a.skip(unmet)
 	}
 	if err == nil {
-		err = a.run(ctx)
+		err = a.prepare()
+	}
+	if err == nil {
+		a.args, err = a.arguments()
 	}
 	if err != nil {
+		return a.fail(err)
+	}
+	return a
+}
+
+func (a *attempt) finish(ctx context.Context) *attempt {
+	if a.values != nil {
+		return a
+	}
+	if err := a.run(ctx, a.args); err != nil {
 		return a.fail(err)
 	}
 	if a.failed() {
@@ -111,14 +130,7 @@ func (a *attempt) unreachable() bool  { return a.is("unreachable") }
 func (a *attempt) failed() bool       { return a.is("failed") || a.unreachable() }
 
 // run leaves the result in a.values. Its error is one that neither failed_when nor until can undo.
-func (a *attempt) run(ctx context.Context) error {
-	if err := a.prepare(); err != nil {
-		return err
-	}
-	args, err := a.arguments()
-	if err != nil {
-		return err
-	}
+func (a *attempt) run(ctx context.Context, args *value.Dict) error {
 	if a.task.Action.Is(playbook.IncludeTasks) || a.task.Action.Is(playbook.IncludeRole) {
 		a.outcome.Includes = append(a.outcome.Includes, Include{Args: value.Freeze(args)})
 		a.values = value.DictOf("changed", false, "include", args.Value("file"), "include_args", value.NewDict(0))
@@ -229,6 +241,9 @@ func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 
 // perform runs the action's controller half or, if it has none, its module.
 func (a *attempt) perform(ctx context.Context, t *actions.Task) (*value.Dict, error) {
+	if a.early != nil {
+		return a.early.values, a.early.err
+	}
 	kind := a.task.Action.Kind
 	action, found := actions.Find(t.Name)
 	if !found || kind != playbook.Engine && kind != playbook.Native {
@@ -247,99 +262,4 @@ func (a *attempt) perform(ctx context.Context, t *actions.Task) (*value.Dict, er
 		return value.DictOf("changed", false, "timedout", value.DictOf("period", seconds), "msg", fmt.Sprintf("Timed out after %d second(s).", seconds)), nil
 	}
 	return values, err
-}
-
-// complete adds what every result has, and shows it to the task's own conditions.
-func (a *attempt) complete(try int) {
-	values := a.values
-	if !values.Has("failed") {
-		rc := values.Value("rc")
-		values.Set("failed", rc != nil && value.Str(rc) != "0")
-	}
-	if !values.Has("changed") {
-		values.Set("changed", false)
-	}
-	if try > 0 {
-		values.Set("attempts", try)
-	}
-	warnings, _ := value.Sequence(values.Value("warnings"))
-	for _, warning := range warnings {
-		a.Warn(value.Str(warning))
-	}
-	if facts := values.Dict("ansible_facts"); facts != nil && a.learned == (actions.Learned{}) && a.err == nil {
-		a.learned.Facts = a.withoutRestricted(facts)
-		values.Set("ansible_facts", a.learned.Facts)
-	}
-	if a.task.Register != "" {
-		a.own.Set(a.task.Register, values)
-	}
-	if !a.delegatesFacts() {
-		a.seeOwnFacts()
-	}
-}
-
-func (a *attempt) delegatesFacts() bool {
-	k := vars.Keywords{Renderer: a.renderer}
-	return a.delegate != nil && k.Bool(a.task.DelegateFacts, false)
-}
-
-// seeOwnFacts lets the task's conditions and later items see what it has set.
-func (a *attempt) seeOwnFacts() {
-	a.own.Update(a.learned.Set)
-	a.own.Update(a.learned.Included)
-	if facts := a.learned.Facts; facts != nil && (a.task.Loop != nil || len(a.task.Until)+len(a.task.FailedWhen)+len(a.task.ChangedWhen) > 0) {
-		known, _ := a.scope.Var("ansible_facts")
-		named, _ := known.(*value.Dict)
-		named = named.Clone()
-		named.Update(vars.WithoutPrefix(facts))
-		if a.Config.InjectFactsAsVars {
-			a.own.Update(facts)
-		}
-		a.own.Set("ansible_facts", value.Freeze(named))
-	}
-}
-
-// judge applies changed_when and failed_when.
-func (a *attempt) judge() error {
-	if a.skipped() {
-		return nil
-	}
-	if conditions := a.task.ChangedWhen; len(conditions) > 0 {
-		_, holds, err := a.scope.All(a.renderer, conditions)
-		if err != nil {
-			a.values.Set("changed_when_result", err.Error())
-			return err
-		}
-		a.values.Set("changed", holds)
-	}
-	if conditions := a.task.FailedWhen; len(conditions) > 0 {
-		_, holds, err := a.scope.All(a.renderer, conditions)
-		if err != nil {
-			a.values.Set("failed_when_result", err.Error())
-			return err
-		}
-		if holds && !a.failed() {
-			a.err = value.Errorf(conditions[0].Pos, "the failed_when condition holds%s", a.lastWords())
-		}
-		a.values.Update(value.DictOf("failed", holds, "failed_when_result", holds))
-	}
-	return nil
-}
-
-// keep adds what a successful attempt has learned, and whom it notifies, to the outcome.
-func (a *attempt) keep() {
-	if a.learned != (actions.Learned{}) {
-		learned := Learned{Learned: a.learned}
-		if a.delegatesFacts() {
-			learned.Delegate = a.delegate
-		}
-		a.outcome.Learned = append(a.outcome.Learned, learned)
-	}
-	k := vars.Keywords{Renderer: a.renderer}
-	for _, name := range k.List(a.task.Notify) {
-		a.outcome.Notify = append(a.outcome.Notify, value.Str(name))
-	}
-	if k.Err != nil {
-		a.fail(k.Err)
-	}
 }

@@ -19,6 +19,9 @@ type loop struct {
 	name, index        string
 	extended, allItems bool
 	pause              time.Duration
+	// together lets items travel in one call, and ahead holds those that have.
+	together bool
+	ahead    []*attempt
 }
 
 func (e *execution) runLoop(ctx context.Context) *attempt {
@@ -43,7 +46,7 @@ func (e *execution) runLoop(ctx context.Context) *attempt {
 		if ctx.Err() != nil {
 			return whole.fail(ctx.Err())
 		}
-		item, stop := e.runLoopItem(ctx, l, i)
+		item, stop := e.runLoopItem(ctx, &l, i)
 		results.Append(item.values)
 		changed, skipped = changed || item.changed(), skipped && item.skipped()
 		whole.noLog = whole.noLog || item.noLog
@@ -82,6 +85,7 @@ func (e *execution) openLoop() (l loop, err error) {
 	l.name, l.index = k.Text(control.Var, "item"), k.Text(control.IndexVar, "")
 	l.extended, l.allItems = k.Bool(control.Extended, false), k.Bool(control.ExtendedAllItems, true)
 	l.pause = k.Seconds(control.Pause, 0)
+	l.together = len(l.items) > 1 && l.pause == 0 && e.mayTravelTogether()
 	if _, taken := e.scope.Var(l.name); taken {
 		e.Events.Warn(control.Items.Pos, "the loop variable '"+l.name+"' is already in use; set loop_var under loop_control to another name")
 	}
@@ -107,13 +111,19 @@ func (e *execution) loopItems() ([]value.Value, error) {
 	return items, err
 }
 
-func (e *execution) runLoopItem(ctx context.Context, l loop, i int) (item *attempt, stop bool) {
+func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *attempt, stop bool) {
 	start := time.Now()
 	variables := l.variables(i)
-	e.item = variables
-	defer e.scope.Push(variables, l.data)()
+	if len(l.ahead) == 0 && l.together {
+		l.ahead = e.runAhead(ctx, l, i)
+	}
+	defer e.enterItem(variables, l.data)()
 	includes := len(e.outcome.Includes)
-	item = e.runItem(ctx)
+	if len(l.ahead) > 0 {
+		item, l.ahead = l.ahead[0].finish(ctx), l.ahead[1:]
+	} else {
+		item = e.runItem(ctx)
+	}
 	item.values.Update(variables)
 
 	k := vars.Keywords{Renderer: e.renderer}
@@ -142,6 +152,11 @@ func (e *execution) runLoopItem(ctx context.Context, l loop, i int) (item *attem
 	e.send(&eventsv1.Event{Kind: &eventsv1.Event_Result{Result: event}})
 	// Each further item would wait for the same dead host again.
 	return item, stop || item.unreachable() && item.delegate == nil && !item.ignored
+}
+
+func (e *execution) enterItem(variables *value.Dict, data bool) (leave func()) {
+	e.item = variables
+	return e.scope.Push(variables, data)
 }
 
 func (l *loop) variables(i int) *value.Dict {

@@ -102,16 +102,20 @@ func decode(reply *remote.Reply) (*value.Dict, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the module's result can't be read: %w", err)
 	}
+	if result, ok := parsed.(*value.Dict); ok && reply.HasOutput {
+		result.Set("stdout", string(reply.Stdout))
+		result.Set("stderr", string(reply.Stderr))
+	}
+	return asResult(parsed)
+}
+
+func asResult(parsed value.Value) (*value.Dict, error) {
 	result, ok := parsed.(*value.Dict)
 	if !ok {
 		return nil, fmt.Errorf("the module's result is a %s, not a dict", value.TypeName(parsed))
 	}
 	// Only the controller can say that a host is unreachable.
 	result.Delete("unreachable")
-	if reply.HasOutput {
-		result.Set("stdout", string(reply.Stdout))
-		result.Set("stderr", string(reply.Stderr))
-	}
 	for _, name := range [...][2]string{{"stdout", "stdout_lines"}, {"stderr", "stderr_lines"}} {
 		if text, ok := result.Value(name[0]).(string); ok && !result.Has(name[1]) {
 			result.Set(name[1], value.ListOf(jinja.SplitLines(text, false)))

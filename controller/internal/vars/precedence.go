@@ -59,7 +59,7 @@ var noneLearned learned
 // own is stack for a scope that one goroutine keeps to itself.
 func (s *Store) own(parts stacking) *Scope {
 	scope := s.stack(parts)
-	scope.sawData = new(bool)
+	scope.reading = new(reading)
 	return scope
 }
 

@@ -2,7 +2,6 @@ package vars
 
 import (
 	"cmp"
-	"context"
 	"net/netip"
 	"slices"
 
@@ -24,8 +23,8 @@ type Scope struct {
 	dir    string
 	layers []Layer
 	task   *playbook.Task // Or nil.
-	// sawData is nil in a scope that goroutines share.
-	sawData *bool
+	// reading is nil in a scope that goroutines share.
+	reading *reading
 }
 
 const magicLabel = "Drover (a magic variable)"
@@ -162,37 +161,6 @@ func (s *Scope) Literal(name string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-func (s *Scope) noteData() {
-	if s.sawData != nil {
-		*s.sawData = true
-	}
-}
-
-// Authored runs render, and reports whether all that it read was written by the
-// user. Only such a result may be evaluated in its turn, as `debug: var={{ item }}` asks.
-func (s *Scope) Authored(render func()) bool {
-	before := *s.sawData
-	*s.sawData = false
-	render()
-	authored := !*s.sawData
-	*s.sawData = before || !authored
-	return authored
-}
-
-type scopeKey struct{}
-
-// Bind returns a context through which NoteData reaches the scope.
-func (s *Scope) Bind(ctx context.Context) context.Context {
-	return context.WithValue(ctx, scopeKey{}, s)
-}
-
-// NoteData says that what is being rendered has read data from outside its variables, as a lookup does.
-func NoteData(ctx context.Context) {
-	if s, ok := ctx.Value(scopeKey{}).(*Scope); ok {
-		s.noteData()
-	}
 }
 
 func isAddress(name string) bool {

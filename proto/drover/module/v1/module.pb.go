@@ -219,7 +219,10 @@ type Task struct {
 	NoLog   bool      `protobuf:"varint,6,opt,name=no_log,json=noLog,proto3" json:"no_log,omitempty"`
 	Sources []*Source `protobuf:"bytes,7,rep,name=sources,proto3" json:"sources,omitempty"`
 	// The working folder, which the agent sets.
-	Dir           []byte `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
+	Dir []byte `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
+	// Arguments for further runs of the module, one after another whatever comes of
+	// each. If there are any, the result is {"results": [...]}, the first run's included.
+	MoreArgs      [][]byte `protobuf:"bytes,9,rep,name=more_args,json=moreArgs,proto3" json:"more_args,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +309,13 @@ func (x *Task) GetSources() []*Source {
 func (x *Task) GetDir() []byte {
 	if x != nil {
 		return x.Dir
+	}
+	return nil
+}
+
+func (x *Task) GetMoreArgs() [][]byte {
+	if x != nil {
+		return x.MoreArgs
 	}
 	return nil
 }
@@ -899,7 +909,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
-	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xcb\x01\n" +
+	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xe8\x01\n" +
 	"\x04Task\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\fR\x04args\x12\x10\n" +
@@ -908,7 +918,8 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x04diff\x18\x05 \x01(\bR\x04diff\x12\x15\n" +
 	"\x06no_log\x18\x06 \x01(\bR\x05noLog\x122\n" +
 	"\asources\x18\a \x03(\v2\x18.drover.module.v1.SourceR\asources\x12\x10\n" +
-	"\x03dir\x18\b \x01(\fR\x03dir\"4\n" +
+	"\x03dir\x18\b \x01(\fR\x03dir\x12\x1b\n" +
+	"\tmore_args\x18\t \x03(\fR\bmoreArgs\"4\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\"D\n" +
