@@ -125,6 +125,9 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *atte
 		item = e.runItem(ctx)
 	}
 	item.values.Update(variables)
+	if e.Task.Register != "" {
+		e.own.Set(e.Task.Register, item.values) // The next item sees it, even if this one was skipped.
+	}
 
 	k := vars.Keywords{Renderer: e.renderer}
 	label := "(censored due to no_log)"

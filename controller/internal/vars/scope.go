@@ -27,7 +27,10 @@ type Scope struct {
 	reading *reading
 }
 
-const magicLabel = "Drover (a magic variable)"
+const (
+	magicLabel = "Drover (a magic variable)"
+	taskLabel  = "the task"
+)
 
 func (s *Scope) add(label string, vars *value.Dict, data bool) {
 	if vars.Len() > 0 {
@@ -45,7 +48,7 @@ func (s *Scope) addAll(layers []playbook.Layer) {
 // them and all that was pushed later. The caller may go on changing vars.
 func (s *Scope) Push(vars *value.Dict, data bool) (pop func()) {
 	height := len(s.layers)
-	s.layers = append(s.layers, Layer{"the task", vars, data})
+	s.layers = append(s.layers, Layer{taskLabel, vars, data})
 	return func() { s.layers = s.layers[:height] }
 }
 
@@ -95,7 +98,7 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 			if layer.Data {
 				s.noteData()
 			}
-			if _, isDict := v.(*value.Dict); isDict && s.store.Config.MergeHashes() && !layer.Data {
+			if _, isDict := v.(*value.Dict); isDict && layer.Label != taskLabel && s.store.Config.MergeHashes() {
 				return s.mergedVar(name), true
 			}
 			return v, true
