@@ -3,6 +3,7 @@ package output
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -61,7 +62,7 @@ func TestARollingRestartWithATemplateErrorIsTheSameFromInsideTheFleet(t *testing
 		}
 		proc.Match(t, d.Run(0, play+" -e wanted_colour=green -i "+inventory), `^h3 +: ok=2 `)
 	}
-	if outputs[0] != outputs[1] {
+	if times := regexp.MustCompile(`"(delta|start|end)": "[^"]*"`); times.ReplaceAllString(outputs[0], "") != times.ReplaceAllString(outputs[1], "") {
 		t.Errorf("from outside:\n%s\nfrom inside:\n%s", outputs[0], outputs[1])
 	}
 }

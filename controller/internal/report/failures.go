@@ -82,7 +82,7 @@ func withoutWord(text, word string) string {
 func gist(r *eventsv1.Result) (rc, message string) {
 	values := parseValues(r.GetValues())
 	message = shorten(cmp.Or(r.GetFailure().GetMessage(), field(values, "msg")))
-	if code, ok := values.Get("rc"); ok {
+	if code, ok := values.Get("rc"); ok && code != 0 {
 		rc = value.Str(code)
 		message += " (rc=" + rc + ")"
 	}
