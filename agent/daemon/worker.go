@@ -23,9 +23,17 @@ import (
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
-// RunHiddenMode never returns if this process was started as a plugin or as
-// a worker. Both programs call it first, for either can be an agent.
-func RunHiddenMode() {
+// Program says which of the two is running.
+type Program int
+
+// The programs. Both hold an agent, but drover's is only for labs.
+const (
+	DroverAgent Program = iota
+	Drover
+)
+
+// RunHiddenMode never returns if this process was started as a plugin or as a worker. Both programs call it first.
+func RunHiddenMode(program Program) {
 	agent.ServePluginIfAsked()
 	if len(os.Args) < 2 || os.Args[1] != worker.Mode {
 		return
@@ -33,7 +41,7 @@ func RunHiddenMode() {
 	listener, link, err := worker.Inherit()
 	if err == nil {
 		var h *host
-		if h, err = newHost(os.Args[2:], link); err != nil {
+		if h, err = newHost(program, os.Args[2:], link); err != nil {
 			link.Send(worker.Failed, err.Error())
 			os.Exit(1)
 		}
@@ -56,7 +64,7 @@ type host struct {
 	parent   *parent
 }
 
-func newHost(args []string, link *worker.Link) (*host, error) {
+func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 	flags := pflag.NewFlagSet(worker.Mode, pflag.ContinueOnError)
 	h := &host{settings: newSettings(flags), parent: newParent(link)}
 	staging := flags.String(supervisor.StagingFlag, "", "")
@@ -65,6 +73,9 @@ func newHost(args []string, link *worker.Link) (*host, error) {
 	inLab := flags.Bool(worker.LabFlag, false, "")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
+	}
+	if program == Drover && !*inLab { // It would pass an upgrade's trial, and then never start again.
+		return nil, errors.New("this program is drover, and a host needs drover-agent")
 	}
 	c, err := h.settings.load()
 	if err != nil {
@@ -146,8 +157,11 @@ func (h *host) serve(listener net.Listener) error {
 
 // drain waits for the running tasks, while a new worker may already be serving.
 func (h *host) drain(listener net.Listener, signals <-chan os.Signal) {
-	drained := make(chan error, 1)
-	go func() { drained <- h.server.Drain(context.Background()) }()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_ = h.server.Drain(context.Background()) // Only its context could make it fail.
+	}()
 	_ = listener.Close()
 	h.parent.link.Send(worker.Closed, "")
 	poll := time.NewTicker(2 * time.Second)

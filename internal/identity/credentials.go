@@ -123,23 +123,26 @@ func (c Credentials) SaveWith(dir string, write WriteFunc) error {
 	if err != nil {
 		return err
 	}
+	type file struct {
+		name string
+		text []byte
+		mode fs.FileMode
+	}
 	return editFolder(dir, func(oldKeys []byte) error {
-		bothKeys := oldKeys
-		if !bytes.Contains(oldKeys, key) {
-			bothKeys = joinKeys(oldKeys, key)
-		}
-		for _, file := range []struct {
-			name string
-			text []byte
-			mode fs.FileMode
-		}{
-			{KeyFile, bothKeys, 0o600},
+		files := []file{
 			{OperatorCAFile, EncodeCertificates(c.OperatorCAs...), 0o644},
 			{HostCAFile, EncodeCertificates(c.HostCAs...), 0o644},
 			{RevocationsFile, EncodeRevocations(c.Revocations...), 0o644},
-			{CertificateFile, EncodeCertificates(c.Chain...), 0o644},
-			{KeyFile, key, 0o600},
-		} {
+		}
+		// While the certificate stays, so does any key that awaits its own.
+		chain, _ := readPEM(dir, CertificateFile, ParseCertificates)
+		if _, err := KeyFor(dir, c.Chain[0]); err != nil || !slices.EqualFunc(chain, c.Chain, (*x509.Certificate).Equal) {
+			files = append(files,
+				file{KeyFile, joinKeys(oldKeys, key), 0o600},
+				file{CertificateFile, EncodeCertificates(c.Chain...), 0o644},
+				file{KeyFile, key, 0o600})
+		}
+		for _, file := range files {
 			path := filepath.Join(dir, file.name)
 			if old, _ := os.ReadFile(path); !bytes.Equal(old, file.text) {
 				if err := write(path, file.text, file.mode); err != nil {

@@ -83,6 +83,12 @@ func (s *Store) Update(change func(*Credentials) error) error {
 	s.updates.Lock()
 	defer s.updates.Unlock()
 	c := s.Credentials()
+	if s.dir != "" {
+		// What another program has saved since must not be overwritten with what it replaced.
+		if saved, err := Load(s.dir); err == nil {
+			c = saved
+		}
+	}
 	if err := change(&c); err != nil {
 		return err
 	}

@@ -30,6 +30,24 @@ func TestAgentThatWasOffPastItsExpiry(t *testing.T) {
 	s.run("drover hosts renew; drover run web1 -m ping")
 }
 
+func TestAdminWhoseCertificateRunsOut(t *testing.T) {
+	s := newSite(t)
+	s.host("web1")
+	s.run("drover issue boss --role admin --valid 10m; drover init --from boss.pem; rm boss.pem; drover run web1 -m ping 2>&1 | (! grep expires)")
+	s.run("drover issue boss --role admin --valid 1s; cp boss.pem .drover/identity/key.pem; cp boss.pem .drover/identity/cert.pem")
+	s.await("drover run web1 -m ping 2>&1 | grep 'admin/boss expired on'")
+	s.run("drover hosts renew --due; drover run web1 -m ping", `You \(admin/boss\) have a new key`)
+}
+
+func TestPushedTrustSparesAnEnrolmentInProgress(t *testing.T) {
+	s := newSite(t)
+	s.host("web1")
+	const agent = "drover-agent --config web1/agent.yml "
+	s.run("drover issue al bo --role operator; " + agent + "request >csr; drover revoke al")
+	s.run("drover issue web1 --request csr --valid 9d --out - | " + agent + "enroll -; drover revoke bo")
+	s.run("drover hosts", `in 9 days`)
+}
+
 func TestRevocation(t *testing.T) {
 	s := newSite(t)
 	s.host("web1")

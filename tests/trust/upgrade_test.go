@@ -50,6 +50,7 @@ func TestFailedUpgradesLeaveTheOldAgent(t *testing.T) {
 	s.goCommand(".", "build", "-buildvcs=false", "-o", s.dir, "./testdata/deaf")
 	release := s.holdTask("", "web1")
 	s.fails(2, "drover hosts upgrade --from /bin/false", `web1: failed: the new program did not start`, `1 host untouched`)
+	s.fails(2, "drover hosts upgrade --from $(command -v drover)", `a host needs drover-agent`)
 	s.fails(2, "drover hosts upgrade --from deaf --confirm-within 1s", `web1: failed: rolled back to \S+, because no controller confirmed it`, `1 host untouched`)
 	release(0, `finished`)
 

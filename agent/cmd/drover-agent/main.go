@@ -8,6 +8,6 @@ import (
 )
 
 func main() {
-	daemon.RunHiddenMode()
+	daemon.RunHiddenMode(daemon.DroverAgent)
 	os.Exit(daemon.Main(os.Args[1:]))
 }

@@ -9,6 +9,6 @@ import (
 )
 
 func main() {
-	daemon.RunHiddenMode()
+	daemon.RunHiddenMode(daemon.Drover)
 	os.Exit(cli.Main(os.Args[1:]))
 }
