@@ -38,11 +38,15 @@ type Task struct {
 	Name   string // The action's short name.
 	Action *playbook.Action
 	Pos    value.Pos
+	// Written is the task as the playbook has it.
+	Written *playbook.Task
 	// Args is rendered, and the action's own to change. Args.Where gives each argument's place.
 	Args *value.Dict
 	// Hostname is the inventory name of the host that the task is for, even if delegated.
-	Hostname    string
-	Check, Diff bool
+	Hostname string
+	// Delegate is the name of the host that it is delegated to, if any.
+	Delegate           string
+	Check, Diff, NoLog bool
 	// SearchPath is where the task's relative files are looked for; see source.Find.
 	SearchPath []string
 	// Vars renders with the task's variables.
@@ -67,6 +71,12 @@ type Host interface {
 	// Run runs a module and returns its result, which may say that it failed.
 	// Of call only Module and, if need be, Sources and Data have to be set.
 	Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
+	// Step is Run for a step along the way, which is no background job even if the task is.
+	Step(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
+	// Setting renders one of this host's variables as text.
+	Setting(name, fallback string) (string, error)
+	// Waiting lets other hosts' tasks go on during wait.
+	Waiting(wait func())
 	// Reset drops the connection, so that the next Run dials again.
 	Reset()
 	// Local reports whether the host is the controller's own machine.
@@ -83,6 +93,8 @@ type Shared struct {
 	Store   *vars.Store
 	Prompts *Prompts
 	Stats   Stats
+	// Bridged runs a task with Python content. A native module's half may hand its task over to it.
+	Bridged Func
 	// Collect, if set, gives the place for what a task brings back to dest: a server's job keeps it for its client.
 	Collect func(dest string) string
 

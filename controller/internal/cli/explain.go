@@ -36,6 +36,7 @@ func explainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer e.Close()
 			dir, err := os.Getwd()
 			if err != nil {
 				return err

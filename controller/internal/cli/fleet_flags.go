@@ -96,6 +96,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 	if err != nil {
 		return nil, err
 	}
+	defer e.Close()
 	for _, host := range hosts {
 		target, err := e.Target(ctx, host.Name)
 		if err != nil { // Such as a router or a Windows host, which has no agent.

@@ -129,6 +129,7 @@ func (in *invocation) inspect(ctx context.Context, deps engine.Deps, term *termi
 	if err != nil {
 		return err
 	}
+	defer e.Close()
 	books, err := e.Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		return exitWith(engine.ExitError, err)

@@ -8,11 +8,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/drover-project/drover/controller/internal/bridge"
 	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/inventory"
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/source"
+	"github.com/drover-project/drover/controller/internal/value"
 )
 
 // projectFlags are the flags of each command that reads the user's inventory:
@@ -84,6 +87,12 @@ func (f *projectFlags) open(ctx context.Context, warn func(error)) (*project, er
 
 func (f *projectFlags) loadInventory(ctx context.Context, p *project, warn func(error)) (*inventory.Inventory, error) {
 	options := inventory.Options{Sources: f.sources, Known: p.Home, Config: p.Config, Loader: p.Loader, Warn: warn}
+	options.Plugin = func(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error) {
+		tell := func(text string) { warn(errors.New(text)) }
+		python := bridge.New(bridge.Options{Config: p.Config, Content: content.New(p.Config), Files: p.Loader, Warn: tell, Print: tell})
+		defer python.Close()
+		return python.Inventory(ctx, path, earlier)
+	}
 	if len(f.sources) > 0 {
 		return inventory.Load(ctx, options)
 	}

@@ -64,8 +64,9 @@ func (f *Finder) pathOf(kind Kind) []string {
 // Finder finds content, and remembers the folders that it has read. It is safe
 // for concurrent use.
 type Finder struct {
-	config *config.Config
-	core   func() (*Core, error)
+	config     *config.Config
+	core       func() (*Core, error)
+	parameters sync.Map // A module's file to its parameters.
 
 	mu          sync.Mutex
 	added       map[string]bool

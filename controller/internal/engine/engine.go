@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/drover-project/drover/controller/internal/bridge"
 	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/emit"
 	"github.com/drover-project/drover/controller/internal/jinja"
@@ -11,6 +12,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/strategy"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // Engine is a run's templates, variables and playbook loader, before any host is touched.
@@ -23,6 +25,7 @@ type Engine struct {
 	deps    Deps
 	events  *emit.Stream
 	store   *vars.Store
+	python  *bridge.Bridge
 }
 
 // New reads the extra vars.
@@ -37,9 +40,14 @@ func unloaded(options Options, deps Deps) *Engine {
 
 func (e *Engine) open(ctx context.Context) error {
 	settings := e.deps.Config
-	e.store = &vars.Store{Config: settings, Files: e.deps.Files, Inventory: e.deps.Inventory, Run: e.runVariables(), Warn: e.events.Warn}
 	e.Content = content.New(settings)
-	e.Env = e.newEnv()
+	e.store = &vars.Store{Config: settings, Files: e.deps.Files, Inventory: e.deps.Inventory, Run: e.runVariables(), Warn: e.events.Warn}
+	e.python = bridge.New(bridge.Options{
+		Config: settings, Content: e.Content, Files: e.deps.Files,
+		Warn:  func(text string) { e.events.Warn(value.Pos{}, text) },
+		Print: func(text string) { e.events.Notify(eventsv1.Level_LEVEL_INFO, "", text) },
+	})
+	e.Env = e.newEnv(ctx)
 	e.store.Env = e.Env
 	e.Loader = playbook.NewLoader(playbook.Options{
 		Files: e.deps.Files, Config: settings, Content: e.Content, Warn: e.events.Warn,
@@ -60,6 +68,13 @@ func (e *Engine) open(ctx context.Context) error {
 		return err
 	}
 	return e.openFactCache()
+}
+
+// Close ends the Python helpers, if any were started.
+func (e *Engine) Close() {
+	if e.python != nil {
+		e.python.Close()
+	}
 }
 
 // Tags is the selection of tasks that the user asked for.

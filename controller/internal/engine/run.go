@@ -25,6 +25,7 @@ func Run(ctx context.Context, options Options, deps Deps) int {
 	e := unloaded(options, deps)
 	ended := &eventsv1.RunEnded{NoRecap: true}
 	code, err := e.run(ctx, ended)
+	e.Close()
 	if ended.Cancelled = ctx.Err() != nil; ended.GetCancelled() {
 		code = ExitCancelled
 	} else if err != nil {
@@ -49,7 +50,7 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 		return ExitError, err
 	}
 	shared := &actions.Shared{
-		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect,
+		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect, Bridged: e.python.Run,
 		Prompts: &actions.Prompts{Events: e.events, Prompter: e.deps.Prompter},
 	}
 	run := &strategy.Run{

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/drover-project/drover/controller/internal/inventory"
 	"github.com/drover-project/drover/controller/internal/jinja"
 	"github.com/drover-project/drover/controller/internal/lookups"
@@ -8,7 +10,7 @@ import (
 )
 
 // newEnv gives templates their filters, tests and lookups.
-func (e *Engine) newEnv() *jinja.Env {
+func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	plugins := lookups.New(lookups.Deps{
 		Files: e.deps.Files, Config: e.deps.Config, Keep: e.deps.Keep,
 		MatchHosts: func(patterns ...string) ([]string, error) {
@@ -16,6 +18,7 @@ func (e *Engine) newEnv() *jinja.Env {
 			return inventory.Names(hosts), err
 		},
 	}).Plugins()
+	plugins = e.python.Extend(ctx, plugins)
 	plugins.Lookup = asData(plugins.Lookup)
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
@@ -32,7 +33,7 @@ func (e *Engine) runVariables() *value.Dict {
 	}
 	const ansibleForks = 5 // Playbooks divide by it, so it can't be 0.
 	magic := value.DictOf(
-		"ansible_playbook_python", controllerPython{}, "ansible_config_file", configFile, "ansible_version", release,
+		"ansible_playbook_python", controllerPython{e.Content}, "ansible_config_file", configFile, "ansible_version", release,
 		"ansible_check_mode", e.options.Check, "ansible_diff_mode", settings.Diff,
 		"ansible_forks", cmp.Or(settings.Forks, ansibleForks), "ansible_verbosity", settings.Verbosity,
 		"ansible_inventory_sources", value.ListOf(e.deps.Inventory.Sources()),
@@ -46,9 +47,12 @@ func (e *Engine) runVariables() *value.Dict {
 }
 
 // controllerPython is looked for only if a playbook asks for it.
-type controllerPython struct{}
+type controllerPython struct{ content *content.Finder }
 
-func (controllerPython) Force() (value.Value, error) {
+func (p controllerPython) Force() (value.Value, error) {
+	if core, err := p.content.Core(); err == nil {
+		return core.Python, nil
+	}
 	path, _ := exec.LookPath("python3")
 	return cmp.Or(path, "python3"), nil
 }

@@ -90,11 +90,28 @@ func (r reader) plugin(ctx context.Context, settings *value.Dict) error {
 		return value.Errorf(pos, "the inventory plugin %s can't be run here", value.Str(settings.Value("plugin"))).
 			WithHint("give Drover a script that runs: exec ansible-inventory -i %s \"$@\"", r.path)
 	}
-	data, err := r.options.Plugin(ctx, r.path)
+	added, err := r.options.Plugin(ctx, r.path, r.soFar())
 	if err != nil {
 		return value.At(pos, err)
 	}
-	return r.listing(data, nil)
+	return r.listing(added, nil)
+}
+
+// soFar lists what earlier sources have given, which a plugin such as constructed builds on.
+func (r reader) soFar() *value.Dict {
+	hostvars := value.NewDict(len(r.hosts))
+	for _, h := range r.hosts {
+		hostvars.Set(h.Name, h.vars.Clone())
+	}
+	listing := value.DictOf("_meta", value.DictOf("hostvars", hostvars, "sources", value.ListOf(r.sources)))
+	for _, g := range r.groups {
+		children := value.NewList()
+		for _, child := range g.children {
+			children.Append(child.name)
+		}
+		listing.Set(g.name, value.DictOf("hosts", value.ListOf(Names(g.hosts)), "children", children, "vars", g.vars.Clone()))
+	}
+	return listing
 }
 
 // addRange adds the hosts of a name that may hold ranges and a port.

@@ -33,9 +33,9 @@ type Options struct {
 	Known   KnownHosts
 	Config  *config.Config
 	Loader  *source.Loader
-	// Plugin gives what `ansible-inventory --list` prints for a file that
-	// configures an inventory plugin. Without it, such a file is refused.
-	Plugin func(ctx context.Context, path string) ([]byte, error)
+	// Plugin runs the inventory plugin that a file configures. It gets what is loaded so far, and
+	// returns what it adds, both in the shape of a script's listing. Without it, such a file is refused.
+	Plugin func(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error)
 	// Warn must not call the Inventory.
 	Warn func(error)
 }

@@ -21,7 +21,11 @@ func (r reader) script(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.listing(data, func(host string) ([]byte, error) { return r.run(ctx, "--host", host) })
+	top, err := r.object(data)
+	if err != nil {
+		return err
+	}
+	return r.listing(top, func(host string) ([]byte, error) { return r.run(ctx, "--host", host) })
 }
 
 // capped fails the write that would take it past the limit on a file's size.
@@ -59,11 +63,7 @@ func (r reader) object(data []byte) (*value.Dict, error) {
 
 // listing reads what a script prints for --list. Where that has no variables
 // for the hosts, askHost, if there is one, is called for each.
-func (r reader) listing(data []byte, askHost func(string) ([]byte, error)) error {
-	top, err := r.object(data)
-	if err != nil {
-		return err
-	}
+func (r reader) listing(top *value.Dict, askHost func(string) ([]byte, error)) (err error) {
 	var hosts unique[string]
 	for key, body := range top.All() {
 		if key == "_meta" {

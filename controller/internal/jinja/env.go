@@ -4,6 +4,7 @@
 package jinja
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
@@ -63,6 +64,8 @@ type Plugins struct {
 	Lookup func(name string) (Lookup, bool)
 	// Names lists the plugins of a kind, for did-you-mean.
 	Names func(kind Kind) []string
+	// Missing may say why there is no plugin of a name, and what to do.
+	Missing func(kind Kind, name string) string
 }
 
 // Kind is a kind of plugin.
@@ -136,6 +139,13 @@ func (e *Env) unknown(kind Kind, name string) *value.Error {
 	err := value.Errorf(value.Pos{}, "no %s named '%s'", kind, name)
 	if e.plugins.Names != nil {
 		err.Hint = didYouMean(name, e.plugins.Names(kind))
+	}
+	if e.plugins.Missing != nil {
+		why := e.plugins.Missing(kind, name)
+		if err.Hint != "" && why != "" {
+			why = err.Hint + " Or " + why
+		}
+		err.Hint = cmp.Or(why, err.Hint)
 	}
 	return err
 }

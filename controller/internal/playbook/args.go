@@ -136,6 +136,7 @@ func (r *reading) settle(t *Task) {
 	}
 	value.Freeze(t.Args)
 	t.Defaults = t.defaultsOf(t.Action)
+	t.Action = r.For(t.Action, certainArgs(t.Args))
 	if t.Refusal == nil {
 		t.Refusal = refusalOf(t)
 	}

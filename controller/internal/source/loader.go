@@ -60,6 +60,9 @@ func NewLoader(options Options) *Loader {
 	return l
 }
 
+// Keyring holds the vault passwords, and may be nil.
+func (l *Loader) Keyring() *vault.Keyring { return l.options.Keyring }
+
 // Parser parses the user's text that is in no file, such as --extra-vars, with
 // this Loader's vault passwords.
 func (l *Loader) Parser() yaml.Parser { return l.parser }

@@ -215,8 +215,10 @@ func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 	t := &actions.Task{
 		Name: a.task.Action.Name, Action: a.task.Action, Pos: a.task.Pos, Args: args, Hostname: a.Host.Name, Check: a.check, Diff: a.diff,
 		SearchPath: a.task.SearchPath, Vars: a.renderer, Scope: a.scope, Host: a, Shared: a.Shared,
+		Written: a.task, NoLog: a.noLog,
 	}
 	if a.delegate != nil {
+		t.Delegate = a.delegate.Name
 		own := *a
 		own.delegate, own.route = nil, nil
 		t.Own = &own
@@ -244,9 +246,12 @@ func (a *attempt) perform(ctx context.Context, t *actions.Task) (*value.Dict, er
 	if a.early != nil {
 		return a.early.values, a.early.err
 	}
-	kind := a.task.Action.Kind
+	t.Action = a.Loader.For(t.Action, t.Args)
+	kind := t.Action.Kind
 	action, found := actions.Find(t.Name)
-	if !found || kind != playbook.Engine && kind != playbook.Native {
+	if kind == playbook.Bridged {
+		action = a.Bridged
+	} else if !found || kind != playbook.Engine && kind != playbook.Native {
 		return a.Run(ctx, remote.Call{Module: t.Name}, t.Args)
 	}
 	if a.timeout == 0 {

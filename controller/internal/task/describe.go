@@ -1,6 +1,8 @@
 package task
 
 import (
+	"errors"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -75,9 +77,25 @@ func (a *attempt) failure() *eventsv1.Failure {
 	case a.noLog:
 		return &eventsv1.Failure{Class: failure.GetClass(), Position: failure.GetPosition(), Message: censored}
 	default:
-		failure.Trace = a.Events.Text(a.trace)
+		failure.Trace = a.Events.Text(a.traceback())
 	}
 	return failure
+}
+
+// traced is an error that knows the stack where it arose.
+type traced interface {
+	error
+	Trace() string
+}
+
+func (a *attempt) traceback() string {
+	if raised, ok := errors.AsType[traced](a.err); ok {
+		return raised.Trace()
+	}
+	if text, _ := a.values.Value("exception").(string); strings.Contains(text, "\n") {
+		return text
+	}
+	return a.trace
 }
 
 func (a *attempt) shownValues() value.Value {

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
@@ -20,8 +21,7 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 	case k.Err != nil:
 		return nil, k.Err
 	case limit <= 0:
-		call.Timeout = a.timeout
-		return a.call(ctx, call, args)
+		return a.Step(ctx, call, args)
 	case a.check:
 		return nil, value.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
 			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(limit.Seconds()))
@@ -32,6 +32,23 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 		return started, err
 	}
 	return a.await(ctx, started.Value("ansible_job_id"), poll)
+}
+
+// Step runs a module to its end, even if the task is a background job.
+func (a *attempt) Step(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
+	call.Timeout = a.timeout
+	return a.call(ctx, call, args)
+}
+
+// Setting renders a variable of the host where the task runs.
+func (a *attempt) Setting(name, fallback string) (string, error) {
+	route, err := a.findRoute(a.renderer.Context())
+	if err != nil {
+		return "", err
+	}
+	c := route.connection
+	text := c.vars.Text(c.variable(name), fallback)
+	return text, c.vars.Err
 }
 
 // await waits for a background job. The agent answers as soon as it ends, and ends it at its limit.
@@ -69,11 +86,11 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 		return nil, err
 	}
 	watcher := &watcher{attempt: a}
-	call.User, call.Env, call.Watcher = route.user, route.env, watcher
+	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), watcher
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	var reply *remote.Reply
-	a.waiting(func() {
+	a.Waiting(func() {
 		if a.delegate != nil || route.target.Local {
 			g := a.gate(route.place(), maxDelegated)
 			g.enter()

@@ -16,9 +16,10 @@ import (
 
 // route is where a task's modules run, as whom, and in what environment.
 type route struct {
-	target remote.Target
-	user   string
-	env    []string
+	target     remote.Target
+	user       string
+	env        []string
+	connection connection
 }
 
 // findRoute works the route out when it is first needed: debug and set_fact never do.
@@ -54,7 +55,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 		return nil, err
 	}
 	r.env = append(r.env, env...)
-	a.route = r
+	r.connection, a.route = c, r
 	return r, nil
 }
 

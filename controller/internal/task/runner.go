@@ -149,8 +149,8 @@ func (e *execution) send(event *eventsv1.Event) {
 	e.Events.Send(event)
 }
 
-// waiting lets another task use the controller while this one waits.
-func (e *execution) waiting(wait func()) {
+// Waiting lets another task use the controller while this one waits.
+func (e *execution) Waiting(wait func()) {
 	e.slot.leave()
 	defer e.slot.enter()
 	wait()
@@ -158,7 +158,7 @@ func (e *execution) waiting(wait func()) {
 
 // Sleep waits without holding up other hosts.
 func (e *execution) Sleep(ctx context.Context, d time.Duration) error {
-	e.waiting(func() {
+	e.Waiting(func() {
 		select {
 		case <-time.After(d):
 		case <-ctx.Done():

@@ -1,0 +1,1 @@
+"""The helper that runs Python plugins for Drover, on the ansible-core of the user."""

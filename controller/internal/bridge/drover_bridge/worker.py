@@ -1,0 +1,114 @@
+"""Serves Drover's calls, one at a time."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+import tempfile
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import ansible
+import jinja2
+from ansible import constants
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.plugins import loader as plugins
+from ansible.utils.display import Display
+
+from . import actions, inventory, modules, templates
+from .link import Encoded, Link, Message, RelayedError, encode
+from .session import Session
+
+OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
+    "locate": templates.locate,
+    "filter": templates.apply,
+    "test": templates.apply,
+    "lookup": templates.lookup,
+    "action": actions.run,
+    "pack": modules.pack,
+    "inventory": inventory.parse,
+}
+
+plugins.init_plugin_loader()
+
+
+def serve(descriptor: int) -> None:
+    link = Link(descriptor)
+    session = Session(link)
+    link.send("born", pid=os.getpid())
+    relay_warnings(link)
+    printed = tempfile.TemporaryFile("a+b", dir=constants.DEFAULT_LOCAL_TMP, buffering=0)
+    os.dup2(printed.fileno(), 1)
+    os.dup2(printed.fileno(), 2)
+    cwd, environ = os.getcwd(), dict(os.environ)
+    while True:
+        request = link.receive()
+        if request["op"] == "setup":
+            session.setup(request)
+            continue
+        session.plugin = ""
+        answer: Message
+        try:
+            answer = {"result": Encoded(encode(OPERATIONS[request["op"]](session, request)))}
+        except (Exception, SystemExit) as error:
+            answer = {"error": describe(error, session.plugin)}
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if printed.seek(0, os.SEEK_END):
+            printed.seek(0)
+            link.send("print", text=printed.read(1 << 20).rstrip())
+            printed.truncate(0)
+        link.send("answer", **answer)
+        os.chdir(cwd)
+        if request["op"] not in ("filter", "test") and os.environ != environ:
+            os.environ.clear()
+            os.environ.update(environ)
+
+
+def relay_warnings(link: Link) -> None:
+    def warning(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
+        link.send("warn", text=str(msg))
+
+    def error_as_warning(_: object, msg: str | None, exception: BaseException, *args: Any, **kwargs: Any) -> None:
+        link.send("warn", text=f"{msg or ''} {describe(exception, '')['message']}".strip())
+
+    def deprecated(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("removed"):
+            raise AnsibleError(msg)
+        if constants.DEPRECATION_WARNINGS:
+            link.send("warn", text=f"deprecated: {msg}")
+
+    Display.warning, Display.error_as_warning, Display.deprecated = warning, error_as_warning, deprecated
+
+
+def is_theirs(file: str) -> bool:
+    """Whether a file is the user's or a collection's, and not a library."""
+    libraries = (ansible.__path__[0] + "/", os.path.dirname(__file__), sysconfig.get_path("stdlib"), "<")
+    return "/ansible_collections/" in file or not (file.startswith(libraries) or "-packages/" in file)
+
+
+def describe(error: BaseException, plugin: str) -> Message:
+    # Ansible wraps what it did not expect. The user wants that, and where it arose.
+    cause = error
+    while isinstance(cause, AnsibleError) and cause.__cause__ and not any(is_theirs(f.filename) for f in traceback.extract_tb(cause.__traceback__)):
+        cause = cause.__cause__
+    kind, message = "", str(cause)
+    if isinstance(cause, RelayedError):
+        kind = "relayed"
+    elif isinstance(cause, (AnsibleUndefinedVariable, jinja2.UndefinedError)):
+        kind = "undefined"
+    elif isinstance(cause, SyntaxError):
+        message = f"{type(cause).__name__}: {cause.msg}, at {cause.filename}:{cause.lineno}"
+    elif not isinstance(cause, AnsibleError):
+        message = f"{type(cause).__name__}: {cause}"
+        if frames := [frame for frame in traceback.extract_tb(cause.__traceback__) if is_theirs(frame.filename)]:
+            message += f", at {frames[-1].filename}:{frames[-1].lineno}"
+    return {
+        "class": kind,
+        "message": message,
+        "plugin": plugin,
+        "traceback": "".join(traceback.format_exception(error)),
+        "result": dict(getattr(error, "result_contribution", None) or {}),
+    }
