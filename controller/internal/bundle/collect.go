@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,7 +88,7 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err 
 		if c.size += info.Size(); checkSize(len(c.files)+1, c.size) != nil {
 			return fmt.Errorf("at %s: %w", name, checkSize(len(c.files)+1, c.size))
 		}
-		file, err = c.regular(name, info)
+		file, err = Describe(name, name, c.See)
 	case info.Mode()&fs.ModeSymlink != 0:
 		file, err = c.link(name)
 	}
@@ -106,15 +105,6 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err 
 		return nil
 	}
 	return err
-}
-
-func (c *collector) regular(name string, info fs.FileInfo) (*controllerv1.File, error) {
-	if c.See == nil || info.Size() > maxSeen {
-		return Describe(name, name, nil)
-	}
-	var content bytes.Buffer
-	defer func() { c.See(content.Bytes()) }()
-	return Describe(name, name, &content)
 }
 
 var errOutward = errors.New("links to what is not in it; add that with --bundle, or list the link in " + IgnoreFile)

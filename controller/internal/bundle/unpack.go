@@ -21,16 +21,33 @@ func Unpack(dir string, files []*controllerv1.File, content io.Reader) error {
 		return err
 	}
 	defer root.Close()
-	made := map[string]bool{}
-	for _, file := range files {
-		name := "." + string(file.GetPath())
-		if parent := path.Dir(name); !made[parent] {
-			made[parent] = true
-			if err := root.MkdirAll(parent, 0o755); err != nil {
-				return err
-			}
+	for len(files) > 0 {
+		parent, n := path.Dir(string(files[0].GetPath())), 1
+		for n < len(files) && path.Dir(string(files[n].GetPath())) == parent {
+			n++
 		}
-		if err := unpackOne(root, name, file, content); err != nil {
+		if err := unpackSiblings(root, "."+parent, files[:n], content); err != nil {
+			return err
+		}
+		files = files[n:]
+	}
+	return nil
+}
+
+// unpackSiblings opens the folder once, since a Root walks each path a part at a time.
+func unpackSiblings(root *os.Root, dir string, files []*controllerv1.File, content io.Reader) error {
+	parent, err := root.OpenRoot(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = root.MkdirAll(dir, 0o755); err == nil {
+			parent, err = root.OpenRoot(dir)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	for _, file := range files {
+		if err := unpackOne(parent, path.Base("."+string(file.GetPath())), file, content); err != nil {
 			return err
 		}
 	}
@@ -59,8 +76,8 @@ func unpackOne(root *os.Root, name string, file *controllerv1.File, content io.R
 	return root.Chtimes(name, time.Time{}, time.Unix(0, file.GetModified()))
 }
 
-// Describe reads the regular file at a path, and lists it under name. see, if set, gets the content too.
-func Describe(at, name string, see io.Writer) (*controllerv1.File, error) {
+// Describe reads the regular file at a path, and lists it under name. see, if set, gets the content of a small one.
+func Describe(at, name string, see func([]byte)) (*controllerv1.File, error) {
 	in, err := os.Open(at)
 	if err != nil {
 		return nil, err
@@ -70,12 +87,16 @@ func Describe(at, name string, see io.Writer) (*controllerv1.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	sum := sha256.New()
-	var to io.Writer = sum
-	if see != nil {
-		to = io.MultiWriter(sum, see)
+	sum, size := sha256.New(), info.Size()
+	if size > maxSeen {
+		_, err = io.CopyN(sum, in, size)
+	} else {
+		content := make([]byte, size)
+		if _, err = io.ReadFull(in, content); see != nil {
+			see(content)
+		}
+		sum.Write(content)
 	}
-	size, err := io.Copy(to, io.LimitReader(in, info.Size()))
 	return &controllerv1.File{
 		Path: []byte(name), Mode: uint32(info.Mode().Perm()), Size: size, Modified: info.ModTime().UnixNano(),
 		Kind: &controllerv1.File_Sha256{Sha256: sum.Sum(nil)},

@@ -227,6 +227,9 @@ func newSentEnv(asked []string) *sentEnv {
 }
 
 func (e *sentEnv) see(content []byte) {
+	if !bytes.Contains(content, []byte("env")) {
+		return
+	}
 	for line := range bytes.Lines(content) {
 		if !bytes.Contains(line, []byte("env")) {
 			continue

@@ -51,7 +51,7 @@ func (r *Runner) start(id string) (_ *process, err error) {
 	p.cmd = exec.Command("/proc/self/exe", job.Command, p.dir)
 	p.cmd.Args[0], p.cmd.Dir, p.cmd.Stderr, p.cmd.WaitDelay = "drover", "/", &p.complaint, time.Second
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	for _, name := range []string{"PATH", "LANG", "TZ"} {
+	for _, name := range []string{"PATH", "LANG", "TZ", "DROVER_ANSIBLE"} {
 		if value, ok := os.LookupEnv(name); ok {
 			p.cmd.Env = append(p.cmd.Env, name+"="+value)
 		}

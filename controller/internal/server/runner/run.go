@@ -145,16 +145,16 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 func (r *run) feed(start *controllerv1.Start) {
 	blobs, err := r.Store.Blobs(r.held, r.claim.Owner)
 	err = cmp.Or(err, r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}}))
+	var wanted []store.Blob
 	for _, file := range start.GetCommand().GetFiles() {
-		if err != nil || file.GetSha256() == nil {
-			continue
-		}
-		blob, ok := blobs[string(file.GetSha256())]
-		if !ok {
+		if blob, ok := blobs[string(file.GetSha256())]; ok {
+			wanted = append(wanted, blob)
+		} else if file.GetSha256() != nil && err == nil {
 			err = fmt.Errorf("the content of %q is gone", file.GetPath())
-			break
 		}
-		err = r.Store.ReadBlob(r.held, blob, func(part []byte) error {
+	}
+	if err == nil {
+		err = r.Store.ReadBlobs(r.held, wanted, func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})
 	}

@@ -79,6 +79,54 @@ func (s *Store) Touch(ctx context.Context, blobs []Blob) error {
 	})
 }
 
+// ReadBlobs hands the content of one blob after another to send. Small ones share a query.
+func (s *Store) ReadBlobs(ctx context.Context, blobs []Blob, send func([]byte) error) error {
+	for len(blobs) > 0 {
+		var ids []string
+		for size := int64(0); len(ids) < min(len(blobs), 256) && size+blobs[len(ids)].Size <= readBudget; {
+			size += blobs[len(ids)].Size
+			ids = append(ids, blobs[len(ids)].id)
+		}
+		var err error
+		if len(ids) > 0 {
+			err = s.readTogether(ctx, ids, send)
+		} else {
+			err = s.ReadBlob(ctx, blobs[0], send)
+		}
+		if err != nil {
+			return err
+		}
+		blobs = blobs[max(len(ids), 1):]
+	}
+	return nil
+}
+
+func (s *Store) readTogether(ctx context.Context, ids []string, send func([]byte) error) error {
+	var p params
+	query, content := `SELECT blob_id, number, data FROM blob_parts WHERE blob_id IN `+p.list(ids)+` ORDER BY blob_id, number`, map[string][]byte{}
+	if err := s.read(ctx).each(func(rows *sql.Rows) error {
+		var id string
+		var number int
+		var sealed sql.RawBytes
+		if err := rows.Scan(&id, &number, &sealed); err != nil {
+			return err
+		}
+		part, err := s.unseal(sealed, fmt.Sprint(id, "/", number))
+		content[id] = append(content[id], part...)
+		return err
+	}, query, p...); err != nil {
+		return err
+	}
+	var all []byte
+	for _, id := range ids {
+		all = append(all, content[id]...)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return send(all)
+}
+
 // ReadBlob hands content to send, a part at a time. No connection is held while send runs.
 func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) error {
 	for number, left := 0, b.Size; left > 0; number++ {

@@ -1,0 +1,24 @@
+//go:build fleet
+
+package fleet
+
+import (
+	"testing"
+
+	"github.com/drover-project/drover/tests/bootroot"
+)
+
+// TestServerPackage does what server.md says, on one machine that is both the server and a host.
+func TestServerPackage(t *testing.T) {
+	t.Parallel()
+	h := bootroot.NewNetwork(t).Boot("h1", bootroot.Options{})
+	h.Copy(released(t, "drover_*.deb"), "/srv/drover.deb")
+	h.Copy(released(t, "drover-agent_*.deb"), "/srv/drover-agent.deb")
+	const home = "export DROVER_HOME=/var/lib/drover-server DROVER_SERVER=127.0.0.1; "
+	h.Run(home + "dpkg -i /srv/*.deb; drover init; systemctl enable --now drover-server")
+	h.Await(home + "drover jobs list")
+	matches(t, h.Run(home+"drover token web1 --label role=web | drover-agent join --server 127.0.0.1 -"), `Restarted drover-agent`)
+	matches(t, h.Run(home+"systemctl reload drover-server; drover run role_web -a id; drover run localhost -a id"), `^\[web1\] uid=0`, `^\[localhost\] uid=6\d{4}`)
+	h.Run(home + "systemctl restart drover-server")
+	h.Await(home + "drover jobs list | grep succeeded")
+}
