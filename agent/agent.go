@@ -10,8 +10,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -23,6 +21,7 @@ import (
 
 	"github.com/drover-project/drover/agent/internal/jobs"
 	"github.com/drover-project/drover/agent/internal/pool"
+	"github.com/drover-project/drover/internal/footprint"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/proctree"
 	"github.com/drover-project/drover/internal/wire"
@@ -263,7 +262,7 @@ func (s *Server) keepHouse() {
 		pool.SweepSockets()
 	}
 	s.jobs.Prune()
-	tick, daily := time.NewTicker(min(s.config.Lease/4, 2*time.Second)), time.NewTicker(24*time.Hour)
+	tick, daily := time.NewTicker(min(s.config.Lease/4, time.Second)), time.NewTicker(24*time.Hour)
 	defer tick.Stop()
 	defer daily.Stop()
 	for {
@@ -276,8 +275,7 @@ func (s *Server) keepHouse() {
 			s.jobs.Prune()
 		case <-tick.C:
 			if s.tasks.expire(s.config.Lease); s.config.OwnsProcess && s.tasks.cameToRest() {
-				runtime.GC() // Pooled buffers survive one collection.
-				debug.FreeOSMemory()
+				footprint.Shed()
 			}
 			s.pool.Expire(s.users.spare())
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,7 @@ func (t *task) feed(chunk *modulev1.Chunk, payload mem.BufferSlice) {
 	if chunk != nil {
 		t.feeding.Lock()
 		defer t.feeding.Unlock()
-		if t.spool.TakeChunk(chunk, payload.Len()) {
+		if t.spool.TakeChunk(chunk, cmp.Or(int(chunk.GetUnpackedSize()), payload.Len())) {
 			// If the module has ended, it doesn't need the rest.
 			_ = t.input.SendMsg(&wire.Frame{Message: &modulev1.RunRequest{Chunk: chunk}, Payload: payload})
 			return

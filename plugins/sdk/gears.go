@@ -2,27 +2,23 @@ package sdk
 
 import (
 	"runtime"
-	"runtime/debug"
 	"time"
+
+	"github.com/drover-project/drover/internal/footprint"
 )
 
 const (
 	longTask = 25 * time.Millisecond
-	restTime = 3 * time.Second
+	restTime = 2 * time.Second
 )
 
 // gears runs a plugin on one processor, where a short task spends least on
-// waking threads. A long task gets them all, and its memory is returned afterwards.
+// waking threads. A long task gets them all, and memory is returned at rest.
 type gears struct{ rest *time.Timer }
 
 func newGears() *gears {
 	runtime.GOMAXPROCS(1)
-	g := &gears{time.AfterFunc(restTime, func() {
-		runtime.GC() // Pooled buffers survive one collection.
-		debug.FreeOSMemory()
-	})}
-	g.rest.Stop()
-	return g
+	return &gears{time.AfterFunc(restTime, footprint.Shed)}
 }
 
 // engage is called as a task begins, and what it returns as the task ends. A nil gears does nothing.
@@ -30,6 +26,7 @@ func (g *gears) engage() (release func()) {
 	if g == nil {
 		return func() {}
 	}
+	g.rest.Stop()
 	shifted := make(chan struct{})
 	timer := time.AfterFunc(longTask, func() {
 		defer close(shifted)
@@ -39,7 +36,7 @@ func (g *gears) engage() (release func()) {
 		if !timer.Stop() {
 			<-shifted
 			runtime.GOMAXPROCS(1)
-			g.rest.Reset(restTime)
 		}
+		g.rest.Reset(restTime)
 	}
 }

@@ -150,6 +150,9 @@ func (p *puller) read(ctx context.Context, into []byte) (int, error) {
 				return 0, io.ErrUnexpectedEOF
 			}
 			if chunk := frame.Message.(*modulev1.RunRequest).GetChunk(); chunk.GetPull() == p.pull {
+				if size := chunk.GetUnpackedSize(); size > 0 {
+					frame.Payload, p.err = wire.Unpack(frame.Payload, int(size))
+				}
 				p.unread.Reset(frame.Payload)
 				if len(chunk.GetError()) > 0 {
 					p.err = errors.New(string(chunk.GetError()))

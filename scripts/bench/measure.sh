@@ -41,6 +41,7 @@ compare() {
     done
   done
   ours=$(median "$scratch/${contenders[0]}.times")
+  ((${#contenders[@]} > 1)) || printf '| %s | %.3f s | | | |\n' "$title" "$ours"
   for contender in "${contenders[@]:1}"; do
     theirs=$(median "$scratch/$contender.times")
     name=${contender#with_}

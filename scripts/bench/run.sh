@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times Drover beside its peers in one run, and prints a Markdown table.
 #
-#   run.sh [SUITE...]     suites: playbooks fanout files language server (default: all)
+#   run.sh [SUITE...]     suites: see the last lines server (default: all)
 #
 # RUNS (default 5) is the number of runs behind each median. Agents and sshd are
 # already running, and every run opens its connections anew. The peers need
@@ -24,7 +24,7 @@ source "$here/measure.sh"
 workloads=$here/workloads
 scratch=$(mktemp -d)
 out=$scratch/out
-trap 'peer_sshd_stop; rm -rf "$scratch"' EXIT
+trap 'stop_links; peer_sshd_stop; rm -rf "$scratch"' EXIT
 peer_sshd_start || echo "bench: there is no sshd, so only Drover is timed" >&2
 export MITOGEN_ANSIBLE_PLAYBOOK=${MITOGEN_ANSIBLE_PLAYBOOK:-ansible-playbook}
 
@@ -69,13 +69,18 @@ with_rsync() {
   rsync -a --mkpath -e "ssh -F $PEER_DIR/ssh_config -c aes128-gcm@openssh.com" "$src" "h1:$dest"
 }
 
-suite_files() {
-  local blob=$scratch/blob tree=$scratch/tree folder
-  head -c 512M /dev/urandom >"$blob"
-  for folder in "$tree"/{1..40}; do
+make_tree() {
+  local folder
+  for folder in "$1"/{1..40}; do
     mkdir -p "$folder"
     head -c $((50 * 2048)) /dev/urandom | split -b 2048 - "$folder/f"
   done
+}
+
+suite_files() {
+  local blob=$scratch/blob tree=$scratch/tree
+  head -c 512M /dev/urandom >"$blob"
+  make_tree "$tree"
   use_hosts 1
   compare "512 MiB file, 1 host" empty_out "with_drover with_rsync with_ansible" "$workloads/blob.yml" -e src="$blob"
   compare "2,000 small files, new" empty_out "with_drover with_rsync" "$workloads/tree.yml" -e src="$tree"
@@ -101,6 +106,11 @@ suite_server() {
   go test -C "$here/../.." ./tests/server -run '^$' -bench . -benchtime 1x | sed -n 's/^Benchmark/    /p'
 }
 
+# shellcheck source=scripts/bench/network.sh
+source "$here/network.sh"
+# shellcheck source=scripts/bench/size.sh
+source "$here/size.sh"
+
 print_heading
-(($# > 0)) || set -- playbooks fanout files language server
+(($# > 0)) || set -- playbooks fanout files language network scale width server
 for suite; do "suite_$suite"; done

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -53,10 +54,11 @@ func (k Key) isOtherUser() bool { return k.User != nil && int(k.User.UID) != os.
 
 // Pool is a set of plugin processes.
 type Pool struct {
-	log     *zap.Logger
-	cgroups func() string
-	busy    chan struct{}
-	leaving sync.WaitGroup
+	log      *zap.Logger
+	cgroups  func() string
+	busy     chan struct{}
+	starting chan struct{}
+	leaving  sync.WaitGroup
 
 	mu      sync.Mutex
 	idle    []*Plugin // The longest idle first.
@@ -67,7 +69,7 @@ type Pool struct {
 
 // New makes an empty pool. With cgroups, each plugin gets its own where the system allows.
 func New(log *zap.Logger, cgroups bool) *Pool {
-	p := &Pool{log: log, busy: make(chan struct{}, MaxBusy), pids: map[int]bool{}, cgroups: func() string { return "" }}
+	p := &Pool{log: log, busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), pids: map[int]bool{}, cgroups: func() string { return "" }}
 	if cgroups {
 		p.cgroups = sync.OnceValue(cgroupHome)
 	}
@@ -115,6 +117,14 @@ func (p *Pool) Get(ctx context.Context, key Key) (*Plugin, error) {
 	p.awaitWarming()
 	if plugin := p.takeIdle(key); plugin != nil {
 		return plugin, nil
+	}
+	if key.Path == "" {
+		// In a burst of short tasks, a plugin comes free sooner than a crowd of them could start.
+		p.starting <- struct{}{}
+		defer func() { <-p.starting }()
+		if plugin := p.takeIdle(key); plugin != nil {
+			return plugin, nil
+		}
 	}
 	plugin, err := p.start(key)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/internal/footprint"
 	"github.com/drover-project/drover/internal/safefile"
 	"github.com/drover-project/drover/internal/worker"
 )
@@ -82,6 +83,7 @@ func Run(options Options) error {
 }
 
 func (s *supervisor) loop(signals <-chan os.Signal) error {
+	defer time.AfterFunc(time.Second, footprint.Shed).Stop()
 	for {
 		var err error
 		select {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
@@ -31,13 +32,14 @@ type sender struct {
 // transfer sends one pull. Every chunk but the last is full, so a resumed pull has the same boundaries.
 type transfer struct {
 	*sender
-	pull   uint32
-	offset int64 // Of the chunk being filled.
-	chunk  *[]byte
-	filled int
-	wanted context.Context
-	cancel context.CancelFunc
-	done   chan struct{}
+	pull    uint32
+	offset  int64 // Of the chunk being filled.
+	chunk   *[]byte
+	filled  int
+	packing packing
+	wanted  context.Context
+	cancel  context.CancelFunc
+	done    chan struct{}
 }
 
 func (s *sender) start(pull *modulev1.Pull) error {
@@ -131,14 +133,18 @@ func (t *transfer) flush() error {
 		return nil
 	}
 	*t.chunk = (*t.chunk)[:t.filled]
-	frame := &wire.Frame{
-		Message: &agentv1.RunRequest{Chunk: &modulev1.Chunk{Pull: t.pull, Offset: t.offset}},
-		Payload: mem.BufferSlice{mem.NewBuffer(t.chunk, wire.Buffers())},
+	place, payload := &modulev1.Chunk{Pull: t.pull, Offset: t.offset}, t.chunk
+	if packed := t.packing.pack(*payload); packed != nil {
+		wire.Buffers().Put(payload)
+		place.UnpackedSize, payload = uint32(t.filled), packed
 	}
 	t.offset += int64(t.filled)
 	t.chunk, t.filled = nil, 0
+	size, began := len(*payload), time.Now()
+	frame := &wire.Frame{Message: &agentv1.RunRequest{Chunk: place}, Payload: mem.BufferSlice{mem.NewBuffer(payload, wire.Buffers())}}
 	if t.wanted.Err() != nil || t.stream.SendMsg(frame) != nil {
 		return errStopped
 	}
+	t.packing.sent(size, time.Since(began))
 	return nil
 }

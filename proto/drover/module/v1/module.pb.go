@@ -443,7 +443,9 @@ type Chunk struct {
 	Pull   uint32                 `protobuf:"varint,1,opt,name=pull,proto3" json:"pull,omitempty"`
 	Offset int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Why the controller can't send the rest.
-	Error         []byte `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error []byte `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// If set, the payload is a zstd frame of this many bytes. Offsets count those.
+	UnpackedSize  uint32 `protobuf:"varint,4,opt,name=unpacked_size,json=unpackedSize,proto3" json:"unpacked_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,6 +499,13 @@ func (x *Chunk) GetError() []byte {
 		return x.Error
 	}
 	return nil
+}
+
+func (x *Chunk) GetUnpackedSize() uint32 {
+	if x != nil {
+		return x.UnpackedSize
+	}
+	return 0
 }
 
 // Event is what a task has to say since its last one. Any fields may be set together.
@@ -926,11 +935,12 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x04Pull\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\rR\aindexes\x12\x12\n" +
-	"\x04skip\x18\x03 \x01(\x03R\x04skip\"I\n" +
+	"\x04skip\x18\x03 \x01(\x03R\x04skip\"n\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04pull\x18\x01 \x01(\rR\x04pull\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\fR\x05error\"\xbc\x01\n" +
+	"\x05error\x18\x03 \x01(\fR\x05error\x12#\n" +
+	"\runpacked_size\x18\x04 \x01(\rR\funpackedSize\"\xbc\x01\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06stdout\x18\x01 \x01(\fR\x06stdout\x12\x16\n" +
 	"\x06stderr\x18\x02 \x01(\fR\x06stderr\x12\x16\n" +

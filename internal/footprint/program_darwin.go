@@ -1,0 +1,3 @@
+package footprint
+
+func unmapProgram() {}

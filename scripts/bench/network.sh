@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# The suite for slow links. run.sh sources this file.
+
+links=()
+
+# start_link PORT FLAG... leaves in $link_port the port of a slow link to PORT.
+start_link() {
+  [[ -x ${scratch:?}/link ]] || go build -C "${here:?}" -o "$scratch/link" ./link
+  read -r link_port < <(exec "$scratch/link" -to "$@")
+  links+=($!)
+}
+
+stop_links() {
+  ((${#links[@]} == 0)) || kill "${links[@]}"
+  links=()
+}
+
+agent_port() { drover inventory --host h1 | sed -n 's/.*"drover_port": \([0-9]*\).*/\1/p'; }
+
+with_drover_far() { with_drover "$@" -e drover_port="$far_agent"; }
+
+with_scp() {
+  [[ -n ${far_sshd:-} ]] || return 2
+  scp -F "$PEER_DIR/ssh_config" -P "$far_sshd" "${3#src=}" "h1:${out:?}/"
+}
+
+suite_network() {
+  local text=$scratch/text
+  use_hosts 1
+  start_link "$(agent_port)" -rtt 20ms
+  far_agent=$link_port
+  compare "20 ms round trip: one command" keep_out with_drover_far "${workloads:?}/loop.yml" -e count=1
+  compare "20 ms round trip: shell.yml, 20 tasks" empty_out with_drover_far "$workloads/shell.yml"
+  compare "20 ms round trip: a loop of 50 file items" empty_out with_drover_far "$workloads/loop.yml" -e count=50
+  make_tree "$scratch/tree"
+  compare "20 ms round trip: 2,000 small files, new" empty_out with_drover_far "$workloads/tree.yml" -e src="$scratch/tree"
+
+  # Go's own source is real text, and is on every machine that can build Drover.
+  find "$(go env GOROOT)/src" -name '*.go' -type f -exec cat {} + >"$text.part"
+  while (($(stat -c %s "$text" 2>/dev/null || echo 0) < 512 << 20)); do cat "$text.part" >>"$text"; done
+  truncate -s 512M "$text"
+  start_link "$(agent_port)" -mbit 100
+  far_agent=$link_port
+  if [[ -n ${PEER_PORT:-} ]]; then
+    start_link "$PEER_PORT" -mbit 100
+    far_sshd=$link_port
+  fi
+  compare "512 MiB of text at 100 Mbit/s" empty_out "with_drover_far with_scp" "$workloads/blob.yml" -e src="$text"
+  stop_links
+  rm "$text" "$text.part"
+}
