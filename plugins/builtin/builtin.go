@@ -7,6 +7,7 @@ import (
 	"github.com/drover-project/drover/plugins/python"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/shell"
+	"github.com/drover-project/drover/plugins/system"
 )
 
 // Plugins returns the modules of each built-in plugin.
@@ -16,5 +17,6 @@ func Plugins() map[string][]sdk.Module {
 		"files":  files.Modules(),
 		"python": python.Modules(),
 		"shell":  shell.Modules(),
+		"system": system.Modules(),
 	}
 }

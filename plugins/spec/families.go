@@ -6,5 +6,6 @@ func families() [][]Module {
 		rebootModules(),
 		fileModules(),
 		factModules(),
+		systemModules(),
 	}
 }
