@@ -43,20 +43,27 @@ func fqdnFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := h.hostsFileNames(node)
+	fqdn := h.fqdn(ctx, node)
+	if ctx.Err() != nil {
+		h.task.Warn("DNS did not answer for %s, so that is the fqdn; add it to /etc/hosts to spare the wait", node)
+	}
+	_, domain, _ := strings.Cut(fqdn, ".")
+	return sdk.NewValues("fqdn", fqdn, "domain", domain), nil
+}
+
+// FQDN is the fact fqdn of a host with that name.
+func FQDN(ctx context.Context, node string) string { return tree("").fqdn(ctx, node) }
+
+func (t tree) fqdn(ctx context.Context, node string) string {
+	names := t.hostsFileNames(node)
 	if names == nil {
 		if addresses, err := net.DefaultResolver.LookupHost(ctx, node); err == nil {
 			names, _ = net.DefaultResolver.LookupAddr(ctx, addresses[0]) // Many addresses have no name.
 		}
-		if ctx.Err() != nil {
-			h.task.Warn("DNS did not answer for %s, so that is the fqdn; add it to /etc/hosts to spare the wait", node)
-		}
 	}
 	names = append(names, node)
 	dotted := slices.IndexFunc(names[:len(names)-1], func(name string) bool { return strings.Contains(strings.TrimSuffix(name, "."), ".") })
-	fqdn := strings.TrimSuffix(names[max(dotted, 0)], ".")
-	_, domain, _ := strings.Cut(fqdn, ".")
-	return sdk.NewValues("fqdn", fqdn, "domain", domain), nil
+	return strings.TrimSuffix(names[max(dotted, 0)], ".")
 }
 
 // hostsFileNames answers as the C library does, from an address's first line alone.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/plugins/facts"
 	"github.com/drover-project/drover/plugins/sdk"
@@ -14,7 +15,10 @@ import (
 	"github.com/drover-project/drover/plugins/spec"
 )
 
-const maxHostname = 64
+const (
+	maxHostname = 64
+	dnsPatience = 5 * time.Second
+)
 
 func planHostname(ctx context.Context, t *sdk.Task, a spec.Hostname) (sdk.Plan, error) {
 	if err := checkName("name", a.Name); err != nil || len(a.Name) > maxHostname {
@@ -28,7 +32,9 @@ func planHostname(ctx context.Context, t *sdk.Task, a spec.Hostname) (sdk.Plan, 
 	stored := strings.TrimSpace(strings.Join(slices.DeleteFunc(file.lines, isRemark), " "))
 	plan := sdk.Plan{Values: sdk.NewValues("name", a.Name), After: func(ctx context.Context, values *sdk.Values) error {
 		short, _, _ := strings.Cut(a.Name, ".")
-		fqdn := facts.FQDN(ctx)
+		ctx, cancel := context.WithTimeout(ctx, dnsPatience)
+		defer cancel()
+		fqdn := facts.FQDN(ctx, pick(t.CheckMode(), current, a.Name))
 		_, domain, _ := strings.Cut(fqdn, ".")
 		values.Set("ansible_facts", sdk.NewValues("ansible_hostname", short, "ansible_nodename", a.Name, "ansible_fqdn", fqdn, "ansible_domain", domain))
 		return nil

@@ -83,7 +83,7 @@ func (m *mountTask) changes(ctx context.Context) ([]sdk.Change, error) {
 	}
 	switch {
 	case m.State == "absent" && changes != nil:
-		// The line goes last, so that a run which fails to unmount can be repeated.
+		// The line outlasts the mount, so that a run which fails to unmount can be repeated.
 		changes = slices.Concat(unmount, changes, []sdk.Change{{What: "remove the mount point", Apply: m.removePoint}})
 	case m.State == "mounted" && !m.mounted:
 		changes = append(changes, m.orRestoreFstab(m.mount))

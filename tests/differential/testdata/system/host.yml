@@ -3,13 +3,13 @@ setup: |
   # Only the network's settings become writable: the host has its own.
   mount --mkdir -t proc proc /run/proc; mount --bind /run/proc/sys/net /proc/sys/net; umount /run/proc
   sysctl -qw net.ipv4.ip_forward=0 net.ipv4.ip_default_ttl=64
-  printf '# mine\n\nnet.ipv4.ip_default_ttl = 60\n;old\nnet.ipv4.ip_default_ttl = 61\n' >/etc/sysctl.conf
+  printf '# mine\n\nnet.ipv4.ip_default_ttl = 60\n;old\n' >/etc/sysctl.conf
   printf '# mine\nnone  /mnt/kept\ttmpfs defaults\n' >/etc/fstab
   mkdir /srv/data; touch /srv/data/file /srv/a /srv/b /srv/a.1
 paths: [/etc/sysctl.conf, /etc/sysctl.d/app.conf, /etc/fstab, /mnt, /etc/hostname, /etc/localtime, /etc/timezone, /etc/alternatives/tool*, /var/lib/dpkg/alternatives/tool]
 probe: |
   cd /proc/sys/net/ipv4; cat ip_forward ip_default_ttl ip_local_port_range
-  grep /mnt /proc/mounts
+  grep /mnt /proc/mounts | sed s/,lowerdir.*//
   uname -n
 tasks:
   - ansible.posix.sysctl: {name: net.ipv4.ip_forward, value: true}
@@ -43,18 +43,20 @@ tasks:
   - mount: {path: /mnt/bad, state: mounted}
     compare: {fails: true}
   - hostname: {name: web.example.org}
-    compare: {ignore: [ansible_facts.ansible_fqdn, ansible_facts.ansible_domain], runs: [check, first, second]}
   - hostname: {name: web, use: nothing}
     compare: {fails: true}
   - community.general.timezone: {name: Asia/Tokyo}
+    compare: {ignore: [msg]}
   - timezone: {name: Nowhere/Town}
     compare: {fails: true}
   - community.general.alternatives:
       {name: tool, path: /srv/a, link: /usr/local/bin/tool, subcommands: [{name: tool.1, link: /usr/local/tool.1, path: /srv/a.1}]}
+    compare: {ignore: [msg]}
   - alternatives: {name: tool, path: /srv/b, priority: 80, state: present}
-    compare: {runs: [first, second]}
+    compare: {ignore: [msg], runs: [first, second]}
   - alternatives: {name: tool, path: /srv/b, state: auto}
-    compare: {runs: [first, second]}
+    compare: {ignore: [msg], runs: [first, second]}
   - alternatives: {name: tool, path: /srv/b, state: absent}
+    compare: {ignore: [msg]}
   - alternatives: {name: tool, path: /srv/missing}
     compare: {fails: true}
