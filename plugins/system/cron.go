@@ -44,6 +44,9 @@ func planCron(ctx context.Context, t *sdk.Task, a spec.Cron) (sdk.Plan, error) {
 	if text == stored.text || text == before && a.Absent() {
 		return plan, nil
 	}
+	if a.CronFile != "" && strings.TrimSpace(text) == "" {
+		plan.Values = sdk.NewValues("cron_file", a.CronFile, "state", "absent")
+	}
 	if a.Backup && !t.CheckMode() {
 		backup, err := keepCopy(stored.text)
 		if err != nil {

@@ -39,6 +39,8 @@ type Comparison struct {
 	Runs []string `yaml:"runs"`
 	// Fails says that Ansible must fail the task. Then only "failed" and Only are compared.
 	Fails bool `yaml:"fails"`
+	// Settles is for a task that Ansible repeats needlessly. Drover's second run must change nothing, whatever Ansible's did.
+	Settles bool `yaml:"settles"`
 	// Ignore and Only are patterns for return values, such as status.*Timestamp. Each covers what is below it.
 	Ignore []string `yaml:"ignore"`
 	Only   []string `yaml:"only"`

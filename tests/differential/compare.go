@@ -27,6 +27,9 @@ func (s step) differences(ansible, drover result, masks []*regexp.Regexp) string
 	if !s.isState && s.run == "first" && failed != s.Fails {
 		return fmt.Sprintf("the case expects fails=%v, but Ansible returned %v", s.Fails, ansible)
 	}
+	if !s.isState && s.run == "second" && s.Settles {
+		ansible, s.Only = result{"changed": false, "failed": false}, []string{}
+	}
 	want, got := s.text(ansible, failed), s.text(drover, failed)
 	for _, mask := range masks {
 		want, got = mask.ReplaceAllString(want, "…"), mask.ReplaceAllString(got, "…")

@@ -1,10 +1,10 @@
 packages: [cron, iptables, openssh-client, tzdata]
 setup: |
-  mkdir /srv/skel; echo hello >/srv/skel/note
+  mkdir /srv/skel /srv/homes; echo hello >/srv/skel/note
   rm /etc/skel/.bashrc /etc/skel/.profile /etc/skel/.bash_logout; echo usual >/etc/skel/.profile
 paths: [/etc/passwd, /etc/group, /etc/gshadow, /srv/homes, /srv/moved]
 probe: |
-  tail -n 4 /etc/shadow | cut -d: -f1,2,4-
+  tail -n 5 /etc/shadow | cut -d: -f1,2,4-
   find /home -printf '%p %m %U:%G\n' | sort
 tasks:
   - group: {name: ops, gid: 2000}
@@ -21,7 +21,7 @@ tasks:
   - user: {name: ada, uid: 1500, comment: Ada L, shell: /bin/bash, groups: "ops, 4", password: $6$salt$one}
   - user: {name: ada, groups: [daemons], append: true, password: $6$salt$two, expires: 1900000000}
   - user: {name: ada, groups: "", group: ops, password: $6$salt$new, update_password: on_create, expires: -1, password_lock: true}
-    compare: {runs: [first, second]}
+    compare: {settles: true, runs: [first, second]}
   - user: {name: ada, password_lock: false, password_expire_max: 90, password_expire_min: 1, password_expire_warn: 9, password_expire_account_disable: 5}
     compare: {runs: [first, second]}
   - user: {name: ada, generate_ssh_key: true, ssh_key_type: ed25519}
@@ -29,10 +29,12 @@ tasks:
   - user: {name: daemons, system: true, create_home: false, home: /srv/homes/none, shell: /usr/sbin/nologin}
     compare: {runs: [first, second]}
   - user: {name: daemons}
-  - user: {name: bob, group: ops, home: /srv/homes/deep/bob, skeleton: /srv/skel, umask: "027", uid_min: 4000, password: $6$salt$one, password_lock: true}
+  - user: {name: bob, group: ops, home: /srv/homes/bob, skeleton: /srv/skel, umask: "027", uid_min: 4000, password: $6$salt$one, password_lock: true}
     compare: {runs: [first, second]}
   - user: {name: bob, home: /srv/moved, move_home: true, uid: 4100, comment: ""}
     compare: {runs: [first, second]}
+  - user: {name: cy, home: /srv/homes/deep/cy, generate_ssh_key: true, ssh_key_type: ed25519, ssh_key_file: /home/cy.key, expires: 1900000000}
+    compare: {runs: [first], ignore: [stdout, stderr, ssh_fingerprint, ssh_public_key]}
   - user: {name: bob, groups: [nowhere]}
     compare: {fails: true}
   - user: {name: eve, group: nowhere}

@@ -18,7 +18,7 @@ setup: |
   case $1 in
   start) touch /run/old ;;
   stop) rm /run/old ;;
-  status) [ -e /run/old ] && exit 0 || exit 3 ;;
+  status) [ -e /run/old ] && echo running && exit 0; echo stopped; exit 3 ;;
   esac
   echo "old $*" >>/srv/log
   END
