@@ -59,7 +59,24 @@ func runJob(ctx context.Context, j *job.Job) {
 	deps := p.deps()
 	deps.Fleet, deps.Reserve, deps.Prompter = shared, shared.reserve, jobPrompter{j}
 	deps.Events, deps.Collect, deps.Keep = j.Emit, j.Collect, j.Keep
+	if in.display.adHoc && in.options.Stream && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine {
+		deps.Events = func(e *eventsv1.Event) { dropRepeatedOutput(e.GetResult()); j.Emit(e) }
+	}
 	engine.Run(ctx, in.options, deps)
+}
+
+// dropRepeatedOutput spares each watcher two more copies of a long output that it has seen live.
+func dropRepeatedOutput(r *eventsv1.Result) {
+	const long = 1 << 20
+	if len(r.GetValues()) < long {
+		return
+	}
+	parsed, _ := value.FromJSON(r.GetValues())
+	if values, ok := parsed.(*value.Dict); ok && values.Has("rc") && values.Has("stdout_lines") && values.Has("cmd") {
+		values.Delete("stdout_lines")
+		values.Set("stdout", "(shown live, and too long to repeat)")
+		r.Values, _ = value.ToJSON(values)
+	}
 }
 
 func parseJob(args []string) (*invocation, error) {
