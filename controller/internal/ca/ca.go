@@ -34,6 +34,8 @@ type state struct {
 	OperatorCAs string `json:"operator_cas"`
 	HostCAs     string `json:"host_cas"`
 	Revocations string `json:"revocations,omitempty"`
+	// Retired has the fingerprints of the operator CAs that rotations have dropped, the oldest first.
+	Retired []string `json:"retired,omitempty"`
 	// NewHostCASigns is set once a rotation has given all operators time to trust the new host CA.
 	NewHostCASigns bool    `json:"new_host_ca_signs,omitempty"`
 	Keys           string  `json:"keys,omitempty"`
@@ -130,25 +132,32 @@ func (a *Authority) read() error {
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
-	if s.Version != formatVersion {
-		return fmt.Errorf("%s has format version %d, and this drover reads version %d; upgrade drover", path, s.Version, formatVersion)
-	}
-	var trust identity.Trust
-	var errs [3]error
-	trust.OperatorCAs, errs[0] = identity.ParseCertificates([]byte(s.OperatorCAs))
-	trust.HostCAs, errs[1] = identity.ParseCertificates([]byte(s.HostCAs))
-	trust.Revocations, errs[2] = identity.ParseRevocations([]byte(s.Revocations))
-	if err := errors.Join(errs[:]...); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
-	}
-	if len(trust.OperatorCAs) == 0 || len(trust.HostCAs) == 0 {
-		return fmt.Errorf("%s lacks a CA; restore it from a backup", path)
+	trust, err := s.parse(path)
+	if err != nil {
+		return err
 	}
 	if s.OperatorCAs != a.state.OperatorCAs {
 		a.keys = nil // Another process has rotated.
 	}
 	a.state, a.trust = s, trust
 	return nil
+}
+
+func (s state) parse(path string) (trust identity.Trust, err error) {
+	if s.Version != formatVersion {
+		return trust, fmt.Errorf("%s has format version %d, and this drover reads version %d; upgrade drover", path, s.Version, formatVersion)
+	}
+	var errs [3]error
+	trust.OperatorCAs, errs[0] = identity.ParseCertificates([]byte(s.OperatorCAs))
+	trust.HostCAs, errs[1] = identity.ParseCertificates([]byte(s.HostCAs))
+	trust.Revocations, errs[2] = identity.ParseRevocations([]byte(s.Revocations))
+	if err := errors.Join(errs[:]...); err != nil {
+		return trust, fmt.Errorf("read %s: %w", path, err)
+	}
+	if len(trust.OperatorCAs) == 0 || len(trust.HostCAs) == 0 {
+		return trust, fmt.Errorf("%s lacks a CA; restore it from a backup", path)
+	}
+	return trust, nil
 }
 
 func (a *Authority) write(write identity.WriteFunc) error {

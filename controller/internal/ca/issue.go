@@ -145,11 +145,15 @@ func (a *Authority) record(cert *x509.Certificate) error {
 	if err != nil {
 		return err
 	}
+	return a.appendRecords(line)
+}
+
+func (a *Authority) appendRecords(lines []byte) error {
 	f, err := os.OpenFile(a.path(issuedFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return fmt.Errorf("record the certificate: %w", err)
 	}
-	_, err = f.Write(append([]byte("\n"), line...)) // The blank line ends any that a crash cut short.
+	_, err = f.Write(append([]byte("\n"), lines...)) // The blank line ends any that a crash cut short.
 	return errors.Join(err, f.Sync(), f.Close())
 }
 

@@ -49,6 +49,7 @@ func (a *Authority) FinishRotation() error {
 			return errNotRotating
 		}
 		operator, host := last(a.trust.OperatorCAs), last(a.trust.HostCAs)
+		a.state.Retired = append(a.state.Retired, fingerprint(a.trust.OperatorCAs[0]))
 		kept := identity.Trust{OperatorCAs: []*x509.Certificate{operator}, HostCAs: []*x509.Certificate{host}}
 		a.trust, a.state.NewHostCASigns = kept.WithRevocations(a.trust.Revocations...), false
 		a.keys = slices.DeleteFunc(a.keys, func(key crypto.Signer) bool { return !identity.Owns(key, operator) && !identity.Owns(key, host) })

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/server"
 )
 
@@ -44,6 +46,9 @@ func (l *labServer) start(labHome string) (env []string, stop func(), err error)
 	}
 	return []string{serverEnvVar + "=" + running.Address()}, func() {
 		_ = running.Stop(context.Background()) // Its files are about to be removed.
+		if err := server.DiscardLab(context.Background(), options); err != nil {
+			report.PrintWarning(os.Stderr, fmt.Errorf("the lab's schema was not removed from the database: %w", err))
+		}
 		_ = log.Close()
 	}, nil
 }

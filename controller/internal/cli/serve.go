@@ -24,8 +24,6 @@ import (
 	"github.com/drover-project/drover/internal/version"
 )
 
-const databaseEnvVar = "DROVER_DATABASE_URL"
-
 type serveFlags struct {
 	ca                     caFlags
 	home, settings, listen string
@@ -38,6 +36,7 @@ func serveCommand() *cobra.Command {
 		Short: "Run jobs for CI and for people who have no route to the hosts",
 		Long: `Take jobs over gRPC, run each in a confined process, and keep their events for any
 number of watchers. It needs the home that 'drover init' made, with its CA keys.
+It keeps jobs in SQLite, or with other replicas in the PostgreSQL of DROVER_DATABASE_URL.
 
 TERM lets running jobs finish for shutdown_grace and then cancels them; a second
 signal cancels them at once. HUP reads the access rules again.`,
@@ -50,7 +49,7 @@ signal cancels them at once. HUP reads the access rules again.`,
 	flags.StringVar(&f.settings, "config", "", "the `FILE` of settings and access rules (default $"+home.EnvVar+"/"+server.ConfigFile+")")
 	flags.StringVar(&f.listen, "listen", "", fmt.Sprintf("the `ADDRESS` of the API (default :%d)", pin.DefaultPort))
 	f.ca.register(flags)
-	cmd.AddCommand(backupCommand())
+	cmd.AddCommand(backupCommand(), moveCommand())
 	return cmd
 }
 
@@ -67,7 +66,7 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 	if f.home, err = filepath.Abs(cmp.Or(f.home, home.Dir())); err != nil {
 		return options, err
 	}
-	options = server.Options{Home: f.home, DatabaseURL: os.Getenv(databaseEnvVar), Log: serverLogger(log)}
+	options = server.Options{Home: f.home, DatabaseURL: os.Getenv(server.DatabaseEnvVar), Log: serverLogger(log)}
 	if options.Config, err = f.loadSettings(); err != nil {
 		return options, err
 	}
@@ -139,8 +138,8 @@ DROVER_HOME too: the copy is of little use without the CA keys and server/secret
 			if err != nil {
 				return err
 			}
-			if os.Getenv(databaseEnvVar) != "" {
-				return errors.New(databaseEnvVar + " is set; back that database up with pg_dump")
+			if os.Getenv(server.DatabaseEnvVar) != "" {
+				return errors.New(server.DatabaseEnvVar + " is set; back that database up with pg_dump")
 			}
 			return store.BackupSQLite(cmd.Context(), server.SQLitePath(dir), args[0])
 		},

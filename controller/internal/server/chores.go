@@ -27,6 +27,10 @@ func (s *Server) startChores(ctx context.Context) {
 		}
 		return err
 	})
+	if s.db.Shared() {
+		s.every(ctx, "share its home with the other replicas", trustInterval, nil, func() error { return s.db.share(ctx) })
+		s.every(ctx, "clear away lost jobs", time.Duration(s.options.Lease), nil, func() error { return s.runner.Sweep(ctx) })
+	}
 	s.every(ctx, "call on the hosts", time.Duration(s.options.HostCheckInterval), patrolNow, func() error {
 		if err := hosts.ForgetRevoked(ctx); err != nil {
 			return err

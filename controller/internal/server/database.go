@@ -20,28 +20,40 @@ func StateDir(home string) string { return filepath.Join(home, "server") }
 // SQLitePath gives the place of the database in a home.
 func SQLitePath(home string) string { return filepath.Join(StateDir(home), "drover.db") }
 
+func secretKeyPath(home string) string { return filepath.Join(StateDir(home), "secret.key") }
+
 // database is a store, and the queue that goes with it.
 type database struct {
 	*store.Store
-	// dispatch calls run for queued jobs, at most slots at once, until ctx ends and those calls have returned.
+	// dispatch calls run for queued jobs, at most MaxJobs at once, until ctx ends and those calls have returned.
 	// run does nothing for a job that has been claimed before. After an error from it, the job may still be queued.
-	dispatch func(ctx context.Context, slots int, run func(id string) error)
+	dispatch func(ctx context.Context, run func(id string) error)
+	// share exchanges what has changed in the home with the other replicas, if there can be any.
+	share func(context.Context) error
 }
 
 func openDatabase(ctx context.Context, options Options) (database, error) {
-	key, err := secretKey(StateDir(options.Home))
+	key, err := secretKey(options.Home)
 	if err != nil {
 		return database{}, err
 	}
 	if options.DatabaseURL != "" {
-		return database{}, errors.New("DROVER_DATABASE_URL is set, and this server keeps its jobs only in SQLite")
+		return openReplica(ctx, options, key)
 	}
-	s, err := store.OpenSQLite(ctx, SQLitePath(options.Home), key)
-	return database{s, func(ctx context.Context, slots int, run func(string) error) { runner.Dispatch(ctx, s, slots, run) }}, err
+	path := SQLitePath(options.Home)
+	if exists(path+movedSuffix) && !exists(path) {
+		return database{}, fmt.Errorf("this server's history has moved to PostgreSQL; set %s, or delete %s to start a new one", DatabaseEnvVar, path+movedSuffix)
+	}
+	s, err := store.OpenSQLite(ctx, path, key)
+	return database{
+		Store: s, share: func(context.Context) error { return nil },
+		dispatch: func(ctx context.Context, run func(string) error) { runner.Dispatch(ctx, s, options.MaxJobs, run) },
+	}, err
 }
 
 // secretKey reads the key that encrypts what callers send, and makes it the first time.
-func secretKey(dir string) ([]byte, error) {
+func secretKey(home string) ([]byte, error) {
+	dir, path := StateDir(home), secretKeyPath(home)
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o700)); err != nil {
 		return nil, err
 	}
@@ -50,7 +62,6 @@ func secretKey(dir string) ([]byte, error) {
 		return nil, err
 	}
 	defer unlock()
-	path := filepath.Join(dir, "secret.key")
 	key, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		key = make([]byte, store.KeySize)

@@ -79,7 +79,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 }
 
 func assemble(options Options, db database) *Server {
-	hosts := &registry.Registry{Store: db.Store, CA: options.CA, HomeDir: options.Home, Life: time.Duration(options.HostCertificateLife), Log: options.Log}
+	hosts := &registry.Registry{Store: db.Store, CA: options.CA, HomeDir: options.Home, Life: time.Duration(options.HostCertificateLife), Log: options.Log, Share: db.share}
 	s := &Server{
 		Policy: access.NewPolicy(options.Rules), Service: &service.Service{Store: db.Store, Registry: hosts},
 		options: options, db: db, health: health.NewServer(), metrics: newMetrics(hosts),
@@ -120,7 +120,7 @@ func (s *Server) startJobs() {
 	jobs, stopJobs := context.WithCancel(context.Background())
 	s.stopQueue, s.stopJobs = stopQueue, stopJobs
 	s.jobs.Go(func() {
-		s.db.dispatch(queue, s.options.MaxJobs, func(id string) error {
+		s.db.dispatch(queue, func(id string) error {
 			err := s.runner.Run(jobs, id)
 			if err != nil {
 				s.options.Log.Error("a job could not be started", zap.String("job", id), zap.Error(err))

@@ -29,6 +29,8 @@ type Registry struct {
 	// Life is how long the certificates that it issues to hosts last.
 	Life time.Duration
 	Log  *zap.Logger
+	// Share brings the home and the other replicas' homes up to date with each other.
+	Share func(context.Context) error
 }
 
 // Hosts lists, by name, the hosts that have joined and those that the server's folder knows.
@@ -75,6 +77,9 @@ func (r *Registry) NewToken(ctx context.Context, t store.Token, life time.Durati
 // Join spends a token on a certificate for key, and returns it with the CAs, in PEM.
 func (r *Registry) Join(ctx context.Context, token string, key any, from string, port int) ([]byte, error) {
 	der, err := x509.MarshalPKIXPublicKey(key)
+	if err == nil {
+		err = r.Share(ctx) // The name may have been given out on another replica.
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +110,10 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 		return bundle, err
 	}
 	r.Log.Info("host joined", zap.String("host", joined.Name), zap.String("address", joined.Address))
-	return bundle, known.Remember(joined) // So that `drover hosts` and `drover revoke` reach it too.
+	if err := known.Remember(joined); err != nil { // So that `drover hosts` and `drover revoke` reach it too.
+		return nil, err
+	}
+	return bundle, r.Share(ctx)
 }
 
 // ForgetRevoked drops the hosts that have certificates, all of them revoked.
@@ -114,15 +122,18 @@ func (r *Registry) ForgetRevoked(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	valid := map[string]bool{}
+	valid, last := map[string]bool{}, map[string]time.Time{}
 	for _, c := range records {
 		if c.Role == identity.RoleAgent {
 			valid[c.Name] = valid[c.Name] || !c.Revoked
+			if c.Expires.After(last[c.Name]) {
+				last[c.Name] = c.Expires
+			}
 		}
 	}
 	for name, ok := range valid {
 		if !ok {
-			if err := r.Store.ForgetHost(ctx, name); err != nil {
+			if err := r.Store.ForgetHost(ctx, name, last[name]); err != nil {
 				return err
 			}
 		}

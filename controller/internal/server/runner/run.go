@@ -47,7 +47,7 @@ type run struct {
 
 func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 	run := &run{Runner: r, claim: claim, log: log}
-	run.held, run.release = context.WithCancel(context.Background())
+	run.held, run.release = context.WithCancel(store.WithRetry(context.Background(), run.persist))
 	run.renewed.Store(claimed)
 	return run
 }
@@ -104,7 +104,7 @@ func (r *run) persist(write func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(r.held, max(left, retryPause))
 		err := write(ctx)
 		cancel()
-		if err == nil || left <= 0 || r.held.Err() != nil || errors.Is(err, store.ErrNotHeld) || errors.Is(err, store.ErrDeadlock) {
+		if err == nil || left <= 0 || r.held.Err() != nil || errors.Is(err, store.ErrNotHeld) || errors.Is(err, store.ErrDeadlock) || errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 		if !warned {
@@ -143,7 +143,8 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 
 // feed sends the job its command, and the content of its files.
 func (r *run) feed(start *controllerv1.Start) {
-	blobs, err := r.Store.Blobs(r.held, r.claim.Owner)
+	var blobs store.Blobs
+	err := r.persist(func(ctx context.Context) (err error) { blobs, err = r.Store.Blobs(ctx, r.claim.Owner); return err })
 	err = cmp.Or(err, r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}}))
 	var wanted []store.Blob
 	for _, file := range start.GetCommand().GetFiles() {

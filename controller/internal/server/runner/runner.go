@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -101,6 +103,19 @@ func Dispatch(ctx context.Context, s *store.Store, slots int, run func(id string
 			})
 		}
 	}
+}
+
+// Sweep removes the folders of jobs that another replica gave up while this machine's server was down.
+func (r *Runner) Sweep(ctx context.Context) error {
+	entries, err := os.ReadDir(r.WorkDir)
+	for _, entry := range entries {
+		if id, ok := strings.CutPrefix(entry.Name(), filepath.Base(r.jobDir(""))); ok {
+			if found, missing := r.Store.Job(ctx, id); missing == nil && found.GetState() == store.Lost {
+				err = errors.Join(err, removeAll(r.jobDir(id)))
+			}
+		}
+	}
+	return err
 }
 
 // Reap marks the jobs of servers that have died as lost. With all, that is every job that is running.

@@ -27,6 +27,23 @@ const (
 // ErrBadContent says that content does not match its size or hash.
 var ErrBadContent = errors.New("the content does not match its size and SHA-256; did the file change while it was sent?")
 
+// Retry calls step until it succeeds, or is not worth another try.
+type Retry func(step func(context.Context) error) error
+
+type retryKey struct{}
+
+// WithRetry puts each step of ReadBlob and of a BlobWriter through retry, so that a transfer outlasts a database's restart.
+func WithRetry(ctx context.Context, retry Retry) context.Context {
+	return context.WithValue(ctx, retryKey{}, retry)
+}
+
+func attempt(ctx context.Context, step func(context.Context) error) error {
+	if retry, ok := ctx.Value(retryKey{}).(Retry); ok {
+		return retry(step)
+	}
+	return step(ctx)
+}
+
 // Blob is stored content.
 type Blob struct {
 	id   string
@@ -131,7 +148,9 @@ func (s *Store) readTogether(ctx context.Context, ids []string, send func([]byte
 func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) error {
 	for number, left := 0, b.Size; left > 0; number++ {
 		var part []byte
-		err := s.read(ctx).one([]any{&part}, `SELECT data FROM blob_parts WHERE blob_id = $1 AND number = $2`, b.id, number)
+		err := attempt(ctx, func(ctx context.Context) error {
+			return s.read(ctx).one([]any{&part}, `SELECT data FROM blob_parts WHERE blob_id = $1 AND number = $2`, b.id, number)
+		})
 		if err == nil {
 			part, err = s.unseal(part, fmt.Sprint(b.id, "/", number))
 		}
@@ -172,7 +191,7 @@ func (w *BlobWriter) Begin(ctx context.Context, sha []byte, size int64) error {
 	}
 	id := rand.Text()
 	w.id, w.want, w.sum, w.left, w.number = id, sha, sha256.New(), size, 0
-	w.later(1024, `INSERT INTO blobs VALUES ($1, $2, '', $3, {now})`, id, w.owner, size)
+	w.later(1024, `INSERT INTO blobs VALUES ($1, $2, '', $3, {now}) ON CONFLICT DO NOTHING`, id, w.owner, size)
 	return w.wrote(ctx)
 }
 
@@ -185,7 +204,7 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 		return ErrBadContent
 	}
 	w.sum.Write(part)
-	w.later(len(part), `INSERT INTO blob_parts VALUES ($1, $2, $3)`, w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number)))
+	w.later(len(part), `INSERT INTO blob_parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number)))
 	w.number++
 	return w.wrote(ctx)
 }
@@ -221,13 +240,15 @@ func (w *BlobWriter) commit(ctx context.Context) error {
 	if w.pending, w.size = nil, 0; len(pending) == 0 {
 		return nil
 	}
-	return w.store.write(ctx, func(q session) error {
-		for _, statement := range pending {
-			if err := statement(q); err != nil {
-				return err
+	return attempt(ctx, func(ctx context.Context) error {
+		return w.store.write(ctx, func(q session) error {
+			for _, statement := range pending {
+				if err := statement(q); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
+			return nil
+		})
 	})
 }
 
@@ -237,7 +258,7 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 	if err != nil {
 		return err
 	}
-	w.later(len(encoded), `INSERT INTO job_files VALUES ($1, $2, $3)`, w.owner, number, encoded)
+	w.later(len(encoded), `INSERT INTO job_files VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.owner, number, encoded)
 	return w.Begin(ctx, file.GetSha256(), file.GetSize())
 }
 

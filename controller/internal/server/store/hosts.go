@@ -63,9 +63,11 @@ func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 	})
 }
 
-// ForgetHost removes a host.
-func (s *Store) ForgetHost(ctx context.Context, name string) error {
-	return s.write(ctx, func(q session) error { return q.exec(`DELETE FROM hosts WHERE name = $1`, name) })
+// ForgetHost removes a host, unless its certificate lasts past expires: then it has just joined anew, through another replica.
+func (s *Store) ForgetHost(ctx context.Context, name string, expires time.Time) error {
+	return s.write(ctx, func(q session) error {
+		return q.exec(`DELETE FROM hosts WHERE name = $1 AND expires <= $2`, name, expires.UnixMicro())
+	})
 }
 
 // Token lets one host join under one name. Only its hash is kept.

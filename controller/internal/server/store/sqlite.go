@@ -66,3 +66,11 @@ func BackupSQLite(ctx context.Context, path, to string) error {
 	}
 	return file.Sync()
 }
+
+// Retire renames the store's file while no server can open it. Only Close may follow.
+func (s *Store) Retire(path, to string) error {
+	if err := s.db.Close(); err != nil { // This folds the write-ahead log into the file.
+		return err
+	}
+	return os.Rename(path, to)
+}

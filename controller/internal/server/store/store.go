@@ -26,6 +26,7 @@ const KeySize = 32
 // What callers test for.
 var (
 	ErrNotFound = errors.New("not found")
+	ErrOtherKey = errors.New("the database was encrypted with another secret.key than this server's")
 	// ErrNotHeld says that a job is no longer this runner's: it has ended, or been given up as lost.
 	ErrNotHeld = errors.New("the job is not held by this server")
 )
@@ -40,7 +41,6 @@ type Dialect struct {
 	Now string
 	// OneWriter makes writers queue in this process, and says that no other process shares the database.
 	OneWriter bool
-	Migration []goose.ProviderOption
 }
 
 // Store is safe for concurrent use.
@@ -59,12 +59,9 @@ type Store struct {
 
 // Open brings the schema up to date, and takes over db.
 func Open(ctx context.Context, db *sql.DB, dialect Dialect, key []byte) (*Store, error) {
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
 	s := &Store{db: db, dialect: dialect, closers: []func() error{db.Close}}
-	if s.aead, err = cipher.NewGCMWithRandomNonce(block); err == nil {
+	err := s.SetKey(key)
+	if err == nil {
 		err = s.migrate(ctx)
 	}
 	if err != nil {
@@ -73,12 +70,21 @@ func Open(ctx context.Context, db *sql.DB, dialect Dialect, key []byte) (*Store,
 	return s, nil
 }
 
+// SetKey replaces the key, before the store is put to use.
+func (s *Store) SetKey(key []byte) error {
+	block, err := aes.NewCipher(key)
+	if err == nil {
+		s.aead, err = cipher.NewGCMWithRandomNonce(block)
+	}
+	return err
+}
+
 func (s *Store) migrate(ctx context.Context) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(s.dialect.Name, s.db, files, s.dialect.Migration...)
+	provider, err := goose.NewProvider(s.dialect.Name, s.db, files)
 	if err != nil {
 		return err
 	}
@@ -218,7 +224,7 @@ func (s *Store) seal(data []byte, place string) []byte {
 func (s *Store) unseal(data []byte, place string) ([]byte, error) {
 	plain, err := s.aead.Open(nil, nil, data, []byte(place))
 	if err != nil {
-		return nil, errors.New("the database was encrypted with another secret.key than this server's")
+		return nil, ErrOtherKey
 	}
 	return plain, nil
 }
