@@ -49,6 +49,8 @@ func TestInstallBecomeRestart(t *testing.T) {
 		t.Errorf("the unit did not restart: %s", after)
 	}
 	matches(t, h.Run("wc -l </root/counter; cat /var/lib/drover/audit.jsonl"), `\A1$`, `"event":"end".*"module":"command","user":"app","result":"changed"`)
+	h.Network.Run("drover issue shop --role ci --users app; DROVER_HOME=shop drover init --from shop.pem; DROVER_HOME=shop drover run h1 -u app -m ping")
+	fails(t, `only as app, not as root`)(h.Network.Try("DROVER_HOME=shop drover run h1 -u app --become -m ping"))
 	h.Await(`[ "$(pgrep -fc 'drover-agent [_]_worker')" = 1 ]`)
 
 	h.Run("apt-get remove -y drover-agent; ! systemctl is-active drover-agent || exit 1; apt-get install -y drover-agent")

@@ -109,7 +109,7 @@ func TestLimitsPolicyAndAudit(t *testing.T) {
 	web1, db1 := s.host("web1"), s.host("db1")
 	s.run(`drover issue shop --role ci --hosts 'web*' --users "$(id -un)"; DROVER_HOME=shop drover init --from - <shop.pem`)
 	s.run("DROVER_HOME=shop drover run all -m shell -a 'echo hunter2'", `web1 \| CHANGED`)
-	s.fails(4, "DROVER_HOME=shop drover run all -m ping --become --become-user nobody", `denied`, `only as \S+, not as nobody`)
+	s.fails(4, "drover issue blog --role ci --users blog; export DROVER_HOME=blog; drover init --from blog.pem; drover run web1 -m ping", `denied`, `only as blog, not as`)
 	s.fails(4, "export DROVER_HOME=shop; drover hosts add db1 "+db1.address+"; drover run db1 -m ping", `denied`, `limited to the hosts web\*`)
 
 	s.run(`echo 'policy: [{roles: [ci], users: ["*"], plugins: [files]}]' >>web1/agent.yml`)

@@ -116,13 +116,13 @@ func TestOwnPKI(t *testing.T) {
 		}
 		leaf web1/identity rsa:2048 middle agent/web1; cat middle-ca.pem >>web1/identity/cert.pem
 		leaf .drover/identity ed25519 operator admin/boss
-		leaf ci/identity ed25519 operator ci/shop '/OU=drover-host:web*/OU=drover-user:nobody'
+		leaf ci/identity ed25519 operator ci/shop '/OU=drover-host:web*/OU=drover-user:shop'
 		printf '[ca]\ndefault_ca=c\n[c]\ndatabase=index\ncrlnumber=number\ndefault_md=sha256\ndefault_crl_days=9\ncertificate=operator-ca.pem\nprivate_key=operator.key\n' >ca.cnf
 		touch index; echo 01 >number
 		openssl ca -config ca.cnf -revoke ci/identity/cert.pem; openssl ca -config ca.cnf -gencrl -out crl.pem`)
 	web1.serve()
 	s.run("drover run web1 -m ping; drover hosts")
-	s.fails(4, "cp .drover/home.json ci; DROVER_HOME=ci drover run web1 -m ping", `only as nobody`)
+	s.fails(4, "cp .drover/home.json ci; DROVER_HOME=ci drover run web1 -m ping", `only as shop`)
 	s.run("drover revoke --list crl.pem", `on 1 of 1 host`)
 	s.fails(4, "DROVER_HOME=ci drover run web1 -m ping", `is revoked`)
 }
