@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -51,7 +52,7 @@ func (d Dir) Read(name string) string {
 
 // With gives the same folder with more environment variables.
 func (d Dir) With(env ...string) Dir {
-	d.Env = append(d.Env[:len(d.Env):len(d.Env)], env...)
+	d.Env = append(slices.Clip(d.Env), env...)
 	return d
 }
 

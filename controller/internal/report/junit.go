@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -61,7 +62,7 @@ func (j *junit) result(host string, of *task, r *eventsv1.Result) {
 		}
 		return
 	}
-	details, message := append(j.items[host], r.GetValues()...), problemOf(r.GetFailure()).text
+	details, message := slices.Concat(j.items[host], r.GetValues()), problemOf(r.GetFailure()).text
 	delete(j.items, host)
 	var inner string
 	switch status := r.GetStatus(); {
