@@ -153,3 +153,7 @@ func (f *Failure) Error() string { return f.Msg }
 
 // Fail makes an error with this exact message, and return values as keys and values in turn.
 func Fail(msg string, pairs ...any) error { return &Failure{Msg: msg, Values: NewValues(pairs...)} }
+
+// Decline is the error of a built-in module that can't serve this host, and has changed nothing.
+// The controller then runs Ansible's module of the same name, if it has that.
+func Decline(why string) error { return Fail(why, spec.DeclinedKey, true) }

@@ -25,6 +25,9 @@ import (
 // FreeFormArg is the parameter that holds a task's free-form text.
 const FreeFormArg = "_raw_params"
 
+// DeclinedKey marks the failure of a module that leaves its task to the Python bridge.
+const DeclinedKey = "_drover_declined"
+
 // Module describes one native module.
 type Module struct {
 	Name string

@@ -37,7 +37,7 @@ func (Mount) Rules() (rules Rules) {
 // Hostname holds the arguments of hostname.
 type Hostname struct {
 	Name string `arg:"name,required" doc:"The name."`
-	Use  string `arg:"use" choices:"alpine,debian,systemd" doc:"How to set it. The default is hostnamectl under systemd, and otherwise /etc/hostname and the kernel, as for alpine."`
+	Use  string `arg:"use" choices:"alpine,debian,freebsd,generic,macos,macosx,darwin,openbsd,openrc,redhat,sles,solaris,systemd" doc:"How to set it. The default is hostnamectl under systemd, and otherwise /etc/hostname and the kernel, as for alpine. Beyond those and debian, the Python bridge does it."`
 }
 
 // Timezone holds the arguments of timezone.

@@ -9,6 +9,9 @@ import (
 )
 
 func planGroup(ctx context.Context, t *sdk.Task, a spec.Group) (sdk.Plan, error) {
+	if !installed(t, "groupadd") {
+		return sdk.Plan{}, sdk.Decline("the native module needs groupadd, from the package shadow or passwd")
+	}
 	if err := checkName("name", a.Name); err != nil {
 		return sdk.Plan{}, err
 	}

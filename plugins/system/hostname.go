@@ -24,6 +24,9 @@ func planHostname(ctx context.Context, t *sdk.Task, a spec.Hostname) (sdk.Plan, 
 	if err := checkName("name", a.Name); err != nil || len(a.Name) > maxHostname {
 		return sdk.Plan{}, fmt.Errorf("%q can't be a host's name, which is one word of at most %d characters", a.Name, maxHostname)
 	}
+	if !slices.Contains([]string{"", "alpine", "debian", "systemd"}, a.Use) {
+		return sdk.Plan{}, sdk.Decline("the native module has no use=" + a.Use)
+	}
 	file, err := readTable(t, "/etc/hostname", true)
 	current, nameErr := os.Hostname()
 	if err := errors.Join(err, nameErr); err != nil {

@@ -24,20 +24,33 @@ func underSystemd() bool { return fileops.IsDir("/run/systemd/system") }
 func planService(ctx context.Context, t *sdk.Task, a spec.Service) (sdk.Plan, error) {
 	manager := strings.TrimPrefix(strings.TrimPrefix(a.Use, "ansible.builtin."), "ansible.legacy.")
 	if manager == "auto" || manager == "service" {
-		manager = pick(underSystemd(), "systemd", facts.ServiceManager())
+		manager = detectServiceManager()
 	}
 	switch manager {
 	case "systemd", "systemd_service":
 		warnUnused(t, "systemd", "pattern", "runlevel", "sleep", "arguments", "args")
 		return planSystemd(ctx, t, a.Systemd)
-	case "openrc", "upstart", "launchd", "runit", "svc", "openwrt_init":
-		return sdk.Plan{}, fmt.Errorf("service manages systemd and SysV init, and this host has %s; use that manager's own module or command", manager)
+	case "sysvinit":
+	default:
+		return sdk.Plan{}, sdk.Decline("the native module manages systemd and SysV init, not " + manager)
+	}
+	if !installed(t, "update-rc.d") {
+		return sdk.Plan{}, sdk.Decline("without systemd, the native module manages only Debian's SysV init")
 	}
 	if a.Masked != nil || a.DaemonReload || a.DaemonReexec || a.Force || a.NoBlock || a.Scope != "system" {
 		return sdk.Plan{}, errors.New("masked, daemon_reload, daemon_reexec, force, no_block and scope need systemd, which this host is not running")
 	}
 	warnUnused(t, "SysV init", "runlevel")
 	return planInitScript(ctx, t, a)
+}
+
+func detectServiceManager() string {
+	if underSystemd() {
+		return "systemd"
+	}
+	// A container's first process may be anything, and its init scripts still work.
+	first := facts.ServiceManager()
+	return pick(slices.Contains([]string{"openrc", "upstart", "launchd", "runit", "svc", "openwrt_init"}, first), first, "sysvinit")
 }
 
 func warnUnused(t *sdk.Task, manager string, parameters ...string) {

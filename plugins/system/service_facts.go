@@ -18,6 +18,9 @@ type serviceFact struct {
 }
 
 func runServiceFacts(ctx context.Context, t *sdk.Task, _ struct{}) (sdk.Result, error) {
+	if manager := detectServiceManager(); manager != "systemd" && (manager != "sysvinit" || !installed(t, "update-rc.d")) {
+		return sdk.Result{}, sdk.Decline("the native module knows only systemd and Debian's SysV init")
+	}
 	var scripts, units, files string
 	var group errgroup.Group
 	ask := func(into *string, argv ...string) {

@@ -49,10 +49,8 @@ func planSystemd(ctx context.Context, t *sdk.Task, a spec.Systemd) (sdk.Plan, er
 }
 
 func (u *unit) check() error {
-	switch wanted := u.State != "" || u.Enabled != nil || u.Masked != nil; {
-	case !wanted && !u.task.Args().Has("daemon_reload") && !u.DaemonReload && !u.DaemonReexec && u.Name == "":
-		return errors.New("one of the following is required: state, enabled, masked, daemon_reload, daemon_reexec")
-	case wanted && u.Name == "":
+	switch {
+	case u.Name == "" && (u.State != "" || u.Enabled != nil || u.Masked != nil):
 		return errors.New("state, enabled and masked need the name of a unit")
 	case strings.ContainsAny(u.Name, "*?["):
 		return fmt.Errorf("name must be one unit, not the pattern %q; use a loop", u.Name)

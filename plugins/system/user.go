@@ -23,6 +23,9 @@ type userTask struct {
 }
 
 func planUser(ctx context.Context, t *sdk.Task, a spec.User) (sdk.Plan, error) {
+	if !installed(t, "useradd") {
+		return sdk.Plan{}, sdk.Decline("the native module needs useradd, from the package shadow or passwd")
+	}
 	u := &userTask{User: a, task: t}
 	if err := errors.Join(checkName("name", a.Name), u.checkPassword()); err != nil {
 		return sdk.Plan{}, err

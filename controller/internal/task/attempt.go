@@ -241,8 +241,8 @@ func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 	return a.judge()
 }
 
-// perform runs the action's controller half or, if it has none, its module.
-func (a *attempt) perform(ctx context.Context, t *actions.Task) (*value.Dict, error) {
+// performOnce runs the action's controller half or, if it has none, its module.
+func (a *attempt) performOnce(ctx context.Context, t *actions.Task) (*value.Dict, error) {
 	if a.early != nil {
 		return a.early.values, a.early.err
 	}
