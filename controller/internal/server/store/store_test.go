@@ -14,14 +14,22 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // eachDatabase runs a test on an empty store of every kind.
 func eachDatabase(t *testing.T, test func(*testing.T, *Store)) {
+	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
 		s, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "odd ?#% name.db"), make([]byte, KeySize))
+		must(t, err)
+		defer s.Close()
+		test(t, s)
+	})
+	t.Run("postgres", func(t *testing.T) {
+		s, err := OpenPostgres(t.Context(), Postgres{URL: testkit.NewPostgres(t).URL}, make([]byte, KeySize))
 		must(t, err)
 		defer s.Close()
 		test(t, s)
