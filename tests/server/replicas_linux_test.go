@@ -154,7 +154,7 @@ func TestWhatIsIssuedOrRevokedOnOneReplicaHoldsOnAll(t *testing.T) {
 	until(two.Dir, "drover ca list", "alice")
 	two.Run(0, "drover revoke alice")
 	for i, r := range []*rig{one, two, three} {
-		proc.Match(t, watches[i].Exits(1), `revoked`)
+		proc.Match(t, watches[i].Exits(250), `revoked`)
 		proc.Match(t, alice.With("DROVER_SERVER="+r.relay.Address()).Run(1, "drover jobs list"), `revoked`)
 	}
 

@@ -60,7 +60,7 @@ func (s *Store) SetPrompt(ctx context.Context, c Claim, prompt *eventsv1.Prompt)
 func (s *Store) Answer(ctx context.Context, jobID string, prompt uint32, answer []byte, by string) error {
 	return s.write(ctx, func(q session) error {
 		return q.execOr(ErrNoPrompt, `UPDATE jobs SET answer = $1, answered_by = $2, prompt = NULL
-			WHERE id = $3 AND prompt_id > 0 AND $4 IN (prompt_id, 0) AND answer IS NULL`,
+			WHERE id = $3 AND prompt_id > 0 AND (prompt_id = $4 OR $4 = 0) AND answer IS NULL`,
 			s.seal(answer, "answer/"+jobID), text(by), jobID, int64(prompt))
 	}, ControlTopic(jobID))
 }
