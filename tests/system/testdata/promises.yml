@@ -42,10 +42,25 @@
       register: enabled
       failed_when: not enabled.changed
 
-    - name: A restart under SysV init goes by the pattern
-      copy: {dest: /etc/init.d/old, content: "#!/bin/sh\necho $1 >>/run/old\n", mode: "0755"}
+    - name: A restart under SysV init goes by the pattern, and the rest by the script's status
+      copy:
+        dest: /etc/init.d/old
+        mode: "0755"
+        content: |
+          #!/bin/sh
+          ### BEGIN INIT INFO
+          # Provides: old
+          # Default-Start: 2 3 4 5
+          # Default-Stop: 0 1 6
+          ### END INIT INFO
+          [ "$1" = status ] || { echo "$*" >>/run/old; exit; }
+          tail -n 1 /run/old | grep -q start
     - service: {name: old, use: sysvinit, pattern: systemd-journald, state: restarted, sleep: 1}
-    - shell: test "$(xargs </run/old)" = 'stop start'
+    - service: {name: old, use: sysvinit, state: "{{ item.0 }}", enabled: "{{ item.1 }}", arguments: now}
+      loop: [[started, true], [started, true], [stopped, false], [stopped, false]]
+      register: steps
+    - assert: {that: "steps.results | map(attribute='changed') | list == [true, false, true, false]"}
+    - shell: test "$(xargs </run/old)" = 'stop start stop now' && ls /etc/rc2.d/K*old
 
     - name: The name and the zone are set without systemd's tools
       shell: rm /usr/bin/timedatectl

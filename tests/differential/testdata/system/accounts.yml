@@ -21,9 +21,9 @@ tasks:
   - user: {name: ada, uid: 1500, comment: Ada L, shell: /bin/bash, groups: "ops, 4", password: $6$salt$one}
   - user: {name: ada, groups: [daemons], append: true, password: $6$salt$two, expires: 1900000000}
   - user: {name: ada, groups: "", group: ops, password: $6$salt$new, update_password: on_create, expires: -1, password_lock: true}
-    compare: {settles: true, runs: [first, second]}
-  - user: {name: ada, password_lock: false, password_expire_max: 90, password_expire_min: 1, password_expire_warn: 9, password_expire_account_disable: 5}
     compare: {runs: [first, second]}
+  - user: {name: ada, password_lock: false, password_expire_max: 90, password_expire_min: 1, password_expire_warn: 9, password_expire_account_disable: 5}
+    compare: {settles: true, runs: [first, second]}
   - user: {name: ada, generate_ssh_key: true, ssh_key_type: ed25519}
     compare: {ignore: [ssh_fingerprint, ssh_public_key]}
   - user: {name: daemons, system: true, create_home: false, home: /srv/homes/none, shell: /usr/sbin/nologin}

@@ -11,6 +11,17 @@ tasks:
     compare: {runs: [first]}
   - iptables: {chain: FORWARD, protocol: udp, source_port: 9, out_interface: eth9, jump: DROP, ip_version: both}
     compare: {runs: [first]}
+  - iptables: "{{ item }}"
+    loop:
+      - {chain: OUTPUT, uid_owner: "!0", gid_owner: 4, protocol: icmp, icmp_type: 8, destination: 192.0.2.9, log_prefix: "out ", log_level: info}
+      - {chain: MORE, chain_management: true}
+      - {chain: MORE, match: [state], ctstate: INVALID, dst_range: 192.0.2.1-192.0.2.2, goto: APP}
+      - {table: mangle, chain: OUTPUT, protocol: udp, set_dscp_mark: 8, jump: DSCP, wait: 5}
+      - {table: nat, chain: POSTROUTING, out_interface: eth9, jump: SNAT, to_source: 192.0.2.8}
+      - {table: nat, chain: OUTPUT, protocol: tcp, destination_port: 81, syn: negate, jump: REDIRECT, to_ports: 8081}
+    compare: {runs: [first]}
+  - iptables: {chain: MORE, flush: true}
+    compare: {runs: [first]}
   - iptables: {chain: FORWARD, policy: DROP}
   - iptables: {chain: INPUT, protocol: tcp, destination_port: 22, ctstate: "NEW,ESTABLISHED", syn: match, comment: let ssh in, jump: ACCEPT, state: absent}
   - iptables: {chain: APP, flush: true}

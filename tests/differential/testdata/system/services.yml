@@ -6,25 +6,8 @@ setup: |
   unit app 'ExecStart=/bin/sleep infinity\nExecStartPre=/bin/sh -c "echo start >>/srv/log"\nExecReload=/bin/sh -c "echo reload >>/srv/log"'
   unit each@ 'ExecStart=/bin/sleep infinity'
   unit broken 'Type=oneshot\nExecStart=/bin/false'
-  cat >/etc/init.d/old <<'END'
-  #!/bin/sh
-  ### BEGIN INIT INFO
-  # Provides: old
-  # Required-Start:
-  # Required-Stop:
-  # Default-Start: 2 3 4 5
-  # Default-Stop: 0 1 6
-  ### END INIT INFO
-  case $1 in
-  start) touch /run/old ;;
-  stop) rm /run/old ;;
-  status) [ -e /run/old ] && echo running && exit 0; echo stopped; exit 3 ;;
-  esac
-  echo "old $*" >>/srv/log
-  END
-  chmod +x /etc/init.d/old
   systemctl daemon-reload
-paths: [/srv/log, /etc/cron.d/app, /etc/rc2.d/*old, /etc/systemd/system/app*, /etc/systemd/system/*/app*, /etc/systemd/system/*/each*]
+paths: [/srv/log, /etc/cron.d/app, /etc/systemd/user, /etc/systemd/system/app*, /etc/systemd/system/*/app*, /etc/systemd/system/*/each*]
 probe: |
   systemctl is-active app each@a
   crontab -u ada -l
@@ -46,8 +29,12 @@ tasks:
     compare: {runs: [first]}
   - systemd: {name: each@a, state: started, enabled: true}
     compare: {runs: [first, second]}
-  - systemd: {daemon-reload: true}
+  - systemd: {daemon-reload: true, daemon_reexec: true}
     compare: {runs: [first]}
+  - systemd: {name: each@b, state: started, no_block: true, force: true}
+    compare: {runs: [first]}
+  - systemd: {name: systemd-tmpfiles-clean.timer, scope: global, enabled: true}
+    compare: {runs: [first, second]}
   - systemd: {name: broken, state: started}
     compare: {fails: true}
   - service: {name: nowhere, state: stopped}
@@ -56,10 +43,6 @@ tasks:
     compare: {fails: true}
   - systemd: {state: started}
     compare: {fails: true}
-  - service: {name: old, state: started, enabled: true, use: sysvinit, arguments: now}
-    compare: {only: [name]}
-  - service: {name: old, state: stopped, enabled: false, use: sysvinit}
-    compare: {only: [name], runs: [first, second]}
   - service_facts:
     compare:
       runs: [first]
