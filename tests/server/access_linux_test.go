@@ -65,6 +65,9 @@ func calls(ctx context.Context, c *client.Client, id string) map[string]func() e
 		"ListHosts":   func() error { return first(c.API.ListHosts(ctx, &controllerv1.ListHostsRequest{})) },
 		"CreateToken": func() error { return first(c.API.CreateToken(ctx, &controllerv1.CreateTokenRequest{Name: "new"})) },
 		"Join":        func() error { return first(c.API.Join(ctx, &controllerv1.JoinRequest{})) },
+		"CreateSignIn": func() error {
+			return first(c.API.CreateSignIn(ctx, &controllerv1.CreateSignInRequest{JobId: id}))
+		},
 		"ListJobs": func() error {
 			listed, err := c.API.ListJobs(ctx, &controllerv1.ListJobsRequest{})
 			if err == nil && len(listed.GetJobs()) == 0 {
@@ -85,7 +88,7 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 `)
 	id := strings.TrimSpace(r.Run(0, "drover run h1 -m ping --detach"))
 	r.Run(0, "drover jobs watch "+id)
-	const seeing = " Watch Download GetJob ListJobs"
+	const seeing = " Watch Download GetJob ListJobs CreateSignIn"
 	allowed := map[string]string{
 		"admin/root": "Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
 		"client/auditor": seeing, "operator/approver": "Cancel Answer" + seeing, "client/enroller": "CreateToken ListHosts",

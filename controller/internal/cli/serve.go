@@ -75,7 +75,7 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 		return options, err
 	}
 	options.Lab = known.IsLab()
-	for _, secret := range []string{f.ca.folder(), f.ca.file(), f.settings} {
+	for _, secret := range []string{f.ca.folder(), f.ca.file(), f.settings, options.Web.Key, options.Web.OIDC.ClientSecretFile} {
 		if abs, err := filepath.Abs(secret); err == nil && secret != "" {
 			options.Secrets = append(options.Secrets, abs)
 		}

@@ -16,7 +16,7 @@ import (
 const serverEnvVar = "DROVER_SERVER"
 
 func serverCommands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), jobsCommand(), tokenCommand(), serverJobCommand()}
+	return []*cobra.Command{serveCommand(), jobsCommand(), tokenCommand(), webCommand(), serverJobCommand()}
 }
 
 // serverFlag names the server to call.

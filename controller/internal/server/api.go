@@ -80,3 +80,7 @@ func (a api) Join(ctx context.Context, req *controllerv1.JoinRequest) (*controll
 	bundle, err := a.service.Join(ctx, addressOf(ctx), req)
 	return &controllerv1.JoinResponse{Bundle: bundle}, err
 }
+
+func (a api) CreateSignIn(ctx context.Context, req *controllerv1.CreateSignInRequest) (*controllerv1.CreateSignInResponse, error) {
+	return a.service.CreateSignIn(ctx, callerOf(ctx), req.GetJobId())
+}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/ca"
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
@@ -29,6 +30,7 @@ type Config struct {
 	Names         []string      `yaml:"names"`
 	MetricsListen string        `yaml:"metrics_listen"`
 	Rules         []access.Rule `yaml:"rules"`
+	Web           web.Config    `yaml:"web"`
 
 	MaxJobs       int      `yaml:"max_jobs"`
 	Retention     Duration `yaml:"retention"`
@@ -99,7 +101,7 @@ func LoadConfig(path string) (Config, error) {
 	if yaml.Unmarshal(text, &places) != nil || len(places.Rules) != len(config.Rules) {
 		return config, value.Errorf(value.Pos{File: path}, "one of the rules is empty; give it a name and actions, or remove it")
 	}
-	problems := []error{value.At(value.Pos{File: path}, config.validate())}
+	problems := []error{value.At(value.Pos{File: path}, config.validate()), value.At(value.Pos{File: path}, config.Web.Validate(config.Rules))}
 	for i, rule := range config.Rules {
 		problems = append(problems, value.At(value.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
 	}

@@ -112,13 +112,21 @@ func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller,
 			caller, err = recheck()
 		}
 	}
-	if caller != nil && !g.limiter(caller.Owner, callerRate, callerBurst).Allow() {
-		return nil, nil, tooFast(callerRate, "")
-	}
-	if caller == nil && !g.limiter(addressOf(ctx), strangerRate, strangerBurst).Allow() {
-		return nil, nil, tooFast(strangerRate, " without good credentials")
+	if err := g.pace(caller, addressOf(ctx)); err != nil {
+		return nil, nil, err
 	}
 	return caller, recheck, err
+}
+
+// pace counts a call against its caller or, with none, against its address.
+func (g *gate) pace(caller *access.Caller, address string) error {
+	if caller != nil && !g.limiter(caller.Owner, callerRate, callerBurst).Allow() {
+		return tooFast(callerRate, "")
+	}
+	if caller == nil && !g.limiter(address, strangerRate, strangerBurst).Allow() {
+		return tooFast(strangerRate, " without good credentials")
+	}
+	return nil
 }
 
 func tooFast(limit int, of string) error {

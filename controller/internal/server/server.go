@@ -105,6 +105,9 @@ func (s *Server) listen(ctx, chores context.Context) (err error) {
 	if err := s.serveMetrics(chores); err != nil {
 		return err
 	}
+	if err := s.serveWeb(chores); err != nil {
+		return err
+	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.options.Listen); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 type Caller struct {
 	Name  string // For people.
 	Owner string // The same on each call, and nobody else's.
+	Proof Proof
 
 	rules  []Rule
 	limits identity.Limits // Of the caller's own certificate, which no rule can widen.

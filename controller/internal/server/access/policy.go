@@ -46,12 +46,16 @@ type Identity struct {
 	Issuer, Subject string
 	Audience        []string
 	Claims          map[string]any
+	Expires         time.Time
 }
 
 // ForCertificate gives the caller that holds a verified certificate.
 func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 	name := peer.String()
 	c := &Caller{Name: name, Owner: name, limits: peer.Limits}
+	for _, certificate := range peer.Chain {
+		c.Proof = Proof{Chain: append(c.Proof.Chain, certificate.Raw), Until: peer.Expires()}
+	}
 	for _, r := range *p.rules.Load() {
 		if r.Certificate != "" && pyglob.Match(r.Certificate, name) && slices.Contains(callerRoles(), peer.Role) {
 			c.rules = append(c.rules, r)
@@ -65,7 +69,7 @@ func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 
 // ForIdentity gives the caller behind a verified token.
 func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
-	c := &Caller{Name: id.Subject, Owner: id.Issuer + " " + id.Subject}
+	c := &Caller{Name: id.Subject, Owner: id.Issuer + " " + id.Subject, Proof: Proof{Identity: &id, Until: id.Expires}}
 	for _, claim := range []string{"actor", "user_login", "email"} {
 		if who, ok := id.Claims[claim].(string); ok && who != "" {
 			c.Name = fmt.Sprintf("%s (%s)", id.Subject, who)
@@ -113,7 +117,7 @@ func (p *Policy) Verify(ctx context.Context, raw string) (Identity, error) {
 	if err != nil {
 		return Identity{}, status.Errorf(codes.Unauthenticated, "the token was refused: %v", err)
 	}
-	id := Identity{Issuer: token.Issuer, Subject: token.Subject, Audience: token.Audience}
+	id := Identity{Issuer: token.Issuer, Subject: token.Subject, Audience: token.Audience, Expires: token.Expiry}
 	if err := token.Claims(&id.Claims); err != nil || id.Subject == "" {
 		return Identity{}, status.Error(codes.Unauthenticated, "the token names no subject")
 	}

@@ -29,6 +29,8 @@ type Service struct {
 	Registry *registry.Registry
 	// JobURL, if set, gives the link to a job's web page.
 	JobURL func(id string) string
+	// SignInURL, if set, gives the link that spends a secret and then shows a job.
+	SignInURL func(secret, jobID string) string
 }
 
 func denied(c *access.Caller, what string) error {

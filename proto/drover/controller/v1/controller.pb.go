@@ -1808,6 +1808,104 @@ func (x *JoinResponse) GetBundle() []byte {
 	return nil
 }
 
+type CreateSignInRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job to show, if not the list of them.
+	JobId         string `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateSignInRequest) Reset() {
+	*x = CreateSignInRequest{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateSignInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateSignInRequest) ProtoMessage() {}
+
+func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
+func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *CreateSignInRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+type CreateSignInResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It works once, and is a secret until then.
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateSignInResponse) Reset() {
+	*x = CreateSignInResponse{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateSignInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateSignInResponse) ProtoMessage() {}
+
+func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
+func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CreateSignInResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *CreateSignInResponse) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
 var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
@@ -1933,7 +2031,12 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x13certificate_request\x18\x02 \x01(\fR\x12certificateRequest\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\rR\x04port\"&\n" +
 	"\fJoinResponse\x12\x16\n" +
-	"\x06bundle\x18\x01 \x01(\fR\x06bundle*\xae\x01\n" +
+	"\x06bundle\x18\x01 \x01(\fR\x06bundle\",\n" +
+	"\x13CreateSignInRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"^\n" +
+	"\x14CreateSignInResponse\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x124\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires*\xae\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n" +
@@ -1941,7 +2044,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x04\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\x05\x12\x12\n" +
-	"\x0eJOB_STATE_LOST\x10\x062\xdb\a\n" +
+	"\x0eJOB_STATE_LOST\x10\x062\xc2\b\n" +
 	"\x11ControllerService\x12S\n" +
 	"\x06Submit\x12#.drover.controller.v1.SubmitRequest\x1a$.drover.controller.v1.SubmitResponse\x12U\n" +
 	"\x06Upload\x12#.drover.controller.v1.UploadRequest\x1a$.drover.controller.v1.UploadResponse(\x01\x12R\n" +
@@ -1953,7 +2056,8 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\bDownload\x12%.drover.controller.v1.DownloadRequest\x1a&.drover.controller.v1.DownloadResponse0\x01\x12\\\n" +
 	"\tListHosts\x12&.drover.controller.v1.ListHostsRequest\x1a'.drover.controller.v1.ListHostsResponse\x12b\n" +
 	"\vCreateToken\x12(.drover.controller.v1.CreateTokenRequest\x1a).drover.controller.v1.CreateTokenResponse\x12M\n" +
-	"\x04Join\x12!.drover.controller.v1.JoinRequest\x1a\".drover.controller.v1.JoinResponseBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
+	"\x04Join\x12!.drover.controller.v1.JoinRequest\x1a\".drover.controller.v1.JoinResponse\x12e\n" +
+	"\fCreateSignIn\x12).drover.controller.v1.CreateSignInRequest\x1a*.drover.controller.v1.CreateSignInResponseBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
 
 var (
 	file_drover_controller_v1_controller_proto_rawDescOnce sync.Once
@@ -1968,7 +2072,7 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
@@ -1998,64 +2102,69 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(*CreateTokenResponse)(nil),   // 25: drover.controller.v1.CreateTokenResponse
 	(*JoinRequest)(nil),           // 26: drover.controller.v1.JoinRequest
 	(*JoinResponse)(nil),          // 27: drover.controller.v1.JoinResponse
-	nil,                           // 28: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 29: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 32: drover.events.v1.Prompt
-	(*v1.Event)(nil),              // 33: drover.events.v1.Event
+	(*CreateSignInRequest)(nil),   // 28: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 29: drover.controller.v1.CreateSignInResponse
+	nil,                           // 30: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 31: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 34: drover.events.v1.Prompt
+	(*v1.Event)(nil),              // 35: drover.events.v1.Event
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.command:type_name -> drover.controller.v1.Command
-	30, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	32, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
 	3,  // 2: drover.controller.v1.Command.files:type_name -> drover.controller.v1.File
 	4,  // 3: drover.controller.v1.Command.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	8,  // 4: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
 	0,  // 5: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	31, // 6: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	31, // 7: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	31, // 8: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	32, // 9: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	33, // 10: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	33, // 6: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	33, // 7: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	33, // 8: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	34, // 9: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	35, // 10: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
 	8,  // 11: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
 	0,  // 12: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
 	8,  // 13: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
 	8,  // 14: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
 	3,  // 15: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	28, // 16: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	31, // 17: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	31, // 18: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	30, // 16: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	33, // 17: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	33, // 18: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
 	21, // 19: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	29, // 20: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	30, // 21: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	31, // 22: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 23: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	6,  // 24: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	9,  // 25: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	11, // 26: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	13, // 27: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	15, // 28: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	17, // 29: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	19, // 30: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	22, // 31: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	24, // 32: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	26, // 33: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	5,  // 34: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	7,  // 35: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	10, // 36: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	12, // 37: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	14, // 38: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	16, // 39: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	18, // 40: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	20, // 41: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	23, // 42: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	25, // 43: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	27, // 44: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	34, // [34:45] is the sub-list for method output_type
-	23, // [23:34] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	31, // 20: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	32, // 21: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	33, // 22: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	33, // 23: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 24: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	6,  // 25: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	9,  // 26: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	11, // 27: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	13, // 28: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	15, // 29: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	17, // 30: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	19, // 31: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	22, // 32: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	24, // 33: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	26, // 34: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	28, // 35: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	5,  // 36: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	7,  // 37: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	10, // 38: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	12, // 39: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	14, // 40: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	16, // 41: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	18, // 42: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	20, // 43: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	23, // 44: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	25, // 45: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	27, // 46: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	29, // 47: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	36, // [36:48] is the sub-list for method output_type
+	24, // [24:36] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2076,7 +2185,7 @@ func file_drover_controller_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,17 +19,18 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ControllerService_Submit_FullMethodName      = "/drover.controller.v1.ControllerService/Submit"
-	ControllerService_Upload_FullMethodName      = "/drover.controller.v1.ControllerService/Upload"
-	ControllerService_Watch_FullMethodName       = "/drover.controller.v1.ControllerService/Watch"
-	ControllerService_GetJob_FullMethodName      = "/drover.controller.v1.ControllerService/GetJob"
-	ControllerService_ListJobs_FullMethodName    = "/drover.controller.v1.ControllerService/ListJobs"
-	ControllerService_Cancel_FullMethodName      = "/drover.controller.v1.ControllerService/Cancel"
-	ControllerService_Answer_FullMethodName      = "/drover.controller.v1.ControllerService/Answer"
-	ControllerService_Download_FullMethodName    = "/drover.controller.v1.ControllerService/Download"
-	ControllerService_ListHosts_FullMethodName   = "/drover.controller.v1.ControllerService/ListHosts"
-	ControllerService_CreateToken_FullMethodName = "/drover.controller.v1.ControllerService/CreateToken"
-	ControllerService_Join_FullMethodName        = "/drover.controller.v1.ControllerService/Join"
+	ControllerService_Submit_FullMethodName       = "/drover.controller.v1.ControllerService/Submit"
+	ControllerService_Upload_FullMethodName       = "/drover.controller.v1.ControllerService/Upload"
+	ControllerService_Watch_FullMethodName        = "/drover.controller.v1.ControllerService/Watch"
+	ControllerService_GetJob_FullMethodName       = "/drover.controller.v1.ControllerService/GetJob"
+	ControllerService_ListJobs_FullMethodName     = "/drover.controller.v1.ControllerService/ListJobs"
+	ControllerService_Cancel_FullMethodName       = "/drover.controller.v1.ControllerService/Cancel"
+	ControllerService_Answer_FullMethodName       = "/drover.controller.v1.ControllerService/Answer"
+	ControllerService_Download_FullMethodName     = "/drover.controller.v1.ControllerService/Download"
+	ControllerService_ListHosts_FullMethodName    = "/drover.controller.v1.ControllerService/ListHosts"
+	ControllerService_CreateToken_FullMethodName  = "/drover.controller.v1.ControllerService/CreateToken"
+	ControllerService_Join_FullMethodName         = "/drover.controller.v1.ControllerService/Join"
+	ControllerService_CreateSignIn_FullMethodName = "/drover.controller.v1.ControllerService/CreateSignIn"
 )
 
 // ControllerServiceClient is the client API for ControllerService service.
@@ -57,6 +58,8 @@ type ControllerServiceClient interface {
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// Join spends a token on an agent's certificate. It needs no other credentials.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
+	// CreateSignIn makes a link that signs one browser in as the caller.
+	CreateSignIn(ctx context.Context, in *CreateSignInRequest, opts ...grpc.CallOption) (*CreateSignInResponse, error)
 }
 
 type controllerServiceClient struct {
@@ -198,6 +201,16 @@ func (c *controllerServiceClient) Join(ctx context.Context, in *JoinRequest, opt
 	return out, nil
 }
 
+func (c *controllerServiceClient) CreateSignIn(ctx context.Context, in *CreateSignInRequest, opts ...grpc.CallOption) (*CreateSignInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateSignInResponse)
+	err := c.cc.Invoke(ctx, ControllerService_CreateSignIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ControllerServiceServer is the server API for ControllerService service.
 // All implementations must embed UnimplementedControllerServiceServer
 // for forward compatibility.
@@ -223,6 +236,8 @@ type ControllerServiceServer interface {
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// Join spends a token on an agent's certificate. It needs no other credentials.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
+	// CreateSignIn makes a link that signs one browser in as the caller.
+	CreateSignIn(context.Context, *CreateSignInRequest) (*CreateSignInResponse, error)
 	mustEmbedUnimplementedControllerServiceServer()
 }
 
@@ -265,6 +280,9 @@ func (UnimplementedControllerServiceServer) CreateToken(context.Context, *Create
 }
 func (UnimplementedControllerServiceServer) Join(context.Context, *JoinRequest) (*JoinResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Join not implemented")
+}
+func (UnimplementedControllerServiceServer) CreateSignIn(context.Context, *CreateSignInRequest) (*CreateSignInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateSignIn not implemented")
 }
 func (UnimplementedControllerServiceServer) mustEmbedUnimplementedControllerServiceServer() {}
 func (UnimplementedControllerServiceServer) testEmbeddedByValue()                           {}
@@ -460,6 +478,24 @@ func _ControllerService_Join_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControllerService_CreateSignIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateSignInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControllerServiceServer).CreateSignIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControllerService_CreateSignIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControllerServiceServer).CreateSignIn(ctx, req.(*CreateSignInRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ControllerService_ServiceDesc is the grpc.ServiceDesc for ControllerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -498,6 +534,10 @@ var ControllerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Join",
 			Handler:    _ControllerService_Join_Handler,
+		},
+		{
+			MethodName: "CreateSignIn",
+			Handler:    _ControllerService_CreateSignIn_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
