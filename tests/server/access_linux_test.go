@@ -144,7 +144,8 @@ func (r *rig) mint(id string) identity.Credentials {
 }
 
 // newIssuer serves OIDC discovery, and the token endpoint of a GitHub Actions runner.
-func newIssuer(t *testing.T) (url string, sign func(change map[string]any) string) {
+// More of its discovery document may be given, as name and value in turn.
+func newIssuer(t *testing.T, more ...string) (url string, sign func(change map[string]any) string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	proc.Must(t, err)
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
@@ -161,7 +162,11 @@ func newIssuer(t *testing.T) (url string, sign func(change map[string]any) strin
 		if req.URL.Path == "/token" && req.Header.Get("Authorization") == "Bearer runner" {
 			body = map[string]string{"value": sign(map[string]any{"aud": req.URL.Query().Get("audience")})}
 		} else if req.URL.Path != "/keys" {
-			body = map[string]any{"issuer": url, "jwks_uri": url + "/keys", "id_token_signing_alg_values_supported": []string{"ES256"}}
+			discovery := map[string]any{"issuer": url, "jwks_uri": url + "/keys", "id_token_signing_alg_values_supported": []string{"ES256"}}
+			for pair := range slices.Chunk(more, 2) {
+				discovery[pair[0]] = pair[1]
+			}
+			body = discovery
 		}
 		_ = json.NewEncoder(w).Encode(body)
 	}))
