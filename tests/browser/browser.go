@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/drover-project/drover/internal/testkit"
 	"github.com/drover-project/drover/tests/proc"
@@ -66,7 +68,16 @@ func (b *Tab) Go(url string) {
 // Press types text, in which the constants of chromedp/kb stand for other keys.
 func (b *Tab) Press(keys string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := *events[0], *events[len(events)-1]
+		// With the text in the key's own event, as from a keyboard, a page can prevent its being typed.
+		down.Text = events[1].Text
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event)
+			proc.Must(b.t, err)
+		}
+	}
 }
 
 func evaluate[T any](b *Tab, expression string) (T, error) {

@@ -78,7 +78,7 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
 	b.See("#cell pre", `^holding\nNeedle on h1\s*$`)
 
 	// The failure comes first, and the keys reach every cell and view.
-	b.See("#failures", `1 of 2 hosts failed\s+failed\s*Check\s*h2`)
+	b.See("#failures", `1 of 2 hosts failed\s+failed\s*Check\s*h2\s+non-zero return code \(rc=1\): disk full`)
 	b.Press(kb.ArrowUp + kb.ArrowRight)
 	b.See("#cell", `(?s)h2 › Check.*non-zero.*stderr\s+disk full.*"rc": 1`)
 	b.Shoot("failed")

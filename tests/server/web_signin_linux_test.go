@@ -163,7 +163,7 @@ func newProvider(t *testing.T, claims *atomic.Pointer[map[string]any]) (issuer s
 			http.Error(w, "invalid_grant", http.StatusBadRequest)
 			return
 		}
-		all := map[string]any{"aud": asked.Get("client_id"), "nonce": asked.Get("nonce"), "sub": "u1", "email": "dana@example.com", "groups": []string{"ops"}}
+		all := map[string]any{"aud": asked.Get("client_id"), "nonce": asked.Get("nonce"), "sub": "u1", "actor": "", "email": "dana@example.com", "groups": []string{"ops"}}
 		maps.Copy(all, *claims.Load())
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(map[string]string{"access_token": "unused", "token_type": "Bearer", "id_token": sign(all)})

@@ -78,6 +78,12 @@ func withoutWord(text, word string) string {
 	return strings.Join(parts, "")
 }
 
+// Gist is a failure in a line or two.
+func Gist(r *eventsv1.Result) string {
+	_, message := gist(r)
+	return message
+}
+
 // gist is a failure in short. For a command it adds the exit code and the last line of stderr.
 func gist(r *eventsv1.Result) (rc, message string) {
 	values := parseValues(r.GetValues())

@@ -92,7 +92,7 @@ func place(at *eventsv1.Position) string {
 func failureText(failure *eventsv1.Failure) string {
 	text := failure.GetMessage()
 	if at := place(failure.GetPosition()); at != "" {
-		text += "\n\nat " + at
+		text += "\n\n" + at
 	}
 	if line := failure.GetSourceLine(); line != "" {
 		text += "\n" + line

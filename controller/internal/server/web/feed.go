@@ -20,8 +20,7 @@ const (
 	// beat is how often a feed judges its caller again and tells the job's state, which also shows that it lives.
 	beat = time.Second
 	// stallTime is how long a browser may leave a feed unread. It carries on from its offset afterwards.
-	stallTime  = time.Minute
-	maxSummary = 500
+	stallTime = time.Minute
 )
 
 // frame is one line of a feed. Its rows are the events that the grid needs, without any output.
@@ -29,6 +28,7 @@ type frame struct {
 	Next uint64   `json:"next,omitempty"`
 	Rows []row    `json:"rows,omitempty"`
 	Job  *jobView `json:"job,omitempty"`
+	Now  int64    `json:"now,omitempty"`
 	Done bool     `json:"done,omitempty"`
 
 	prompted bool
@@ -71,7 +71,7 @@ func rowOf(e *eventsv1.Event) row {
 		}
 		r := row{"result", at, e.GetTask(), e.GetHost(), statusOf(result), result.GetDuration().AsDuration().Milliseconds()}
 		if result.GetFailure() != nil {
-			r = append(r, summary(result.GetFailure().GetMessage()))
+			r = append(r, plain(report.Gist(result)))
 		}
 		return r
 	case *eventsv1.Event_Notice:
@@ -91,13 +91,6 @@ func statusOf(result *eventsv1.Result) string {
 		return "rescued"
 	}
 	return report.StatusName(result.GetStatus())
-}
-
-func summary(message string) string {
-	if len(message) > maxSummary {
-		return strings.ToValidUTF8(message[:maxSummary], "") + "…"
-	}
-	return message
 }
 
 // feed follows a job from an offset. It doesn't count as somebody who can answer:
@@ -181,7 +174,7 @@ func (s *Site) stateFrame(v *visit) (frame, error) {
 	if err != nil {
 		return frame{}, err
 	}
-	return frame{Job: new(describe(job))}, nil
+	return frame{Job: new(describe(job)), Now: time.Now().UnixMilli()}, nil
 }
 
 // lines writes JSON Lines as they come.

@@ -59,7 +59,7 @@ func describe(job *controllerv1.Job) jobView {
 // ShortRevision keeps the mark of a tree with changes.
 func (j jobView) ShortRevision() string {
 	commit, mark, _ := strings.Cut(j.Revision, "-")
-	if len(commit) < 40 {
+	if len(commit) < 40 || strings.Trim(commit, "0123456789abcdef") != "" {
 		return j.Revision
 	}
 	return strings.TrimSuffix(commit[:10]+"-"+mark, "-")

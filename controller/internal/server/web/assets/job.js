@@ -89,9 +89,10 @@ setUpSearch(run, api, chooseCell);
 localiseTimes(document);
 showTab(tabs[0]);
 
-function onFrame({ rows, job }) {
+function onFrame({ rows, job, now }) {
   if (rows) run.apply(rows);
   if (job) {
+    run.clock = now;
     controls.show(job);
     grid.following ||= job.ExitCode === null;
   }

@@ -23,7 +23,7 @@ export class Run {
   order = 0;
 
   #play = { name: "" };
-  #heard = 0;
+  #skew = 0;
   #alike = new Map();
 
   // A row is a kind, a time, and the rest of that kind's arguments.
@@ -33,7 +33,10 @@ export class Run {
       this.now = Math.max(this.now, at);
       this.#kinds[kind]?.(at, ...rest);
     }
-    this.#heard = performance.now();
+  }
+
+  set clock(serverTime) {
+    this.#skew = serverTime - performance.now();
   }
 
   #kinds = {
@@ -81,7 +84,7 @@ export class Run {
 
   // clock is the server's time now, which this machine's clock may not tell.
   get clock() {
-    return this.over ? this.now : this.now + performance.now() - this.#heard;
+    return this.over ? this.now : Math.max(this.now, performance.now() + this.#skew);
   }
 
   took(cell) {

@@ -25,7 +25,7 @@ export function drawFailures(run, choose) {
     el("li", {}, badge(cells[0].state), el("b", {}, cells[0].column.name),
       cells.slice(0, listedHosts).map((cell) => cellLink(cell, cell.host.name, choose)),
       cells.length > listedHosts && el("span", { class: "dim" }, `and ${cells.length - listedHosts} more`),
-      el("code", {}, cells[0].message)));
+      el("code", {}, cells[0].message.replace("\n", ": "))));
   const rest = groups.length > listedGroups && el("li", { class: "dim" }, `and ${count(groups.length - listedGroups, "other failure")}, at the top of the grid`);
   refill(section.querySelector("ul"), [...items, rest]);
 }
