@@ -4,6 +4,8 @@ package builtin
 import (
 	"github.com/drover-project/drover/plugins/facts"
 	"github.com/drover-project/drover/plugins/files"
+	"github.com/drover-project/drover/plugins/net"
+	"github.com/drover-project/drover/plugins/packages"
 	"github.com/drover-project/drover/plugins/python"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/shell"
@@ -13,10 +15,12 @@ import (
 // Plugins returns the modules of each built-in plugin.
 func Plugins() map[string][]sdk.Module {
 	return map[string][]sdk.Module{
-		"facts":  facts.Modules(),
-		"files":  files.Modules(),
-		"python": python.Modules(),
-		"shell":  shell.Modules(),
-		"system": system.Modules(),
+		"facts":    facts.Modules(),
+		"files":    files.Modules(),
+		"net":      net.Modules(),
+		"packages": packages.Modules(),
+		"python":   python.Modules(),
+		"shell":    shell.Modules(),
+		"system":   system.Modules(),
 	}
 }

@@ -84,16 +84,12 @@ type meter struct {
 	task        *sdk.Task
 	to          io.Writer
 	done, total int64
-	onWrite     func()
 }
 
 func (m *meter) Write(data []byte) (int, error) {
 	const worthShowing = 32 << 20
 	if err := m.ctx.Err(); err != nil {
 		return 0, err
-	}
-	if m.onWrite != nil {
-		m.onWrite()
 	}
 	if m.done += int64(len(data)); m.total >= worthShowing {
 		m.task.Progress("transfer", m.done, m.total)

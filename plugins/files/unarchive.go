@@ -1,24 +1,19 @@
 package files
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/files/archive"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
+	"github.com/drover-project/drover/plugins/sdk/web"
 	"github.com/drover-project/drover/plugins/spec"
 )
 
@@ -37,7 +32,7 @@ func runUnarchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (sdk.Resul
 	defer release()
 	u := &archive.Unpacking{Task: t, Dest: dest, Options: archive.Options{Include: a.Include, Exclude: a.Exclude, KeepNewer: a.KeepNewer}}
 	if u.Format, err = archive.Detect(content); err != nil {
-		return sdk.Result{}, fmt.Errorf("Failed to find handler for %q: %w", redacted(string(a.Src)), err) //nolint:staticcheck // Ansible's wording.
+		return sdk.Result{}, fmt.Errorf("Failed to find handler for %q: %w", webclient.Redact(string(a.Src)), err) //nolint:staticcheck // Ansible's wording.
 	}
 	if t.CheckMode() && u.Format != archive.Zip {
 		return sdk.Result{Skipped: true, Values: sdk.NewValues("msg", "remote module (unarchive) does not support check mode for tar files")}, nil
@@ -49,7 +44,7 @@ func runUnarchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (sdk.Resul
 		return sdk.Result{}, err
 	}
 	err = u.Run(ctx, content)
-	result := sdk.Result{Changed: len(u.Changed) > 0, Values: sdk.NewValues("handler", u.Format, "dest", dest, "src", redacted(string(a.Src)))}
+	result := sdk.Result{Changed: len(u.Changed) > 0, Values: sdk.NewValues("handler", u.Format, "dest", dest, "src", webclient.Redact(string(a.Src)))}
 	if a.ListFiles {
 		result.Values.Set("files", u.Files)
 	}
@@ -58,13 +53,6 @@ func runUnarchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (sdk.Resul
 	}
 	result.Values.Update(fileops.Describe(ctx, t, dest))
 	return result, err
-}
-
-func redacted(src string) string {
-	if address, err := url.Parse(src); err == nil && address.User != nil {
-		return address.Redacted()
-	}
-	return src
 }
 
 // openArchive returns the whole archive. One that comes from elsewhere is kept in a file that goes with release.
@@ -87,7 +75,9 @@ func openArchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (_ *io.Sect
 		}
 	}
 	if a.OnHost() {
-		err = download(ctx, t, src, a.ValidateCerts, kept)
+		request := web.Request(t, src, a.ValidateCerts)
+		request.Decompress = false // Some servers call a .tar.gz an encoded .tar.
+		err = web.Download(ctx, t, request, kept)
 	} else {
 		err = receiveOne(ctx, t, kept)
 	}
@@ -108,36 +98,4 @@ func receiveOne(ctx context.Context, t *sdk.Task, to io.Writer) error {
 		return err
 	}
 	return deliver(manifest.Entries[0], to)
-}
-
-func download(ctx context.Context, t *sdk.Task, address string, verify bool, to io.Writer) error {
-	setting := func(name string) string { return cmp.Or(t.Getenv(name), t.Getenv(strings.ToUpper(name))) }
-	proxy := (&httpproxy.Config{HTTPProxy: setting("http_proxy"), HTTPSProxy: setting("https_proxy"), NoProxy: setting("no_proxy")}).ProxyFunc()
-	const patience = 30 * time.Second
-	client := http.Client{Transport: &http.Transport{
-		Proxy:              func(request *http.Request) (*url.URL, error) { return proxy(request.URL) },
-		TLSClientConfig:    &tls.Config{InsecureSkipVerify: !verify},
-		DisableCompression: true, DisableKeepAlives: true,
-	}}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
-	defer silence.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return fmt.Errorf("download the archive: %w", err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("download %s: the server answered %s", redacted(address), response.Status)
-	}
-	progress := &meter{ctx: ctx, task: t, to: to, total: response.ContentLength, onWrite: func() { silence.Reset(patience) }}
-	if _, err := filetree.Copy(progress, response.Body); err != nil {
-		return fmt.Errorf("download %s: %w", redacted(address), err)
-	}
-	return nil
 }

@@ -7,5 +7,7 @@ func families() [][]Module {
 		fileModules(),
 		factModules(),
 		systemModules(),
+		netModules(),
+		packageModules(),
 	}
 }

@@ -39,6 +39,8 @@ type Module struct {
 	Plugin string
 	// FreeForm says that the module takes text that is not key=value, as FreeFormArg.
 	FreeForm bool
+	// PassesOn says that the module hands further parameters to another, which checks them on the host.
+	PassesOn bool
 	// Quick says that the module returns in moments, streams nothing and sets no
 	// facts, so that the items of a loop may travel together.
 	Quick   bool

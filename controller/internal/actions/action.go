@@ -30,6 +30,8 @@ func Find(name string) (Func, bool) {
 var all = sync.OnceValue(func() map[string]Func {
 	actions := controlActions()
 	maps.Copy(actions, fileActions())
+	maps.Copy(actions, packageActions())
+	actions["uri"] = uriAction
 	return actions
 })
 

@@ -15,15 +15,23 @@ func setup(ctx context.Context, t *Task) (*value.Dict, error) {
 	if !t.Args.Has("gather_timeout") && t.Config.GatherTimeout > 0 {
 		t.Args.Set("gather_timeout", int(t.Config.GatherTimeout.Seconds()))
 	}
-	if raw, ok := t.Scope.Var("ansible_python_interpreter"); ok {
-		// The setting may rest on facts that are still to come.
-		if python, err := t.Vars.Resolve(raw); err == nil && !strings.HasPrefix(value.Str(python), "auto") {
-			t.Args.Set("python_interpreter", python)
-		}
+	if python := t.chosenPython(); python != "" {
+		t.Args.Set("python_interpreter", python)
 	}
 	result, err := t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
 	if facts := result.Dict("ansible_facts"); facts != nil && strings.HasSuffix(t.Action.FQCN, ".gather_facts") {
 		facts.Set(vars.GatheredFact, true)
 	}
 	return result, err
+}
+
+// chosenPython is the host's ansible_python_interpreter, or empty if that is to be discovered.
+func (t *Task) chosenPython() string {
+	if raw, ok := t.Scope.Var("ansible_python_interpreter"); ok {
+		// The setting may rest on facts that are still to come.
+		if python, err := t.Vars.Resolve(raw); err == nil && !strings.HasPrefix(value.Str(python), "auto") {
+			return value.Str(python)
+		}
+	}
+	return ""
 }

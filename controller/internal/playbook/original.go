@@ -13,7 +13,7 @@ import (
 func Lacking(module *spec.Module, args *value.Dict) (names []string) {
 	for key := range args.All() {
 		name := value.Str(key)
-		if _, known := module.Param(name); !known && name != RawParams {
+		if _, known := module.Param(name); !known && name != RawParams && !module.PassesOn {
 			names = append(names, name)
 		}
 	}

@@ -95,7 +95,7 @@ func badLiterals(t *Task) []error {
 }
 
 func unknownParameters(t *Task) []error {
-	if t.Action.Spec == nil {
+	if t.Action.Spec == nil || t.Action.Spec.PassesOn {
 		return nil
 	}
 	var faults []error

@@ -1,0 +1,251 @@
+// Package webclient makes HTTP requests with the options that playbooks give them.
+//
+// It verifies TLS, follows the proxy variables of the environment that it is
+// handed, and keeps credentials from any server but the one first named.
+package webclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const maxRedirects = 10
+
+// Redirects says which redirects are followed.
+type Redirects int
+
+const (
+	FollowUsual Redirects = iota // Those of GET and HEAD, and those that turn a POST into a GET.
+	FollowSafe                   // Those of GET and HEAD.
+	FollowAll
+	FollowNone
+)
+
+// Request is one exchange, with its redirects and its authentication.
+type Request struct {
+	// Method is GET unless set.
+	Method string
+	// URL is http, https or file.
+	URL    string
+	Header http.Header
+	// Body is sent again from its start if the server asks for that.
+	Body *io.SectionReader
+	// Timeout bounds each silence, so a long transfer that keeps moving is not cut.
+	Timeout time.Duration
+
+	// User is sent once the server asks for it or, with AuthFirst, at once.
+	User      *url.Userinfo
+	AuthFirst bool
+	Netrc     bool
+
+	Redirects Redirects
+	// Unredirected names headers that no redirect carries, even to the same server.
+	Unredirected []string
+	// Decompress undoes a gzip Content-Encoding.
+	Decompress bool
+
+	// Getenv gives the proxy variables, HOME, NETRC, SSL_CERT_FILE and SSL_CERT_DIR.
+	Getenv                        func(string) string
+	NoProxy, Insecure             bool
+	CAPath, ClientCert, ClientKey string
+	UnixSocket                    string
+}
+
+// Response is the last answer of an exchange, whatever its status. Close it.
+type Response struct {
+	io.ReadCloser
+	Status int
+	Reason string
+	Header http.Header
+	// Size is that of the body, or -1 if it is not known.
+	Size int64
+	// URL is where the answer came from, with no password.
+	URL        *url.URL
+	Redirected bool
+	// Cookies are those that the servers set on the way.
+	Cookies []*http.Cookie
+}
+
+// OK reports whether the status is a success.
+func (r *Response) OK() bool { return r.Status/100 == 2 }
+
+// Redact returns address with any password hidden.
+func Redact(address string) string {
+	scheme, rest, _ := strings.Cut(address, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	at := strings.LastIndexByte(authority, '@')
+	if name, _, secret := strings.Cut(authority[:max(at, 0)], ":"); secret {
+		return scheme + "://" + name + ":********" + rest[at:]
+	}
+	return address
+}
+
+// Parse reads a URL. Its error shows no password.
+func Parse(address string) (*url.URL, error) {
+	target, err := url.Parse(strings.TrimSpace(address))
+	switch {
+	case err != nil && strings.Contains(address, "@"):
+		return nil, errors.New("the URL is malformed; a special character in its password must be percent-encoded")
+	case err != nil:
+		return nil, fmt.Errorf("%q is not a URL: %w", address, errors.Unwrap(err))
+	case !slices.Contains([]string{"http", "https", "file"}, target.Scheme):
+		return nil, fmt.Errorf("unknown url type: '%s'; it must start with http://, https:// or file://", Redact(address))
+	}
+	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
+	return target, nil
+}
+
+// Do carries out the exchange.
+func (r Request) Do(ctx context.Context) (*Response, error) {
+	target, err := Parse(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	if target.Scheme == "file" {
+		return openFile(target)
+	}
+	r.Method = cmp.Or(r.Method, http.MethodGet)
+	if r.Header = r.Header.Clone(); r.Header == nil {
+		r.Header = http.Header{}
+	}
+	r.User, target.User = cmp.Or(r.User, target.User), nil
+	if r.User == nil && r.Netrc && r.Header.Get("Authorization") == "" {
+		r.User, r.AuthFirst = netrcUser(r.Getenv, target.Hostname()), true
+	}
+	jar, _ := cookiejar.New(nil) // It can't fail.
+	var cookies []*http.Cookie
+	for hops := 0; hops <= maxRedirects; hops++ {
+		answer, err := r.authenticated(ctx, target, jar)
+		if err != nil {
+			return nil, err
+		}
+		cookies = append(cookies, answer.Cookies()...)
+		next, err := answer.Location()
+		if err != nil || !r.follows(answer.StatusCode) {
+			return r.respond(answer, &Response{URL: target, Redirected: hops > 0, Cookies: cookies})
+		}
+		answer.Body.Close()
+		if next.Scheme != "http" && next.Scheme != "https" {
+			return nil, fmt.Errorf("the server redirects to %s, which is not an HTTP address", next.Redacted())
+		}
+		r.redirect(answer.StatusCode, target, next)
+		target, next.User = next, nil
+	}
+	return nil, fmt.Errorf("the server redirects more than %d times", maxRedirects)
+}
+
+func keepsMethod(status int) bool {
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
+}
+
+func (r *Request) follows(status int) bool {
+	switch {
+	case r.Redirects == FollowNone, !keepsMethod(status) && (status < http.StatusMovedPermanently || status > http.StatusSeeOther):
+		return false
+	case r.Redirects == FollowAll, r.Method == http.MethodGet, r.Method == http.MethodHead:
+		return true
+	}
+	return r.Redirects == FollowUsual && r.Method == http.MethodPost && !keepsMethod(status)
+}
+
+// redirect makes r the request for the next hop.
+func (r *Request) redirect(status int, from, to *url.URL) {
+	if !keepsMethod(status) {
+		if r.Method != http.MethodHead && (status != http.StatusMovedPermanently || r.Method == http.MethodPost) {
+			r.Method = http.MethodGet
+		}
+		r.Body = nil
+		r.Header.Del("Content-Type")
+	}
+	for _, name := range r.Unredirected {
+		if r.Header.Del(name); strings.EqualFold(name, "Authorization") && r.AuthFirst {
+			r.User = nil
+		}
+	}
+	if sameServer(from, to) {
+		return
+	}
+	r.User, r.ClientCert, r.ClientKey = nil, "", ""
+	for name := range r.Header {
+		if name == "Host" || isCredential(name) {
+			delete(r.Header, name)
+		}
+	}
+}
+
+// sameServer allows for the usual move from http to https, and for no other.
+func sameServer(from, to *url.URL) bool {
+	if !strings.EqualFold(from.Hostname(), to.Hostname()) {
+		return false
+	}
+	was, is := from.Scheme+":"+port(from), to.Scheme+":"+port(to)
+	return was == is || was == "http:80" && is == "https:443"
+}
+
+func port(u *url.URL) string {
+	if u.Scheme == "https" {
+		return cmp.Or(u.Port(), "443")
+	}
+	return cmp.Or(u.Port(), "80")
+}
+
+// isCredential goes by the name, since each service has its own: PRIVATE-TOKEN, X-Api-Key, X-JFrog-Art-Api.
+func isCredential(header string) bool {
+	header = strings.ToLower(header)
+	return strings.HasSuffix(header, "-api") || slices.ContainsFunc(
+		[]string{"auth", "cookie", "token", "key", "secret", "pass", "session", "credential", "signature", "jwt"},
+		func(word string) bool { return strings.Contains(header, word) })
+}
+
+// authenticated sends one request, and a second if the server asks for the password.
+func (r *Request) authenticated(ctx context.Context, target *url.URL, jar http.CookieJar) (*http.Response, error) {
+	if r.User != nil && r.AuthFirst {
+		return r.send(ctx, target, jar, basicAuth(r.User))
+	}
+	answer, err := r.send(ctx, target, jar, "")
+	if err != nil || r.User == nil || answer.StatusCode != http.StatusUnauthorized {
+		return answer, err
+	}
+	proof := answerChallenge(answer.Header.Values("Www-Authenticate"), r.User, r.Method, target.RequestURI())
+	if proof == "" {
+		return answer, nil
+	}
+	answer.Body.Close()
+	return r.send(ctx, target, jar, proof)
+}
+
+func (r *Request) send(ctx context.Context, target *url.URL, jar http.CookieJar, authorization string) (*http.Response, error) {
+	request := &http.Request{Method: r.Method, URL: target, Header: r.Header.Clone(), Host: r.Header.Get("Host")}
+	if authorization != "" {
+		request.Header.Set("Authorization", authorization)
+	}
+	if request.Header.Get("Accept-Encoding") == "" {
+		request.Header.Set("Accept-Encoding", "identity")
+	}
+	if request.Header.Get("Cookie") == "" {
+		for _, cookie := range jar.Cookies(target) {
+			request.AddCookie(cookie)
+		}
+	}
+	if r.Body != nil && r.Body.Size() > 0 {
+		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(r.Body, 0, r.Body.Size())), r.Body.Size()
+	}
+	transport, err := r.transport(target)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := transport.RoundTrip(request.WithContext(ctx))
+	if err == nil {
+		jar.SetCookies(target, answer.Cookies())
+	}
+	return answer, err
+}
