@@ -134,11 +134,27 @@ func (r *reading) settle(t *Task) {
 			r.failf(fieldOf(t.Args, name).at, "the argument %s is not allowed, since names that start with _ansible_ are reserved", name)
 		}
 	}
+	r.dropUnread(t)
 	value.Freeze(t.Args)
 	t.Defaults = t.defaultsOf(t.Action)
 	t.Action = r.For(t.Action, certainArgs(t.Args))
 	if t.Refusal == nil {
 		t.Refusal = refusalOf(t)
+	}
+}
+
+// dropUnread warns of the unknown parameters of the actions that Ansible lets have any.
+func (r *reading) dropUnread(t *Task) {
+	module := t.Action.Spec
+	if module == nil || module.Name != "raw" && module.Name != "fetch" {
+		return
+	}
+	for f := range fieldsOf(t.Args) {
+		if _, known := module.Param(f.name); !known && f.name != RawParams {
+			r.warnf(f.at, "%s has no parameter %q, so it has no effect", t.Action.Written, f.name)
+			t.Args = t.Args.Clone()
+			t.Args.Delete(f.name)
+		}
 	}
 }
 
