@@ -75,7 +75,7 @@ func (b *Bridge) core() (*content.Core, error) {
 // places is where plugins are, which grows as roles are included.
 func (b *Bridge) places() *value.Dict {
 	places := value.DictOf("collections", value.ListOf(b.Content.CollectionRoots()))
-	for _, kind := range [...]content.Kind{content.Module, content.ModuleUtils, content.Action, content.Filter, content.Test, content.Lookup, content.Inventory} {
+	for _, kind := range [...]content.Kind{content.Module, content.ModuleUtils, content.Action, content.Filter, content.Test, content.Lookup, content.Inventory, content.Vars} {
 		places.Set(string(kind), value.ListOf(b.Content.Dirs(kind)))
 	}
 	return places

@@ -64,9 +64,9 @@ func (c *Checker) Check(books []*playbook.Playbook, variables []*value.Dict) *Re
 	}
 	c.otherTemplates()
 	c.plugins() // Last, since any role may bring the plugins that another uses.
-	for _, kind := range []content.Kind{content.Vars, content.Callback} {
+	for kind, status := range map[content.Kind]Status{content.Vars: Bridged, content.Callback: Unsupported} {
 		for _, file := range c.Loader.Content().Files(kind) {
-			c.use(string(kind), stem(file), Unsupported, value.Pos{File: file})
+			c.use(string(kind), stem(file), status, value.Pos{File: file})
 		}
 	}
 	r := &c.report

@@ -75,6 +75,7 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 		return nil, err
 	}
 	defer e.Close()
+	p.Inventory.UseVarsPlugins(nil) // A check runs none of the project's code.
 	c.Loader, c.Files, c.Native = e.Loader, p.Loader, jinja.NewEnv(lookups.New(lookups.Deps{Files: p.Loader, Config: p.Config}).Plugins())
 	e.Loader.WarnTo(func(pos value.Pos, message string) { c.Warn(value.Errorf(pos, "%s", message)) })
 	var (

@@ -68,6 +68,12 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	if err != nil {
 		return err
 	}
+	python := p.newBridge(warnOnStderr)
+	defer python.Close()
+	if f.playbookDir != "" {
+		python.Content.AddDir(dir)
+	}
+	p.Inventory.UseVarsPlugins(python.VarsPlugins(cmd.Context()))
 	text, err := f.render(listing.Lister{Inventory: p.Inventory, PlaybookDir: dir, Export: f.export || p.Config.InventoryExport}, group)
 	if err != nil {
 		return err

@@ -85,11 +85,16 @@ func (f *projectFlags) open(ctx context.Context, warn func(error)) (*project, er
 	return p, applyLimit(p.Inventory, f.limit)
 }
 
+// newBridge is for plugins that run outside a play.
+func (p *project) newBridge(warn func(error)) *bridge.Bridge {
+	tell := func(text string) { warn(errors.New(text)) }
+	return bridge.New(bridge.Options{Config: p.Config, Content: content.New(p.Config), Files: p.Loader, Warn: tell, Print: tell})
+}
+
 func (f *projectFlags) loadInventory(ctx context.Context, p *project, warn func(error)) (*inventory.Inventory, error) {
 	options := inventory.Options{Sources: f.sources, Known: p.Home, Config: p.Config, Loader: p.Loader, Warn: warn}
 	options.Plugin = func(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error) {
-		tell := func(text string) { warn(errors.New(text)) }
-		python := bridge.New(bridge.Options{Config: p.Config, Content: content.New(p.Config), Files: p.Loader, Warn: tell, Print: tell})
+		python := p.newBridge(warn)
 		defer python.Close()
 		return python.Inventory(ctx, path, earlier)
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,7 +26,6 @@ func (c *Config) Check() error {
 	only("DEFAULT_STRATEGY", []string{strings.TrimPrefix(c.Strategy, "mitogen_")}, "linear", "free", "host_pinned")
 	only("DEFAULT_JINJA2_EXTENSIONS", c.Jinja2Extensions, "jinja2.ext.do", "jinja2.ext.loopcontrols")
 	only("FACTS_MODULES", c.FactsModules, "smart", "setup")
-	only("VARIABLE_PLUGINS_ENABLED", c.VarsPluginsEnabled, "host_group_vars")
 	only("VARIABLE_PRECEDENCE", c.Precedence, "all_inventory", "groups_inventory",
 		"all_plugins_inventory", "all_plugins_play", "groups_plugins_inventory", "groups_plugins_play")
 	if c.EnableTaskDebugger {
@@ -36,13 +34,6 @@ func (c *Config) Check() error {
 	if from := c.origins["CACHE_PLUGIN"]; c.FactCaching == "jsonfile" && c.FactCachingConnection == "" {
 		refusals = append(refusals, value.Errorf(from.pos, "%s is jsonfile, which needs a folder", from.key).
 			WithHint("name one in fact_caching_connection"))
-	}
-	for _, dir := range c.VarsPluginPath {
-		if plugins, _ := filepath.Glob(filepath.Join(dir, "[^_]*.py")); len(plugins) > 0 {
-			refusals = append(refusals, value.Errorf(c.origins["DEFAULT_VARS_PLUGIN_PATH"].pos,
-				"vars_plugins holds %s, and Drover does not run vars plugins", plugins[0]).
-				WithHint("move its variables to group_vars or an inventory script, and take it off the path"))
-		}
 	}
 	return errors.Join(refusals...)
 }

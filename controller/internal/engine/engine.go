@@ -47,6 +47,7 @@ func (e *Engine) open(ctx context.Context) error {
 		Warn:  func(text string) { e.events.Warn(value.Pos{}, text) },
 		Print: func(text string) { e.events.Notify(eventsv1.Level_LEVEL_INFO, "", text) },
 	})
+	e.deps.Inventory.UseVarsPlugins(e.python.VarsPlugins(ctx))
 	e.Env = e.newEnv(ctx)
 	e.store.Env = e.Env
 	e.Loader = playbook.NewLoader(playbook.Options{

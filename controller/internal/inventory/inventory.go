@@ -52,6 +52,8 @@ type Inventory struct {
 	version  int
 	view     *view // What follows from the contents; nil after a change.
 	warned   map[string]bool
+
+	varsPlugins VarsPlugins
 }
 
 // contents is all that comes from the sources.
@@ -64,6 +66,7 @@ type contents struct {
 	all, ungrouped    *group
 	localhost         *Host // The first that is listed under one of its names.
 	folders           map[string]*varsFolder
+	pluginLayers      map[string][]Layer
 }
 
 func isLocalhost(name string) bool {

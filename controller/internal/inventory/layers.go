@@ -87,15 +87,14 @@ func (inv *Inventory) Flatten(layers []Layer) *value.Dict {
 type stack struct {
 	inv                         *Inventory
 	inventoryDirs, playbookDirs []string
+	ownPlugins                  bool
 	layers                      []Layer
 	err                         error
 }
 
 func (inv *Inventory) newStack(playbookDirs []string) *stack {
-	if len(inv.options.Config.VarsPluginsEnabled) == 0 {
-		return &stack{inv: inv}
-	}
-	return &stack{inv: inv, inventoryDirs: inv.varsDirs, playbookDirs: playbookDirs}
+	own := inv.varsPlugins != nil && inv.varsPlugins.HasOwn()
+	return &stack{inv: inv, inventoryDirs: inv.varsDirs, playbookDirs: playbookDirs, ownPlugins: own}
 }
 
 func (s *stack) push(label string, vars *value.Dict) {
@@ -112,25 +111,37 @@ func (s *stack) pushGroups(place string, groups []*group) {
 			s.push("inventory group "+g.name, g.vars)
 		}
 	case "plugins_inventory":
-		s.pushFiles(s.inventoryDirs, "group_vars", groupNames(groups)...)
+		s.pushDirs(s.inventoryDirs, nil, groups)
 	case "plugins_play":
-		s.pushFiles(s.playbookDirs, "group_vars", groupNames(groups)...)
+		s.pushDirs(s.playbookDirs, nil, groups)
 	}
 }
 
 func (s *stack) pushHost(h *Host) {
 	s.push("inventory host", h.vars)
-	s.pushFiles(slices.Concat(s.inventoryDirs, s.playbookDirs), "host_vars", h.Name)
+	s.pushDirs(slices.Concat(s.inventoryDirs, s.playbookDirs), h, nil)
 }
 
-func (s *stack) pushFiles(dirs []string, kind string, names ...string) {
+// pushDirs adds what each folder gives a host, or else some groups.
+func (s *stack) pushDirs(dirs []string, host *Host, groups []*group) {
+	before, builtin, after := splitEnabled(s.inv.options.Config.VarsPluginsEnabled)
 	for _, dir := range dirs {
-		folder := s.inv.folder(dir, kind)
-		for _, name := range names {
-			layers, err := folder.layers(s.inv, name)
-			if s.layers = append(s.layers, layers...); s.err == nil {
-				s.err = err
-			}
+		s.pushPlugins(VarsQuery{Own: s.ownPlugins, Enabled: before, Dir: dir}, host, groups)
+		if builtin && host != nil {
+			s.pushFiles(dir, "host_vars", host.Name)
+		} else if builtin {
+			s.pushFiles(dir, "group_vars", groupNames(groups)...)
+		}
+		s.pushPlugins(VarsQuery{Enabled: after, Dir: dir}, host, groups)
+	}
+}
+
+func (s *stack) pushFiles(dir, kind string, names ...string) {
+	folder := s.inv.folder(dir, kind)
+	for _, name := range names {
+		layers, err := folder.layers(s.inv, name)
+		if s.layers = append(s.layers, layers...); s.err == nil {
+			s.err = err
 		}
 	}
 }

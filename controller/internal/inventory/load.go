@@ -61,6 +61,7 @@ func (inv *Inventory) Refresh(ctx context.Context) error {
 	defer inv.mu.Unlock()
 	inv.previous = inv.hostByName
 	inv.contents = contents{hostByName: map[string]*Host{}, groupByName: map[string]*group{}, folders: map[string]*varsFolder{}}
+	inv.pluginLayers = map[string][]Layer{}
 	inv.all, inv.ungrouped = inv.addGroup("all"), inv.addGroup("ungrouped")
 	inv.all.children, inv.ungrouped.parents = []*group{inv.ungrouped}, []*group{inv.all}
 	if inv.implicit != nil {

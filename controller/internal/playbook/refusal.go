@@ -35,9 +35,6 @@ func (l *Loader) Preflight(p *Play, selection Tags) error {
 	if err := p.Refusal(); err != nil {
 		r.fail(err)
 	}
-	for _, file := range l.Content().Files(content.Vars) {
-		r.hintf(value.Pos{File: file}, "put its variables in group_vars, host_vars or an inventory script", "Drover does not run vars plugins")
-	}
 	for _, file := range l.Content().Files(content.Callback) {
 		l.warnf(value.Pos{File: file}, "Drover does not run callback plugins")
 	}

@@ -22,6 +22,7 @@ LOADERS = {
     "test": plugins.test_loader,
     "lookup": plugins.lookup_loader,
     "inventory": plugins.inventory_loader,
+    "vars": plugins.vars_loader,
 }
 
 

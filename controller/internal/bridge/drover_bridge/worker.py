@@ -17,7 +17,7 @@ from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins import loader as plugins
 from ansible.utils.display import Display
 
-from . import actions, inventory, modules, templates
+from . import actions, inventory, modules, templates, vars_plugins
 from .link import Encoded, Link, Message, RelayedError, encode
 from .session import Session
 
@@ -29,6 +29,7 @@ OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
     "action": actions.run,
     "pack": modules.pack,
     "inventory": inventory.parse,
+    "vars": vars_plugins.gather,
 }
 
 plugins.init_plugin_loader()
