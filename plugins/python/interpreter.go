@@ -22,8 +22,13 @@ var interpreterCode string
 // maxWarm bounds the interpreters that a plugin keeps, at about 20 MiB each.
 const maxWarm = 3
 
-// interpreters is the warm Pythons, the last used first. A plugin runs one task at a time.
-type interpreters struct{ warm []*interpreter }
+// interpreters is what a plugin knows of the host's Pythons. It runs one task at a time.
+type interpreters struct {
+	warm []*interpreter // The last used first.
+	// tried says which Pythons work in the environment triedIn.
+	tried   map[string]bool
+	triedIn []string
+}
 
 type interpreter struct {
 	*sdk.Helper

@@ -4,13 +4,7 @@ package python
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
@@ -35,7 +29,7 @@ func (w *interpreters) runModule(ctx context.Context, t *sdk.Task, m spec.Bridge
 	if m.StoreOnly {
 		return sdk.Result{}, nil
 	}
-	if m.Interpreter, err = findInterpreter(t, m); err != nil {
+	if m.Interpreter, err = w.find(ctx, t, m); err != nil {
 		return sdk.Result{}, err
 	}
 	run := runProgram
@@ -56,37 +50,4 @@ func (w *interpreters) runModule(ctx context.Context, t *sdk.Task, m spec.Bridge
 		return result, sdk.Fail(msg)
 	}
 	return result, nil
-}
-
-func findInterpreter(t *sdk.Task, m spec.Bridged) ([]string, error) {
-	if m.Discover {
-		for _, name := range spec.Pythons() {
-			if path, err := locate(t, name); err == nil {
-				return []string{path}, nil
-			}
-		}
-		return nil, fmt.Errorf("the module %s is not native, and needs Python, which this host lacks; "+
-			"install python3 there, or set ansible_python_interpreter", m.Name)
-	}
-	if len(m.Interpreter) == 0 {
-		return nil, nil
-	}
-	path, err := locate(t, t.ExpandPath(m.Interpreter[0]))
-	if errors.Is(err, fs.ErrNotExist) {
-		language := strings.TrimRight(filepath.Base(m.Interpreter[0]), "0123456789.")
-		return nil, fmt.Errorf("the module %s needs the interpreter %s, which this host lacks; install it there, or set ansible_%s_interpreter",
-			m.Name, m.Interpreter[0], language)
-	}
-	return slices.Concat([]string{path}, m.Interpreter[1:]), err
-}
-
-func locate(t *sdk.Task, program string) (string, error) {
-	path, err := t.LookPath(program)
-	if err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(path); err != nil {
-		return "", err
-	}
-	return filepath.Abs(path)
 }

@@ -87,7 +87,7 @@ func noResult(name string, exit sdk.Exit) string {
 
 func lastLine(output []byte) string {
 	output = bytes.TrimSpace(output)
-	line := output[bytes.LastIndexByte(output, '\n')+1:]
+	line := bytes.TrimSpace(output[bytes.LastIndexByte(output, '\n')+1:])
 	return string(line[:min(len(line), 500)])
 }
 

@@ -49,6 +49,11 @@ suite_playbooks() {
   compare "converge.yml, 10 hosts, second run" keep_out "with_drover with_mitogen" "$workloads/converge.yml"
 }
 
+suite_bridged() {
+  use_hosts 10
+  compare "20 tasks in Python, 10 hosts" empty_out "with_drover with_mitogen with_ansible" "$workloads/bridged/play.yml"
+}
+
 with_drover_run() { drover run all -i "$inventory" -a 'uname -s'; }
 with_parallel_ssh() {
   command -v parallel-ssh >/dev/null || return 2
@@ -112,5 +117,5 @@ source "$here/network.sh"
 source "$here/size.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks fanout files language network scale width server
+(($# > 0)) || set -- playbooks bridged fanout files language network scale width server
 for suite; do "suite_$suite"; done

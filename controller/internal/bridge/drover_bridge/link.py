@@ -12,7 +12,7 @@ from typing import Any
 
 from ansible._internal._templating._jinja_common import ExceptionMarker
 from ansible._internal._templating._utils import Omit
-from ansible.errors import AnsibleConnectionFailure, AnsibleUndefinedVariable
+from ansible.errors import AnsibleConnectionFailure
 from ansible.parsing.vault import EncryptedString
 from ansible.template import is_trusted_as_template, trust_as_template
 from jinja2 import StrictUndefined, Undefined
@@ -115,7 +115,7 @@ class Link:
             case "mapping":
                 return Variables(self.ask, content)
             case "undefined":
-                return StrictUndefined(hint=content, exc=AnsibleUndefinedVariable)
+                return StrictUndefined(hint=content)
             case "unset":  # Among variables, that is a template which fails when it is used.
                 return trust_as_template("{{ undef(hint='" + re.sub(r"[^\w .:/-]", "", content) + "') }}")
         return Omit

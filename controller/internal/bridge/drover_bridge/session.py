@@ -51,5 +51,6 @@ class Session:
     def templar(self) -> tuple[Any, Any, Variables]:
         """A templar on the task's variables, with its loader of files and those variables."""
         variables, files = Variables(self.link.ask), self.files()
+        variables["vars"] = variables.copy()
         files.set_basedir(variables.get("playbook_dir", "."))
         return Templar(loader=files, variables=variables), files, variables

@@ -13,13 +13,14 @@ from typing import Any
 import ansible
 import jinja2
 from ansible import constants
-from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.errors import AnsibleError
 from ansible.plugins import loader as plugins
 from ansible.utils.display import Display
 
 from . import actions, inventory, modules, templates, vars_plugins
 from .link import Encoded, Link, Message, RelayedError, encode
 from .session import Session
+from .variables import Rendered
 
 OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
     "locate": templates.locate,
@@ -70,7 +71,8 @@ def serve(descriptor: int) -> None:
 
 def relay_warnings(link: Link) -> None:
     def warning(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
-        link.send("warn", text=str(msg))
+        if f"'{Rendered.__name__}'" not in str(msg):  # The user can do nothing about a type of Drover's.
+            link.send("warn", text=str(msg))
 
     def error_as_warning(_: object, msg: str | None, exception: BaseException, *args: Any, **kwargs: Any) -> None:
         link.send("warn", text=f"{msg or ''} {describe(exception, '')['message']}".strip())
@@ -98,7 +100,7 @@ def describe(error: BaseException, plugin: str) -> Message:
     kind, message = "", str(cause)
     if isinstance(cause, RelayedError):
         kind = "relayed"
-    elif isinstance(cause, (AnsibleUndefinedVariable, jinja2.UndefinedError)):
+    elif isinstance(error, jinja2.UndefinedError):  # Ansible's own error of that name is not for `default` to hide.
         kind = "undefined"
     elif isinstance(cause, SyntaxError):
         message = f"{type(cause).__name__}: {cause.msg}, at {cause.filename}:{cause.lineno}"

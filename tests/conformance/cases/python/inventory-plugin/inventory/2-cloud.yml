@@ -1,0 +1,2 @@
+plugin: cloud
+names: [h3]

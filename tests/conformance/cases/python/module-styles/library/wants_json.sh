@@ -1,0 +1,3 @@
+#!/bin/sh
+# WANT_JSON
+printf '{"got": %s}\n' "$(cat "$1")"

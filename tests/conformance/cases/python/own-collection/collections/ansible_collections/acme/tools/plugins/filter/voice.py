@@ -1,0 +1,6 @@
+from ansible_collections.acme.tools.plugins.module_utils.voice import loud
+
+
+class FilterModule:
+    def filters(self):
+        return {"loud": loud}
