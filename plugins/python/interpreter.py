@@ -166,7 +166,7 @@ def serve(warmth: Warmth, request: dict[str, Any], replies: BinaryIO) -> None:
     os.close(child_out)
     os.close(child_err)
     status, (stdout, stderr) = collect(child, [out, err], request["limit"])
-    replies.write(b"%d %d %d\n%b%b" % (status, len(stdout), len(stderr), stdout, stderr))
+    replies.write(b"%d %d %d\n" % (status, len(stdout), len(stderr)) + stdout + stderr)
     replies.flush()
 
 
