@@ -26,7 +26,7 @@ from typing import Any, BinaryIO, NoReturn
 
 LINK = 3
 # The line that starts this file has opened the link, and may have read ahead.
-link: BinaryIO
+link: BinaryIO = globals()["link"]
 
 
 def stamps(paths: list[str]) -> list[tuple[int, int] | None]:
@@ -102,7 +102,7 @@ def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
             return end.code or 0
         print(end.code, file=sys.stderr)
         return 1
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001 (a module may raise anything)
         print("\n" + json.dumps({"_drover_crash": describe(error)}), file=sys.__stdout__)
         return 1
     return 0
@@ -180,7 +180,7 @@ def main() -> NoReturn:
     sys.stdout.flush()
     os.dup2(0, 1)
     os.dup2(0, 2)
-    replies = open(LINK, "wb", closefd=False)
+    replies = os.fdopen(LINK, "wb", closefd=False)
     gc.freeze()  # A collection in a child would copy every page.
     while True:
         serve(warmth, request, replies)

@@ -4,6 +4,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,6 +126,7 @@ func (e *Error) Unwrap() error { return e.cause }
 func (b *Bridge) noteShadowed(err error, kind content.Kind, name string) error {
 	raised, ok := errors.AsType[*Error](err)
 	if own := b.Content.Own(kind, name); ok && own != nil {
+		raised.plugin = cmp.Or(raised.plugin, own.Path) // It may not have got as far as to say.
 		files := append([]string{own.Path}, own.Shadowed...)
 		if i := slices.IndexFunc(files, func(file string) bool { return realPath(file) == realPath(raised.plugin) }); i >= 0 {
 			raised.shadowed = slices.Delete(files, i, i+1)

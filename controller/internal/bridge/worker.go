@@ -142,7 +142,7 @@ func (w *worker) read(c *codec) (*value.Dict, error) {
 		return nil, value.Errorf(value.Pos{}, "ansible-core did not start: %s", cmp.Or(w.helper.lastWords(), cmp.Or(err, io.EOF).Error())).
 			WithHint("see whether `ansible-playbook --version` works")
 	}
-	return nil, errors.New("the Python process that ran it died")
+	return nil, &Error{message: "the Python process that ran it died"}
 }
 
 // end stops a worker and what it has started. The helper keeps its id from being used again.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 from ansible.errors import AnsibleActionSkip, AnsibleError, AnsibleFileNotFound
 from ansible.playbook.block import Block
@@ -57,7 +57,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
 
 class DroverTask(Task):  # type: ignore[misc]
     # On the class, so that the copies that plugins make have it too.
-    search_path: list[str] = []
+    search_path: ClassVar[list[str]] = []
 
     def get_search_path(self) -> list[str]:
         return list(self.search_path)

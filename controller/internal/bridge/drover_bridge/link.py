@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import os
 import re
 import threading
 from collections.abc import Iterable, Mapping
@@ -73,8 +74,8 @@ def encode(value: object) -> object:
 
 class Link:
     def __init__(self, descriptor: int) -> None:
-        self.reader = open(descriptor, "rb")
-        self.writer = open(descriptor, "wb", closefd=False)
+        self.reader = os.fdopen(descriptor, "rb")
+        self.writer = os.fdopen(descriptor, "wb", closefd=False)
         self.lock = threading.RLock()  # Plugins may have threads.
 
     def send(self, kind: str, **fields: object) -> None:

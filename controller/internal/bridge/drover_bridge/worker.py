@@ -41,7 +41,7 @@ def serve(descriptor: int) -> None:
     session = Session(link)
     link.send("born", pid=os.getpid())
     relay_warnings(link)
-    printed = tempfile.TemporaryFile("a+b", dir=constants.DEFAULT_LOCAL_TMP, buffering=0)
+    printed = tempfile.TemporaryFile("a+b", dir=constants.DEFAULT_LOCAL_TMP, buffering=0)  # noqa: SIM115 (for as long as the process lives)
     os.dup2(printed.fileno(), 1)
     os.dup2(printed.fileno(), 2)
     cwd, environ = os.getcwd(), dict(os.environ)
@@ -54,7 +54,7 @@ def serve(descriptor: int) -> None:
         answer: Message
         try:
             answer = {"result": Encoded(encode(OPERATIONS[request["op"]](session, request)))}
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (a plugin may raise anything)
             answer = {"error": describe(error, session.plugin)}
         sys.stdout.flush()
         sys.stderr.flush()
