@@ -12,6 +12,7 @@ import sys
 sys.path[:] = [entry for entry in sys.path if entry]
 
 import atexit
+import contextlib
 import gc
 import importlib
 import io
@@ -58,6 +59,11 @@ class Warmth:
         self.alike = {payload}
         sys.path.insert(0, payload)
         self.basic: Any = importlib.import_module("ansible.module_utils.basic")
+        # Every run of a module would import these for itself.
+        profiles = "ansible.module_utils._internal._json._profiles._module_legacy_"
+        for name in (profiles + "c2m", profiles + "m2c", "pkgutil", "importlib.util"):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
         files = [(module, getattr(module, "__file__", None) or "") for module in list(sys.modules.values())]
         self.modules = [(module, file[len(payload) :]) for module, file in files if file.startswith(payload + "/")]
         self.sources = {file: read(payload + file) for _, file in self.modules}
@@ -116,11 +122,9 @@ def finish(status: int) -> NoReturn:
         atexit._run_exitfuncs()
         files = [each for each in gc.get_objects() if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)]
         for file in (*files, sys.stdout, sys.stderr, sys.__stdout__):
-            try:
+            with contextlib.suppress(OSError, ValueError):
                 if file:
                     file.flush()
-            except (OSError, ValueError):
-                pass
         del files
         gc.collect()
     finally:
@@ -174,9 +178,6 @@ def main() -> NoReturn:
     gc.disable()
     request = json.loads(link.readline())
     warmth = Warmth(request["payload"])
-    # What every run of a module would otherwise import for itself.
-    for name in ("pkgutil", "importlib.util", "encodings.idna"):
-        importlib.import_module(name)
     sys.stdout.flush()
     os.dup2(0, 1)
     os.dup2(0, 2)
