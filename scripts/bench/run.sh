@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Times Drover beside its peers in one run, and prints a Markdown table.
 #
-#   run.sh [SUITE...]     suites: see the last lines server (default: all)
+#   run.sh [SUITE...]     the last lines list the suites (default: all)
 #
 # RUNS (default 5) is the number of runs behind each median. Agents and sshd are
 # already running, and every run opens its connections anew. The peers need
