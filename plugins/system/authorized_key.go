@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
+	"github.com/drover-project/drover/plugins/sdk/web"
 	"github.com/drover-project/drover/plugins/spec"
 )
 
@@ -60,9 +61,9 @@ func planAuthorizedKey(ctx context.Context, t *sdk.Task, a spec.AuthorizedKey) (
 func wantedKeys(ctx context.Context, t *sdk.Task, a spec.AuthorizedKey) (keys []publicKey, err error) {
 	text := []byte(a.Key)
 	if path, isFile := strings.CutPrefix(a.Key, "file://"); isFile {
-		text, err = fileops.ReadFile(path, 1<<20)
+		text, err = fileops.ReadFile(path, web.MaxSmall)
 	} else if strings.HasPrefix(a.Key, "http://") || strings.HasPrefix(a.Key, "https://") {
-		err = errors.New("a URL must be a file URL; fetch others with the url lookup")
+		text, err = web.Get(ctx, t, web.Request(t, a.Key, a.ValidateCerts))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("get the keys: %w", err)

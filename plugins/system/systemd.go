@@ -152,8 +152,9 @@ func (u *unit) plan() (sdk.Plan, error) {
 	}
 	if u.Enabled != nil {
 		enabled := u.enablement.Code == 0 && !slices.Contains([]string{"enabled-runtime", "indirect", "alias"}, u.fileState())
-		// A mask hides whether the unit is enabled, so one that comes off says nothing.
-		if enabled != *u.Enabled || masked && u.Masked != nil && !*u.Masked {
+		// A masked unit counts as disabled, and what lies beneath a mask that comes off is not known.
+		masking, unmasking := u.Masked != nil && *u.Masked, u.Masked != nil && !*u.Masked && masked
+		if (enabled && !masking) != *u.Enabled || unmasking {
 			act(pick(*u.Enabled, "enable", "disable"))
 		}
 		plan.Values.Set("enabled", *u.Enabled)

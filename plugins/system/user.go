@@ -30,9 +30,6 @@ func planUser(ctx context.Context, t *sdk.Task, a spec.User) (sdk.Plan, error) {
 	if err := errors.Join(checkName("name", a.Name), u.checkPassword()); err != nil {
 		return sdk.Plan{}, err
 	}
-	if a.Append && a.Groups == nil {
-		return sdk.Plan{}, errors.New("append is true but groups is missing")
-	}
 	var err error
 	if u.now, err = u.lookUp(ctx); err != nil {
 		return sdk.Plan{}, err

@@ -19,6 +19,16 @@
       failed_when: "'link' not in linked.msg"
     - shell: test "$(find /srv/private -printf %U)" = 0
 
+    - name: Keys come from a URL, and one that fails takes none away
+      copy: {dest: /srv/keys, content: "{{ key }} fetched\n"}
+    - command: systemd-run python3 -m http.server --bind 127.0.0.1 --directory /srv 8000
+    - wait_for: {port: 8000}
+    - authorized_key: {user: root, key: "http://127.0.0.1:8000/keys"}
+    - authorized_key: {user: root, key: "http://127.0.0.1:8000/missing", exclusive: true}
+      register: missing
+      failed_when: "'404' not in missing.msg"
+    - command: grep fetched /root/.ssh/authorized_keys
+
     - name: Text can't add a line of its own to a file
       action: "{{ item.module }}"
       args: "{{ item.args }}"

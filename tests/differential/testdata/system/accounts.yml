@@ -28,7 +28,7 @@ tasks:
     compare: {ignore: [ssh_fingerprint, ssh_public_key]}
   - user: {name: daemons, system: true, create_home: false, home: /srv/homes/none, shell: /usr/sbin/nologin}
     compare: {runs: [first, second]}
-  - user: {name: daemons}
+  - user: {name: daemons, append: true}
   - user: {name: bob, group: ops, home: /srv/homes/bob, skeleton: /srv/skel, umask: "027", uid_min: 4000, password: $6$salt$one, password_lock: true}
     compare: {runs: [first, second]}
   - user: {name: bob, home: /srv/moved, move_home: true, uid: 4100, comment: ""}

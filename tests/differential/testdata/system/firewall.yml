@@ -19,7 +19,7 @@ tasks:
       - {table: mangle, chain: OUTPUT, protocol: udp, set_dscp_mark: 8, jump: DSCP, wait: 5}
       - {table: nat, chain: POSTROUTING, out_interface: eth9, jump: SNAT, to_source: 192.0.2.8}
       - {table: nat, chain: OUTPUT, protocol: tcp, destination_port: 81, syn: negate, jump: REDIRECT, to_ports: 8081}
-    compare: {runs: [first]}
+    compare: {runs: [first], ignore: [results.0.rule]} # Ansible leaves the implied -j LOG out of its report.
   - iptables: {chain: MORE, flush: true}
     compare: {runs: [first]}
   - iptables: {chain: FORWARD, policy: DROP}

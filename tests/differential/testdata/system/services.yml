@@ -27,6 +27,8 @@ tasks:
     compare: {fails: true}
   - systemd: {name: app, masked: false, enabled: true}
     compare: {runs: [first]}
+  - systemd: {name: app, masked: true, enabled: false}
+    compare: {runs: [first, second]}
   - systemd: {name: each@a, state: started, enabled: true}
     compare: {runs: [first, second]}
   - systemd: {daemon-reload: true, daemon_reexec: true}
