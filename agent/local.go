@@ -23,11 +23,17 @@ type Local struct {
 	server   *Server
 	listener *bufconn.Listener
 	closed   bool
+
+	// These are for the agents that DialAs starts.
+	sudoMu    sync.Mutex
+	sudoConns []net.Conn
+	sudoers   sync.WaitGroup
+	refused   map[[2]string]error
 }
 
 // NewLocal makes an agent whose tasks start in dir, with this process's
 // environment. It does nothing until it is dialled. Always Close it.
-func NewLocal(dir string) *Local { return &Local{dir: dir} }
+func NewLocal(dir string) *Local { return &Local{dir: dir, refused: map[[2]string]error{}} }
 
 // Dial connects to the agent.
 func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
@@ -54,6 +60,12 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 // Close ends the tasks that still run, and leaves nothing behind. The error, a
 // warning for the user, says that background jobs were among them.
 func (l *Local) Close() error {
+	l.sudoMu.Lock()
+	defer l.sudoMu.Unlock()
+	for _, conn := range l.sudoConns {
+		_ = conn.Close()
+	}
+	l.sudoers.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed = true; l.server == nil {

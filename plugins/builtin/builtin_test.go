@@ -18,7 +18,7 @@ func TestEveryDescribedModuleIsInItsPlugin(t *testing.T) {
 		}
 	}
 	for _, module := range spec.All() {
-		if got := pluginOf[module.Name]; got != module.Plugin && module.Plugin != spec.AgentPlugin {
+		if got := pluginOf[module.Name]; got != module.Plugin && module.Plugin != spec.AgentPlugin && module.Plugin != spec.EnginePlugin {
 			t.Errorf("%s is described as part of %q, but is in %q", module.Name, module.Plugin, got)
 		}
 	}

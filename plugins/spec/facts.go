@@ -12,5 +12,6 @@ type Setup struct {
 	GatherTimeout     int      `arg:"gather_timeout" default:"10" doc:"Seconds that each family of facts may take."`
 	Filter            []string `arg:"filter" doc:"Return only the facts whose names match one of these shell patterns."`
 	FactPath          Path     `arg:"fact_path" default:"/etc/ansible/facts.d" doc:"Folder of *.fact files and programs, for ansible_local."`
+	Parallel          *bool    `arg:"parallel" doc:"Accepted for gather_facts. The families are always gathered side by side."`
 	PythonInterpreter string   `arg:"python_interpreter" doc:"The Python that ansible_python describes. By default, the newest in PATH."`
 }

@@ -2,6 +2,7 @@ package spec
 
 func families() [][]Module {
 	return [][]Module{
+		engineModules(),
 		shellModules(),
 		rebootModules(),
 		fileModules(),

@@ -41,6 +41,8 @@ type Module struct {
 	FreeForm bool
 	// PassesOn says that the module hands further parameters to another, which checks them on the host.
 	PassesOn bool
+	// Open says that any other parameter is taken as a variable.
+	Open bool
 	// Quick says that the module returns in moments, streams nothing and sets no
 	// facts, so that the items of a loop may travel together.
 	Quick   bool

@@ -4,11 +4,13 @@ package main
 import (
 	"os"
 
+	"github.com/drover-project/drover/agent"
 	"github.com/drover-project/drover/agent/daemon"
 	"github.com/drover-project/drover/controller/internal/cli"
 )
 
 func main() {
 	daemon.RunHiddenMode(daemon.Drover)
+	agent.ServeSudoIfAsked()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
+	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -41,6 +43,15 @@ func RawArgument(action string) (name string, ok bool) {
 // OncePerBatch reports whether an action runs for the first host alone.
 func OncePerBatch(action string) bool { return action == "add_host" || action == "pause" }
 
+// RunsInBackground reports whether an action can take async. One that the controller does, or feeds with files, can't.
+func RunsInBackground(action *playbook.Action) bool {
+	if action.Kind != playbook.Native {
+		return action.Kind != playbook.Engine
+	}
+	_, movesFiles := fileActions()[action.Name]
+	return !movesFiles && action.Name != "reboot"
+}
+
 // InHostOrder reports whether the outcome of an action depends on the order in which hosts run it.
 func InHostOrder(action string) bool { return action == "group_by" || action == "set_stats" }
 
@@ -72,7 +83,10 @@ func debug(_ context.Context, t *Task) (*value.Dict, error) {
 	if jinja.IsUndefined(err) {
 		shown, err = withMarkers(t.Vars.Lazily(t.Scope, value.Authored("{{ "+text+" }}", pos)), new(int))
 	}
-	return value.DictOf(text, shown), err
+	if err != nil {
+		return nil, err
+	}
+	return value.DictOf("failed", false, text, shown), nil
 }
 
 // withMarkers puts a note in place of each undefined value, so that the rest can be seen.
@@ -96,7 +110,8 @@ func withMarkers(v value.Value, count *int) (_ value.Value, err error) {
 		if placed, ok := errors.AsType[*value.Error](cause); ok {
 			cause = placed.Err
 		}
-		return fmt.Sprintf("<< error %d - %s >>", *count, cause), nil
+		reason, _, _ := strings.Cut(cause.Error(), ", in `") // The key already shows the expression.
+		return fmt.Sprintf("<< error %d - %s >>", *count, reason), nil
 	case value.Mapping:
 		marked := value.NewDict(v.Len())
 		for key, item := range value.Items(v) {

@@ -74,12 +74,19 @@ func (t *Task) varsInFolder(dir string) ([]string, error) {
 	}
 	var paths []string
 	var walk func(dir string, level int) error
+	open := map[string]bool{} // A link may lead back to a folder around it.
 	walk = func(dir string, level int) error {
+		resolved, err := filepath.EvalSymlinks(dir)
+		if err != nil || open[resolved] {
+			return err
+		}
+		open[resolved] = true
+		defer delete(open, resolved)
 		entries, err := os.ReadDir(dir)
 		var folders []string
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			if entry.IsDir() {
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				folders = append(folders, path)
 			} else if wanted, err := t.wantsVarsFile(entry.Name()); err != nil {
 				return err
@@ -113,6 +120,9 @@ func (t *Task) wantsVarsFile(name string) (bool, error) {
 		}
 	}
 	extensions := t.words("extensions")
+	if listed, _ := value.Sequence(t.Args.Value("extensions")); slices.Contains(listed, "") {
+		extensions = append(extensions, "") // Files with none.
+	}
 	if len(extensions) == 0 {
 		extensions = []string{"yaml", "yml", "json"}
 	}

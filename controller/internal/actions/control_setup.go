@@ -6,23 +6,16 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/remote"
 	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/vars"
 )
 
-// setup also serves gather_facts, whose facts count as all that a play needs.
 func setup(ctx context.Context, t *Task) (*value.Dict, error) {
-	t.Args.Delete("parallel") // The collectors always run side by side.
 	if !t.Args.Has("gather_timeout") && t.Config.GatherTimeout > 0 {
 		t.Args.Set("gather_timeout", int(t.Config.GatherTimeout.Seconds()))
 	}
 	if python := t.chosenPython(); python != "" {
 		t.Args.Set("python_interpreter", python)
 	}
-	result, err := t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
-	if facts := result.Dict("ansible_facts"); facts != nil && strings.HasSuffix(t.Action.FQCN, ".gather_facts") {
-		facts.Set(vars.GatheredFact, true)
-	}
-	return result, err
+	return t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
 }
 
 // chosenPython is the host's ansible_python_interpreter, or empty if that is to be discovered.

@@ -176,7 +176,7 @@ func taskSources(module, args string) []string {
 
 // private lists what must not travel even if it lies in the project.
 func (in *invocation) private(cfg *config.Config, vaultIdentities []string) []string {
-	paths := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.LogPath, in.display.junit, strayFetches}
+	paths := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.BecomePasswordFile, cfg.LogPath, in.display.junit, strayFetches}
 	for _, identity := range vaultIdentities {
 		_, file, _ := strings.Cut(identity, "@")
 		paths = append(paths, identity, file)

@@ -98,7 +98,7 @@ func (in *invocation) openProject(s session) (*project, error) {
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
 func (in *invocation) openFleet(known fleet.Directory, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
 	local := agent.NewLocal(in.baseDir())
-	hosts = fleet.New(fleet.Options{Home: known, Local: local.Dial})
+	hosts = fleet.New(fleet.Options{Home: known, Local: local.Dial, LocalAs: local.DialAs})
 	return hosts, func() {
 		hosts.Close()
 		if err := local.Close(); err != nil {

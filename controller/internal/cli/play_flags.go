@@ -30,6 +30,7 @@ type invocation struct {
 	user, connection, becomeUser, becomeMethod string
 	forks, timeout, taskTimeout                int
 	diff, become, forceHandlers, syntaxCheck   bool
+	askBecomePass                              bool
 }
 
 type listFlags struct{ hosts, tasks, tags bool }
@@ -44,7 +45,8 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags.BoolVarP(&in.diff, "diff", "D", false, "show how files change")
 	flags.BoolVar(&in.list.hosts, "list-hosts", false, "only list the hosts that match")
 	flags.StringVarP(&in.user, "user", "u", "", "run tasks as this `USER` (default: the agent's default user)")
-	flags.BoolVarP(&in.become, "become", "b", false, "run tasks as the become user; it needs no sudo or password")
+	flags.BoolVarP(&in.become, "become", "b", false, "run tasks as the become user; an agent needs no sudo or password")
+	flags.BoolVarP(&in.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password of this machine, if a task on it needs one")
 	flags.StringVar(&in.becomeUser, "become-user", "", "the `USER` to become (default root)")
 	flags.StringVar(&in.becomeMethod, "become-method", "", "")
 	flags.StringVarP(&in.connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
@@ -65,10 +67,8 @@ func addUnusedFlags(flags *pflag.FlagSet) {
 		flags.String(name, "", "")
 		flags.Lookup(name).Hidden = true
 	}
-	for name, short := range map[string]string{"ask-pass": "k", "ask-become-pass": "K"} {
-		flags.BoolP(name, short, false, "")
-		flags.Lookup(name).Hidden = true
-	}
+	flags.BoolP("ask-pass", "k", false, "")
+	flags.Lookup("ask-pass").Hidden = true
 }
 
 func secretFileFlags() []string {
@@ -119,6 +119,10 @@ func (in *invocation) configure(cfg *config.Config) error {
 	}
 	cfg.RemoteUser, cfg.Transport = cmp.Or(in.user, cfg.RemoteUser), cmp.Or(config.ShortName(in.connection), cfg.Transport)
 	cfg.BecomeUser, cfg.BecomeMethod = cmp.Or(in.becomeUser, cfg.BecomeUser), cmp.Or(config.ShortName(in.becomeMethod), cfg.BecomeMethod)
+	cfg.BecomeAskPass = cfg.BecomeAskPass || in.askBecomePass
+	for _, name := range []string{"become-password-file", "become-pass-file"} {
+		cfg.BecomePasswordFile = cmp.Or(in.flags.Lookup(name).Value.String(), cfg.BecomePasswordFile)
+	}
 	cfg.Forks = cmp.Or(in.forks, cfg.Forks)
 	cfg.Timeout = cmp.Or(time.Duration(in.timeout)*time.Second, cfg.Timeout)
 	cfg.TaskTimeout = cmp.Or(time.Duration(in.taskTimeout)*time.Second, cfg.TaskTimeout)

@@ -25,7 +25,6 @@ func (c *Config) Check() error {
 	only("DEFAULT_TRANSPORT", []string{c.Transport}, "ssh", "paramiko", "paramiko_ssh", "smart", "local")
 	only("DEFAULT_STRATEGY", []string{strings.TrimPrefix(c.Strategy, "mitogen_")}, "linear", "free", "host_pinned")
 	only("DEFAULT_JINJA2_EXTENSIONS", c.Jinja2Extensions, "jinja2.ext.do", "jinja2.ext.loopcontrols")
-	only("FACTS_MODULES", c.FactsModules, "smart", "setup")
 	only("VARIABLE_PRECEDENCE", c.Precedence, "all_inventory", "groups_inventory",
 		"all_plugins_inventory", "all_plugins_play", "groups_plugins_inventory", "groups_plugins_play")
 	if c.EnableTaskDebugger {

@@ -104,6 +104,9 @@ type Config struct {
 	BecomeUser   string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
 	BecomeMethod string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
 	BecomeFlags  string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
+	// These two are for sudo on the controller's own machine.
+	BecomeAskPass      bool   `name:"DEFAULT_BECOME_ASK_PASS" ini:"privilege_escalation.become_ask_pass"`
+	BecomePasswordFile string `name:"BECOME_PASSWORD_FILE" kind:"path"`
 
 	// Vault.
 	VaultPasswordFile    string   `name:"DEFAULT_VAULT_PASSWORD_FILE" kind:"path"`
@@ -140,7 +143,6 @@ type Config struct {
 	RemotePort      int    `name:"DEFAULT_REMOTE_PORT"`
 	PrivateKeyFile  string `name:"DEFAULT_PRIVATE_KEY_FILE" kind:"path"`
 	AskPass         bool   `name:"DEFAULT_ASK_PASS"`
-	BecomeAskPass   bool   `name:"DEFAULT_BECOME_ASK_PASS" ini:"privilege_escalation.become_ask_pass"`
 	BecomeExe       string `name:"DEFAULT_BECOME_EXE" ini:"privilege_escalation.become_exe"`
 	KeepRemoteFiles bool   `name:"DEFAULT_KEEP_REMOTE_FILES"`
 	Jinja2Native    bool   `name:"DEFAULT_JINJA2_NATIVE" default:"true"`

@@ -60,8 +60,8 @@ func (f *Fleet) dial(ctx context.Context, c *conn) (err error) {
 			<-f.slots
 		}
 	}()
-	if c.local {
-		c.socket, err = f.options.Local(ctx)
+	if c.local != nil {
+		c.socket, err = c.local(ctx)
 	} else {
 		c.socket, err = f.handshake(ctx, c)
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	Home Directory
 	// Local connects to the agent for tasks on this machine.
 	Local func(ctx context.Context) (net.Conn, error)
+	// LocalAs connects to one that runs as another user.
+	LocalAs func(ctx context.Context, user, password string) (net.Conn, error)
 	// MaxConnections overrides what the descriptor limit allows.
 	MaxConnections int
 	// Patience overrides how long a cut task is sought before it counts as lost.
@@ -80,15 +82,21 @@ func connectionBudget() int {
 type route struct {
 	home.Endpoint
 	key     string
-	local   bool
+	local   func(context.Context) (net.Conn, error) // Nil for another host.
 	timeout time.Duration
 }
 
 func (f *Fleet) route(target remote.Target) (route, error) {
-	r := route{local: target.Local, timeout: cmp.Or(target.ConnectTimeout, defaultConnectTimeout)}
+	r := route{timeout: cmp.Or(target.ConnectTimeout, defaultConnectTimeout)}
 	if target.Local {
 		if f.options.Local == nil {
 			return r, &remote.Error{Host: target.Name, Class: remote.Denied, Err: errors.New("tasks can't run on this controller itself")}
+		}
+		if r.local = f.options.Local; target.SudoUser != "" && f.options.LocalAs != nil {
+			r.key = "sudo:" + target.SudoUser
+			r.local = func(ctx context.Context) (net.Conn, error) {
+				return f.options.LocalAs(ctx, target.SudoUser, target.SudoPassword)
+			}
 		}
 		return r, nil
 	}

@@ -40,7 +40,7 @@ func Text(module *spec.Module) string {
 func Markdown() string {
 	var out strings.Builder
 	out.WriteString("# Native modules\n\n" +
-		"These modules are built into the agent and need no Python. `drover doc MODULE` prints the same text.\n" +
+		"These modules are built into Drover and need no Python. `drover doc MODULE` prints the same text.\n" +
 		"This page is made from `plugins/spec` by `drover doc --markdown`.\n\n" +
 		"| Module | What it does |\n|---|---|\n")
 	for _, module := range spec.All() {
@@ -64,6 +64,12 @@ func preface(module *spec.Module, quote string) string {
 	text := "Also called " + quoted(slices.Concat([]string{module.FullName()}, module.Aliases), quote) + "."
 	if module.FreeForm {
 		text += " Takes free-form text."
+	}
+	if module.Open {
+		text += " Any other parameter is a variable to set."
+	}
+	if module.Plugin == spec.EnginePlugin {
+		text += " Runs on the controller."
 	}
 	return text
 }

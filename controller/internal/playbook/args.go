@@ -18,7 +18,7 @@ func takesCommand(name string) bool {
 
 func (a *Action) takesText() bool {
 	return takesCommand(a.Written) || a.Spec != nil && a.Spec.FreeForm || a.Kind == Templated || a.Kind == AgentPlugin ||
-		a.Kind == Engine && slices.Contains([]string{Meta, IncludeTasks, importTasks, importPlaybook, "include_vars"}, a.Name)
+		a.Kind == Engine && slices.Contains([]string{Meta, IncludeTasks, importTasks, importPlaybook}, a.Name)
 }
 
 func authoredOf(s Setting) (authored, error) {

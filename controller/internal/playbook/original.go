@@ -23,7 +23,7 @@ func Lacking(module *spec.Module, args *value.Dict) (names []string) {
 // Original returns the Bridged action that a native module stands in for.
 func Original(finder *content.Finder, native *Action) (*Action, error) {
 	// Ansible's would work through SSH, or on its own records of jobs.
-	if slices.Contains([]string{"synchronize", "reboot", "wait_for_connection", "async_status"}, native.Name) {
+	if slices.Contains([]string{"synchronize", "reboot", "async_status"}, native.Name) {
 		return nil, fmt.Errorf("this needs Ansible's own %s, which can't run through an agent", native.Name)
 	}
 	module, err := finder.Find(content.Query{Kind: content.Module, Name: native.FQCN})
@@ -36,7 +36,7 @@ func Original(finder *content.Finder, native *Action) (*Action, error) {
 
 // For returns the action that is to take args: Ansible's own module, if only that has all their parameters.
 func (l *Loader) For(action *Action, args *value.Dict) *Action {
-	if action.Spec == nil {
+	if action.Kind != Native {
 		return action
 	}
 	lacking := Lacking(action.Spec, args)

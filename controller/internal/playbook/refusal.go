@@ -59,7 +59,7 @@ func (t *Task) sureToCount() bool {
 
 // refusalOf finds what Ansible too would object to only on reaching the task.
 func refusalOf(t *Task) error {
-	faults := slices.Concat(unknownParameters(t), badLiterals(t))
+	faults := slices.Concat(t.Action.UnknownParameters(certainArgs(t.Args)), badLiterals(t))
 	if name, literal := t.Connection.Value.(string); literal && t.Action.Kind != Engine && !t.DelegateTo.IsSet() &&
 		!slices.Contains(connections, shortName(name)) {
 		faults = append(faults, value.Errorf(t.Connection.Pos, "the connection %s is not supported", name).
@@ -91,26 +91,27 @@ func badLiterals(t *Task) []error {
 	return faults
 }
 
-func unknownParameters(t *Task) []error {
-	if t.Action.Spec == nil || t.Action.Spec.PassesOn {
+// UnknownParameters returns an error for each argument that the action has no parameter for.
+func (a *Action) UnknownParameters(args *value.Dict) []error {
+	if a.Spec == nil || a.Spec.Open || a.Spec.PassesOn {
 		return nil
 	}
 	var faults []error
-	for key, v := range t.Args.All() {
+	for key := range args.All() {
 		name := value.Str(key)
-		if _, known := t.Action.Spec.Param(name); known || name == RawParams || mayBeOmitted(v) {
+		if _, known := a.Spec.Param(name); known || name == RawParams {
 			continue
 		}
 		var names []string
-		for _, param := range t.Action.Spec.Params() {
+		for _, param := range a.Spec.Params() {
 			names = append(append(names, param.Name), param.Aliases...)
 		}
-		at, _ := t.Args.Where(key)
-		err := value.Errorf(at, "%s has no parameter %q", t.Action.Written, name)
+		at, _ := args.Where(key)
+		err := value.Errorf(at, "%s has no parameter %q", a.Written, name)
 		if err.Hint = suggest.Hint(name, names); slices.Contains(taskKeywords, name) || slices.Contains(commonKeywords, name) {
-			err.Hint = name + " is a keyword of the task, so indent it as far as " + t.Action.Written
+			err.Hint = name + " is a keyword of the task, so indent it as far as " + a.Written
 		} else if err.Hint == "" {
-			err.Hint = "see drover doc " + t.Action.Name
+			err.Hint = "see drover doc " + a.Name
 		}
 		faults = append(faults, err)
 	}

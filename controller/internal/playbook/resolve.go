@@ -14,9 +14,6 @@ import (
 var (
 	// structuralActions are part of the language, so no plugin can replace them.
 	structuralActions = []string{IncludeTasks, IncludeRole, Meta, importTasks, importRole, importPlaybook}
-	engineActions     = []string{
-		"add_host", "assert", "debug", "fail", "group_by", "include_vars", "pause", "set_fact", "set_stats", ValidateArgumentSpec,
-	}
 	// builtinModules lets a playbook load where ansible-core is not installed,
 	// as long as the tasks that need it are skipped.
 	builtinModules = []string{
@@ -25,7 +22,7 @@ var (
 		"gather_facts", "get_url", "getent", "git", "group", "hostname", "iptables", "known_hosts", "lineinfile",
 		"mount_facts", "package", "package_facts", "ping", "pip", "raw", "reboot", "replace", "rpm_key", "script",
 		"service", "service_facts", "setup", "shell", "slurp", "stat", "subversion", "systemd", "systemd_service",
-		"sysvinit", "tempfile", "template", "unarchive", "uri", "user", "wait_for", "wait_for_connection", "yum",
+		"sysvinit", "tempfile", "template", "unarchive", "uri", "user", "wait_for", "yum",
 		"yum_repository",
 	}
 )
@@ -46,7 +43,12 @@ func nativeSpec(fqcn string) (*spec.Module, bool) {
 
 func isNative(fqcn string) bool {
 	_, ok := nativeSpec(fqcn)
-	return ok || slices.Contains(engineActions, shortName(fqcn))
+	return ok
+}
+
+func isEngineAction(name string) bool {
+	module, ok := spec.Lookup(name)
+	return ok && module.Plugin == spec.EnginePlugin
 }
 
 // Resolve says what a module's name stands for in a task with these collections.
@@ -96,7 +98,7 @@ func (l *Loader) find(a *Action, collections []string) error {
 		plugin = finder.ActionFor(module)
 	}
 	found := module
-	if plugin != nil && (module == nil || module.Native && !plugin.Native || plugin.Native && slices.Contains(engineActions, plugin.Name)) {
+	if plugin != nil && (module == nil || module.Native && !plugin.Native || plugin.Native && isEngineAction(plugin.Name)) {
 		found = plugin
 	}
 	if found == nil {
@@ -106,7 +108,8 @@ func (l *Loader) find(a *Action, collections []string) error {
 	switch {
 	case !found.Native:
 		a.Kind, a.Name, a.Module, a.ActionPlugin = Bridged, shortName(a.FQCN), onDisk(module), onDisk(plugin)
-	case slices.Contains(engineActions, found.Name):
+	case isEngineAction(found.Name):
+		a.Spec, _ = spec.Lookup(found.Name)
 		a.Kind, a.Name = Engine, found.Name
 	default:
 		a.Spec, _ = nativeSpec(a.FQCN)
@@ -170,7 +173,7 @@ func CollectionHint(collection string) string {
 
 // NativeNames lists the short names of the engine's actions and the native modules.
 func NativeNames() []string {
-	names := slices.Concat(structuralActions, engineActions)
+	names := slices.Clone(structuralActions)
 	for _, module := range spec.All() {
 		names = appendNew(names, module.Name)
 	}

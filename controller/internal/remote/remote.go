@@ -21,6 +21,8 @@ type Target struct {
 	Alias string
 	// Local runs the task on the controller's own machine.
 	Local bool
+	// SudoUser, if set, is the user that sudo starts a local task as.
+	SudoUser, SudoPassword string
 	// Retries of a transient failure; negative means the default.
 	Retries int
 	// ConnectTimeout bounds one attempt to connect; zero means the default.

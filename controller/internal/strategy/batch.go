@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/controller/internal/emit"
 	"github.com/drover-project/drover/controller/internal/playbook"
@@ -35,13 +36,17 @@ type host struct {
 	record *record
 	// failing is set from a failure until a rescue takes the host.
 	failing bool
+	// doomed is set once no rescue awaits the host, and pardoned if clear_host_errors then lets it go on.
+	doomed, pardoned bool
 	// ended hosts take no more part in the play, and retired ones have left it by failing.
 	ended, retired bool
 	// skipTo is the task of --start-at-task, and leaving the role of end_role.
 	skipTo  *playbook.Task
 	leaving *playbook.Role
 	// roles holds the keys of roles that have run a task (false) and that have then finished (true).
-	roles    map[string]bool
+	roles map[string]bool
+	// topics is what has been notified since the last flush, which finds the handlers for it.
+	topics   []string
 	notified map[*playbook.Task]bool
 	visits   map[*playbook.Task]int
 }
@@ -50,7 +55,7 @@ func (h *host) active() bool { return !h.failing && !h.ended && h.leaving == nil
 
 func (p *play) runBatch(ctx context.Context, names []string) error {
 	b := &batch{play: p, hostsChanged: true}
-	b.handlers.add(p.source.Handlers)
+	b.handlers.add(p.source.Handlers, nil)
 	for _, name := range p.alive(names) {
 		b.hosts = append(b.hosts, &host{Host: p.Store.Host(name), record: p.record(name), skipTo: p.start})
 	}
@@ -76,14 +81,20 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 
 func (b *batch) runFree(ctx context.Context) {
 	b.announced, b.throttles = map[visit]uint32{}, map[*playbook.Task]chan struct{}{}
-	if b.Config.Forks > 0 {
-		b.forks = make(chan struct{}, b.Config.Forks)
+	var walking errgroup.Group
+	switch forks := b.Config.Forks; {
+	case forks > 0 && b.pinned:
+		walking.SetLimit(forks)
+	case forks > 0:
+		b.forks = make(chan struct{}, forks)
 	}
-	var walking sync.WaitGroup
 	for _, h := range b.hosts {
-		walking.Go(func() { b.runSections(ctx, []*host{h}) })
+		walking.Go(func() error {
+			b.runSections(ctx, []*host{h})
+			return nil
+		})
 	}
-	walking.Wait()
+	_ = walking.Wait() // None returns an error.
 }
 
 // runSections runs pre_tasks, roles with tasks, and post_tasks, each followed by its handlers.
@@ -170,7 +181,7 @@ func (b *batch) publishHosts() {
 	var inBatch []string
 	gone := map[string]bool{}
 	for _, h := range b.hosts {
-		if gone[h.Name] = h.ended || h.retired; !gone[h.Name] {
+		if gone[h.Name] = h.ended || h.retired || h.doomed; !gone[h.Name] {
 			inBatch = append(inBatch, h.Name)
 		}
 	}

@@ -191,7 +191,7 @@ func (b *batch) takeTurn(d *dispatch) (done func()) {
 func (b *batch) conclude(d *dispatch, hosts []*host) {
 	if d.fatal && len(b.those(hosts, func(h *host) bool { return h.failing || h.record.unreachable })) > 0 {
 		hosts = b.hosts
-		b.each(hosts, func(h *host) { h.failing = h.failing || !h.ended })
+		b.each(hosts, func(h *host) { h.failing, h.pardoned = h.failing || !h.ended, false })
 		b.tooManyFailures = b.tooManyFailures || !d.at.rescuable && !d.once
 	}
 	b.review(d.at, hosts)

@@ -16,28 +16,36 @@ type handlers struct {
 	list  []*playbook.Task
 	names map[*playbook.Task]string
 	found map[string][]*playbook.Task
+	// loops holds the loop variables with which a handler's role was last included.
+	loops map[*playbook.Task][]vars.Layer
 }
 
-func (hs *handlers) add(more []*playbook.Task) {
+func (hs *handlers) add(more []*playbook.Task, loops []vars.Layer) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if len(more) > 0 && !slices.Contains(hs.list, more[0]) {
-		hs.list, hs.found = append(hs.list, more...), nil
+	if hs.loops == nil {
+		hs.loops = map[*playbook.Task][]vars.Layer{}
+	}
+	for _, handler := range more {
+		if _, known := hs.loops[handler]; !known {
+			hs.list = append(hs.list, handler)
+		}
+		hs.loops[handler], hs.found = loops, nil
 	}
 }
 
-func (hs *handlers) at(i int) *playbook.Task {
+func (hs *handlers) at(i int) (*playbook.Task, []vars.Layer) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	if i == len(hs.list) {
-		return nil
+		return nil, nil
 	}
-	return hs.list[i]
+	return hs.list[i], hs.loops[hs.list[i]]
 }
 
 // find returns the handler of that name and all that listen to it. Of several
 // with one name, the first in searchOrder counts.
-func (hs *handlers) find(topic string, nameOf func(*playbook.Task) string) []*playbook.Task {
+func (hs *handlers) find(topic string, nameOf func(*playbook.Task, []vars.Layer) string) []*playbook.Task {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	if found, ok := hs.found[topic]; ok {
@@ -47,14 +55,14 @@ func (hs *handlers) find(topic string, nameOf func(*playbook.Task) string) []*pl
 		hs.found, hs.names = map[string][]*playbook.Task{}, map[*playbook.Task]string{}
 		for _, handler := range hs.list {
 			if handler.Name.IsSet() {
-				hs.names[handler] = nameOf(handler)
+				hs.names[handler] = nameOf(handler, hs.loops[handler])
 			}
 		}
 	}
 	var found []*playbook.Task
 	named, listening := false, map[string]bool{}
 	for _, handler := range hs.searchOrder() {
-		name, listens := hs.names[handler], slices.Contains(handler.Listen, topic)
+		name, listens := hs.names[handler], slices.ContainsFunc(handler.Listen, func(heard string) bool { return answersTo(handler, heard, topic) })
 		if !named && name != "" && answersTo(handler, name, topic) {
 			named, found = true, append(found, handler)
 		}
@@ -83,17 +91,20 @@ func answersTo(handler *playbook.Task, name, topic string) bool {
 	return topic == name || handler.Role != nil && (topic == handler.Label(name) || topic == handler.Role.Name+" : "+name)
 }
 
-func (b *batch) notify(ctx context.Context, t *playbook.Task, h *host, topics []string) {
-	nameOf := func(handler *playbook.Task) string {
-		scope, err := b.vars.Scope(ctx, nil, handler, nil)
+func (b *batch) findHandlers(ctx context.Context, topic string) []*playbook.Task {
+	return b.handlers.find(topic, func(handler *playbook.Task, loops []vars.Layer) string {
+		scope, err := b.vars.Scope(ctx, nil, handler, loops)
 		if err != nil {
 			return ""
 		}
 		return vars.Title(b.Store.Env.Renderer(ctx, scope), handler.Name.Value)
-	}
+	})
+}
+
+// notify only notes the topics, so that a role that is included twice runs its handler once.
+func (b *batch) notify(ctx context.Context, t *playbook.Task, h *host, topics []string) {
 	for _, topic := range topics {
-		found := b.handlers.find(topic, nameOf)
-		if len(found) == 0 {
+		if len(b.findHandlers(ctx, topic)) == 0 {
 			missing := value.Errorf(t.Notify.Pos, "no handler is named '%s' or listens to it", topic).
 				WithHint("a handler's name can use the play's variables, but not a host's")
 			if b.Config.ErrorOnMissingHandler {
@@ -101,25 +112,42 @@ func (b *batch) notify(ctx context.Context, t *playbook.Task, h *host, topics []
 				return
 			}
 			b.Events.Warn(value.Pos{}, missing.Error())
+			continue
 		}
 		b.each([]*host{h}, func(h *host) {
-			if h.notified == nil {
-				h.notified = map[*playbook.Task]bool{}
-			}
-			for _, handler := range found {
-				h.notified[handler] = true
+			if !slices.Contains(h.topics, topic) {
+				h.topics = append(h.topics, topic)
 			}
 		})
 	}
 }
 
+// takeTopics marks the handlers that the hosts have notified. Only the hosts' own walk touches what it changes.
+func (b *batch) takeTopics(ctx context.Context, hosts []*host) {
+	for _, h := range hosts {
+		if h.notified == nil && len(h.topics) > 0 {
+			h.notified = map[*playbook.Task]bool{}
+		}
+		for _, topic := range h.topics {
+			for _, handler := range b.findHandlers(ctx, topic) {
+				h.notified[handler] = true
+			}
+		}
+		h.topics = nil
+	}
+}
+
 func (b *batch) flushHandlers(ctx context.Context, at frame, hosts []*host) {
-	at.loops = nil
+	b.takeTopics(ctx, hosts)
 	hosts = b.those(hosts, func(h *host) bool { return len(h.notified) > 0 })
-	for i := 0; len(hosts) > 0 && b.handlers.at(i) != nil; i++ {
-		handler := b.handlers.at(i)
+	for i := 0; len(hosts) > 0; i++ {
+		var handler *playbook.Task
+		if handler, at.loops = b.handlers.at(i); handler == nil {
+			return
+		}
 		due := b.those(hosts, func(h *host) bool { return h.notified[handler] && h.active() })
 		b.each(due, func(h *host) { delete(h.notified, handler) })
 		b.runSteps(ctx, []playbook.Step{handler}, at, due)
+		b.takeTopics(ctx, due) // A handler may notify others.
 	}
 }

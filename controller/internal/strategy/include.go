@@ -7,6 +7,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/task"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/vars"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -32,9 +33,7 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 				return
 			}
 		}
-		if in.Loop.Vars != nil {
-			at.loops = append(slices.Clip(at.loops), in.Loop)
-		}
+		at.loops = in.loops(at)
 		for _, role := range append(slices.Clip(in.included.Imported), in.included.Role) {
 			if role != nil && role.Public {
 				for _, h := range in.hosts {
@@ -102,5 +101,13 @@ func (b *batch) announceInclude(d *dispatch, in *inclusion) {
 	}
 	event.Name, event.Hosts = b.Events.Text(event.GetName()), validAll(event.GetHosts())
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_Included{Included: event}})
-	b.handlers.add(in.included.Handlers)
+	b.handlers.add(in.included.Handlers, in.loops(d.at))
+}
+
+// loops is the loop variables that the included steps see.
+func (in *inclusion) loops(around frame) []vars.Layer {
+	if in.Loop.Vars == nil {
+		return around.loops
+	}
+	return append(slices.Clip(around.loops), in.Loop)
 }

@@ -71,6 +71,9 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 		b.each(hosts, func(*host) { b.over, b.ended = true, verb == "end_play" })
 	case "clear_host_errors":
 		b.each(hosts, func(*host) {
+			for _, h := range b.hosts {
+				h.pardoned, h.doomed = h.pardoned || h.doomed, false
+			}
 			for _, name := range b.play.hosts {
 				record := b.record(name)
 				record.failed, record.unreachable, b.hostsChanged = false, false, true

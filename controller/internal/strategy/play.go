@@ -34,6 +34,7 @@ type play struct {
 
 	title               string
 	free, forceHandlers bool
+	pinned              bool    // A host keeps its fork to the end of the play.
 	maxFailures         float64 // A percentage; negative if there is none.
 	gather              *playbook.Task
 	gatherOnlyMissing   bool
@@ -143,7 +144,7 @@ func (p *play) prepare(k *vars.Keywords) error {
 	switch name := config.ShortName(k.Text(source.Strategy, p.Config.Strategy)); name {
 	case "linear":
 	case "free", "host_pinned":
-		p.free = true
+		p.free, p.pinned = true, name == "host_pinned"
 	default:
 		return cmp.Or(source.Refusal(), error(value.Errorf(source.Strategy.Pos, "the strategy '%s' is not supported", name).WithHint("use linear, free or host_pinned")))
 	}

@@ -2,6 +2,8 @@ package strategy
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/playbook"
@@ -40,7 +42,10 @@ func (b *batch) settle(ctx context.Context, d *dispatch, h *host, outcome *task.
 
 func (b *batch) learn(h *host, all []task.Learned) {
 	// A long loop's items are gathered first, so that a host's variables are copied once.
-	type gathered struct{ facts, set, included value.Dict }
+	type gathered struct {
+		facts, set, included value.Dict
+		authored             map[string]bool
+	}
 	byHost := map[*vars.Host]*gathered{}
 	for _, learned := range all {
 		target := h.Host
@@ -48,11 +53,17 @@ func (b *batch) learn(h *host, all []task.Learned) {
 			target = learned.Delegate
 		}
 		if byHost[target] == nil {
-			byHost[target] = &gathered{}
+			byHost[target] = &gathered{authored: map[string]bool{}}
 		}
 		g := byHost[target]
 		g.facts.Update(learned.Facts)
 		g.set.Update(learned.Set)
+		for name := range learned.Set.All() {
+			delete(g.authored, value.Str(name))
+		}
+		for _, name := range learned.Authored {
+			g.authored[name] = true
+		}
 		if b.Config.MergeHashes() {
 			target.Include(learned.Included)
 		} else {
@@ -60,7 +71,7 @@ func (b *batch) learn(h *host, all []task.Learned) {
 		}
 	}
 	for target, g := range byHost {
-		target.Set(&g.set)
+		target.Set(&g.set, slices.Collect(maps.Keys(g.authored))...)
 		target.Include(&g.included)
 		if g.facts.Len() == 0 {
 			continue
@@ -105,10 +116,10 @@ func (b *batch) count(t *playbook.Task, h *host, event *eventsv1.Result, changed
 		h.record.unreachable, h.ended, b.hostsChanged = true, true, true
 	case event.GetRescued():
 		counts.Rescued++
-		h.failing = true
+		h.failing, h.pardoned = true, false
 	default:
 		counts.Failed++
-		h.failing = true
+		h.failing, h.doomed, h.pardoned, b.hostsChanged = true, true, false, true
 	}
 	if t.Role != nil && !h.roles[t.Role.Key] {
 		if h.roles == nil {

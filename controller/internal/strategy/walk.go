@@ -69,5 +69,5 @@ func (b *batch) evenIfFailing(hosts []*host, run func()) {
 	failing := b.those(hosts, func(h *host) bool { return h.failing })
 	b.each(failing, func(h *host) { h.failing = false })
 	run()
-	b.each(failing, func(h *host) { h.failing = true })
+	b.each(failing, func(h *host) { h.failing = h.failing || !h.pardoned })
 }

@@ -1,6 +1,9 @@
 package task
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/drover-project/drover/controller/internal/actions"
 	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/value"
@@ -26,11 +29,10 @@ func (a *attempt) arguments() (*value.Dict, error) {
 	for key, v := range task.Args.All() {
 		keyPos, valuePos := task.Args.Where(key)
 		var err error
-		if !keepsOne || key != keptRaw {
+		if task.Action.Is("set_fact") {
+			key, v, err = a.fact(value.Authored(value.Str(key), keyPos), v)
+		} else if !keepsOne || key != keptRaw {
 			v, err = a.renderer.Resolve(v)
-		}
-		if err == nil && task.Action.Is("set_fact") {
-			key, err = a.renderer.Resolve(value.Authored(value.Str(key), keyPos))
 		}
 		switch _, omitted := v.(value.Omit); {
 		case err != nil:
@@ -43,7 +45,22 @@ func (a *attempt) arguments() (*value.Dict, error) {
 			args.SetAt(key, v, keyPos, valuePos)
 		}
 	}
+	if task.Action.Kind == playbook.Engine {
+		return args, errors.Join(task.Action.UnknownParameters(args)...) // A module's own decoder does this.
+	}
 	return args, nil
+}
+
+// fact renders an argument of set_fact, whose name may be a template too.
+func (a *attempt) fact(rawName, raw value.Value) (name, v value.Value, err error) {
+	if name, err = a.renderer.Resolve(rawName); err != nil {
+		return nil, nil, err
+	}
+	authored := a.scope.Authored(func() { v, err = a.renderer.Resolve(raw) })
+	if a.authored = slices.DeleteFunc(a.authored, func(earlier string) bool { return name == earlier }); authored && v != (value.Omit{}) {
+		a.authored = append(a.authored, value.Str(name))
+	}
+	return name, v, err
 }
 
 // addDynamic adds arguments that one template gives all at once.

@@ -1,9 +1,11 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -30,6 +32,7 @@ type attempt struct {
 	delegate           *vars.Host
 	route              *route
 	args               *value.Dict
+	authored           []string // The arguments of set_fact that hold only what the user wrote.
 	// early is set if the module has already run, together with other items.
 	early *earlyResult
 
@@ -201,11 +204,11 @@ func (a *attempt) prepare() (err error) {
 	k.Bool(a.task.NoLog, false) // Only to report what is wrong with it.
 	a.check, a.diff = k.Bool(a.task.CheckMode, a.Check), k.Bool(a.task.Diff, a.Config.Diff)
 	a.timeout = k.Seconds(a.task.Timeout, a.Config.TaskTimeout)
-	if name := k.Text(a.task.DelegateTo, ""); name != "" {
-		a.delegate = a.Store.Host(name)
+	if a.delegate, err = a.delegateHost(); err != nil || a.task.Refusal != nil {
+		return cmp.Or(err, a.task.Refusal)
 	}
-	if a.task.Refusal != nil {
-		return a.task.Refusal
+	if k.Seconds(a.task.Async, 0) > 0 && !actions.RunsInBackground(a.task.Action) {
+		return value.Errorf(a.task.Async.Pos, "%s can't run in the background", a.task.Action.Written).WithHint("remove async; timeout limits how long a task may take")
 	}
 	return k.Err
 }
@@ -246,6 +249,13 @@ func (a *attempt) performOnce(ctx context.Context, t *actions.Task) (*value.Dict
 	if a.early != nil {
 		return a.early.values, a.early.err
 	}
+	if t.Action.Kind == playbook.Native && strings.HasSuffix(t.Action.FQCN, ".gather_facts") {
+		return a.gatherFacts(ctx, t)
+	}
+	return a.performOne(ctx, t)
+}
+
+func (a *attempt) performOne(ctx context.Context, t *actions.Task) (*value.Dict, error) {
 	t.Action = a.Loader.For(t.Action, t.Args)
 	kind := t.Action.Kind
 	action, found := actions.Find(t.Name)

@@ -112,7 +112,7 @@ func (a *attempt) shownValues() value.Value {
 			if a.Config.Verbosity < 3 {
 				continue
 			}
-		case "changed", "attempts", "failed_when_result":
+		case "changed", "attempts", "failed_when_result", "ansible_loop_var", "ansible_index_var":
 			if debugging {
 				continue
 			}

@@ -26,6 +26,9 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 		return nil, value.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
 			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(limit.Seconds()))
 	}
+	if _, set := a.scope.Explicit("ansible_async_dir"); set {
+		a.Events.Warn(value.Pos{}, "ansible_async_dir has no effect: the agent keeps jobs in its state folder, and results_file says where")
+	}
 	call.Async = limit
 	started, err := a.call(ctx, call, args)
 	if err != nil || poll <= 0 || !started.Has("ansible_job_id") {
@@ -81,6 +84,16 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	route, err := a.findRoute(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if call.Module == "shell" && args.Value("executable") == nil {
+		shell, err := a.Setting("ansible_shell_executable", a.Config.Executable)
+		if err != nil {
+			return nil, err
+		}
+		if shell != "/bin/sh" {
+			args = args.Clone()
+			args.Set("executable", shell)
+		}
 	}
 	if call.Args, err = value.ToJSON(args); err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package task
 
 import (
 	"github.com/drover-project/drover/controller/internal/actions"
+	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
+	"github.com/drover-project/drover/plugins/spec"
 )
 
 // complete adds what every result has, and shows it to the task's own conditions.
@@ -19,13 +21,8 @@ func (a *attempt) complete(try int) {
 	if try > 0 {
 		values.Set("attempts", try)
 	}
-	warnings, _ := value.Sequence(values.Value("warnings"))
-	for _, warning := range warnings {
-		a.Warn(value.Str(warning))
-	}
-	if facts := values.Dict("ansible_facts"); facts != nil && a.learned == (actions.Learned{}) && a.err == nil {
-		a.learned.Facts = a.withoutRestricted(facts)
-		values.Set("ansible_facts", a.learned.Facts)
+	if a.task.Action.Kind != playbook.Engine { // The keys of what debug shows mean nothing.
+		a.heedModule()
 	}
 	if a.task.Register != "" {
 		a.own.Set(a.task.Register, values)
@@ -33,6 +30,37 @@ func (a *attempt) complete(try int) {
 	if !a.delegatesFacts() {
 		a.seeOwnFacts()
 	}
+}
+
+// heedModule takes the warnings and facts out of a module's result.
+func (a *attempt) heedModule() {
+	warnings, _ := value.Sequence(a.values.Value("warnings"))
+	for _, warning := range warnings {
+		a.Warn(value.Str(warning))
+	}
+	if facts := a.values.Dict("ansible_facts"); facts != nil && a.learned == (actions.Learned{}) && a.err == nil {
+		a.learned.Facts = a.withoutRestricted(facts)
+		a.values.Set("ansible_facts", a.learned.Facts)
+	}
+	// Ansible keeps this only in the items of a loop, where playbooks read it to tell them apart.
+	if a.task.Loop != nil && a.task.Register != "" && a.task.Action.Kind == playbook.Native && !a.values.Has("invocation") {
+		a.values.Set("invocation", value.DictOf("module_args", moduleArgs(a.task.Action.Spec, a.args)))
+	}
+}
+
+// moduleArgs is the arguments as they were given, and under their main names too, without secrets.
+func moduleArgs(module *spec.Module, args *value.Dict) *value.Dict {
+	shown := value.NewDict(args.Len())
+	for key, v := range args.All() {
+		param, known := module.Param(value.Str(key))
+		if param.Secret || param.Name == "content" {
+			v = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+		}
+		if shown.Set(key, v); known {
+			shown.Set(param.Name, v)
+		}
+	}
+	return shown
 }
 
 func (a *attempt) delegatesFacts() bool {
@@ -86,7 +114,7 @@ func (a *attempt) judge() error {
 // keep adds what a successful attempt has learned, and whom it notifies, to the outcome.
 func (a *attempt) keep() {
 	if a.learned != (actions.Learned{}) {
-		learned := Learned{Learned: a.learned}
+		learned := Learned{Learned: a.learned, Authored: a.authored}
 		if a.delegatesFacts() {
 			learned.Delegate = a.delegate
 		}

@@ -30,10 +30,9 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 	host, scope, renderer := a.Host, a.scope, a.renderer
 	if a.delegate != nil {
 		var err error
-		if scope, err = a.Play.Scope(ctx, a.delegate, a.task, a.Loops); err != nil {
+		if scope, err = a.scopeOf(ctx, a.delegate); err != nil {
 			return nil, err
 		}
-		scope.Push(a.item, true)
 		host, renderer = a.delegate, a.renderer.For(scope)
 	}
 	c := connection{scope: scope, vars: vars.Keywords{Renderer: renderer}, keywords: vars.Keywords{Renderer: a.renderer}}
@@ -42,12 +41,8 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 		r.user = c.text(a.task.RemoteUser, a.Config.RemoteUser, "ansible_ssh_user", "ansible_user")
 	}
 	if c.vars.Bool(c.variable("ansible_become"), c.keywords.Bool(a.task.Become, a.Config.Become)) {
-		if r.user != "" {
-			r.env = append(r.env, "SUDO_USER="+r.user)
-		}
-		r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
-		if flags := c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"); flags != "" {
-			a.Events.Warn(a.task.BecomeFlags.Pos, "become_flags has no effect: the agent starts the task as the user itself, with no sudo and no login shell")
+		if err := a.become(ctx, r, &c); err != nil {
+			return nil, cmp.Or(c.vars.Err, c.keywords.Err, err)
 		}
 	}
 	env, err := a.environment()
@@ -113,11 +108,10 @@ func (a *attempt) environment() ([]string, error) {
 	var env []string
 	for _, setting := range a.task.Environment {
 		k := vars.Keywords{Renderer: a.renderer}
-		dicts := k.List(setting)
-		// A play's environment often uses facts, which gathering can't have yet.
-		if jinja.IsUndefined(k.Err) && a.task.Action.Name == "setup" {
-			continue
+		if a.task.Action.Name == "setup" {
+			setting.Value = a.withoutUndefined(setting.Value)
 		}
+		dicts := k.List(setting)
 		for _, each := range dicts {
 			if each == "" {
 				continue
@@ -134,4 +128,24 @@ func (a *attempt) environment() ([]string, error) {
 		}
 	}
 	return env, nil
+}
+
+// withoutUndefined drops what an environment takes from facts, which gathering can't have yet.
+func (a *attempt) withoutUndefined(raw value.Value) value.Value {
+	undefined := func(v value.Value) bool {
+		_, err := a.renderer.Resolve(v)
+		return jinja.IsUndefined(err)
+	}
+	if !undefined(raw) {
+		return raw
+	}
+	kept := value.NewDict(0)
+	if written, isDict := raw.(*value.Dict); isDict {
+		for name, v := range written.All() {
+			if !undefined(v) {
+				kept.Set(name, v)
+			}
+		}
+	}
+	return kept
 }

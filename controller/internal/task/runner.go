@@ -79,6 +79,8 @@ type Outcome struct {
 type Learned struct {
 	actions.Learned
 	Delegate *vars.Host
+	// Authored names the variables of Set that hold only what the user wrote.
+	Authored []string
 }
 
 // Include is a dynamic include that a host has asked for.
@@ -141,6 +143,9 @@ func (e *execution) open(ctx context.Context) (err error) {
 	}
 	e.scope.Push(e.own, true)
 	e.renderer = e.Store.Env.Renderer(e.scope.Bind(ctx), e.scope)
+	if e.Task.DelegateTo.IsSet() {
+		e.scope.DelegateWith(func() *vars.Delegate { return e.findDelegate(ctx) })
+	}
 	return nil
 }
 

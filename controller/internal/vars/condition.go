@@ -68,6 +68,9 @@ func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos value.Pos) (u
 // All is FirstUnmet for the conditions of a keyword.
 func (s *Scope) All(r *jinja.Renderer, conditions []playbook.Condition) (unmet playbook.Condition, holds bool, err error) {
 	for _, condition := range conditions {
+		if !condition.IsSet() {
+			continue // A dash with nothing after it.
+		}
 		if unmet, holds, err = s.FirstUnmet(r, condition.Value, condition.Pos); !holds {
 			return unmet, false, err
 		}

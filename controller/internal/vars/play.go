@@ -98,7 +98,7 @@ func (p *Play) SetHosts(all, alive, batch []string) {
 // Scope is the variables of a task on a host. Either may be nil: a play's
 // keywords see no host. loops holds the loop variables of the includes around the task.
 func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops []Layer) (*Scope, error) {
-	parts := stacking{dir: p.play.Dir, public: p.publicFor(host), play: p.own, magic: []*value.Dict{p.about, p.hosts.Load(), nil}}
+	parts := stacking{dir: p.play.Dir, public: p.publicFor(host), play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
 	if host != nil {
 		if parts.listed, parts.learned = host.snapshot(p.play.Dir); parts.listed.err != nil {
 			return nil, parts.listed.err
@@ -111,7 +111,7 @@ func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops
 		}
 	}
 	if task != nil {
-		parts.task, parts.params, parts.loops, parts.magic[2] = task.Vars, task.IncludeParams, loops, p.magicOf(task)
+		parts.task, parts.params, parts.loops, parts.magic[1] = task.Vars, task.IncludeParams, loops, p.magicOf(task)
 		if task.Role != nil {
 			parts.role = task.Role.Layers()
 		}

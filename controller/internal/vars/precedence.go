@@ -15,7 +15,8 @@ type stacking struct {
 	play         []Layer
 	task         []playbook.Layer
 	params       []playbook.Layer
-	loops        []Layer // The loop variables of the includes around the task.
+	loops        []Layer     // The loop variables of the includes around the task.
+	hosts        *value.Dict // ansible_play_hosts and its kin.
 	magic        []*value.Dict
 }
 
@@ -40,14 +41,16 @@ func (s *Store) stack(parts stacking) *Scope {
 	scope.addAll(parts.role.Vars)
 	scope.addAll(parts.task)
 	scope.add("include_vars", learned.included, false)
-	scope.add("set_fact or register", learned.set, true)
+	scope.layers = append(scope.layers, Layer{Label: "set_fact or register", Vars: learned.set, Data: true, authored: learned.authored})
 	scope.addAll(parts.role.Params)
 	scope.addAll(parts.params)
 	scope.layers = append(scope.layers, parts.loops...)
 	scope.layers = append(scope.layers, s.Extra...)
 	scope.add(magicLabel, s.Run, false)
 	scope.add(magicLabel, value.DictOf("playbook_dir", parts.dir), false)
-	scope.add(magicLabel, parts.listed.identity, false)
+	// add_host and group_by make the names of hosts and groups out of what hosts say.
+	scope.add(magicLabel, parts.listed.identity, true)
+	scope.add(magicLabel, parts.hosts, true)
 	for _, magic := range parts.magic {
 		scope.add(magicLabel, magic, false)
 	}

@@ -1,7 +1,6 @@
 package vars
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
@@ -15,7 +14,12 @@ type Layer struct {
 	Vars  *value.Dict
 	// Data marks values that may have come from a host.
 	Data bool
+
+	// authored names the variables of a Data layer that hold only what the user wrote.
+	authored map[string]bool
 }
+
+func (l *Layer) holdsData(name string) bool { return l.Data && !l.authored[name] }
 
 // Scope is a stack of layers, lowest first. It belongs to one goroutine.
 type Scope struct {
@@ -24,7 +28,8 @@ type Scope struct {
 	layers []Layer
 	task   *playbook.Task // Or nil.
 	// reading is nil in a scope that goroutines share.
-	reading *reading
+	reading      *reading
+	findDelegate func() *Delegate
 }
 
 const (
@@ -34,7 +39,7 @@ const (
 
 func (s *Scope) add(label string, vars *value.Dict, data bool) {
 	if vars.Len() > 0 {
-		s.layers = append(s.layers, Layer{label, vars, data})
+		s.layers = append(s.layers, Layer{Label: label, Vars: vars, Data: data})
 	}
 }
 
@@ -48,7 +53,7 @@ func (s *Scope) addAll(layers []playbook.Layer) {
 // them and all that was pushed later. The caller may go on changing vars.
 func (s *Scope) Push(vars *value.Dict, data bool) (pop func()) {
 	height := len(s.layers)
-	s.layers = append(s.layers, Layer{taskLabel, vars, data})
+	s.layers = append(s.layers, Layer{Label: taskLabel, Vars: vars, Data: data})
 	return func() { s.layers = s.layers[:height] }
 }
 
@@ -59,6 +64,7 @@ func (s *Scope) Var(name string) (value.Value, bool) {
 	}
 	switch name {
 	case "groups":
+		s.noteData()
 		return s.store.Inventory.Groups(), true
 	case "hostvars":
 		s.noteData()
@@ -67,35 +73,12 @@ func (s *Scope) Var(name string) (value.Value, bool) {
 	return s.implied(name)
 }
 
-// implied gives a task's connection variables where the user has set none.
-func (s *Scope) implied(name string) (value.Value, bool) {
-	if s.task == nil {
-		return nil, false
-	}
-	switch name {
-	case "ansible_host", "ansible_ssh_host":
-		if v, ok := s.Explicit("ansible_host"); ok {
-			return v, true
-		}
-		return s.Explicit("inventory_hostname")
-	case "ansible_connection":
-		return cmp.Or[value.Value](s.task.Connection.Value, s.store.Config.Transport), true
-	case "ansible_user", "ansible_ssh_user":
-		if v, ok := s.Explicit("ansible_user"); ok {
-			return v, true
-		}
-		user := cmp.Or[value.Value](s.task.RemoteUser.Value, s.store.Config.RemoteUser)
-		return user, user != ""
-	}
-	return nil, false
-}
-
 // Explicit is Var for what a layer sets.
 func (s *Scope) Explicit(name string) (value.Value, bool) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		layer := &s.layers[i]
 		if v, ok := layer.Vars.Get(name); ok {
-			if layer.Data {
+			if layer.holdsData(name) {
 				s.noteData()
 			}
 			if _, isDict := v.(*value.Dict); isDict && layer.Label != taskLabel && s.store.Config.MergeHashes() {
@@ -110,7 +93,7 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 func (s *Scope) mergedVar(name string) (result value.Value) {
 	for _, layer := range s.layers {
 		if v, ok := layer.Vars.Get(name); ok {
-			if layer.Data {
+			if layer.holdsData(name) {
 				s.noteData()
 			}
 			result = merged(result, v)

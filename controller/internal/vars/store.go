@@ -3,6 +3,7 @@
 package vars
 
 import (
+	"maps"
 	"strings"
 	"sync"
 
@@ -67,7 +68,8 @@ type learned struct {
 	facts    *value.Dict // As modules return them, most with ansible_ in front.
 	named    *value.Dict // Holds only ansible_facts, whose keys have no such prefix.
 	included *value.Dict
-	set      *value.Dict // By set_fact and register.
+	set      *value.Dict     // By set_fact and register.
+	authored map[string]bool // Those of set that hold only what the user wrote.
 }
 
 // listed is what the inventory says of a host, for one playbook folder.
@@ -119,9 +121,20 @@ func (h *Host) change(edit func(*learned)) *learned {
 	return &next
 }
 
-// Set records variables from set_fact or register.
-func (h *Host) Set(vars *value.Dict) {
-	h.change(func(l *learned) { l.set = source.Combine(l.set, vars, false) })
+// Set records variables from set_fact or register. authored names those that hold only what the user wrote.
+func (h *Host) Set(vars *value.Dict, authored ...string) {
+	h.change(func(l *learned) {
+		l.set, l.authored = source.Combine(l.set, vars, false), maps.Clone(l.authored)
+		for name := range vars.All() {
+			delete(l.authored, value.Str(name))
+		}
+		if l.authored == nil && len(authored) > 0 {
+			l.authored = make(map[string]bool, len(authored))
+		}
+		for _, name := range authored {
+			l.authored[name] = true
+		}
+	})
 }
 
 // Include records variables from include_vars.
