@@ -7,12 +7,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -31,7 +35,9 @@ func Open(t testing.TB) *Tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testkit.NeedProgram(t, "chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"), chromedp.WSURLReadTimeout(proc.Patience))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"), chromedp.StartTimeout(proc.Patience),
+		// The browser's own controls are pages too, and cost more to load than ours.
+		chromedp.Flag("disable-features", "Translate,InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	var listening sync.WaitGroup
@@ -123,6 +129,17 @@ func (b *Tab) See(selector, pattern string) (text string) {
 		b.t.Fatalf("%s never showed %q, but %q, on this page:\n%s", selector, pattern, text, Eval[string](b, "document.body.innerText"))
 	}
 	return text
+}
+
+// Busy gives the processor time that the page's main thread has used so far.
+func (b *Tab) Busy() time.Duration {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{})
+	proc.Must(b.t, err)
+	got, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
+	proc.Must(b.t, err)
+	at := slices.IndexFunc(got.Metrics, func(m *performance.Metric) bool { return m.Name == "ThreadTime" })
+	return time.Duration(got.Metrics[at].Value * float64(time.Second))
 }
 
 // Shoot saves the page in light and in dark, if DROVER_SCREENSHOTS names a folder for that.

@@ -110,7 +110,7 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
 	b.Go(s.url + "/jobs?state=lost")
 	b.See("#listing", "No job")
 	b.Click("nav [href='/hosts']")
-	b.See("tbody", `(?s)^reachable\s+h1\s+127.0.0.1:\d+\s+\S*\d\.\d.* in \d+ \w+\s+reachable\s+h2`)
+	b.See("tbody", `(?s)^reachable\s+h1\s+127.0.0.1:\d+\s+\S*\d\.\d.*\sin \d+ \w+\s+reachable\s+h2`)
 	b.Shoot("hosts")
 	b.Click("#narrow")
 	b.Press("h2")

@@ -45,9 +45,9 @@ func describe(job *controllerv1.Job) jobView {
 		Revision: job.GetRevision(), Cause: job.GetCause(), Created: stamp(job.GetCreated()), ExitCode: job.ExitCode,
 	}
 	if started := job.GetStarted(); started != nil && job.GetEnded() != nil {
-		view.Took = job.GetEnded().AsTime().Sub(started.AsTime()).Round(10 * time.Millisecond).String()
+		view.Took = lasting(job.GetEnded().AsTime().Sub(started.AsTime()))
 	} else if started != nil {
-		view.Took = max(0, time.Since(started.AsTime())).Round(time.Second).String()
+		view.Took = lasting(max(0, time.Since(started.AsTime())))
 	}
 	if p := job.GetPrompt(); p != nil {
 		view.Prompt = &promptView{ID: p.GetId(), Text: p.GetText(), Secret: p.GetSecret(), Timed: p.GetTimeout() != nil}
@@ -63,6 +63,17 @@ func (j jobView) ShortRevision() string {
 		return j.Revision
 	}
 	return strings.TrimSuffix(commit[:10]+"-"+mark, "-")
+}
+
+func lasting(d time.Duration) string {
+	switch seconds := int(d.Seconds()); {
+	case seconds < 60:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case seconds < 3600:
+		return fmt.Sprintf("%d min %d s", seconds/60, seconds%60)
+	default:
+		return fmt.Sprintf("%d h %d min", seconds/3600, seconds/60%60)
+	}
 }
 
 func stamp(t *timestamppb.Timestamp) string {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -172,6 +173,7 @@ func TestALargeGridDrawsOnlyWhatIsInView(t *testing.T) {
 	tab.Press("B077")
 	tab.See("[role=rowheader]", `^(web077\d.example.com\n?){10}$`)
 	tab.Press(kb.Backspace + kb.Backspace)
+	tab.See("[role=rowheader]", `web0001`)
 	if n := browser.Eval[int](tab, `document.querySelectorAll("*").length`); n > 2000 {
 		t.Errorf("the page has %d elements", n)
 	}
@@ -181,11 +183,18 @@ func TestALargeGridDrawsOnlyWhatIsInView(t *testing.T) {
 func BenchmarkLargeJob(b *testing.B) {
 	f := newFixture(b)
 	f.fill(1000, 100, 10)
+	busy := func() time.Duration {
+		var usage syscall.Rusage
+		proc.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
 	measure := func(name string, run func()) {
 		b.Run(name, func(b *testing.B) {
+			before := busy()
 			for b.Loop() {
 				run()
 			}
+			b.ReportMetric((busy()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 		})
 	}
 	const perTask = 1 + 12*1000
@@ -194,8 +203,9 @@ func BenchmarkLargeJob(b *testing.B) {
 	measure("search", func() { proc.Match(b, f.get("/search?q=part+7+of+step+50+on+WEB0500"), `"total":1}`) })
 
 	tab := f.browse()
+	busy = tab.Busy
 	const (
-		loaded = `new Promise(done => { const look = () => job.ariaBusy == "false" ? done(1) : setTimeout(look, 10); look() })`
+		loaded = `new Promise(done => job.ariaBusy == "false" ? done(1) : new MutationObserver(() => done(1)).observe(job, {attributes: true}))`
 		drawn  = `; new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(1))))`
 	)
 	tab.See("#failures", "1 of 1,000 hosts")

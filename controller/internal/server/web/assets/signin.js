@@ -2,7 +2,7 @@
 import { byId } from "./dom.js";
 
 function offerLink() {
-  if (!location.hash) return;
+  if (!/^#\w+$/.test(location.hash)) return;
   const form = byId("by-link");
   form.elements.link.value = location.hash.slice(1);
   history.replaceState(null, "", location.pathname + location.search);

@@ -2,7 +2,7 @@
 import { duration, el, refill } from "./dom.js";
 import { cellLink } from "./summary.js";
 
-const [listedTasks, listedHosts, slowTasks, maxSpans] = [150, 8, 3, 50];
+const [listedTasks, listedHosts, slowTasks, maxSpans] = [150, 5, 3, 50];
 
 const longestFirst = (a, b) => b.ms - a.ms;
 
