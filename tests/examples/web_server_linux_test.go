@@ -50,7 +50,7 @@ func BenchmarkWebServer(b *testing.B) {
 	network := host.Network
 	host.WriteFile("/root/.ssh/authorized_keys", []byte(network.Run("ssh-keygen -q -t ed25519 -N '' -f key; cat key.pub")), 0o600)
 	network.WriteFile("known_hosts", host.Address+" "+host.Run("cat /etc/ssh/ssh_host_ed25519_key.pub"))
-	network.WriteFile("hosts", "h1 ansible_host="+host.Address+" ansible_python_interpreter=/usr/bin/python3 mitogen_ssh_compression=false\n")
+	network.WriteFile("hosts", "h1 ansible_host="+host.Address+" ansible_user=root ansible_python_interpreter=/usr/bin/python3 mitogen_ssh_compression=false\n")
 	network.WriteFile("mitogen.cfg", fmt.Sprintf("[defaults]\nstrategy=mitogen_linear\nstrategy_plugins=%s\nprivate_key_file=%s/key\n"+
 		"[ssh_connection]\npipelining=true\nssh_args=-o UserKnownHostsFile=%[2]s/known_hosts\n", strategy, network.Dir))
 	drover := "drover play " + webServer(b)
