@@ -168,6 +168,15 @@ func TestWhatIsIssuedOrRevokedOnOneReplicaHoldsOnAll(t *testing.T) {
 	until(one.Dir, "drover run all --list-hosts", "hosts (2)")
 	until(one.With("DROVER_SERVER="), "drover run all --list-hosts", "hosts (2)")
 	c.Write("go", "")
+	one.Run(0, "drover jobs watch "+id)
+
+	// After a rotation on one replica, another serves clients and reaches hosts under the new CAs.
+	three.server.Signal(syscall.SIGTERM) // This one misses it all.
+	three.server.Exits(0)
+	one.With("DROVER_SERVER=").Run(0, "drover ca rotate begin && drover ca rotate finish")
+	until(one.With("DROVER_SERVER="+two.address), "drover run h1 -a 'echo hello'", "[h1] hello")
+	three.start()
+	one.With("DROVER_SERVER="+three.address).Run(0, "drover jobs list")
 }
 
 func TestReplicasThatStartTogetherMigrateOnceAndKeepToOneCA(t *testing.T) {

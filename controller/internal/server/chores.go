@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -32,7 +33,7 @@ func (s *Server) startChores(ctx context.Context) {
 		s.every(ctx, "clear away lost jobs", time.Duration(s.options.Lease), nil, func() error { return s.runner.Sweep(ctx) })
 	}
 	s.every(ctx, "call on the hosts", time.Duration(s.options.HostCheckInterval), patrolNow, func() error {
-		if err := hosts.ForgetRevoked(ctx); err != nil {
+		if err := errors.Join(s.db.share(ctx), hosts.ForgetRevoked(ctx)); err != nil {
 			return err
 		}
 		return hosts.Patrol(ctx)

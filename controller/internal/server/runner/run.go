@@ -104,7 +104,7 @@ func (r *run) persist(write func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(r.held, max(left, retryPause))
 		err := write(ctx)
 		cancel()
-		if err == nil || left <= 0 || r.held.Err() != nil || errors.Is(err, store.ErrNotHeld) || errors.Is(err, store.ErrDeadlock) || errors.Is(err, store.ErrNotFound) {
+		if err == nil || left <= 0 || r.held.Err() != nil || store.Final(err) {
 			return err
 		}
 		if !warned {

@@ -32,7 +32,7 @@ type Retry func(step func(context.Context) error) error
 
 type retryKey struct{}
 
-// WithRetry puts each step of ReadBlob and of a BlobWriter through retry, so that a transfer outlasts a database's restart.
+// WithRetry puts each step of ReadBlobs and of a BlobWriter through retry, so that a transfer outlasts a database's restart.
 func WithRetry(ctx context.Context, retry Retry) context.Context {
 	return context.WithValue(ctx, retryKey{}, retry)
 }
@@ -121,7 +121,7 @@ func (s *Store) ReadBlobs(ctx context.Context, blobs []Blob, send func([]byte) e
 func (s *Store) readTogether(ctx context.Context, ids []string, send func([]byte) error) error {
 	var p params
 	query, content := `SELECT blob_id, number, data FROM blob_parts WHERE blob_id IN `+p.list(ids)+` ORDER BY blob_id, number`, map[string][]byte{}
-	if err := s.read(ctx).each(func(rows *sql.Rows) error {
+	add := func(rows *sql.Rows) error {
 		var id string
 		var number int
 		var sealed sql.RawBytes
@@ -131,7 +131,8 @@ func (s *Store) readTogether(ctx context.Context, ids []string, send func([]byte
 		part, err := s.unseal(sealed, fmt.Sprint(id, "/", number))
 		content[id] = append(content[id], part...)
 		return err
-	}, query, p...); err != nil {
+	}
+	if err := attempt(ctx, func(ctx context.Context) error { clear(content); return s.read(ctx).each(add, query, p...) }); err != nil {
 		return err
 	}
 	var all []byte
@@ -167,16 +168,17 @@ func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) e
 
 // BlobWriter stores files one after another. Each counts only once it is whole and its hash is right.
 type BlobWriter struct {
-	store   *Store
-	owner   string
-	pending []func(session) error
-	size    int
+	store *Store
+	owner string
+	// The rows that wait for the next commit, and about how many bytes they have.
+	blobs, parts, files [][]any
+	size                int
 
-	id     string
-	want   []byte
-	sum    hash.Hash
-	left   int64
-	number int
+	id          string
+	want        []byte
+	sum         hash.Hash
+	whole, left int64
+	number      int
 }
 
 // NewBlobWriter stores content for an owner: a caller, or a job's id.
@@ -189,9 +191,8 @@ func (w *BlobWriter) Begin(ctx context.Context, sha []byte, size int64) error {
 	if w.left != 0 || size < 0 {
 		return ErrBadContent
 	}
-	id := rand.Text()
-	w.id, w.want, w.sum, w.left, w.number = id, sha, sha256.New(), size, 0
-	w.later(1024, `INSERT INTO blobs VALUES ($1, $2, '', $3, {now}) ON CONFLICT DO NOTHING`, id, w.owner, size)
+	w.id, w.want, w.sum, w.whole, w.left, w.number = rand.Text(), sha, sha256.New(), size, size, 0
+	w.size += 1024
 	return w.wrote(ctx)
 }
 
@@ -204,22 +205,20 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 		return ErrBadContent
 	}
 	w.sum.Write(part)
-	w.later(len(part), `INSERT INTO blob_parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number)))
+	w.parts = append(w.parts, []any{w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number))})
+	w.size += len(part)
 	w.number++
 	return w.wrote(ctx)
 }
 
-func (w *BlobWriter) later(size int, query string, args ...any) {
-	w.size += size
-	w.pending = append(w.pending, func(q session) error { return q.exec(query, args...) })
-}
+func (w *BlobWriter) row(hash string) []any { return []any{w.id, w.owner, hash, w.whole, clock{}} }
 
 func (w *BlobWriter) wrote(ctx context.Context) error {
 	if w.left == 0 {
 		if !bytes.Equal(w.sum.Sum(nil), w.want) {
 			return ErrBadContent
 		}
-		w.later(0, `UPDATE blobs SET hash = $1 WHERE id = $2`, hex.EncodeToString(w.want), w.id)
+		w.blobs = append(w.blobs, w.row(hex.EncodeToString(w.want)))
 	}
 	if w.size < writeBudget {
 		return nil
@@ -236,18 +235,17 @@ func (w *BlobWriter) Close(ctx context.Context) error {
 }
 
 func (w *BlobWriter) commit(ctx context.Context) error {
-	pending := w.pending
-	if w.pending, w.size = nil, 0; len(pending) == 0 {
+	blobs, parts, files := w.blobs, w.parts, w.files
+	if w.left > 0 { // The parts of an unfinished file need its row, which has no hash yet.
+		blobs = append(blobs, w.row(""))
+	}
+	if w.blobs, w.parts, w.files, w.size = nil, nil, nil, 0; len(blobs) == 0 {
 		return nil
 	}
 	return attempt(ctx, func(ctx context.Context) error {
 		return w.store.write(ctx, func(q session) error {
-			for _, statement := range pending {
-				if err := statement(q); err != nil {
-					return err
-				}
-			}
-			return nil
+			return errors.Join(q.insert("blobs", blobs, "(id) DO UPDATE SET hash = excluded.hash"),
+				q.insert("blob_parts", parts, "DO NOTHING"), q.insert("job_files", files, "DO NOTHING"))
 		})
 	})
 }
@@ -258,7 +256,7 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 	if err != nil {
 		return err
 	}
-	w.later(len(encoded), `INSERT INTO job_files VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, w.owner, number, encoded)
+	w.files, w.size = append(w.files, []any{w.owner, number, encoded}), w.size+len(encoded)
 	return w.Begin(ctx, file.GetSha256(), file.GetSize())
 }
 

@@ -23,12 +23,11 @@ func (s *Store) UseHosts(ctx context.Context, c Claim, hosts []string) error {
 }
 
 func (q session) useHosts(id string, hosts []string) error {
+	var rows [][]any
 	for _, host := range hosts {
-		if err := q.exec(`INSERT INTO job_hosts VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, text(host)); err != nil {
-			return err
-		}
+		rows = append(rows, []any{id, text(host)})
 	}
-	return nil
+	return q.insert("job_hosts", rows, "DO NOTHING")
 }
 
 // Lock takes all of the hosts until the job ends, or none and says who is in the way.
@@ -51,17 +50,14 @@ func (s *Store) Lock(ctx context.Context, c Claim, hosts []string) (blockers []B
 		if deadlock = table.leadsTo(id, blockers); deadlock {
 			return q.exec(`DELETE FROM host_locks WHERE job_id = $1 AND held = 0`, id)
 		}
+		var rows [][]any
 		for _, host := range hosts {
-			if table.holder[host] == id || len(blockers) > 0 && table.wants[id][host] {
-				continue
-			}
-			if err := q.exec(`INSERT INTO host_locks VALUES ($1, $2, $3) ON CONFLICT (job_id, host) DO UPDATE SET held = excluded.held`,
-				id, text(host), flag(len(blockers) == 0)); err != nil {
-				return err
+			if table.holder[host] != id && (len(blockers) == 0 || !table.wants[id][host]) {
+				rows = append(rows, []any{id, text(host), flag(len(blockers) == 0)})
 			}
 		}
-		if len(blockers) > 0 {
-			return nil
+		if err := q.insert("host_locks", rows, "(job_id, host) DO UPDATE SET held = excluded.held"); err != nil || len(blockers) > 0 {
+			return err
 		}
 		return q.useHosts(id, hosts)
 	})

@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// rowsAtOnce keeps a statement far below PostgreSQL's 65,535 arguments.
-const rowsAtOnce = 500
-
 // CopyTo adds all that a SQLite store holds to another store, in one transaction, and counts
 // the jobs. Both must have the same key. Rows that the other has already stay as they are.
 func (s *Store) CopyTo(ctx context.Context, to *Store) (jobs int, err error) {
@@ -42,18 +39,15 @@ func copyTable(from, to session, table string) error {
 		return err
 	}
 	names := `"` + strings.Join(columns, `", "`) + `"`
-	var args params
-	var tuples []string
+	var pending [][]any
 	var size int
-	flush := func() (err error) {
-		if len(tuples) > 0 {
-			err = to.exec(`INSERT INTO `+table+` (`+names+`) VALUES `+strings.Join(tuples, ", ")+` ON CONFLICT DO NOTHING`, args...)
-		}
-		args, tuples, size = nil, nil, 0
+	flush := func() error {
+		err := to.insert(table+" ("+names+")", pending, "DO NOTHING")
+		pending, size = nil, 0
 		return err
 	}
 	if err := from.each(func(rows *sql.Rows) error {
-		values, fields, marks := make([]any, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+		values, fields := make([]any, len(columns)), make([]any, len(columns))
 		for i := range fields {
 			fields[i] = &values[i]
 		}
@@ -64,12 +58,11 @@ func copyTable(from, to session, table string) error {
 			if data, ok := value.([]byte); ok {
 				size += len(data)
 				if data == nil {
-					value = []byte{} // SQLite's driver reads an empty blob as nil, which pgx writes as NULL.
+					values[i] = []byte{} // SQLite's driver reads an empty blob as nil, which pgx writes as NULL.
 				}
 			}
-			marks[i] = args.add(value)
 		}
-		if tuples = append(tuples, "("+strings.Join(marks, ", ")+")"); len(tuples) < rowsAtOnce && size < writeBudget {
+		if pending = append(pending, values); len(pending) < rowsAtOnce && size < writeBudget {
 			return nil
 		}
 		return flush()

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -74,6 +75,38 @@ func TestOneOfManyWinsATokenOrTheFleet(t *testing.T) {
 		hosts, err := s.Hosts(ctx)
 		if joined.Load() != 1 || saved.Load() != 1 || len(hosts) != 1 || !hosts[0].Joined || hosts[0].GetLabels()["role"] != "web" {
 			t.Errorf("%d joined and %d saved; the hosts are %v, %v", joined.Load(), saved.Load(), hosts, err)
+		}
+	})
+}
+
+func TestManyFilesAndLargeOnesSpanCommits(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, s *Store) {
+		ctx, w := t.Context(), s.NewBlobWriter("me")
+		var contents [][]byte
+		for i := range 3 * rowsAtOnce {
+			contents = append(contents, bytes.Repeat([]byte{byte(i)}, i))
+		}
+		contents[100] = bytes.Repeat([]byte("large"), writeBudget/2)
+		for _, content := range contents {
+			sum := sha256.Sum256(content)
+			must(t, w.Begin(ctx, sum[:], int64(len(content))))
+			for part := range slices.Chunk(content, 256<<10) {
+				must(t, w.Write(ctx, part))
+			}
+		}
+		must(t, w.Close(ctx))
+		blobs, err := s.Blobs(ctx, "me")
+		must(t, err)
+		var wanted []Blob
+		for _, content := range contents {
+			sum := sha256.Sum256(content)
+			wanted = append(wanted, blobs[string(sum[:])])
+		}
+		var got []byte
+		twice := func(step func(context.Context) error) error { return errors.Join(step(ctx), step(ctx)) }
+		must(t, s.ReadBlobs(WithRetry(ctx, twice), wanted, func(part []byte) error { got = append(got, part...); return nil }))
+		if len(blobs) != len(contents) || !bytes.Equal(got, slices.Concat(contents...)) {
+			t.Errorf("%d files and %d bytes came back", len(blobs), len(got))
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +31,11 @@ var (
 	// ErrNotHeld says that a job is no longer this runner's: it has ended, or been given up as lost.
 	ErrNotHeld = errors.New("the job is not held by this server")
 )
+
+// Final says whether an error is the store's answer, which trying again won't change.
+func Final(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNotHeld) || errors.Is(err, ErrDeadlock) || errors.Is(err, ErrOtherKey)
+}
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -193,6 +199,35 @@ func column[T any](q session, query string, args ...any) (values []T, err error)
 		return rows.Scan(&values[len(values)-1])
 	}, query, args...)
 	return values, err
+}
+
+// rowsAtOnce is how many rows share a statement. SQLite's driver binds long lists of arguments slowly.
+const rowsAtOnce = 64
+
+// clock stands for the database's clock in a row.
+type clock struct{}
+
+// insert adds rows with few round trips. No two of them may conflict with each other.
+func (q session) insert(into string, rows [][]any, onConflict string) error {
+	for chunk := range slices.Chunk(rows, rowsAtOnce) {
+		var p params
+		tuples := make([]string, len(chunk))
+		for i, row := range chunk {
+			marks := make([]string, len(row))
+			for j, value := range row {
+				if _, now := value.(clock); now {
+					marks[j] = "{now}"
+				} else {
+					marks[j] = p.add(value)
+				}
+			}
+			tuples[i] = "(" + strings.Join(marks, ", ") + ")"
+		}
+		if err := q.exec(`INSERT INTO `+into+` VALUES `+strings.Join(tuples, ", ")+` ON CONFLICT `+onConflict, p...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lock keeps out other transactions that take the same mutex.
