@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/safefile"
@@ -42,6 +43,9 @@ func newRequest(t *sdk.Task, a spec.HTTP, username string, timeout int) (webclie
 	}
 	if timeout <= 0 {
 		return request, fmt.Errorf("timeout must be at least 1 second, not %d", timeout)
+	}
+	if strings.HasPrefix(a.URL, "ftp://") {
+		return request, sdk.Decline("Drover does not speak FTP")
 	}
 	_, err := webclient.Parse(a.URL)
 	return request, err

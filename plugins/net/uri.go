@@ -118,7 +118,8 @@ func takeBody(ctx context.Context, t *sdk.Task, a spec.URI, attrs *fileops.Attrs
 	isJSON := strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json") || kind == "application/javascript" || kind == "application/json-rpc"
 	save := a.Dest != "" && slices.Contains(a.StatusCode, response.Status) && response.Status != http.StatusNotModified
 	fill := func(to io.Writer) error { return web.Save(ctx, t, response, to) }
-	if tooLarge := save && response.Size > maxContent; a.ReturnContent || isJSON && !tooLarge {
+	expectedError := !response.OK() && slices.Contains(a.StatusCode, response.Status)
+	if tooLarge := save && response.Size > maxContent; a.ReturnContent || isJSON && !tooLarge || expectedError {
 		body, err := response.ReadAll(maxContent)
 		if err != nil {
 			return fmt.Errorf("read the answer from %s: %w", response.URL, err)
@@ -127,6 +128,8 @@ func takeBody(ctx context.Context, t *sdk.Task, a spec.URI, attrs *fileops.Attrs
 		text := decodeText(body, params["charset"])
 		if a.ReturnContent {
 			result.Values.Set("content", text)
+		} else if expectedError && !isJSON {
+			result.Values.Set("body", text)
 		}
 		if parsed, err := spec.ParseJSON([]byte(text)); isJSON && err == nil {
 			result.Values.Set("json", parsed)

@@ -14,6 +14,8 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/drover-project/drover/internal/safefile"
 	"github.com/drover-project/drover/internal/webclient"
@@ -61,18 +63,22 @@ func encodeBody(body any, format string) ([]byte, error) {
 	}
 	switch format {
 	case "json":
-		return appendSpacedJSON(nil, body), nil
+		return appendPythonJSON(nil, body), nil
 	case "form-urlencoded":
 		return encodeForm(body)
 	}
 	return nil, errors.New("body is not text; set body_format to json or form-urlencoded to have it encoded")
 }
 
-// appendSpacedJSON spaces JSON as Python does, since a body may be signed or compared as text.
-func appendSpacedJSON(dst []byte, value any) []byte {
+// appendPythonJSON writes JSON as Python does, since a body may be signed or compared as text.
+func appendPythonJSON(dst []byte, value any) []byte {
 	quoted, escaped := false, false
-	for _, c := range spec.AppendJSON(nil, value) {
-		dst = append(dst, c)
+	for _, c := range utf16.Encode([]rune(string(spec.AppendJSON(nil, value)))) {
+		if c >= utf8.RuneSelf {
+			dst = fmt.Appendf(dst, `\u%04x`, c)
+			continue
+		}
+		dst = append(dst, byte(c))
 		switch {
 		case escaped:
 			escaped = false

@@ -27,9 +27,6 @@ type Package struct {
 	State string   `arg:"state" doc:"present, absent, latest, or another state of the manager's."`
 }
 
-// OtherManager is the return value that names a host's package manager if no native module runs it.
-const OtherManager = "pkg_mgr"
-
 // PackageFacts holds the arguments of package_facts.
 type PackageFacts struct {
 	Manager  []string `arg:"manager" default:"auto" doc:"The managers to ask: auto, apt, or rpm and its aliases dnf, dnf5, yum and zypper."`

@@ -7,8 +7,8 @@ type Apt struct {
 	Deb     Path     `arg:"deb" doc:"A .deb file on the host, or its URL, to install with its dependencies."`
 	Upgrade string   `arg:"upgrade" default:"no" choices:"dist,full,no,safe,yes" doc:"Upgrade everything; dist and full may also remove packages."`
 
-	UpdateCache    *bool `arg:"update_cache" alias:"update-cache" doc:"Refresh the lists of packages first."`
-	CacheValidTime int   `arg:"cache_valid_time" doc:"Refresh them only if they are older than this many seconds."`
+	UpdateCache    bool `arg:"update_cache" alias:"update-cache" doc:"Refresh the lists of packages first."`
+	CacheValidTime int  `arg:"cache_valid_time" doc:"Refresh them only if they are older than this many seconds."`
 	AptRetries
 
 	DefaultRelease    string `arg:"default_release" alias:"default-release" doc:"The release to prefer, as for apt-get -t."`

@@ -90,10 +90,7 @@ func (a *apt) run(ctx context.Context) (err error) {
 }
 
 func (a *apt) wantsRefresh() bool {
-	if a.UpdateCache != nil {
-		return *a.UpdateCache || a.CacheValidTime > 0
-	}
-	return a.CacheValidTime > 0
+	return a.UpdateCache || a.CacheValidTime > 0
 }
 
 // refresh reports whether the lists changed.

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/plugins/packages/pgp"
 	"github.com/drover-project/drover/plugins/packages/tool"
 	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/sdk/web"
 	"github.com/drover-project/drover/plugins/spec"
 )
@@ -26,14 +27,13 @@ func planDeb822(ctx context.Context, t *sdk.Task, a spec.Deb822Repository) (plan
 	}
 	dest, keyBase := filepath.Join(sourcesDir, slug+".sources"), filepath.Join(keyringsDir, slug)
 	plan.Values = sdk.NewValues("repo", nil, "dest", dest, "key_filename", nil)
+	plan.After = fileops.Describing(t, dest)
 	if a.State == "absent" {
+		plan.Values.Set("key_filename", keyBase+".gpg")
 		for _, path := range []string{dest, keyBase + ".asc", keyBase + ".gpg"} {
 			changes, err := tool.Remove(t, path)
 			if plan.Changes = append(plan.Changes, changes...); err != nil {
 				return plan, err
-			}
-			if changes != nil && path != dest {
-				plan.Values.Set("key_filename", path)
 			}
 		}
 		return plan, nil

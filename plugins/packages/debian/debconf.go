@@ -93,13 +93,13 @@ func (found *answers) holds(question, vtype, answer string) bool {
 	case "boolean":
 		current = strings.ToLower(current)
 	case "multiselect":
-		current, answer = choiceList(strings.Split(current, ",")), choiceList(strings.Split(answer, ","))
+		current, answer = sortedChoices(current), sortedChoices(answer)
 	}
 	return known && current == answer
 }
 
-func choiceList(choices []string) string {
-	return strings.Join(slices.Sorted(slices.Values(tool.Names(choices))), ", ")
+func sortedChoices(answer string) string {
+	return strings.Join(slices.Sorted(slices.Values(tool.Names(strings.Split(answer, ",")))), ", ")
 }
 
 func answerText(a spec.Debconf) (string, error) {
@@ -109,7 +109,7 @@ func answerText(a spec.Debconf) (string, error) {
 		for i, item := range items {
 			choices[i] = spec.Text(item)
 		}
-		answer = choiceList(choices)
+		answer = strings.Join(choices, ", ")
 	} else if a.VType == "boolean" || a.VType == "seen" {
 		answer = strings.ToLower(answer)
 	}
@@ -134,7 +134,8 @@ func planDebconf(ctx context.Context, t *sdk.Task, a spec.Debconf) (plan sdk.Pla
 	if a.VType == "password" {
 		after.Set(a.Question, passwordOmitted)
 	}
-	plan.Values.Update(sdk.NewValues("current", after, "previous", before))
+	found.shown.Update(before)
+	plan.Values.Update(sdk.NewValues("current", after, "previous", found.shown))
 	argv := append([]string{"debconf-set-selections"}, tool.Flags(map[string]bool{"--unseen": a.Unseen})...)
 	plan.Changes = []sdk.Change{{
 		Diff: func() sdk.Diff { return sdk.Diff{Before: before, After: after} },

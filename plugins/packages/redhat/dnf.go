@@ -203,7 +203,14 @@ func (d *dnf) upgrade(ctx context.Context, names []string) error {
 
 func (d *dnf) remove(ctx context.Context) error {
 	installed, missing, err := d.sort(ctx)
-	if installed = append(installed, slices.DeleteFunc(missing, func(name string) bool { return !isSet(name) })...); err == nil && len(installed) > 0 {
+	for _, name := range missing {
+		if isSet(name) {
+			installed = append(installed, name)
+		} else {
+			d.results = append(d.results, "No match for argument: "+name)
+		}
+	}
+	if err == nil && len(installed) > 0 {
 		err = d.transact(ctx, "remove", installed...)
 	}
 	if err == nil && d.Autoremove {

@@ -2,10 +2,10 @@
 package redhat
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/plugins/packages/tool"
@@ -84,14 +84,9 @@ func Installed(ctx context.Context, t *sdk.Task) (packages []sdk.Values, _ error
 	}
 	builds, err := database{t, "/"}.builds(ctx, "--all")
 	for _, b := range builds {
-		p := sdk.NewValues("name", b.name, "version", b.version, "release", b.release, "epoch", nil, "arch", nil, "source", "rpm")
-		if epoch, err := strconv.Atoi(b.epoch); err == nil {
-			p.Set("epoch", epoch)
-		}
-		if b.arch != "" {
-			p.Set("arch", b.arch)
-		}
-		packages = append(packages, p)
+		// Ansible gives every field as text, a missing one too.
+		packages = append(packages, sdk.NewValues("name", b.name, "version", b.version, "release", b.release,
+			"epoch", cmp.Or(b.epoch, "None"), "arch", cmp.Or(b.arch, "None"), "source", "rpm"))
 	}
 	return packages, err
 }

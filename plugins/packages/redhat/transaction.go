@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (d *dnf) command(ctx context.Context, changes bool, verb string, args ...st
 	command := sdk.Command{Argv: slices.Concat([]string{"dnf", answer}, d.options(), []string{verb}, args), Env: tool.Env()}
 	for deadline := time.Now().Add(time.Duration(d.LockTimeout) * time.Second); ; {
 		if changes {
-			exit, err = tool.Transact(ctx, d.task, command)
+			exit, err = tool.TransactShowing(ctx, d.task, command, io.Discard) // See failure for why.
 		} else {
 			exit, err = d.task.Run(ctx, command)
 		}
@@ -86,7 +87,9 @@ func failure(exit sdk.Exit) error {
 	if unknown != nil {
 		return sdk.Fail("Failed to install some of the specified packages", "failures", unknown)
 	}
-	return sdk.Fail(fmt.Sprintf("dnf exited with status %d: %s", exit.Code, bytes.TrimSpace(exit.Stderr)), "failures", []string{})
+	// What follows the repository's name is all its settings, passwords included.
+	cause, _, _ := bytes.Cut(exit.Stderr, []byte("\nbandwidth: "))
+	return sdk.Fail(fmt.Sprintf("dnf exited with status %d: %s", exit.Code, bytes.TrimSpace(cause)), "failures", []string{})
 }
 
 // step is one row of dnf's table of what it will do.

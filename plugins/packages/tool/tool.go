@@ -35,8 +35,13 @@ func Query(ctx context.Context, t *sdk.Task, argv ...string) (string, error) {
 
 // Transact runs a command that a cancel must not cut short. Its output is shown live, and returned too.
 func Transact(ctx context.Context, t *sdk.Task, command sdk.Command) (sdk.Exit, error) {
+	return TransactShowing(ctx, t, command, t.Stderr())
+}
+
+// TransactShowing is Transact with another place to show the errors.
+func TransactShowing(ctx context.Context, t *sdk.Task, command sdk.Command, shown io.Writer) (sdk.Exit, error) {
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = io.MultiWriter(&stdout, t.Stdout()), io.MultiWriter(&stderr, t.Stderr())
+	command.Stdout, command.Stderr = io.MultiWriter(&stdout, t.Stdout()), io.MultiWriter(&stderr, shown)
 	command.Finish = true
 	exit, err := t.Run(ctx, command)
 	exit.Stdout, exit.Stderr = stdout.Bytes(), stderr.Bytes()
@@ -150,9 +155,9 @@ func (p Progress) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// NotNative is the failure that asks the controller to run Ansible's module for that manager instead.
+// NotNative hands the task to Ansible's module.
 func NotNative(manager string) error {
-	return sdk.Fail("Drover has no native module for the package manager "+manager, spec.OtherManager, manager)
+	return sdk.Decline("Drover has no native module for the package manager " + manager)
 }
 
 // Flags lists the options that are on, in order.
