@@ -27,7 +27,11 @@ func parse(name, text string) (*Inventory, error) {
 	case "f.toml":
 		return inv, r.toml(text)
 	case "f.sh":
-		return inv, r.listing([]byte(text), nil)
+		top, err := r.object([]byte(text))
+		if err != nil {
+			return inv, err
+		}
+		return inv, r.listing(top, nil)
 	}
 	v, err := yaml.Parse([]byte(text), name)
 	if top, ok := v.(*value.Dict); ok {
