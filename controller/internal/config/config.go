@@ -137,7 +137,7 @@ type Config struct {
 	NoColor             bool     `name:"ANSIBLE_NOCOLOR" env:"$NO_COLOR,NOCOLOR"`
 	DeprecationWarnings bool     `name:"DEPRECATION_WARNINGS" default:"true"`
 
-	// Without effect, since there is no SSH and no sudo, but there for Get.
+	// Without effect, since there is no SSH, but there for Get.
 	HostKeyChecking bool   `name:"HOST_KEY_CHECKING" default:"true"`
 	Pipelining      bool   `name:"ANSIBLE_PIPELINING" ini:"connection.pipelining,pipelining"`
 	RemotePort      int    `name:"DEFAULT_REMOTE_PORT"`

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -87,7 +88,7 @@ func (b *batch) report(d *dispatch, h *host, outcome *task.Outcome) {
 	event := outcome.Event
 	event.Rescued = event.GetStatus() == eventsv1.Status_STATUS_FAILED && !event.GetIgnored() && d.at.rescuable
 	if event.GetRescued() {
-		h.Set(value.DictOf("ansible_failed_task", describeTask(d.task, d.title), "ansible_failed_result", outcome.Values))
+		h.Set(value.DictOf("ansible_failed_task", describeTask(d.task, d.title, cmp.Or(outcome.Args, d.task.Args)), "ansible_failed_result", outcome.Values))
 	}
 	b.count(d.task, h, event, outcome.Changed)
 	b.Events.Send(&eventsv1.Event{Host: h.Name, Task: d.id, Kind: &eventsv1.Event_Result{Result: event}})
@@ -137,7 +138,7 @@ func (b *batch) failHost(d *dispatch, h *host, err error) {
 }
 
 // describeTask is ansible_failed_task. What it holds of the playbook is text, never a template.
-func describeTask(t *playbook.Task, title string) *value.Dict {
+func describeTask(t *playbook.Task, title string, given *value.Dict) *value.Dict {
 	name := ""
 	if t.Name.IsSet() {
 		name = strings.TrimPrefix(title, t.Label(""))
@@ -149,8 +150,8 @@ func describeTask(t *playbook.Task, title string) *value.Dict {
 	for _, tag := range t.Tags {
 		tags.Append(value.Str(tag.Value))
 	}
-	args := value.NewDict(t.Args.Len())
-	for key, v := range t.Args.All() {
+	args := value.NewDict(given.Len())
+	for key, v := range given.All() {
 		if value.IsRaw(v) {
 			v = value.Str(v)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"sync"
 
@@ -28,12 +29,12 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 	r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
 	const noSudo = "the agent starts the task as the user itself, with no login shell or session"
 	unused := func(keyword string, setting playbook.Setting, fallback string) {
-		if c.text(setting, fallback, "ansible_"+keyword) != "" {
+		if text := c.text(setting, fallback, "ansible_"+keyword); text != "" && path.Base(text) != "sudo" {
 			a.Events.Warn(setting.Pos, keyword+" has no effect: "+noSudo)
 		}
 	}
 	unused("become_flags", a.task.BecomeFlags, a.Config.BecomeFlags)
-	unused("become_exe", a.task.BecomeExe, "")
+	unused("become_exe", a.task.BecomeExe, a.Config.BecomeExe)
 
 	pos := cmp.Or(c.variable("ansible_become_method").Pos, a.task.BecomeMethod.Pos)
 	switch method := config.ShortName(c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method")); method {

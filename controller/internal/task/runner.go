@@ -65,6 +65,8 @@ type Job struct {
 type Outcome struct {
 	// Values is what register stores.
 	Values *value.Dict
+	// Args is the rendered arguments, unless the task is a loop, has no_log or did not get so far.
+	Args *value.Dict
 	// Event is ready to send. It holds the status, and whether a failure is ignored.
 	Event *eventsv1.Result
 	// Changed may be set for a failure too.
@@ -116,6 +118,9 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 		last.cancelled = true
 	}
 	e.outcome.Values, e.outcome.Changed = value.Freeze(last.values), last.changed()
+	if !last.noLog {
+		e.outcome.Args = last.args
+	}
 	e.outcome.Event = last.describe(time.Since(start))
 	return &e.outcome
 }

@@ -142,12 +142,15 @@ func (p *Play) magicOf(task *playbook.Task) *value.Dict {
 		}
 		magic.Update(value.DictOf("role_name", role.Name, "ansible_role_name", role.FQCN, "role_path", role.Path,
 			"ansible_collection_name", collection, "role_uuid", role.Key))
-		if len(role.Parents) > 0 {
-			names, paths := value.NewList(), value.NewList()
-			for _, parent := range slices.Backward(role.Parents) {
+		names, paths, child := value.NewList(), value.NewList(), role
+		for _, parent := range slices.Backward(role.Parents) {
+			if !slices.Contains(parent.Dependencies, child) { // Only imports and includes count.
 				names.Append(parent.FQCN)
 				paths.Append(parent.Path)
 			}
+			child = parent
+		}
+		if names.Len() > 0 {
 			magic.Update(value.DictOf("ansible_parent_role_names", names, "ansible_parent_role_paths", paths))
 		}
 	}

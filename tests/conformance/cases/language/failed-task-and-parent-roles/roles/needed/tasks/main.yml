@@ -1,0 +1,1 @@
+- assert: {that: ansible_parent_role_names is undefined}
