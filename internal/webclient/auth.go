@@ -20,7 +20,7 @@ func basicAuth(user *url.Userinfo) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 }
 
-// answerChallenge returns the Authorization header that a 401 asks for, or nothing if it offers neither Digest nor Basic.
+// answerChallenge returns the Authorization header that a 401 asks for, or nothing if it wants a scheme other than Digest or Basic.
 func answerChallenge(challenges []string, user *url.Userinfo, method, uri string) string {
 	for _, challenge := range challenges {
 		if scheme, terms, _ := strings.Cut(challenge, " "); strings.EqualFold(scheme, "Digest") {
@@ -29,7 +29,7 @@ func answerChallenge(challenges []string, user *url.Userinfo, method, uri string
 			}
 		}
 	}
-	if strings.Contains(strings.ToLower(strings.Join(challenges, ",")), "basic") {
+	if len(challenges) == 0 || strings.Contains(strings.ToLower(strings.Join(challenges, ",")), "basic") {
 		return basicAuth(user)
 	}
 	return ""
