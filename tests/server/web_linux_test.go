@@ -49,10 +49,8 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
       shell: echo holding; until [ -e {{ dir }}/go ]; do sleep 0.02; done; printf 'Need'; sleep 0.05; echo le on {{ inventory_hostname }}
     - name: Check
       shell: echo disk full >&2; [ {{ inventory_hostname }} = h1 ]
-    - name: Last
-      debug: {msg: "{{ item }}"}
-      loop: [one, two]
-`, "h1.conf", "old line\n")
+    - include_tasks: last.yml
+`, "last.yml", `[{name: Last, debug: {msg: "{{ item }}"}, loop: [one, two]}]`, "h1.conf", "old line\n")
 	b := browser.Open(t)
 	client := s.Start(play + "site.yml --stream --diff")
 	id := client.Await(`^job (\w+) on `)
@@ -74,7 +72,7 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
 	s.connect()
 	b.See("#state", "^failed$")
 	b.See("#connection", "^$")
-	b.See("#legend", `2 hosts, 4 tasks\s+1 failed\s+5 changed\s+1 ok$`)
+	b.See("#legend", `2 hosts, 5 tasks\s+1 failed\s+5 changed\s+2 ok$`)
 	b.See("#cell pre", `^holding\nNeedle on h1\s*$`)
 
 	// The failure comes first, and the keys reach every cell and view.
@@ -85,6 +83,8 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
 	b.Press(kb.ArrowDown + kb.End)
 	b.See("#cell", `(?s)h1 › Last.*one.*two`)
 	b.Shoot("loop")
+	b.Press(kb.ArrowLeft)
+	b.See("#cell", `(?s)^ok.*Included.*last.yml`)
 	b.Press(kb.Home + kb.Enter)
 	b.See("#cell:focus del", "-old line")
 	b.See("#cell ins", `\+new line`)

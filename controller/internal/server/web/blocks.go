@@ -35,6 +35,8 @@ func blocksOf(e *eventsv1.Event, streamed bool) []block {
 		return resultBlocks(kind.Result, streamed)
 	case *eventsv1.Event_Retry:
 		return []block{{"note", fmt.Sprintf("Attempt %d failed", kind.Retry.GetAttempt()), kind.Retry.GetCause()}}
+	case *eventsv1.Event_Included:
+		return []block{{"note", strings.TrimSpace("Included " + kind.Included.GetItem()), kind.Included.GetName()}}
 	case *eventsv1.Event_Notice:
 		return []block{{"note", "Notice", noticeText(kind.Notice)}}
 	}

@@ -24,7 +24,7 @@ type cellReader interface {
 	event(e *eventsv1.Event, blocks []block)
 }
 
-// readCell starts at the offset of the task's start, which the browser knows, and stops at the host's result.
+// readCell starts at the offset of the task's start, which the browser knows, and stops at the host's result or next task.
 func (s *Site) readCell(v *visit, reader cellReader) error {
 	task, err := v.number("task", 32)
 	if err != nil {
@@ -34,18 +34,21 @@ func (s *Site) readCell(v *visit, reader cellReader) error {
 	if err != nil {
 		return err
 	}
-	host, streamed := v.URL.Query().Get("host"), false
+	host, begun, streamed := v.URL.Query().Get("host"), false, false
 	return s.scan(v.Context(), v, from, func(g *glance) error {
-		if g.task != uint32(task) || string(g.host) != host {
+		ofHost, ofTask := string(g.host) == host, g.task == uint32(task)
+		if begun && ofHost && !ofTask && g.task != 0 {
+			return errEnough
+		} else if !ofTask || !ofHost && len(g.host) > 0 {
 			return nil
 		}
-		if g.isOutput {
+		if begun = begun || ofHost; g.isOutput {
 			streamed = true
 			reader.output(g.stderr, g.output)
 			return nil
 		}
 		e, err := g.decode()
-		if err != nil {
+		if err != nil || !ofHost && !slices.Contains(e.GetIncluded().GetHosts(), host) {
 			return err
 		}
 		reader.event(e, blocksOf(e, streamed))

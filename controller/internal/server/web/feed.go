@@ -74,6 +74,8 @@ func rowOf(e *eventsv1.Event) row {
 			r = append(r, plain(report.Gist(result)))
 		}
 		return r
+	case *eventsv1.Event_Included: // An include that succeeds has no result.
+		return row{"included", at, e.GetTask(), append([]string{}, kind.Included.GetHosts()...)}
 	case *eventsv1.Event_Notice:
 		level := strings.ToLower(strings.TrimPrefix(kind.Notice.GetLevel().String(), "LEVEL_"))
 		return row{"notice", at, level, e.GetHost(), noticeText(kind.Notice)}

@@ -7,6 +7,7 @@ const [narrowest, wordsFit, widest] = [28, 88, 150];
 const overhang = 115;
 
 const clamp = (n, low, high) => Math.max(low, Math.min(high, n));
+const withoutRole = (name) => name.replace(/^\S+ : /, "");
 
 // Pool keeps the elements that each drawing asks for, and removes the others.
 class Pool {
@@ -96,7 +97,7 @@ export class Grid {
     this.#sort();
     const columns = this.run.columns.length;
     const atEnd = element.scrollLeft + element.clientWidth >= element.scrollWidth - 2;
-    const names = clamp(this.#longestName * 8.5 + 24, 70, element.clientWidth / 3);
+    const names = clamp(this.#longestName * 9.6 + 24, 70, element.clientWidth / 3);
     const slanted = (element.clientWidth - names - 12) / columns < wordsFit;
     const spare = slanted ? overhang : 12;
     const width = Math.floor(clamp((element.clientWidth - names - spare) / columns, narrowest, widest));
@@ -118,7 +119,7 @@ export class Grid {
     const first = (offset, step, before) => Math.max(0, Math.floor(offset / step) - before);
     const columns = this.run.columns.slice(first(scrollLeft, width, 4), (scrollLeft + clientWidth - names) / width + 3);
     for (const column of columns) {
-      const heading = this.#headings.get(column, () => el("div", { role: "columnheader", title: column.name, "aria-colindex": column.index + 2 }, column.name));
+      const heading = this.#headings.get(column, () => el("div", { role: "columnheader", title: column.name, "aria-colindex": column.index + 2 }, withoutRole(column.name)));
       heading.style.left = `${names + column.index * width}px`;
       heading.classList.toggle("chosen", column.index === this.#chosen?.column);
     }

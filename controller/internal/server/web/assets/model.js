@@ -62,6 +62,12 @@ export class Run {
       cell.task.end = at;
       this.#settle(cell, state);
     },
+    included: (at, task, hosts) => {
+      for (const host of hosts) {
+        const cell = this.#cell(task, host, at);
+        if (cell && !isFailure(cell)) this.#kinds.result(at, task, host, "ok", 0);
+      }
+    },
     notice: (at, level, host, text) => {
       const notice = { level, text: host ? `${host}: ${text}` : text };
       if (level === "error" && this.errors.length < 20) this.errors.push(notice);
