@@ -90,7 +90,7 @@ func TestThreeHundredJobsEndOnceThroughAKillAFreezeAndADatabaseCrash(t *testing.
 	watchers.Wait()
 
 	runs, logs := map[string]int{}, firstLife+killed.server.Output()+frozen.server.Output()+alive.server.Output()
-	for _, n := range strings.Fields(c.Read("count")) {
+	for n := range strings.FieldsSeq(c.Read("count")) {
 		runs[n]++
 	}
 	lost := 0
