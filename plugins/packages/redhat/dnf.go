@@ -130,7 +130,8 @@ func (d *dnf) sort(ctx context.Context) (installed, missing []string, _ error) {
 			exit, err := d.command(ctx, false, "repoquery", "--quiet", "--installed", "--whatprovides", name)
 			if err != nil {
 				return nil, nil, err
-			} else if strings.TrimSpace(string(exit.Stdout)) == "" {
+			}
+			if strings.TrimSpace(string(exit.Stdout)) == "" {
 				missing = append(missing, name)
 			} else {
 				installed = append(installed, name)
