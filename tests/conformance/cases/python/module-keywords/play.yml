@@ -8,13 +8,14 @@
     - {probe: {}, register: third}
     - {no_check: {}, check_mode: true, register: unchecked}
     - {probe: {fail: true}, register: failing, ignore_errors: true}
+    - {shell: "cat {{ d }}/unclosed && test -d {{ d }}/unclosed.exit", changed_when: false, register: left}
     - assert:
         that:
           - first.shade == 'dark' and second.shade is none and first.echo == '<********>'
           - first.seen == [none, none, false] and second.seen == first.seen and third.seen == first.seen
           - second.check and not third.check and second.diff.after[0] == 'b' and not third.diff
           - third.stdout_lines == ['one', 'two'] and third.template | length == 11 and third.warnings == ['take care']
-          - lookup('file', d ~ '/unclosed') == 'written' and (d ~ '/unclosed.exit') is directory
+          - left.stdout == 'written'
           - unchecked is skipped and failing.msg == 'as asked' and failing.rc == 5
     - name: A package that is installed between two tasks is found
       environment: {PYTHONPATH: "{{ d }}/site"}

@@ -7,11 +7,12 @@
 - {round_trip: {path: "{{ d }}/blob"}, register: trip}
 - {round_trip: {path: "{{ d }}/other"}, delegate_to: h3, register: delegated}
 - {crash: {}, vars: {ports: {h1: 1}}, register: crashed, ignore_errors: true}
+- {slurp: {src: "{{ d }}/page"}, register: page}
 - assert:
     quiet: true
     that:
       - foreseen is changed and not absent_yet.stat.exists and first is changed and second is not changed and second.mode == '0640'
-      - lookup('file', d ~ '/page') == 'hello ' ~ inventory_hostname ~ ' added 3 h2 -'
+      - page.content | b64decode | trim == 'hello ' ~ inventory_hostname ~ ' added 3 h2 -'
       - skipped is skipped and 'src is needed' in refused.msg
       - trip.same and trip.status == 4 and trip.said == 'SHOUT' and trip.size == 512000 and trip.own == d ~ '/blob' and acted
       - delegated.same and (crashed is failed) == (inventory_hostname == 'h2')
