@@ -47,8 +47,10 @@ type Task struct {
 	// Hostname is the inventory name of the host that the task is for, even if delegated.
 	Hostname string
 	// Delegate is the name of the host that it is delegated to, if any.
-	Delegate           string
-	Check, Diff, NoLog bool
+	Delegate    string
+	Check, Diff bool
+	// NoLog may be set by the action too, to hide its result.
+	NoLog bool
 	// SearchPath is where the task's relative files are looked for; see source.Find.
 	SearchPath []string
 	// Vars renders with the task's variables.

@@ -33,6 +33,7 @@ func includeVars(_ context.Context, t *Task) (*value.Dict, error) {
 		}
 		loaded = source.Combine(existing, loaded, true)
 	}
+	t.NoLog = t.NoLog || slices.ContainsFunc(paths, t.Files.IsVault) // Masking passes over numbers and short words.
 	t.Learned.Included = value.Freeze(loaded)
 	return value.DictOf("ansible_facts", loaded, "ansible_included_var_files", value.ListOf(paths)), nil
 }

@@ -49,6 +49,7 @@ func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (*va
 		return nil, fmt.Errorf("the action plugin %s failed: %w", t.Action.Written, err)
 	}
 	result, _ := answer.(*value.Dict)
+	t.NoLog = t.NoLog || value.Truth(result.Value("_ansible_no_log"))
 	t.Show = value.Truth(result.Value("_ansible_verbose_always"))
 	for _, key := range result.Keys() {
 		if name := value.Str(key); strings.HasPrefix(name, "_ansible_") || name == "unreachable" {

@@ -48,6 +48,8 @@ type file struct {
 	info    fs.FileInfo
 	content func() ([]byte, error)
 	parsed  func() (value.Value, error)
+	// encrypted is known once content has been called.
+	encrypted bool
 }
 
 // NewLoader makes a Loader.
@@ -75,6 +77,15 @@ func (l *Loader) Bytes(path string) ([]byte, error) {
 		return nil, err
 	}
 	return f.content()
+}
+
+// IsVault reports whether a file can be read, and is encrypted as a whole.
+func (l *Loader) IsVault(path string) bool {
+	f, err := l.open(path)
+	if err == nil {
+		_, err = f.content()
+	}
+	return err == nil && f.encrypted
 }
 
 // Text is Bytes as a string.
@@ -130,13 +141,13 @@ func changed(before, now fs.FileInfo) bool {
 }
 
 func (l *Loader) newFile(path string, info fs.FileInfo) *file {
-	f, encrypted := &file{info: info}, false
+	f := &file{info: info}
 	f.content = sync.OnceValues(func() ([]byte, error) {
 		data, err := readFile(path, info.Size())
 		if err != nil {
 			return nil, readError(path, err)
 		}
-		if encrypted = vault.IsEncrypted(data); encrypted {
+		if f.encrypted = vault.IsEncrypted(data); f.encrypted {
 			data, err = l.Decrypt(data)
 		}
 		return data, value.At(value.Pos{File: path}, err)
@@ -147,7 +158,7 @@ func (l *Loader) newFile(path string, info fs.FileInfo) *file {
 			return nil, err
 		}
 		v, err := l.parser.Parse(Decode(data), path)
-		if encrypted {
+		if f.encrypted {
 			l.keepSecret(v)
 		}
 		return v, err

@@ -228,6 +228,7 @@ func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 	}
 	a.values, a.err = nil, nil
 	values, err := a.perform(ctx, t)
+	a.noLog = a.noLog || t.NoLog
 	if values == nil || ctx.Err() != nil && err != nil {
 		return value.At(a.task.Pos, err)
 	}
