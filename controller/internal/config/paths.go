@@ -13,10 +13,10 @@ func (c *Config) Paths() (all, content []*string) {
 		if !strings.HasPrefix(kind, "path") && !plugins {
 			continue
 		}
-		if one, ok := v.Addr().Interface().(*string); ok {
+		if one, ok := reflect.TypeAssert[*string](v.Addr()); ok {
 			all = append(all, one)
 		}
-		list, _ := v.Interface().([]string)
+		list, _ := reflect.TypeAssert[[]string](v)
 		for i := range list {
 			if all = append(all, &list[i]); plugins || kind == "pathspec" {
 				content = append(content, &list[i])

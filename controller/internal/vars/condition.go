@@ -1,6 +1,7 @@
 package vars
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/jinja"
@@ -26,13 +27,8 @@ func (s *Scope) Expression(r *jinja.Renderer, raw value.Value, pos value.Pos) (r
 
 func holdsText(v value.Value) bool {
 	items, _ := value.Sequence(v)
-	for _, item := range items {
-		if holdsText(item) {
-			return true
-		}
-	}
 	_, isText := v.(string)
-	return isText
+	return isText || slices.ContainsFunc(items, holdsText)
 }
 
 // FirstUnmet evaluates a condition or a list of them, and stops at the first that is false.
