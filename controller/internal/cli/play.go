@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -70,6 +71,7 @@ func (in *invocation) runHere(s session) error {
 	if err != nil {
 		return err
 	}
+	spareMemory(len(p.Inventory.Hosts()))
 	hosts, closeHosts := in.openFleet(p.Home, s.warn)
 	defer closeHosts()
 	deps.Fleet, deps.Prompter, deps.Events = hosts, console, console.Emit
@@ -93,6 +95,15 @@ func (in *invocation) openProject(s session) (*project, error) {
 	}
 	p.Home = home.InMemory(knownHosts(hosts), p.Home.IsLab(), nil)
 	return p, in.project.openOnServer(s.ctx, p, hosts, s.warn)
+}
+
+// spareMemory collects garbage sooner in a run with very many hosts, where open connections
+// are most of the heap, and letting that double would cost hundreds of megabytes.
+func spareMemory(hosts int) {
+	const many = 2000
+	if hosts > many && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 }
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
