@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -18,13 +19,26 @@ func setup(ctx context.Context, t *Task) (*value.Dict, error) {
 	return t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
 }
 
-// chosenPython is the host's ansible_python_interpreter, or empty if that is to be discovered.
+// chosenPython is the host's ansible_python_interpreter, else the setting interpreter_python.
+// It is empty if the interpreter is to be discovered.
 func (t *Task) chosenPython() string {
+	chosen := ""
 	if raw, ok := t.Scope.Var("ansible_python_interpreter"); ok {
-		// The setting may rest on facts that are still to come.
-		if python, err := t.Vars.Resolve(raw); err == nil && !strings.HasPrefix(value.Str(python), "auto") {
-			return value.Str(python)
+		// The variable may rest on facts that are still to come.
+		if python, err := t.Vars.Resolve(raw); err == nil {
+			chosen = value.Str(python)
 		}
+	} else if !t.OnImplicitLocalhost() {
+		chosen = t.Config.InterpreterPython
 	}
-	return ""
+	if strings.HasPrefix(chosen, "auto") {
+		return ""
+	}
+	return chosen
+}
+
+// OnImplicitLocalhost says whether the task runs on the localhost that no inventory lists.
+func (t *Task) OnImplicitLocalhost() bool {
+	host := t.Store.Inventory.Host(cmp.Or(t.Delegate, t.Hostname))
+	return host != nil && host.Implicit
 }

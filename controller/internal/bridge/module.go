@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -118,7 +117,7 @@ func (b *Bridge) chooseInterpreter(t *actions.Task, p *payload, request *value.D
 	}
 	if chosen == "" && language == "python" {
 		chosen = b.Config.InterpreterPython
-		if core, err := b.Content.Core(); err == nil && isImplicitLocalhost(t) {
+		if core, err := b.Content.Core(); err == nil && t.OnImplicitLocalhost() {
 			chosen = core.Python
 		}
 	}
@@ -136,11 +135,6 @@ func (b *Bridge) chooseInterpreter(t *actions.Task, p *payload, request *value.D
 	}
 	request.Set("interpreter", value.ListOf(words))
 	return nil
-}
-
-func isImplicitLocalhost(t *actions.Task) bool {
-	host := t.Store.Inventory.Host(cmp.Or(t.Delegate, t.Hostname))
-	return host != nil && host.Implicit
 }
 
 // moduleArgs adds the settings that every module gets.
