@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/safefile"
 )
 
 // turn is the right to start tasks, which passes from one life of an agent to
@@ -61,8 +63,7 @@ func (t *turn) giveUp() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.lock != nil {
-		_ = unix.Flock(int(t.lock.Fd()), unix.LOCK_UN) // A child that is just starting shares the descriptor.
-		_ = t.lock.Close()
+		safefile.Unlock(t.lock)
 	}
 	t.lock, t.since = nil, time.Time{}
 }

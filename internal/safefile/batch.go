@@ -21,7 +21,7 @@ var batchFiles = sync.OnceValue(func() int {
 	return int(min(limit.Cur/8, 2048))
 })
 
-// Batch commits many files for the price of one sync. Always Close it.
+// Batch commits many files for the price of one. Always Close it.
 type Batch struct {
 	files []*Staged
 	bytes int64
@@ -36,10 +36,10 @@ func (b *Batch) Add(s *Staged) error {
 	return nil
 }
 
-// Commit syncs the files, and only then puts each in its place.
+// Commit syncs the files, only then puts each in its place, and syncs their names.
 func (b *Batch) Commit() error {
 	defer b.Close()
-	if err := b.sync(); err != nil {
+	if err := b.sync(func(s *Staged) error { return unix.Fsync(s.fd) }); err != nil {
 		return err
 	}
 	for _, s := range b.files {
@@ -51,17 +51,26 @@ func (b *Batch) Commit() error {
 			return err
 		}
 	}
-	return nil
+	dirs := map[string]bool{}
+	return b.sync(func(s *Staged) error {
+		dir := Dir(s.dest)
+		if dirs[dir] {
+			return nil
+		}
+		dirs[dir] = true
+		return syncDir(dir)
+	})
 }
 
-func (b *Batch) sync() error {
+// sync calls each for every file or, where that is dearer, syncs their filesystems.
+func (b *Batch) sync(each func(*Staged) error) error {
 	synced := map[uint64]bool{}
 	for _, s := range b.files {
 		var stat unix.Stat_t
 		err := unix.Fstat(s.fd, &stat)
 		switch device := uint64(stat.Dev); { //nolint:unconvert // Its width differs by system.
 		case len(b.files) <= fewFiles || syncFilesystem == nil:
-			err = errors.Join(err, unix.Fsync(s.fd))
+			err = errors.Join(err, each(s))
 		case !synced[device]:
 			synced[device] = true
 			err = errors.Join(err, syncFilesystem(s.fd))

@@ -6,25 +6,23 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 )
 
 // Write replaces path with data. After a crash, path holds the old content or the new.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	staged, err := Stage(path)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err == nil {
-		err = Rename(f.Name(), path)
+	defer staged.Close()
+	if _, err := staged.Write(data); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-		return fmt.Errorf("write %s: %w", path, err)
+	if err := staged.SetMeta(nil, func(meta Meta) Meta { meta.Perm = uint32(mode.Perm()); return meta }); err != nil {
+		return err
 	}
-	return nil
+	return staged.Commit()
 }
 
 // Rename is os.Rename, made to last through a power cut.
@@ -32,11 +30,20 @@ func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
+	return syncDir(Dir(to))
+}
+
+// syncDir makes the names in a directory last. It passes over one that may be written
+// but not read, and a filesystem that can't sync directories.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err == nil {
+		err = errors.Join(dir.Sync(), dir.Close())
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 // Lock waits until no other process holds the lock on dir.
@@ -49,5 +56,11 @@ func Lock(dir string) (unlock func(), err error) {
 		_ = f.Close()
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
-	return func() { _ = f.Close() }, nil
+	return func() { Unlock(f) }, nil
+}
+
+// Unlock gives up the lock on f, and closes it. Closing alone would leave the lock with a child that is just starting.
+func Unlock(f *os.File) {
+	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
+	_ = f.Close()
 }

@@ -240,12 +240,15 @@ func (s *Staged) Expose() (string, error) {
 	return s.temp, nil
 }
 
-// Commit syncs the content and puts it in the destination's place. A link there is replaced, not followed.
+// Commit puts the content in the destination's place, to last through a power cut. A link there is replaced, not followed.
 func (s *Staged) Commit() error {
 	if err := unix.Fsync(s.fd); err != nil {
 		return pathError("write", s.dest, err)
 	}
-	return s.rename()
+	if err := s.rename(); err != nil {
+		return err
+	}
+	return syncDir(Dir(s.dest))
 }
 
 func (s *Staged) rename() error {

@@ -135,8 +135,7 @@ func (j *Job) close() {
 		_ = file.Close()
 	}
 	if j.lock != nil {
-		_ = unix.Flock(int(j.lock.Fd()), unix.LOCK_UN) // A child that is just starting shares the descriptor.
-		_ = j.lock.Close()
+		safefile.Unlock(j.lock)
 	}
 }
 
