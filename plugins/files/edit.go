@@ -30,10 +30,10 @@ type document struct {
 }
 
 // openDocument reads the file. If it is missing and may not be, missing is the message, with %s for its path.
-func openDocument(t *sdk.Task, a spec.TextFile, follow bool, missing string) (*document, error) {
+func openDocument(ctx context.Context, t *sdk.Task, a spec.TextFile, follow bool, missing string) (*document, error) {
 	d := &document{task: t, args: a}
 	var err error
-	if d.File, err = fileops.Inspect(t, string(a.Path), follow); err != nil {
+	if d.File, err = fileops.InspectToEdit(ctx, t, string(a.Path), follow); err != nil {
 		return nil, err
 	}
 	if d.IsDir() {
@@ -143,7 +143,7 @@ func planLineInFile(ctx context.Context, t *sdk.Task, a spec.LineInFile) (sdk.Pl
 	if pattern := cmp.Or(a.Regexp, a.SearchString); pattern != nil && *pattern == "" {
 		t.Warn("regexp or search_string is empty, so it matches every line of the file; if that is meant, use '^' as regexp")
 	}
-	d, err := openDocument(t, a.TextFile, true, unless(a.Create || absent, "Destination %s does not exist !"))
+	d, err := openDocument(ctx, t, a.TextFile, true, unless(a.Create || absent, "Destination %s does not exist !"))
 	if err != nil {
 		return sdk.Plan{}, err
 	}
@@ -172,7 +172,7 @@ func planLineInFile(ctx context.Context, t *sdk.Task, a spec.LineInFile) (sdk.Pl
 }
 
 func planBlockInFile(ctx context.Context, t *sdk.Task, a spec.BlockInFile) (sdk.Plan, error) {
-	d, err := openDocument(t, a.TextFile, true, unless(a.Create, "Path %s does not exist !"))
+	d, err := openDocument(ctx, t, a.TextFile, true, unless(a.Create, "Path %s does not exist !"))
 	if err != nil {
 		return sdk.Plan{}, err
 	}
@@ -201,7 +201,7 @@ func planBlockInFile(ctx context.Context, t *sdk.Task, a spec.BlockInFile) (sdk.
 }
 
 func planReplace(ctx context.Context, t *sdk.Task, a spec.Replace) (sdk.Plan, error) {
-	d, err := openDocument(t, a.TextFile, true, "Path %s does not exist !")
+	d, err := openDocument(ctx, t, a.TextFile, true, "Path %s does not exist !")
 	if err != nil {
 		return sdk.Plan{}, err
 	}

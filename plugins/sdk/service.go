@@ -134,6 +134,7 @@ func (s *service) run(ctx context.Context, t *Task, args []byte) (encoded []byte
 	if dir := t.request.GetDir(); len(dir) > 0 && os.Chdir(string(dir)) == nil {
 		defer func() { _ = os.Chdir("/") }()
 	}
+	defer t.end()
 	result, err := module.run(ctx, t)
 	outcome.HasOutput, outcome.TrimOutput = result.HasOutput, result.TrimOutput
 	outcome.Changed, outcome.Failed = result.Changed, err != nil

@@ -27,6 +27,7 @@ type Task struct {
 
 	mu       sync.Mutex
 	warnings []string
+	atEnd    []func()
 }
 
 // CheckMode reports whether the host must be left as it is.
@@ -46,6 +47,20 @@ func (t *Task) Warn(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.warnings = append(t.warnings, fmt.Sprintf(format, args...))
+}
+
+// AtEnd has release called once the module has ended and its plan has been carried out.
+func (t *Task) AtEnd(release func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.atEnd = append(t.atEnd, release)
+}
+
+func (t *Task) end() {
+	for _, release := range slices.Backward(t.atEnd) {
+		release()
+	}
+	t.atEnd = nil
 }
 
 // Stdout is shown to the user live.

@@ -33,7 +33,7 @@ func planAuthorizedKey(ctx context.Context, t *sdk.Task, a spec.AuthorizedKey) (
 	if err := checkLinks(user, filepath.Dir(path), path); err != nil {
 		return sdk.Plan{}, err
 	}
-	file, err := readTable(t, path, a.Follow)
+	file, err := readTable(ctx, t, path, a.Follow)
 	owned, ownerErr := ownedBy(ctx, t, user)
 	if err := errors.Join(err, ownerErr); err != nil {
 		return sdk.Plan{}, err

@@ -105,6 +105,9 @@ func openUserCrontab(ctx context.Context, t *sdk.Task, a spec.Cron) (storedCront
 		c.env = []string{"LC_ALL=C"}
 		return c
 	}
+	if err := fileops.TakeTurn(ctx, t, "/"); err != nil { // Only crontab knows where the file is.
+		return storedCrontab{}, err
+	}
 	exit, err := command("-l").try(ctx)
 	// A crontab that can't be read must not be taken for an empty one, and overwritten.
 	if err == nil && !slices.ContainsFunc([]string{"no crontab", "No such file", "unknown"}, func(cause string) bool {
@@ -118,7 +121,7 @@ func openUserCrontab(ctx context.Context, t *sdk.Task, a spec.Cron) (storedCront
 	}, err
 }
 
-func openCronFile(_ context.Context, t *sdk.Task, a spec.Cron) (storedCrontab, error) {
+func openCronFile(ctx context.Context, t *sdk.Task, a spec.Cron) (storedCrontab, error) {
 	path := filepath.Clean(string(a.CronFile))
 	if !filepath.IsAbs(path) {
 		path = filepath.Join("/etc/cron.d", path)
@@ -129,7 +132,7 @@ func openCronFile(_ context.Context, t *sdk.Task, a spec.Cron) (storedCrontab, e
 	if strings.Contains(filepath.Base(path), ".") {
 		t.Warn("some crons pass over %s, for the dot in its name", path)
 	}
-	file, err := fileops.Inspect(t, path, true)
+	file, err := fileops.InspectToEdit(ctx, t, path, true)
 	if err != nil {
 		return storedCrontab{}, err
 	}

@@ -27,7 +27,7 @@ func planHostname(ctx context.Context, t *sdk.Task, a spec.Hostname) (sdk.Plan, 
 	if !slices.Contains([]string{"", "alpine", "debian", "systemd"}, a.Use) {
 		return sdk.Plan{}, sdk.Decline("the native module has no use=" + a.Use)
 	}
-	file, err := readTable(t, "/etc/hostname", true)
+	file, err := readTable(ctx, t, "/etc/hostname", true)
 	current, nameErr := os.Hostname()
 	if err := errors.Join(err, nameErr); err != nil {
 		return sdk.Plan{}, err

@@ -30,15 +30,15 @@ func planMount(ctx context.Context, t *sdk.Task, a spec.Mount) (sdk.Plan, error)
 	if !a.Boot && !slices.Contains(strings.Split(m.options, ","), "noauto") {
 		m.options += ",noauto"
 	}
-	if err := errors.Join(checkName("path", m.point), m.inspect()); err != nil {
+	if err := errors.Join(checkName("path", m.point), m.inspect(ctx)); err != nil {
 		return sdk.Plan{}, err
 	}
 	changes, err := m.changes(ctx)
 	return sdk.Plan{Changes: changes, After: m.describe}, err
 }
 
-func (m *mountTask) inspect() (err error) {
-	if m.fstab, err = readTable(m.task, m.Fstab, true); err != nil {
+func (m *mountTask) inspect(ctx context.Context) (err error) {
+	if m.fstab, err = readTable(ctx, m.task, m.Fstab, true); err != nil {
 		return err
 	}
 	text, err := os.ReadFile("/proc/self/mounts")

@@ -25,7 +25,7 @@ func planSysctl(ctx context.Context, t *sdk.Task, a spec.Sysctl) (sdk.Plan, erro
 	case !a.Absent() && (value == "" || strings.ContainsAny(value, "\r\n")):
 		return sdk.Plan{}, errors.New("state is present, so value must be given, on one line")
 	}
-	file, err := readTable(t, string(a.File), true)
+	file, err := readTable(ctx, t, string(a.File), true)
 	if err != nil {
 		return sdk.Plan{}, err
 	}

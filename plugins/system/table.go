@@ -16,8 +16,8 @@ type table struct {
 	lines []string
 }
 
-func readTable(t *sdk.Task, path string, follow bool) (table, error) {
-	file, err := fileops.Inspect(t, path, follow)
+func readTable(ctx context.Context, t *sdk.Task, path string, follow bool) (table, error) {
+	file, err := fileops.InspectToEdit(ctx, t, path, follow)
 	if err != nil {
 		return table{}, err
 	}

@@ -37,7 +37,7 @@ type Unpacking struct {
 	owners   *safefile.Owners
 	batch    safefile.Batch
 	root     string
-	dirs     map[string]bool // Those known to lie inside root.
+	dirs     map[string]string // The real paths of those known to lie inside root.
 	staged   map[string]bool
 	included map[string]bool
 	// last is what must wait for the files: links, which nothing may be written through, and directories' modes.
@@ -50,7 +50,7 @@ func (u *Unpacking) Run(ctx context.Context, content *io.SectionReader) (err err
 	if u.root, err = safefile.RealPath(u.Dest); err != nil {
 		return err
 	}
-	u.owners, u.dirs, u.staged, u.included = fileops.Owners(u.Task), map[string]bool{".": true}, map[string]bool{}, map[string]bool{}
+	u.owners, u.dirs, u.staged, u.included = fileops.Owners(u.Task), map[string]string{".": u.root}, map[string]bool{}, map[string]bool{}
 	u.buffers = [2][]byte{make([]byte, 256<<10), make([]byte, 256<<10)}
 	defer u.batch.Close()
 	err = walk(ctx, u.Task, u.Format, content, func(member *tar.Header, content io.Reader) error {
@@ -105,7 +105,7 @@ func (u *Unpacking) take(ctx context.Context, member *tar.Header, content io.Rea
 
 // enter makes a directory if it is missing, and makes sure that no link takes it out of the destination.
 func (u *Unpacking) enter(dir string) error {
-	if u.dirs[dir] {
+	if u.dirs[dir] != "" {
 		return nil
 	}
 	if err := u.enter(path.Dir(dir)); err != nil {
@@ -118,7 +118,7 @@ func (u *Unpacking) enter(dir string) error {
 	if found.Path != u.place(dir) && !strings.HasPrefix(found.Path+"/", strings.TrimSuffix(u.root, "/")+"/") {
 		return fmt.Errorf("%s is a link that leads out of dest, so nothing is unpacked through it", u.place(dir))
 	}
-	if u.dirs[dir] = true; found.IsDir() {
+	if u.dirs[dir] = found.Path; found.IsDir() {
 		return nil
 	}
 	return u.change(dir+"/", func() error {
@@ -129,7 +129,10 @@ func (u *Unpacking) enter(dir string) error {
 	})
 }
 
-func (u *Unpacking) place(name string) string { return filetree.Join(u.root, name) }
+// place goes by the real path of a directory that has been entered, since a member may yet redirect a link to it.
+func (u *Unpacking) place(name string) string {
+	return filetree.Join(u.dirs[path.Dir(name)], path.Base(name))
+}
 
 func (u *Unpacking) change(name string, apply func() error) error {
 	if len(u.Changed) == 0 || u.Changed[len(u.Changed)-1] != name {
@@ -256,7 +259,7 @@ func (u *Unpacking) finish(ctx context.Context) error {
 	}
 	// Deepest first, since a directory's mode may close it.
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(u.dirs))) {
-		found, err := fileops.Inspect(u.Task, u.place(dir), true)
+		found, err := fileops.Inspect(u.Task, u.dirs[dir], false)
 		switch member := listed[dir]; {
 		case err != nil:
 		case member != nil:
@@ -285,7 +288,7 @@ func (u *Unpacking) finishAttrs(ctx context.Context) error {
 		return nil
 	}
 	for _, name := range u.Files {
-		found, err := fileops.Inspect(u.Task, u.place(path.Clean(name)), false)
+		found, err := fileops.Inspect(u.Task, u.place(path.Clean(strings.TrimLeft(name, "/"))), false)
 		if err == nil {
 			err = u.giveAttrs(ctx, name, found)
 		}
@@ -298,7 +301,7 @@ func (u *Unpacking) finishAttrs(ctx context.Context) error {
 
 // special makes a link, FIFO or device.
 func (u *Unpacking) special(ctx context.Context, member *tar.Header) error {
-	if u.dirs[member.Name] {
+	if u.dirs[member.Name] != "" {
 		return fmt.Errorf("the archive has %s both as a directory and as something else", member.Name)
 	}
 	found, err := fileops.Inspect(u.Task, u.place(member.Name), false)
@@ -327,7 +330,7 @@ func (u *Unpacking) creation(member *tar.Header, found *fileops.File) (func() er
 		return func() error { return safefile.Symlink(member.Linkname, found.Path) }, nil
 	case tar.TypeLink:
 		other, err := inside(u.rename(member.Linkname))
-		if err != nil || !u.dirs[path.Dir(other)] {
+		if err != nil || u.dirs[path.Dir(other)] == "" {
 			return nil, errors.Join(err, fmt.Errorf("%s is a hard link to %s, which is not unpacked", member.Name, member.Linkname))
 		}
 		if info, err := os.Lstat(u.place(other)); err == nil && found.Exists() && os.SameFile(info, found.Info) {

@@ -27,7 +27,7 @@ func planRepository(ctx context.Context, t *sdk.Task, a spec.YumRepository) (pla
 		return plan, err
 	}
 	path := filepath.Join(string(a.ReposDir), cmp.Or(a.File, a.Name)+".repo")
-	file, err := fileops.Inspect(t, path, true)
+	file, err := fileops.InspectToEdit(ctx, t, path, true)
 	if err != nil {
 		return plan, err
 	}
