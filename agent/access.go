@@ -115,8 +115,21 @@ func (g *gate) check(ctx context.Context, method string) error {
 	if err == nil && !rule.afterExpiry {
 		err = g.store.CheckSelf()
 	}
+	if err != nil && inFlight(method) && onlyOutOfDate(err) && slices.Contains(rule.roles, peer.Role) {
+		return nil
+	}
 	if err != nil {
 		g.log.Warn("refused a call", zap.Stringer("caller", peer.ID), zap.String("method", method), zap.Error(err))
 	}
 	return err
+}
+
+// inFlight lists the calls that only see a running task to its end, which neither expiry nor a step of the clock may stop.
+func inFlight(method string) bool {
+	return method == agentv1.AgentService_Ack_FullMethodName || method == agentv1.AgentService_Cancel_FullMethodName
+}
+
+func onlyOutOfDate(err error) bool {
+	reason := identity.RefusalFrom(err).Reason
+	return reason == identity.Expired || reason == identity.NotYetValid
 }

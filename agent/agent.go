@@ -277,7 +277,7 @@ func (s *Server) keepHouse() {
 			if s.tasks.expire(s.config.Lease); s.config.OwnsProcess && s.tasks.cameToRest() {
 				footprint.Shed()
 			}
-			s.pool.Expire(s.users.spare())
+			s.pool.Expire()
 		}
 	}
 }

@@ -59,12 +59,6 @@ func (u *users) resolve(name string) (taskUser, error) {
 	return user, nil
 }
 
-// spare is the kind of plugin that is kept for good: one for the agent's own user.
-func (u *users) spare() pool.Key {
-	user, _ := u.resolve(u.self().Name)
-	return pool.Key{User: user.switchTo}
-}
-
 // environment is what a login would give the user, then what the task adds.
 func (u *users) environment(user taskUser, added [][]byte) [][]byte {
 	entries := append([]string{

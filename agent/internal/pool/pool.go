@@ -195,22 +195,22 @@ func (p *Pool) EvictOtherUsers() {
 	p.evict(func(_ int, plugin *Plugin) bool { return plugin.key.isOtherUser() })
 }
 
-// Expire ends the plugins that have been idle for long, but for one of spare.
-func (p *Pool) Expire(spare Key) {
-	spared := spare.isOtherUser()
-	p.evict(func(_ int, plugin *Plugin) bool {
-		idle := time.Since(plugin.idleSince)
-		switch {
-		case plugin.client.Exited():
-			return true
-		case plugin.key.isOtherUser():
-			return idle > otherIdleLife
-		case !spared && plugin.key.equal(spare):
-			spared = true
-			return false
-		default:
-			return idle > ownIdleLife
+// Expire ends the plugins that have been idle for long, but for the latest built-in one of the agent's own user.
+func (p *Pool) Expire() {
+	var spare *Plugin
+	p.mu.Lock()
+	for _, plugin := range p.idle {
+		if plugin.key.Path == "" && !plugin.key.isOtherUser() {
+			spare = plugin
 		}
+	}
+	p.mu.Unlock()
+	p.evict(func(_ int, plugin *Plugin) bool {
+		life := ownIdleLife
+		if plugin.key.isOtherUser() {
+			life = otherIdleLife
+		}
+		return plugin.client.Exited() || plugin != spare && time.Since(plugin.idleSince) > life
 	})
 }
 

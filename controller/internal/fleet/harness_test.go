@@ -52,6 +52,11 @@ func serveAgent(dir string) error {
 	if err != nil {
 		return err
 	}
+	store.Now = func() time.Time {
+		text, _ := os.ReadFile(dir + "/clock")
+		step, _ := time.ParseDuration(string(text))
+		return time.Now().Add(step)
+	}
 	file := os.NewFile(3, "listener")
 	listener, err := net.FileListener(file)
 	if err != nil {

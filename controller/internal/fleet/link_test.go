@@ -268,3 +268,17 @@ func TestDeadLinkIsNoticedButSilenceIsNot(t *testing.T) {
 	wantOK(t, <-done)
 	equal(t, len(w.retries), 0)
 }
+
+// Both certificates lapse, on the agent's clock, while more output is to come than the agent holds.
+func TestATaskOutlivesAStepOfTheClock(t *testing.T) {
+	t.Parallel()
+	for step, refusal := range map[string]string{"87600h": "expired on", "-87600h": "is not valid until"} {
+		h := newHost(t)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		c := h.shell("printf %s " + step + " >clock; head -c 20000000 /dev/zero")
+		c.Timeout = time.Hour
+		equal(t, len(wantOK(t, h.try(ctx, c)).Stdout), 20_000_000)
+		wantClass(t, h.try(ctx, call("ping")), remote.Identity, refusal)
+		cancel()
+	}
+}
