@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/drover-project/drover/agent/internal/supervisor"
+	"github.com/drover-project/drover/internal/logging"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -83,11 +84,7 @@ func checkCommand(s *settings) *cobra.Command {
 	}
 }
 
-// logger is sampled, so that a stranger who knocks all day can't fill the disk.
 func (c *config) logger() *zap.Logger {
 	level, _ := zapcore.ParseLevel(c.LogLevel) // validate has seen it.
-	encoding := zap.NewProductionEncoderConfig()
-	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	core := zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(os.Stderr), level)
-	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, 20, 0))
+	return logging.New(os.Stderr, level, 20)
 }

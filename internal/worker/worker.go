@@ -56,16 +56,18 @@ type Message struct {
 
 // Link is one end of the socket.
 type Link struct {
-	socket *os.File
+	socket net.Conn
 	lines  *bufio.Reader
 }
 
-func newLink(fd int) (*Link, error) {
-	if err := syscall.SetNonblock(fd, true); err != nil { // So that Close interrupts Receive.
+// newLink takes over socket.
+func newLink(socket *os.File) (*Link, error) {
+	defer socket.Close()
+	conn, err := net.FileConn(socket) // So that Close interrupts Receive.
+	if err != nil {
 		return nil, err
 	}
-	socket := os.NewFile(uintptr(fd), "link")
-	return &Link{socket: socket, lines: bufio.NewReader(socket)}, nil
+	return &Link{socket: conn, lines: bufio.NewReader(conn)}, nil
 }
 
 // Send writes one line. A peer that has gone shows in Receive, so Send reports nothing.
@@ -96,19 +98,12 @@ func (l *Link) AwaitReady() error {
 
 // Start starts cmd as a worker, in a session of its own, out of the reach of a terminal's Ctrl-C.
 func Start(cmd *exec.Cmd, listener *os.File) (*Link, error) {
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
+	ours, theirs, err := proctree.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	theirs := os.NewFile(uintptr(pair[1]), "link")
 	defer theirs.Close()
-	link, err := newLink(pair[0])
+	link, err := newLink(ours)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +146,6 @@ func Inherit() (net.Listener, *Link, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s is only for Drover's own use: %w", Mode, err)
 	}
-	syscall.CloseOnExec(linkFD)
-	link, err := newLink(linkFD)
+	link, err := newLink(os.NewFile(linkFD, "link"))
 	return listener, link, err
 }

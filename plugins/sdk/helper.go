@@ -5,10 +5,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/proctree"
 )
 
 // Helper is a child that stays between tasks, such as a warm interpreter. Reads
@@ -36,19 +37,12 @@ func (t *Task) StartHelper(ctx context.Context, argv ...string) (*Helper, error)
 		return nil, err
 	}
 	defer printed.Close()
-	syscall.ForkLock.RLock()
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err == nil {
-		unix.CloseOnExec(ends[0])
-		unix.CloseOnExec(ends[1])
-	}
-	syscall.ForkLock.RUnlock()
+	socket, theirs, err := proctree.SocketPair()
 	if err != nil {
 		return nil, errors.Join(err, output.Close())
 	}
-	defer unix.Close(ends[1])
-	socket := os.NewFile(uintptr(ends[0]), "helper")
-	files := []uintptr{null.Fd(), printed.Fd(), printed.Fd(), uintptr(ends[1])}
+	defer theirs.Close()
+	files := []uintptr{null.Fd(), printed.Fd(), printed.Fd(), theirs.Fd()}
 	pid, err := t.family.start(ctx, path, t.env, &Command{Argv: argv, Dir: "/"}, files)
 	if err != nil {
 		return nil, errors.Join(err, socket.Close(), output.Close())

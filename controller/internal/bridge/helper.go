@@ -5,6 +5,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"github.com/drover-project/drover/internal/proctree"
 	"net"
 	"os"
 	"os/exec"
@@ -72,17 +73,10 @@ func (b *Bridge) startHelper() (_ *helper, err error) {
 }
 
 func socketPair() (*net.UnixConn, *os.File, error) {
-	syscall.ForkLock.RLock()
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(ends[0])
-		syscall.CloseOnExec(ends[1])
-	}
-	syscall.ForkLock.RUnlock()
+	ours, theirs, err := proctree.SocketPair()
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "ours"), os.NewFile(uintptr(ends[1]), "theirs")
 	defer ours.Close()
 	conn, err := net.FileConn(ours)
 	if err != nil {

@@ -15,11 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/server"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/logging"
 	"github.com/drover-project/drover/internal/pin"
 	"github.com/drover-project/drover/internal/version"
 )
@@ -66,7 +66,7 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 	if f.home, err = filepath.Abs(cmp.Or(f.home, home.Dir())); err != nil {
 		return options, err
 	}
-	options = server.Options{Home: f.home, DatabaseURL: os.Getenv(server.DatabaseEnvVar), Log: serverLogger(log)}
+	options = server.Options{Home: f.home, DatabaseURL: os.Getenv(server.DatabaseEnvVar), Log: logging.New(log, zap.InfoLevel, 100)}
 	if options.Config, err = f.loadSettings(); err != nil {
 		return options, err
 	}
@@ -82,14 +82,6 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 	}
 	options.CA, err = f.ca.unlock()
 	return options, err
-}
-
-// serverLogger is sampled, so that a stranger who knocks all day can't fill the disk.
-func serverLogger(to io.Writer) *zap.Logger {
-	encoding := zap.NewProductionEncoderConfig()
-	encoding.EncodeTime, encoding.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	core := zapcore.NewCore(zapcore.NewConsoleEncoder(encoding), zapcore.Lock(zapcore.AddSync(to)), zap.InfoLevel)
-	return zap.New(zapcore.NewSamplerWithOptions(core, time.Second, 100, 0))
 }
 
 func (f *serveFlags) serve(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/server/job"
+	"github.com/drover-project/drover/internal/proctree"
 )
 
 // maxComplaint is how much of a job's own stderr is kept, to say why it died.
@@ -89,17 +90,10 @@ func (r *Runner) confine(p *process) (err error) {
 
 // connect makes the socket, and returns the job's end.
 func (p *process) connect() (*os.File, error) {
-	syscall.ForkLock.RLock() // No other job may inherit these.
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
+	ours, theirs, err := proctree.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "job"), os.NewFile(uintptr(fds[1]), "server")
 	defer ours.Close()
 	if p.conn, err = net.FileConn(ours); err != nil {
 		return nil, errors.Join(err, theirs.Close())
