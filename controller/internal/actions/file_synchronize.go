@@ -155,8 +155,11 @@ func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, so
 	}
 	// The host is asked for one name, and may answer for no other.
 	root := filetree.RootName(m.src)
+	if expands := strings.Contains(root, "$") || root == m.src && root[0] == '~'; expands && len(manifest.Entries) > 0 && manifest.Entries[0].Path != "." {
+		root = manifest.Entries[0].Path // Only the host knows which one name that is.
+	}
 	for _, e := range manifest.Entries {
-		if first, _, _ := strings.Cut(e.Path, "/"); root != "." && first != root && !strings.ContainsAny(root, "~$") {
+		if first, _, _ := strings.Cut(e.Path, "/"); root != "." && first != root {
 			return nil, m.Errorf("src", "the host listed %q, which is not in %s", e.Path, m.src)
 		}
 	}
