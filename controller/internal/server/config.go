@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/yamlerr"
 )
 
 // ConfigFile is the name of a server's settings in its home.
@@ -91,7 +92,7 @@ func LoadConfig(path string) (Config, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(string(text)))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
-		return config, &value.Error{Pos: value.Pos{File: path}, Err: err, Hint: "docs/server.md lists the settings"}
+		return config, &value.Error{Pos: value.Pos{File: path}, Err: yamlerr.Explain(err, text), Hint: "docs/server.md lists the settings"}
 	}
 	var more any
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
