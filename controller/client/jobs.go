@@ -111,7 +111,7 @@ func (c *Client) Watch(ctx context.Context, req *controllerv1.WatchRequest, each
 	return end, err
 }
 
-// Download hands save each file that a finished job fetched. content fails at its end if
+// Download hands save each file, link and empty folder that a finished job fetched. content fails at its end if
 // it is not what the job sent, so save should keep nothing before then. It may see a file again.
 func (c *Client) Download(ctx context.Context, jobID string, save func(file *controllerv1.File, content io.Reader) error) error {
 	return c.retry(ctx, func(func()) error {
@@ -147,7 +147,7 @@ func verified(file *controllerv1.File, receive func() (*controllerv1.DownloadRes
 				return part.GetData(), err
 			}
 		}
-		if !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
+		if file.GetLink() == nil && !file.GetFolder() && !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
 			return nil, fmt.Errorf("%q did not arrive whole", file.GetPath())
 		}
 		return nil, io.EOF

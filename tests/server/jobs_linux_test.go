@@ -249,3 +249,13 @@ func TestOldJobsAreDeleted(t *testing.T) {
 		t.Error("the job is still listed")
 	}
 }
+
+func TestAPulledTreeComesBackToTheClient(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "../tree/sub/new", "new", "../tree/same", "same", "../tree/changed", "later", "got/same", "same", "got/changed", "old",
+		"site.yml", head+`    - synchronize: {src: "{{ dir }}/../tree/", dest: got, mode: pull, delete: true}`+"\n")
+	r.Run(0, "cd ../tree; mkdir empty; chmod +x sub/new; ln -s sub/new link; ln -s /etc outward")
+	r.Write("got/extra", "")
+	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `changed=1`, `the job deleted \S+/got/extra in`, `got/outward, a link to /etc, which was not made`)
+	r.Run(0, "rm got/extra ../tree/outward && diff -r --no-dereference ../tree got && test -x got/sub/new -a ! got/sub/new -nt ../tree/sub/new")
+}

@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/drover-project/drover/controller/client"
@@ -15,7 +11,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/internal/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -111,37 +106,4 @@ func watchJob(s session, server *serverFlag, display *displayFlags, id string, o
 	}
 	f.id = job.GetId()
 	return f.console.finish(f.follow(s.ctx, offset))
-}
-
-func isPrivate(file *controllerv1.File) bool { return file.GetMode()&0o077 == 0 }
-
-// downloadFetched saves each file of a job where place says, whole or not at all.
-func downloadFetched(ctx context.Context, c *client.Client, id string, place func(*controllerv1.File) string) error {
-	return c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
-		dest := place(file)
-		if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
-			return err
-		}
-		staged, err := safefile.Stage(dest)
-		if err != nil {
-			return err
-		}
-		defer staged.Close()
-		if _, err := io.Copy(staged, content); err != nil {
-			return err
-		}
-		old, err := os.Lstat(dest)
-		if err == nil && !old.Mode().IsRegular() {
-			return &fs.PathError{Op: "replace", Path: dest, Err: safefile.ErrNotRegular}
-		}
-		if err := staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
-			if isPrivate(file) {
-				meta.Perm &= 0o700
-			}
-			return meta
-		}); err != nil {
-			return err
-		}
-		return staged.Commit()
-	})
 }

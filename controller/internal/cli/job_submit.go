@@ -103,7 +103,7 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 	defer context.AfterFunc(s.ctx, func() { f.cancelJob(watching, stop) })()
 	code, err := f.follow(watching, 0)
 	if err == nil {
-		if err = downloadFetched(watching, c, f.id, project.placeFetched(s.warn)); err != nil {
+		if err = downloadFetched(watching, c, f.id, project.placeFetched(s.warn), s.warn); err != nil {
 			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the fetched files: %w", err)
 		}
 	}

@@ -125,7 +125,8 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 		RunE: server.call(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			got, err := c.API.GetJob(cmd.Context(), &controllerv1.GetJobRequest{JobId: args[0]})
 			if err == nil && files != "" {
-				err = downloadFetched(cmd.Context(), c, args[0], func(f *controllerv1.File) string { return files + string(f.GetPath()) })
+				place := func(f *controllerv1.File) string { return files + string(f.GetPath()) }
+				err = downloadFetched(cmd.Context(), c, args[0], place, func(err error) { report.PrintWarning(os.Stderr, err) })
 			}
 			if err != nil {
 				return err

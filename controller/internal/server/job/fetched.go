@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
+
+// mostNamed is how many files a warning names.
+const mostNamed = 3
 
 // Collect gives the place for a file or folder that the client is to get at dest.
 func (j *Job) Collect(dest string) string {
@@ -45,25 +49,46 @@ func (j *Job) sendFetched() (err error) {
 	}
 	j.fetched.Range(func(dest, _ any) bool {
 		err = filepath.WalkDir(j.root+dest.(string), func(at string, entry fs.DirEntry, err error) error {
-			if err != nil || !entry.Type().IsRegular() {
+			if err != nil {
 				return nil
 			}
 			name := at[len(j.root):]
-			file, err := bundle.Describe(at, name, nil)
-			had := known[name]
-			if known[name] = file; err != nil || slices.Equal(had.GetSha256(), file.GetSha256()) {
+			file, err := describeFetched(at, name, entry)
+			if file == nil || err != nil {
 				return err
+			}
+			had := known[name]
+			if known[name] = file; had != nil && had.GetFolder() == file.GetFolder() &&
+				slices.Equal(had.GetSha256(), file.GetSha256()) && slices.Equal(had.GetLink(), file.GetLink()) {
+				return nil
 			}
 			return j.sendFile(at, file)
 		})
 		return err == nil
 	})
 	j.warnOfTheRest(known)
+	j.warnOfDeletions()
 	return err
 }
 
+// describeFetched gives nil for a folder that holds something, which comes with that.
+func describeFetched(at, name string, entry fs.DirEntry) (*controllerv1.File, error) {
+	switch entry.Type() {
+	case 0:
+		return bundle.Describe(at, name, nil)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(at)
+		return &controllerv1.File{Path: []byte(name), Mode: 0o777, Kind: &controllerv1.File_Link{Link: []byte(target)}}, err
+	case fs.ModeDir:
+		if children, err := os.ReadDir(at); err == nil && len(children) == 0 {
+			return &controllerv1.File{Path: []byte(name), Mode: 0o755, Kind: &controllerv1.File_Folder{Folder: true}}, nil
+		}
+	}
+	return nil, nil
+}
+
 func (j *Job) sendFile(at string, file *controllerv1.File) error {
-	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil {
+	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil || file.GetSha256() == nil {
 		return err
 	}
 	return bundle.Send(at, file.GetSize(), func(part []byte) error {
@@ -73,24 +98,44 @@ func (j *Job) sendFile(at string, file *controllerv1.File) error {
 
 // warnOfTheRest names files that a local run would have left on the client, and that go with the job's folder.
 func (j *Job) warnOfTheRest(known map[string]*controllerv1.File) {
-	const named = 3
 	var names []string
 	_ = filepath.WalkDir(j.root, func(at string, entry fs.DirEntry, err error) error {
-		if err != nil || len(names) > named || entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "__pycache__") {
+		if err != nil || len(names) > mostNamed || entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "__pycache__") {
 			return fs.SkipDir
 		}
 		name := at[len(j.root):]
 		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() &&
 			(known[name] == nil || known[name].GetModified() != 0 && known[name].GetModified() != info.ModTime().UnixNano()) {
-			names = append(names, strings.ToValidUTF8(name, "?"))
+			names = append(names, name)
 		}
 		return nil
 	})
+	j.warnOf("the job wrote %s in its own copy of the project, which is not kept; only what fetch collects comes back", names)
+}
+
+// warnOfDeletions names the files that a pulling synchronize would have deleted on the client.
+func (j *Job) warnOfDeletions() {
+	var names []string
+	for _, file := range j.GetCommand().GetFiles() {
+		name := string(file.GetPath())
+		for dir := filepath.Dir(name); dir != "/" && len(names) <= mostNamed; dir = filepath.Dir(dir) {
+			if _, collected := j.fetched.Load(dir); collected {
+				if _, err := os.Lstat(j.root + name); err != nil {
+					names = append(names, name)
+				}
+				break
+			}
+		}
+	}
+	j.warnOf("the job deleted %s in its own copy of the project; a job deletes nothing on the client", names)
+}
+
+func (j *Job) warnOf(format string, names []string) {
 	if len(names) == 0 {
 		return
-	} else if len(names) > named {
-		names = append(names[:named], "and more")
+	} else if len(names) > mostNamed {
+		names = append(names[:mostNamed], "and more")
 	}
-	text := fmt.Sprintf("the job wrote %s in its own copy of the project, which is not kept; only what fetch collects comes back", strings.Join(names, ", "))
+	text := strings.ToValidUTF8(fmt.Sprintf(format, strings.Join(names, ", ")), "?")
 	j.Emit(&eventsv1.Event{Time: timestamppb.Now(), Kind: &eventsv1.Event_Notice{Notice: &eventsv1.Notice{Level: eventsv1.Level_LEVEL_WARNING, Text: text}}})
 }

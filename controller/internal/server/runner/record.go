@@ -24,7 +24,9 @@ const (
 	// maxOutput is how much live output a job's events keep, and maxEvents how much of anything.
 	maxOutput = 2 << 30
 	maxEvents = 4 << 30
-	waiting   = 256 // Events that may wait for the database.
+	// maxFileRecord has room for a fetched link's path and target.
+	maxFileRecord = 8 << 10
+	waiting       = 256 // Events that may wait for the database.
 )
 
 var errNoEnd = errors.New("the job did not say how it ended")
@@ -142,6 +144,8 @@ func (r *recorder) beginFile(file *controllerv1.File) error {
 	}
 	if err := bundle.CheckPath(string(file.GetPath())); err != nil {
 		return err
+	} else if file.GetContent() != nil || file.GetSize() < 0 || proto.Size(file) > maxFileRecord {
+		return fmt.Errorf("it described the fetched file %.200q wrongly", file.GetPath())
 	}
 	return r.files.BeginFetched(r.held, r.fileCount, file)
 }

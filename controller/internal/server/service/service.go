@@ -136,8 +136,8 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, id string, sen
 	blobs, err := s.Store.Blobs(ctx, id)
 	for _, file := range files {
 		blob, whole := blobs[string(file.GetSha256())]
-		if err == nil && whole {
-			if err = send(&controllerv1.DownloadResponse{File: file}); err == nil {
+		if err == nil && (whole || file.GetSha256() == nil) {
+			if err = send(&controllerv1.DownloadResponse{File: file}); err == nil && whole {
 				err = s.Store.ReadBlob(ctx, blob, func(part []byte) error { return send(&controllerv1.DownloadResponse{Data: part}) })
 			}
 		}

@@ -257,6 +257,9 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 		return err
 	}
 	w.files, w.size = append(w.files, []any{w.owner, number, encoded}), w.size+len(encoded)
+	if file.GetSha256() == nil { // A link or a folder.
+		return nil
+	}
 	return w.Begin(ctx, file.GetSha256(), file.GetSize())
 }
 
