@@ -20,6 +20,7 @@ rules:
     claims:
       project_id: "7654321"
       ref: main
+      ref_type: branch # A tag may be named main too.
       ref_protected: "true"
     actions: [play]
     hosts: ["web*"]

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"fmt"
+	"math/big"
 	"slices"
 	"time"
 )
@@ -42,6 +43,14 @@ func (t Trust) Lacks(lists []*x509.RevocationList) bool {
 			return list.Number != nil && have.Number != nil && bytes.Equal(have.RawIssuer, list.RawIssuer) && have.Number.Cmp(list.Number) >= 0
 		})
 		return !superseded && t.Signed(list)
+	})
+}
+
+// Revokes reports whether a list names a serial number, as Peer.Serial writes it.
+func (t Trust) Revokes(serial string) bool {
+	number, ok := new(big.Int).SetString(serial, 16)
+	return ok && slices.ContainsFunc(t.Revocations, func(list *x509.RevocationList) bool {
+		return slices.ContainsFunc(list.RevokedCertificateEntries, func(e x509.RevocationListEntry) bool { return e.SerialNumber.Cmp(number) == 0 })
 	})
 }
 

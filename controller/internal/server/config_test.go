@@ -32,16 +32,22 @@ func TestTheExampleLoadsHoweverItIsSaved(t *testing.T) {
 
 func TestBadSettingsAreRefusedByName(t *testing.T) {
 	const github = "rules:\n- {name: a, actions: [view], issuer: 'https://issuer.test'"
+	const public = "rules:\n- {name: a, actions: [view], audience: x, issuer: "
 	for text, want := range map[string]string{
-		"retenton: 3d":                  "retenton",
-		"retention: 30":                 "such as 90d",
-		"max_jobs: 0":                   "max_jobs",
-		"rules: [~]":                    "name",
-		"rules: []\n---\nrules: []":     "one YAML document",
-		github + "}":                    ":2:3: the rule needs an audience",
-		github + ", audience: x}":       "every user of the issuer",
-		github + ", certificate: ci/a}": "not both",
-		github + ", audience: x, claims: {sub: '*'}}":                            "every user of the issuer",
+		public + "'https://token.actions.githubusercontent.com', claims: {ref: refs/heads/main}}":  "spells out the owner",
+		public + "'https://token.actions.githubusercontent.com', claims: {sub: 'repo:acme*/web'}}": "spells out the owner",
+		public + "'https://gitlab.com', claims: {project_path: '*/infra', ref: main}}":             "spells out the owner",
+
+		"retenton: 3d":  "retenton",
+		"retention: 30": "such as 90d",
+		"lease: 5s\nretention:\u00a03d\nmax_jobs: 1": "line 2 has a no-break space",
+		"max_jobs: 0":                                 "max_jobs",
+		"rules: [~]":                                  "name",
+		"rules: []\n---\nrules: []":                   "one YAML document",
+		github + "}":                                  ":2:3: the rule needs an audience",
+		github + ", audience: x}":                     "every user of the issuer",
+		github + ", certificate: ci/a}":               "not both",
+		github + ", audience: x, claims: {sub: '*'}}": "every user of the issuer",
 		"rules: [{name: a, actions: [view], issuer: 'http://issuer.test'}]":      "https://",
 		"rules: [{name: a, actions: [play], certificate: ci/a, hosts: [h]}]":     "which users",
 		"rules: [{name: a, actions: [deploy], certificate: ci/a}]":               `no action "deploy"`,

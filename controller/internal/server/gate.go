@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,12 +65,30 @@ func addressOf(ctx context.Context) string {
 	return host
 }
 
-func (g *gate) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
-	caller, _, err := g.admit(ctx, info.FullMethod)
-	if err == nil {
-		response, err = handle(context.WithValue(ctx, callerKey{}, caller), req)
+// gatedRegistrar puts the gate before each unary method. An interceptor would come only after the request has been read.
+type gatedRegistrar struct {
+	*grpc.Server
+	gate *gate
+}
+
+func (r gatedRegistrar) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	gated := *desc
+	gated.Methods = slices.Clone(desc.Methods)
+	for i, method := range desc.Methods {
+		gated.Methods[i].Handler = r.gate.unary("/"+desc.ServiceName+"/"+method.MethodName, method.Handler)
 	}
-	return response, g.finish(ctx, info.FullMethod, caller, err)
+	r.Server.RegisterService(&gated, impl)
+}
+
+func (g *gate) unary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
+	return func(impl any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (response any, err error) {
+		defer connOf(ctx).beginCall()()
+		caller, _, err := g.admit(ctx, method)
+		if err == nil {
+			response, err = handle(impl, context.WithValue(ctx, callerKey{}, caller), decode, nil)
+		}
+		return response, g.finish(ctx, method, caller, err)
+	}
 }
 
 type gatedStream struct {
@@ -80,6 +99,7 @@ type gatedStream struct {
 func (s gatedStream) Context() context.Context { return s.ctx }
 
 func (g *gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	defer connOf(stream.Context()).beginCall()()
 	caller, recheck, err := g.admit(stream.Context(), info.FullMethod)
 	if err == nil {
 		ctx, cancel := context.WithCancelCause(context.WithValue(stream.Context(), callerKey{}, caller))
@@ -114,6 +134,9 @@ func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller,
 	}
 	if err := g.pace(caller, addressOf(ctx)); err != nil {
 		return nil, nil, err
+	}
+	if caller != nil {
+		connOf(ctx).trust()
 	}
 	return caller, recheck, err
 }

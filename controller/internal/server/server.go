@@ -111,7 +111,7 @@ func (s *Server) listen(ctx, chores context.Context) (err error) {
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.options.Listen); err != nil {
 		return err
 	}
-	s.chores.Go(func() { _ = s.api.Serve(s.listener) }) // It returns when stopped.
+	s.chores.Go(func() { _ = s.api.Serve(waryListener{s.listener}) }) // It returns when stopped.
 	return nil
 }
 

@@ -30,14 +30,14 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	server := grpc.NewServer(
 		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
 		grpc.Creds(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
-		grpc.UnaryInterceptor(gate.unary), grpc.StreamInterceptor(gate.stream),
+		grpc.StreamInterceptor(gate.stream),
 		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
 		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 	)
-	controllerv1.RegisterControllerServiceServer(server, api{service: s.Service, metrics: s.metrics})
-	healthv1.RegisterHealthServer(server, s.health)
+	controllerv1.RegisterControllerServiceServer(gatedRegistrar{server, gate}, api{service: s.Service, metrics: s.metrics})
+	healthv1.RegisterHealthServer(gatedRegistrar{server, gate}, s.health)
 	reflection.Register(server)
 	return server, nil
 }

@@ -12,7 +12,9 @@ import (
 type Caller struct {
 	Name  string // For people.
 	Owner string // The same on each call, and nobody else's.
-	Proof Proof
+	// Serial is that of the caller's certificate, if it showed one.
+	Serial string
+	Proof  Proof
 
 	rules  []Rule
 	limits identity.Limits // Of the caller's own certificate, which no rule can widen.

@@ -52,12 +52,15 @@ type Identity struct {
 // ForCertificate gives the caller that holds a verified certificate.
 func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 	name := peer.String()
-	c := &Caller{Name: name, Owner: name, limits: peer.Limits}
+	c := &Caller{Name: name, Owner: name, Serial: peer.Serial(), limits: peer.Limits}
 	for _, certificate := range peer.Chain {
 		c.Proof = Proof{Chain: append(c.Proof.Chain, certificate.Raw), Until: peer.Expires()}
 	}
 	for _, r := range *p.rules.Load() {
 		if r.Certificate != "" && pyglob.Match(r.Certificate, name) && slices.Contains(callerRoles(), peer.Role) {
+			if r.Name == adminRule && !peer.Limits.IsZero() {
+				r.Jobs = nil // Others' jobs tell of hosts beyond its limits.
+			}
 			c.rules = append(c.rules, r)
 		}
 	}

@@ -117,7 +117,7 @@ func (r Rule) validateCaller() error {
 	}
 	for _, pattern := range r.Claims {
 		if strings.Trim(pattern, "*") != "" {
-			return nil
+			return r.validateTenant()
 		}
 	}
 	return errors.New("the rule needs claims, such as repository, or it would accept every user of the issuer")

@@ -24,6 +24,8 @@ const (
 	// stopTime is how long a job has to stop its tasks before it is killed.
 	stopTime   = 10 * time.Second
 	retryPause = 250 * time.Millisecond
+
+	revokedCause = "cancelled because its caller's certificate is revoked"
 )
 
 // run is one job while it runs.
@@ -55,6 +57,9 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 func (r *run) carryOut(server context.Context, command *controllerv1.Command) store.Outcome {
 	defer r.helpers.Wait()
 	defer r.release()
+	if r.callerRevoked() {
+		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: revokedCause})
+	}
 	start, err := r.startMessage(command)
 	if err == nil {
 		r.proc, err = r.start(r.claim.GetId())
@@ -190,7 +195,7 @@ func (r *run) keepLease(fed <-chan struct{}) {
 	}
 }
 
-// awaitStop passes on a cancellation, by a caller or because the server is stopping.
+// awaitStop passes on a cancellation, by a caller, by a revocation or because the server is stopping.
 func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	topic := store.ControlTopic(r.claim.GetId())
 	changes := r.Store.Changes.Subscribe(topic)
@@ -200,6 +205,10 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	for server.Err() == nil {
 		if by, _ := r.Store.CancelledBy(r.held, r.claim.GetId()); by != "" {
 			why = "cancelled by " + by
+			break
+		}
+		if r.callerRevoked() {
+			why = revokedCause
 			break
 		}
 		if changes.Wait(r.held) != nil {
@@ -213,3 +222,6 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	_ = r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Cancel{Cancel: true}})
 	<-r.held.Done()
 }
+
+// callerRevoked is the server's to ask: agents see only the job's own certificate.
+func (r *run) callerRevoked() bool { return r.Registry.CA.Trust().Revokes(r.claim.Serial) }

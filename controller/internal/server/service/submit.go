@@ -72,7 +72,7 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 	}
 	return store.Job{
 		Job:   &controllerv1.Job{Kind: args[0], Title: command.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
-		Owner: c.Owner, Limits: limits, AnswerWait: wait,
+		Owner: c.Owner, Serial: c.Serial, Limits: limits, AnswerWait: wait,
 	}, nil
 }
 

@@ -30,6 +30,7 @@ const (
 type Job struct {
 	*controllerv1.Job
 	Owner      string // Who the caller is, from one job to the next.
+	Serial     string // Of the certificate that submitted it, if one did.
 	Limits     identity.Limits
 	AnswerWait time.Duration
 }
@@ -37,7 +38,7 @@ type Job struct {
 // Over says whether the job has all the events that it will ever have.
 func (j Job) Over() bool { return j.GetState() >= Succeeded }
 
-const jobColumns = `id, owner, caller, rule, kind, title, revision, limits, answer_wait, state, exit_code, cause,
+const jobColumns = `id, owner, serial, caller, rule, kind, title, revision, limits, answer_wait, state, exit_code, cause,
 	created, started, ended, next_offset, prompt`
 
 func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
@@ -46,7 +47,7 @@ func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
 		var limits, prompt []byte
 		var exit int32
 		var created, started, ended int64
-		if err := rows.Scan(&j.Id, &j.Owner, &j.Caller, &j.Rule, &j.Kind, &j.Title, &j.Revision, &limits, &j.AnswerWait,
+		if err := rows.Scan(&j.Id, &j.Owner, &j.Serial, &j.Caller, &j.Rule, &j.Kind, &j.Title, &j.Revision, &limits, &j.AnswerWait,
 			&j.State, &exit, &j.Cause, &created, &started, &ended, &j.Events, &prompt); err != nil {
 			return err
 		}
@@ -101,11 +102,11 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *contr
 	id, repeated := strings.ToLower(rand.Text()[:12]), errors.New("repeated")
 	err = s.write(ctx, func(q session) error {
 		// The clock may tick in milliseconds, and jobs must keep their order.
-		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, created)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
+		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, serial, created)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
 			ON CONFLICT (owner, request_key) DO NOTHING`,
 			id, text(j.Owner), text(key), text(j.GetCaller()), j.GetRule(), j.GetKind(), text(j.GetTitle()), text(j.GetRevision()),
-			string(limits), int64(j.AnswerWait), int32(Queued))
+			string(limits), int64(j.AnswerWait), int32(Queued), j.Serial)
 		if err != nil {
 			return err
 		}
