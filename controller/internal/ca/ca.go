@@ -117,6 +117,18 @@ func (a *Authority) Refresh() error {
 	return a.read()
 }
 
+// awaitEdits is Refresh, after any change that is under way.
+func (a *Authority) awaitEdits() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	unlock, err := safefile.Lock(a.dir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return a.read()
+}
+
 func (a *Authority) path(name string) string { return filepath.Join(a.dir, name) }
 
 func (a *Authority) read() error {

@@ -49,6 +49,21 @@ func (a *Authority) Reissue(holder *identity.Peer) (identity.Credentials, error)
 	})
 }
 
+// Renew certifies an agent's new key, unless the certificate that it showed has been revoked meanwhile.
+// It looks only after recording the new one, so that a revocation at the same moment either finds that or is found.
+func (a *Authority) Renew(agent *identity.Peer, key crypto.PublicKey, life time.Duration) (identity.Credentials, error) {
+	issued, err := a.Issue(identity.Grant{ID: agent.ID, Life: life}, key)
+	if err == nil {
+		err = a.awaitEdits()
+	}
+	if err != nil || !a.Trust().Revokes(agent.Serial()) {
+		return issued, err
+	}
+	serial := issued.Chain[0].SerialNumber.Text(16)
+	_, err = a.Revoke(func(r Record) bool { return r.Serial == serial })
+	return identity.Credentials{}, errors.Join(fmt.Errorf("the certificate of %s is revoked, and so is not renewed", agent.ID), err)
+}
+
 // Outdated reports whether an agent's certificate comes from a CA that no longer signs.
 func (a *Authority) Outdated(agent *identity.Peer) bool {
 	a.mu.Lock()

@@ -143,7 +143,7 @@ func (a *Agent) Renew(ctx context.Context, authority *ca.Authority, life time.Du
 	if err != nil {
 		return failed(fmt.Errorf("the agent's certificate request is bad: %w", err))
 	}
-	issued, err := authority.Issue(identity.Grant{ID: a.Peer.ID, Life: life}, key)
+	issued, err := authority.Renew(a.Peer, key, life)
 	if err != nil {
 		return failed(err)
 	}
