@@ -32,6 +32,7 @@ func Serve(modules ...Module) {
 		s.family.adopts = proctree.AdoptOrphans() == nil
 		// Children inherit an ignored signal, but not a handled one.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+		proctree.HeedReservedSignals()
 		hideDescriptors()
 		_ = syscall.SetNonblock(wire.PluginLifeline, true) // So that waiting on it costs no thread.
 		go s.exitAfter(os.NewFile(wire.PluginLifeline, "lifeline"))

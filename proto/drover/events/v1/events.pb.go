@@ -204,7 +204,9 @@ func (Level) EnumDescriptor() ([]byte, []int) {
 // vault values are masked. Every `string` is valid UTF-8; host output is `bytes`.
 //
 // For each task: TaskStarted; then per host HostStarted, any number of Output,
-// Progress, Retry and item Results, and one Result with no item. RunEnded is last.
+// Progress, Retry and item Results, and one Result with no item. An include that
+// succeeds has Included in place of its Results, and a meta task has a Result only
+// where it is skipped or fails. RunEnded is last.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counts from 0, with no gaps.
