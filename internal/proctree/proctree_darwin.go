@@ -45,3 +45,6 @@ func StartUsual(start func()) { start() }
 
 // HasAdopted is always false: orphans go to launchd.
 func HasAdopted(func(pid int) bool) bool { return false }
+
+// HeedReservedSignals has nothing to do: macOS reserves none.
+func HeedReservedSignals() {}
