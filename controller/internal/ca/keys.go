@@ -32,13 +32,6 @@ func (s *sealed) cipher(passphrase []byte) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Encrypted reports whether signing needs a passphrase.
-func (a *Authority) Encrypted() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.state.SealedKeys != nil
-}
-
 // Unlock opens the keys now, so that a wrong passphrase shows before any work begins.
 func (a *Authority) Unlock() error {
 	a.mu.Lock()

@@ -2,6 +2,7 @@ package fileops
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/drover-project/drover/plugins/sdk"
 )
 
-// turnPatience is how long a lock is waited for while nothing happens to its file.
+// turnPatience is how long one lock is waited for.
 // Any reader can hold such a lock, so it must not be able to stop a task for good.
 const turnPatience = 20 * time.Second
 
@@ -60,7 +61,7 @@ func lockPath(path string) string {
 
 // awaitLock reports false only if another process keeps the lock. Not every filesystem has locks.
 func awaitLock(ctx context.Context, file *os.File) bool {
-	for began := time.Now(); unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == unix.EWOULDBLOCK; { //nolint:errorlint // It returns a bare errno.
+	for began := time.Now(); errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); {
 		waited := time.Since(began)
 		if ctx.Err() != nil || waited > turnPatience {
 			return false
