@@ -85,7 +85,7 @@ func TestThreeHundredJobsEndOnceThroughAKillAFreezeAndADatabaseCrash(t *testing.
 	c.db.Start()
 	// The frozen replica sleeps until the others have given up its jobs.
 	c.Write("frozen.log", frozen.server.Output())
-	until(alive.Dir, "drover jobs list --state running | awk 'NR > 1 { print $1 }' | grep -cFf - frozen.log | sed 's/^/held:/'", "held:0\n")
+	until(alive.Dir, "drover jobs list --state running >running && awk 'NR > 1 { print $1 }' running | grep -Ff - frozen.log | wc -l | sed 's/^/held:/'", "held:0\n")
 	wake()
 	watchers.Wait()
 

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os/exec"
 	"strings"
@@ -25,12 +26,15 @@ func TestTextIsCompressedOnASlowLinkAndSurvivesCuts(t *testing.T) {
 	var script bytes.Buffer
 	const lines = 1_000_000
 	script.WriteString("#!/bin/sh\nexec cksum <\"$0\"\n")
-	for i := range lines {
-		fmt.Fprintf(&script, "# request %07d was answered with status 200 by the usual server\n", i)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range lines {
+		fmt.Fprintf(&script, "# request %016x%016x was answered with status 200 by the usual server, as all others were\n", random.Uint64(), random.Uint64())
 	}
 	sum := call("script", "cmd", "s.sh")
 	sum.Sources = []remote.Source{source(script.Bytes())}
-	h.relay.CutEvery(6 << 20)
+	// A link shows that it is slow only once the sockets on the way are full, so the cut must come later than that.
+	h.relay.CutEvery(24 << 20)
+	w := watch(sum)
 	got := string(h.ok(sum).Stdout)
 
 	local := exec.Command("cksum")
@@ -38,7 +42,7 @@ func TestTextIsCompressedOnASlowLinkAndSurvivesCuts(t *testing.T) {
 	want, err := local.Output()
 	check(t, err)
 	equal(t, strings.TrimSpace(got), strings.TrimSpace(string(want)))
-	if carried := link.Carried.Load(); carried >= int64(script.Len()) {
-		t.Errorf("the link carried %d bytes for %d of text", carried, script.Len())
+	if carried := link.Carried.Load(); carried >= int64(script.Len()) || len(w.retries) == 0 {
+		t.Errorf("the link carried %d bytes for %d of text, over %d cuts", carried, script.Len(), len(w.retries))
 	}
 }
