@@ -29,7 +29,7 @@ suite_network() {
   use_hosts 1
   start_link "$(agent_port)" -rtt 20ms
   far_agent=$link_port
-  compare "20 ms round trip: one command" keep_out with_drover_far "${workloads:?}/loop.yml" -e count=1
+  compare "20 ms round trip: one file task" keep_out with_drover_far "${workloads:?}/loop.yml" -e count=1
   compare "20 ms round trip: shell.yml, 20 tasks" empty_out with_drover_far "$workloads/shell.yml"
   compare "20 ms round trip: a loop of 50 file items" empty_out with_drover_far "$workloads/loop.yml" -e count=50
   make_tree "$scratch/tree"

@@ -70,7 +70,7 @@ suite_fanout() {
 with_rsync() {
   local src=${3#src=} dest=$out/h1/
   [[ -n ${PEER_DIR:-} ]] && command -v rsync >/dev/null || return 2
-  if [[ -d $src ]]; then src=$src/ dest=$dest/tree/; fi
+  if [[ -d $src ]]; then src=$src/ dest=${dest}tree/; fi
   rsync -a --mkpath -e "ssh -F $PEER_DIR/ssh_config -c aes128-gcm@openssh.com" "$src" "h1:$dest"
 }
 
