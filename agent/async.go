@@ -107,6 +107,9 @@ func (t *task) replay(record *jobs.Record, values spec.Values) (*modulev1.Event,
 	if err != nil {
 		return nil, err
 	}
+	if len(result) == 0 { // It would parse as an empty result, which is a success.
+		return nil, errors.New("it has no result, so the job's outcome is unknown")
+	}
 	own, err := spec.ParseValues(result)
 	if err != nil {
 		return nil, err

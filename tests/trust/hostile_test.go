@@ -92,10 +92,12 @@ func TestARestartedAgentSignalsNoProcessThatItsStateNames(t *testing.T) {
 	s.await("[ -s pid ]")
 	web1.stop(syscall.SIGKILL)
 	s.await("! kill -0 $(cat pid)")
+	s.run("flock web1/state/jobs/* true") // The dying worker holds this until it has written the record.
 	// As if the numbers of the task and of the agent had both gone to the bystander.
 	s.run(fmt.Sprintf(`find web1/state -type f -exec sed -i "s/\b\($(cat pid)\|%d\)\b/%d/g" {} +`, web1.cmd.Process.Pid, bystander.Process.Pid))
 	web1.serve()
 	s.fails(2, `drover run web1 -m async_status -a "mode=cancel jid=$(ls web1/state/jobs)"`, `outcome is unknown|was stopped`)
+	s.fails(2, `truncate -s 0 web1/state/jobs/*/result; drover run web1 -m async_status -a "jid=$(ls web1/state/jobs)"`, `outcome is unknown`)
 	proc.Must(t, input.Close())
 	proc.Must(t, bystander.Wait())
 }
