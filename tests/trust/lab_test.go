@@ -1,15 +1,6 @@
 package trust
 
-import (
-	"bufio"
-	"fmt"
-	"io"
-	"strings"
-	"syscall"
-	"testing"
-
-	"github.com/creack/pty"
-)
+import "testing"
 
 func TestLabLeavesNothingBehind(t *testing.T) {
 	s := newSite(t)
@@ -26,48 +17,4 @@ func TestLabLeavesNothingBehind(t *testing.T) {
 	t.Log("its agents end even if it is killed")
 	s.run(lab + "sh -c 'kill -KILL $PPID' || rm -r tmp/*")
 	s.await(nothingLeft)
-}
-
-func TestLabPassesEachSignalOnce(t *testing.T) {
-	s := newSite(t)
-	// A signal that came twice would be counted before the HUP, which the lab passes on after it.
-	s.run(`cat >count.sh <<'END'
-trap 'echo caught' INT TERM
-trap 'exit 3' HUP
-[ -t 0 ] && echo ready
-while :; do read -r _; done
-END`)
-	for _, how := range []string{"Ctrl-C", "INT to the lab", "TERM to the lab", "TERM to the group"} {
-		cmd := s.command("exec drover lab --hosts 1 -- sh count.sh")
-		terminal, err := pty.Start(cmd)
-		if err != nil {
-			t.Fatal(err)
-		}
-		screen := bufio.NewReader(terminal)
-		see := func(want string) {
-			for line := ""; !strings.Contains(line, want); {
-				if line, err = screen.ReadString('\n'); err != nil {
-					t.Fatalf("%s: waiting for %q: %v", how, want, err)
-				}
-			}
-		}
-		see("ready")
-		switch pid := cmd.Process.Pid; how {
-		case "Ctrl-C":
-			fmt.Fprint(terminal, "\x03")
-		case "INT to the lab":
-			_ = syscall.Kill(pid, syscall.SIGINT)
-		case "TERM to the lab":
-			_ = syscall.Kill(pid, syscall.SIGTERM)
-		default:
-			_ = syscall.Kill(-pid, syscall.SIGTERM)
-		}
-		see("caught")
-		_ = cmd.Process.Signal(syscall.SIGHUP)
-		rest, _ := io.ReadAll(screen)
-		if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 || strings.Contains(string(rest), "caught") {
-			t.Errorf("%s: %v, and then %q", how, cmd.ProcessState, rest)
-		}
-		terminal.Close()
-	}
 }

@@ -31,7 +31,7 @@ func Run(cmd *exec.Cmd, signals Signals) (int, error) {
 	default:
 	}
 	w := startWitness()
-	defer func() { w.sawSignal() }()
+	defer func() { w.end() }()
 	if err := cmd.Start(); err != nil {
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
 			return 127, err
@@ -43,14 +43,21 @@ func Run(cmd *exec.Cmd, signals Signals) (int, error) {
 		_ = cmd.Wait() // The outcome is in ProcessState.
 		close(done)
 	}()
+	// Signals that come close together may be handed to us in either order,
+	// so what a witness saw is kept until that signal's own turn.
+	sentToGroup := map[os.Signal]bool{}
 	for {
 		select {
 		case sig := <-signals:
 			previous := w
 			w = startWitness()
-			if !previous.sawSignal() {
+			if seen, ok := previous.end(); ok {
+				sentToGroup[seen] = true
+			}
+			if !sentToGroup[sig] {
 				_ = cmd.Process.Signal(sig)
 			}
+			delete(sentToGroup, sig)
 		case <-done:
 			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 				return killedBy(status.Signal()), nil
@@ -78,12 +85,13 @@ func startWitness() witness {
 	return witness{cmd, input}
 }
 
-// sawSignal ends the witness.
-func (w witness) sawSignal() bool {
+// end ends the witness, and returns the signal that had reached it, if one had.
+func (w witness) end() (os.Signal, bool) {
 	if w.cmd == nil {
-		return false
+		return nil, false
 	}
 	_ = w.input.Close()
 	_ = w.cmd.Wait()
-	return !w.cmd.ProcessState.Exited()
+	status := w.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return status.Signal(), status.Signaled()
 }
