@@ -24,16 +24,18 @@ func TestTextIsCompressedOnASlowLinkAndSurvivesCuts(t *testing.T) {
 	h.relay.Retarget(listener.Addr().String())
 
 	var script bytes.Buffer
-	const lines = 1_000_000
+	// A link shows that it is slow only once the sockets on the way are full, so the cut must come later than that.
+	// Each line holds 32 random bytes, so that however early compression starts, the link carries enough to be cut.
+	const cutAfter, lines = 24 << 20, 800_000
 	script.WriteString("#!/bin/sh\nexec cksum <\"$0\"\n")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range lines {
-		fmt.Fprintf(&script, "# request %016x%016x was answered with status 200 by the usual server, as all others were\n", random.Uint64(), random.Uint64())
+		fmt.Fprintf(&script, "# request %016x%016x of session %016x%016x was answered with status 200 by the usual server, as all others were\n",
+			random.Uint64(), random.Uint64(), random.Uint64(), random.Uint64())
 	}
 	sum := call("script", "cmd", "s.sh")
 	sum.Sources = []remote.Source{source(script.Bytes())}
-	// A link shows that it is slow only once the sockets on the way are full, so the cut must come later than that.
-	h.relay.CutEvery(24 << 20)
+	h.relay.CutEvery(cutAfter)
 	w := watch(sum)
 	got := string(h.ok(sum).Stdout)
 
