@@ -114,6 +114,11 @@ type Server struct {
 
 // New makes an agent. Always Close it.
 func New(config Config) (*Server, error) {
+	config.Logger = cmp.Or(config.Logger, zap.NewNop())
+	return newOnPool(config, pool.New(config.Logger, config.OwnsProcess))
+}
+
+func newOnPool(config Config, plugins *pool.Pool) (*Server, error) {
 	if config.Identity == nil || config.StateDir == "" {
 		return nil, errors.New("an agent needs an identity and a state folder")
 	}
@@ -121,9 +126,8 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Logger = cmp.Or(config.Logger, zap.NewNop())
 	stopping, endHandshakes := context.WithCancel(context.Background())
-	s := newServer(config, newGate(config).options(stopping)...)
+	s := newServer(config, plugins, newGate(config).options(stopping)...)
 	s.turn, s.endHandshakes = turn, endHandshakes
 	for _, service := range config.Services {
 		s.rpc.RegisterService(service.Desc, service.Impl)
@@ -134,7 +138,7 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
-func newServer(config Config, options ...grpc.ServerOption) *Server {
+func newServer(config Config, plugins *pool.Pool, options ...grpc.ServerOption) *Server {
 	config.Lease = cmp.Or(config.Lease, DefaultLease)
 	s := &Server{
 		config:        config,
@@ -143,7 +147,7 @@ func newServer(config Config, options ...grpc.ServerOption) *Server {
 		turn:          &turn{},
 		tasks:         newTable(),
 		users:         newUsers(config),
-		pool:          pool.New(config.Logger, config.OwnsProcess),
+		pool:          plugins,
 		jobs:          jobs.NewStore(config.StateDir),
 		stopped:       make(chan struct{}),
 		endHandshakes: func() {},

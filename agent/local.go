@@ -12,6 +12,8 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/drover-project/drover/agent/internal/pool"
 )
 
 // Local is an agent inside the controller's own process, for tasks on its
@@ -49,7 +51,7 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 		}
 		// The state folder is made only if a task runs in the background.
 		state := filepath.Join(os.TempDir(), "drover-"+rand.Text())
-		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()})
+		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()}, pool.New(zap.NewNop(), false))
 		l.server.users.ownDir = dir
 		l.listener = bufconn.Listen(256 << 10)
 		go func() { _ = l.server.Serve(l.listener) }() // It fails only once closed.

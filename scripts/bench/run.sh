@@ -105,11 +105,14 @@ suite_language() {
   compare "A template over 2,000 hosts' hostvars" keep_out "with_drover with_ansible_alone" "$workloads/hostvars.yml"
 }
 
-# The server's figures have no peer, so they come as Go benchmarks, below the table.
-suite_server() {
+# Figures that have no peer come as Go benchmarks, below the table.
+go_benchmarks() {
   echo
-  go test -C "$here/../.." ./tests/server -run '^$' -bench . -benchtime 1x | sed -n 's/^Benchmark/    /p'
+  go test -C "$here/../.." "$1" -run '^$' -bench . -benchtime "$2x" -timeout 0 | sed -n '/^Benchmark/s/^/    /p; /FAIL/,$p'
 }
+
+suite_scale() { go_benchmarks ./agent "$RUNS"; }
+suite_server() { go_benchmarks ./tests/server 1; }
 
 # shellcheck source=scripts/bench/network.sh
 source "$here/network.sh"
@@ -117,5 +120,5 @@ source "$here/network.sh"
 source "$here/size.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language network scale width server
+(($# > 0)) || set -- playbooks bridged fanout files language network width scale server
 for suite; do "suite_$suite"; done

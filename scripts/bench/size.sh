@@ -1,27 +1,5 @@
 # shellcheck shell=bash
-# The suites for many hosts and for large inputs. run.sh sources this file.
-
-# Each host has a connection and a handshake of its own, to one of the lab's agents.
-use_many_hosts() {
-  inventory=${scratch:?}/many-$1.ini
-  seq "$1" | awk '{ print "n" $1, "ansible_host=h" $1 % 20 + 1 }' >"$inventory"
-}
-
-with_drover_peak() {
-  local timer=(env)
-  [[ ! -x /usr/bin/time ]] || timer=(/usr/bin/time -f %M -o "$scratch/peak")
-  "${timer[@]}" drover play -i "$inventory" "$@"
-}
-
-suite_scale() {
-  local count
-  for count in 100 1000 10000; do
-    use_many_hosts "$count"
-    compare "One task, $count hosts, cold" keep_out with_drover_peak "${workloads:?}/ping.yml" --tags first
-    compare "Two tasks, $count hosts" keep_out with_drover_peak "$workloads/ping.yml"
-    [[ ! -s $scratch/peak ]] || echo "| The controller's peak memory for that | $(($(<"$scratch/peak") >> 10)) MiB | | | |"
-  done
-}
+# The suite for large inputs. run.sh sources this file.
 
 with_drover_inventory() { drover inventory -i "$1" --list; }
 with_ansible_inventory() {

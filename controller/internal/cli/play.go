@@ -100,9 +100,9 @@ func (in *invocation) openProject(s session) (*project, error) {
 // spareMemory collects garbage sooner in a run with very many hosts, where open connections
 // are most of the heap, and letting that double would cost hundreds of megabytes.
 func spareMemory(hosts int) {
-	const many = 2000
+	const many = 4000
 	if hosts > many && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
+		debug.SetGCPercent(25)
 	}
 }
 

@@ -1,16 +1,9 @@
 package fleet_test
 
 import (
-	"fmt"
-	"os"
 	"os/exec"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/prometheus/procfs"
-
-	"github.com/drover-project/drover/controller/internal/fleet"
 	"github.com/drover-project/drover/controller/internal/remote"
 )
 
@@ -65,39 +58,4 @@ func BenchmarkPull(b *testing.B) {
 	for b.Loop() {
 		h.ok(pull)
 	}
-}
-
-// BenchmarkManyConnections spreads them over four agents, with a task that needs no plugin.
-func BenchmarkManyConnections(b *testing.B) {
-	s := newSite(b, fleet.Options{})
-	var hosts []*host
-	for i := range 4 {
-		hosts = append(hosts, s.add(fmt.Sprint("h", i), nil))
-	}
-	everywhere := func() time.Duration {
-		began := time.Now()
-		var calls sync.WaitGroup
-		for i := range setting("DROVER_BENCH_CONNECTIONS", 10000) {
-			h := hosts[i%len(hosts)]
-			target := remote.Target{Name: fmt.Sprint("n", i), AgentName: h.target.AgentName, Address: h.address, Retries: -1}
-			calls.Go(func() {
-				if _, err := s.Run(b.Context(), target, call("async_status", "jid", "none")); err != nil {
-					b.Error(err)
-				}
-			})
-		}
-		calls.Wait()
-		return time.Since(began)
-	}
-	cold := everywhere()
-	for b.Loop() {
-		everywhere()
-	}
-	self, err := procfs.NewProc(os.Getpid())
-	check(b, err)
-	status, err := self.NewStatus()
-	check(b, err)
-	b.ReportMetric(cold.Seconds(), "cold-s")
-	b.ReportMetric(float64(status.VmHWM>>20), "peak-MiB")
-	b.ReportMetric(float64(s.Connections()), "open")
 }

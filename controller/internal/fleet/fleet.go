@@ -206,14 +206,15 @@ func (f *Fleet) takeSlot(ctx context.Context) error {
 	}
 	f.mu.Lock()
 	f.waiting++
-	var oldest *conn
-	if front := f.idle.Front(); front != nil {
-		oldest = front.Value.(*conn)
-		f.unlist(oldest)
+	// Each task goes round the hosts in the same order, so the one used last is the one needed last.
+	var spare *conn
+	if latest := f.idle.Back(); latest != nil {
+		spare = latest.Value.(*conn)
+		f.unlist(spare)
 	}
 	f.mu.Unlock()
-	if oldest != nil {
-		f.hangUp(oldest)
+	if spare != nil {
+		f.hangUp(spare)
 	}
 	defer func() {
 		f.mu.Lock()

@@ -250,6 +250,26 @@ func TestFewDescriptorsOnlyNarrowTheFanOut(t *testing.T) {
 	}
 }
 
+func TestOneDescriptorTooFewCostsOneConnectionForEachTask(t *testing.T) {
+	t.Parallel()
+	const count, rounds = 5, 3
+	s := newSite(t, fleet.Options{MaxConnections: count - 1})
+	var hosts []*host
+	for i := range count {
+		hosts = append(hosts, s.add(fmt.Sprint("h", i), nil))
+	}
+	for range rounds {
+		for _, h := range hosts {
+			h.ok(call("ping"))
+		}
+	}
+	dialled := 0
+	for _, h := range hosts {
+		dialled += h.relay.Connections()
+	}
+	equal(t, dialled, count+rounds-1)
+}
+
 func TestDeadLinkIsNoticedButSilenceIsNot(t *testing.T) {
 	needLong(t)
 	t.Parallel()

@@ -3,6 +3,7 @@ package strategy
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/actions"
@@ -151,8 +152,11 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 		}
 	}
 	var working sync.WaitGroup
-	for range width - 1 {
+	// Each worker gets under way before the next is made, so that one whose host has answered can take
+	// a further host in its place. Thousands started at once would only queue, each holding its buffers.
+	for workers := 1; workers < width && len(next) > 0; workers++ {
 		working.Go(work)
+		runtime.Gosched()
 	}
 	work()
 	working.Wait()
