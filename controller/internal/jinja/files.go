@@ -72,7 +72,7 @@ func (e *Env) file(path string, syntax Syntax, mode mode) (*program, error) {
 		file.prog = compile(file.text, startOf(path), mode, syntax, e.Extensions)
 		e.files.Store(key, file)
 	}
-	return file.prog, file.prog.err
+	return file.prog, file.prog.usable(e)
 }
 
 // fileRef is the expression that names another template, or a list of names to try.

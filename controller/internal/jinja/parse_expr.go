@@ -19,6 +19,11 @@ type parser struct {
 	verbatim   bool // Backslashes in strings are just that.
 	// names lists each variable read, so that a macro can tell which special ones it uses.
 	names []string
+	// optional is set where an unknown filter or test is an error only once it is reached: in an
+	// `if`, but not in the loops, macros and other bodies within it.
+	optional bool
+	// silenced is set where an `extends` has made all printing void.
+	silenced bool
 }
 
 func (p *parser) peek() token { return p.tokens[0] }
@@ -91,6 +96,19 @@ func (p *parser) deeper() {
 
 func (p *parser) restore(nesting int) { p.nesting = nesting }
 
+// setOptional returns the value that it replaces.
+func (p *parser) setOptional(optional bool) (old bool) {
+	old, p.optional = p.optional, optional
+	return old
+}
+
+// excuse makes the plugins that were named from that index on optional.
+func (p *parser) excuse(from int) {
+	for i := from; i < len(p.prog.uses); i++ {
+		p.prog.uses[i].needed = false
+	}
+}
+
 // list parses items separated by commas, up to and including closer.
 func (p *parser) list(closer string, item func()) {
 	for !p.take(closer) {
@@ -119,6 +137,7 @@ func (p *parser) tuple(item func() expression) expression {
 func (p *parser) expression() expression {
 	defer p.restore(p.nesting)
 	p.deeper()
+	before := len(p.prog.uses)
 	e := p.or()
 	for at := p.here(); p.take("if"); at = p.here() {
 		p.deeper()
@@ -126,6 +145,7 @@ func (p *parser) expression() expression {
 		if p.take("else") {
 			choice.otherwise = p.expression()
 		}
+		p.excuse(before)
 		e = choice
 	}
 	return e
@@ -326,7 +346,7 @@ func (p *parser) call(callee expression) *callExpr {
 	name, _ := callee.(*nameExpr)
 	if name != nil && (name.name == "lookup" || name.name == "query" || name.name == "q") && len(call.positional) > 0 {
 		if plugin, ok := call.positional[0].(*constant); ok {
-			p.prog.uses = append(p.prog.uses, Use{LookupKind, value.Str(plugin.value), plugin.site})
+			p.prog.uses = append(p.prog.uses, Use{LookupKind, value.Str(plugin.value), plugin.site, false})
 		}
 		for i, term := range call.positional {
 			call.positional[i] = embed(term)
@@ -401,7 +421,7 @@ func (p *parser) plugin(kind Kind) (site, string) {
 		parts = append(parts, p.name())
 	}
 	name := strings.Join(parts, ".")
-	p.prog.uses = append(p.prog.uses, Use{kind, name, at})
+	p.prog.uses = append(p.prog.uses, Use{kind, name, at, !p.optional})
 	return at, name
 }
 

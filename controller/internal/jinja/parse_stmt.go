@@ -22,13 +22,17 @@ func (p *parser) body(opener token, ends ...string) (body []statement, end strin
 			body = append(body, &textStmt{site{p.prog, t.at}, strings.ReplaceAll(t.text, "\n", p.prog.syntax.Newline)})
 		case tokenPrint:
 			p.verbatim = p.mode == inlineTemplate
+			before := len(p.prog.uses)
 			body = append(body, &printStmt{p.tuple(p.expression)})
-			p.verbatim = false
+			if p.verbatim = false; p.silenced {
+				p.excuse(before)
+			}
 			p.closeTag()
 		case tokenBlock:
 			if slices.ContainsFunc(ends, p.peek().is) {
 				return body, p.next().text
 			}
+			p.silenced = p.silenced || len(ends) == 0 && p.peek().is("extends")
 			body = append(body, p.statement(opener, ends))
 			p.closeTag()
 		default:
@@ -56,10 +60,11 @@ func (p *parser) inner(opener token, ends ...string) ([]statement, string) {
 
 // until is inner for a statement with one body, which `break` can't leave.
 func (p *parser) until(opener token) []statement {
-	loops := p.loops
-	p.loops = 0
+	defer p.setOptional(p.setOptional(false))
+	loops, silenced := p.loops, p.silenced
+	p.loops, p.silenced = 0, silenced && !slices.Contains([]string{"block", "macro", "call", "set"}, opener.text)
 	body, _ := p.inner(opener, "end"+opener.text)
-	p.loops = loops
+	p.loops, p.silenced = loops, silenced
 	return body
 }
 
@@ -93,6 +98,7 @@ func (p *parser) statement(opener token, ends []string) statement {
 		}
 		return &withStmt{body: body}
 	case "autoescape":
+		defer p.setOptional(p.setOptional(false))
 		p.expression() // Ansible escapes nothing, whatever this says.
 		return &withStmt{body: p.until(tag)}
 	case "do":
@@ -120,6 +126,7 @@ func (p *parser) needs(tag token, extension string) {
 }
 
 func (p *parser) ifStatement(tag token) statement {
+	defer p.setOptional(p.setOptional(true))
 	s := &ifStmt{}
 	for end := "elif"; end != "endif"; {
 		var b branch
@@ -141,6 +148,7 @@ func (p *parser) forStatement(at site, tag token) statement {
 	}
 	p.expect("in")
 	s.items = p.tuple(p.or)
+	defer p.setOptional(p.setOptional(false))
 	if p.take("if") {
 		s.test = p.expression()
 	}
@@ -195,6 +203,7 @@ func (p *parser) setStatement(at site, tag token) statement {
 // filtered parses the filters in an opening tag, and the body that they apply to.
 func (p *parser) filtered(at site, tag token, bare bool) expression {
 	defer p.restore(p.nesting)
+	defer p.setOptional(p.setOptional(false))
 	captured := &captureExpr{site: at}
 	var e expression = captured
 	for ; bare || p.take("|"); bare = false {
@@ -215,11 +224,13 @@ func (p *parser) withStatement(tag token) statement {
 		p.expect("=")
 		s.settings = append(s.settings, setStmt{target, p.expression()})
 	}
+	defer p.setOptional(p.setOptional(false))
 	s.body, _ = p.inner(tag, "endwith")
 	return s
 }
 
 func (p *parser) parameters() (parameters []parameter) {
+	defer p.setOptional(p.setOptional(false))
 	p.expect("(")
 	p.list(")", func() {
 		at, next := p.peek().at, parameter{name: p.name()}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/drover-project/drover/controller/internal/value"
@@ -21,6 +22,8 @@ type program struct {
 	body   []statement
 	blocks map[string]*blockStmt
 	uses   []Use
+	// usableIn is an Env that is known to have each plugin that is needed.
+	usableIn atomic.Pointer[Env]
 	// only is the expression, if the program is nothing else.
 	only expression
 	// mutates is set if it may change a list or dict in place.
@@ -91,6 +94,20 @@ func compile(source string, pos value.Pos, mode mode, syntax Syntax, extensions 
 	return prog
 }
 
+// usable returns the error that keeps the program from starting in env, if there is one.
+func (prog *program) usable(env *Env) error {
+	if prog.err != nil || prog.usableIn.Load() == env {
+		return prog.err
+	}
+	for _, use := range prog.uses {
+		if use.needed && !env.Has(use.Kind, use.Name) {
+			return use.site.fail(env.unknown(use.Kind, use.Name))
+		}
+	}
+	prog.usableIn.Store(env)
+	return nil
+}
+
 func (l *lexer) prepare(mode mode) {
 	var err error
 	if mode != includedTemplate {
@@ -151,6 +168,8 @@ type Use struct {
 	Name string
 
 	site site
+	// needed is set if the template fails without the plugin, even where it is never reached.
+	needed bool
 }
 
 // Pos is where the plugin is mentioned.

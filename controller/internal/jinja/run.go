@@ -54,8 +54,8 @@ func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
 
 // run evaluates a program. Its result may be undefined, or hold lazy containers.
 func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
-	if prog.err != nil {
-		return nil, prog.err
+	if err := prog.usable(r.env); err != nil {
+		return nil, err
 	}
 	defer r.budget.leave()
 	if err := r.budget.enter(); err != nil {
