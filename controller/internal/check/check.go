@@ -64,16 +64,26 @@ func (c *Checker) Check(books []*playbook.Playbook, variables []*value.Dict) *Re
 	}
 	c.otherTemplates()
 	c.plugins() // Last, since any role may bring the plugins that another uses.
-	for kind, status := range map[content.Kind]Status{content.Vars: Bridged, content.Callback: Unsupported} {
-		for _, file := range c.Loader.Content().Files(kind) {
-			c.use(string(kind), stem(file), status, value.Pos{File: file})
-		}
-	}
+	c.implicitPlugins()
 	r := &c.report
 	r.Roles, r.Tasks, r.Templates = len(c.roles), len(c.tasks), len(c.templates)
 	r.Errors, r.Warnings, r.Uses = append([]Problem{}, r.Errors...), append([]Problem{}, r.Warnings...), append([]*Item{}, r.Uses...)
 	r.tidy()
 	return r
+}
+
+// implicitPlugins adds the plugins that run though no playbook names them.
+func (c *Checker) implicitPlugins() {
+	for _, file := range c.Loader.Content().Files(content.Vars) {
+		c.use(string(content.Vars), stem(file), Bridged, value.Pos{File: file})
+	}
+	files, named := c.Loader.Content().Callbacks()
+	for _, file := range files {
+		c.use(string(content.Callback), stem(file), Unsupported, value.Pos{File: file})
+	}
+	for name, origin := range named {
+		c.use(string(content.Callback), name, Unsupported, value.Pos{File: origin})
+	}
 }
 
 func (c *Checker) use(kind, name string, status Status, pos value.Pos) *Item {

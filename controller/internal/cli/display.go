@@ -63,18 +63,13 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 	if f.adHoc { // As in Ansible, callbacks are for playbooks.
 		return opts
 	}
-	for _, callback := range append([]string{cfg.StdoutCallback}, cfg.CallbacksEnabled...) {
-		switch callback[strings.LastIndexByte(callback, '.')+1:] {
-		case "default":
-		case "yaml", "debug":
-			opts.Dump = dumpYAML
-		case "profile_tasks", "profile_roles", "timer":
-			opts.Profile = true
-		case "skippy":
-			opts.HideSkipped = true
-		default:
-			warn(&value.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
-		}
+	if cfg.HasCallback(config.YAMLCallbacks) {
+		opts.Dump = dumpYAML
+	}
+	opts.Profile = opts.Profile || cfg.HasCallback(config.ProfileCallbacks)
+	opts.HideSkipped = opts.HideSkipped || cfg.HasCallback(config.TerseCallbacks)
+	for _, callback := range cfg.ForeignCallbacks() {
+		warn(&value.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
 	}
 	if cfg.DisplayArgsToStdout {
 		warn(errors.New("display_args_to_stdout has no effect: a task's arguments may hold secrets, and are never shown"))

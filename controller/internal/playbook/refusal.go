@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/suggest"
 )
@@ -35,7 +34,8 @@ func (l *Loader) Preflight(p *Play, selection Tags) error {
 	if err := p.Refusal(); err != nil {
 		r.fail(err)
 	}
-	for _, file := range l.Content().Files(content.Callback) {
+	files, _ := l.Content().Callbacks() // Whoever reads the settings warns of the others.
+	for _, file := range files {
 		l.warnf(value.Pos{File: file}, "Drover does not run callback plugins")
 	}
 	for t := range p.AllTasks() {
