@@ -39,6 +39,8 @@ type Config struct {
 	Identity *identity.Store
 	// StateDir holds the records of background jobs.
 	StateDir string
+	// CacheDir is where plugins keep what only saves time. Empty leaves the place to them.
+	CacheDir string
 	// PluginDir holds third-party plugins.
 	PluginDir string
 	// DefaultUser runs the tasks that name no user. Empty means the agent's own.
@@ -115,7 +117,7 @@ type Server struct {
 // New makes an agent. Always Close it.
 func New(config Config) (*Server, error) {
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
-	return newOnPool(config, pool.New(config.Logger, config.OwnsProcess))
+	return newOnPool(config, pool.New(config.Logger, config.OwnsProcess, config.CacheDir))
 }
 
 func newOnPool(config Config, plugins *pool.Pool) (*Server, error) {

@@ -48,7 +48,7 @@ func serveCrowd(dir string) error {
 	if err != nil {
 		return err
 	}
-	plugins := pool.New(zap.NewNop(), false)
+	plugins := pool.New(zap.NewNop(), false, "")
 	defer plugins.Close()
 	for _, host := range hosts {
 		state := filepath.Join(dir, host.Name())

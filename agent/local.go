@@ -51,7 +51,7 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 		}
 		// The state folder is made only if a task runs in the background.
 		state := filepath.Join(os.TempDir(), "drover-"+rand.Text())
-		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()}, pool.New(zap.NewNop(), false))
+		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()}, pool.New(zap.NewNop(), false, ""))
 		l.server.users.ownDir = dir
 		l.listener = bufconn.Listen(256 << 10)
 		go func() { _ = l.server.Serve(l.listener) }() // It fails only once closed.

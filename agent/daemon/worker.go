@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -101,7 +102,8 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 		env = labEnvironment()
 	}
 	h.server, err = agent.New(agent.Config{
-		Identity: h.identity, StateDir: c.StateDir, PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
+		Identity: h.identity, StateDir: c.StateDir, CacheDir: filepath.Join(c.StateDir, "cache"),
+		PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
 		Env: env, OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
 		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
 	})

@@ -5,6 +5,8 @@ const (
 	PluginProtocol  = 1
 	PluginCookieKey = "DROVER_PLUGIN"
 	PluginCookie    = "module"
+	// PluginCacheKey is the variable that names the cache folder, for a plugin that runs as the agent's own user.
+	PluginCacheKey = "DROVER_PLUGIN_CACHE"
 	// PluginLifeline is a descriptor that a plugin inherits, and that reaches its end when the agent is gone.
 	PluginLifeline = 3
 	// PluginWindow is how much may be in flight between an agent and a plugin.

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/drover-project/drover/plugins/sdk"
@@ -30,10 +29,11 @@ func store(ctx context.Context, t *sdk.Task, payload spec.Payload) (string, erro
 	if hash, err := hex.DecodeString(payload.Hash); err != nil || len(hash) != sha256.Size {
 		return "", fmt.Errorf("%q is not a SHA-256", payload.Hash)
 	}
-	root, err := privateRoot(t)
+	cache, err := t.CacheDir()
 	if err != nil {
 		return "", err
 	}
+	root := filepath.Join(cache, "modules-1")
 	dir := filepath.Join(root, generation(), payload.Hash)
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
@@ -94,34 +94,4 @@ func unpack(dir, style string, data []byte) error {
 		return err
 	}
 	return nil
-}
-
-// privateRoot returns a folder that only the task's user can read or change.
-func privateRoot(t *sdk.Task) (string, error) {
-	var parents []string
-	if home := t.Getenv("HOME"); owned(os.Stat(home)) {
-		parents = append(parents, filepath.Join(home, ".ansible", "tmp"))
-	}
-	var problems error
-	for _, parent := range append(parents, "/var/tmp", "/tmp", t.Getenv("TMPDIR")) {
-		if !filepath.IsAbs(parent) {
-			continue
-		}
-		root := filepath.Join(parent, fmt.Sprintf("drover-modules-%d", os.Geteuid()))
-		err := os.MkdirAll(root, 0o700)
-		if err == nil {
-			const readWriteSearch = 7
-			if info, statErr := os.Lstat(root); !owned(info, statErr) || info.Mode().Perm()&0o077 != 0 {
-				err = fmt.Errorf("%s is not private to this user", root)
-			} else if err = syscall.Access(root, readWriteSearch); err == nil {
-				return root, nil
-			}
-		}
-		problems = errors.Join(problems, err)
-	}
-	return "", problems
-}
-
-func owned(info fs.FileInfo, err error) bool {
-	return err == nil && info.IsDir() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }

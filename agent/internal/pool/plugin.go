@@ -65,6 +65,9 @@ func (p *Pool) start(key Key) (*Plugin, error) {
 	defer theirs.Close()
 
 	started := &Plugin{pool: p, key: key, lifeline: ours, cmd: command(key, socketDir, theirs)}
+	if !key.isOtherUser() {
+		started.cmd.Env = append(started.cmd.Env, wire.PluginCacheKey+"="+p.cacheDir)
+	}
 	started.cgroup = newCgroup(p.cgroups(), started.cmd.SysProcAttr)
 	if err := started.connect(); err != nil {
 		started.close()

@@ -55,6 +55,7 @@ func (k Key) isOtherUser() bool { return k.User != nil && int(k.User.UID) != os.
 // Pool is a set of plugin processes.
 type Pool struct {
 	log      *zap.Logger
+	cacheDir string
 	cgroups  func() string
 	busy     chan struct{}
 	starting chan struct{}
@@ -68,8 +69,9 @@ type Pool struct {
 }
 
 // New makes an empty pool. With cgroups, each plugin gets its own where the system allows.
-func New(log *zap.Logger, cgroups bool) *Pool {
-	p := &Pool{log: log, busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), pids: map[int]bool{}, cgroups: func() string { return "" }}
+// Plugins of the agent's own user get cacheDir, if there is one.
+func New(log *zap.Logger, cgroups bool, cacheDir string) *Pool {
+	p := &Pool{log: log, cacheDir: cacheDir, busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), pids: map[int]bool{}, cgroups: func() string { return "" }}
 	if cgroups {
 		p.cgroups = sync.OnceValue(cgroupHome)
 	}
