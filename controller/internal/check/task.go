@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/content"
 	"github.com/drover-project/drover/controller/internal/jinja"
 	"github.com/drover-project/drover/controller/internal/playbook"
@@ -63,11 +64,32 @@ func (c *Checker) keywords(t *playbook.Task) {
 	c.layers(t.Vars)
 	c.settings(t.Defaults)
 	if c.firstSight(t.Keywords) {
+		c.connection(t.Connection)
 		c.conditions(t.When)
 		c.settings(t.Environment)
 		c.settings([]playbook.Setting{
 			t.Become, t.BecomeUser, t.Connection, t.RemoteUser, t.DelegateTo, t.RunOnce, t.IgnoreErrors, t.CheckMode, t.Diff, t.NoLog, t.Notify,
 		})
+	}
+}
+
+// connection lists a kind of connection that is plainly named and not supported, and reports whether it was.
+func (c *Checker) connection(s playbook.Setting) bool {
+	kind, literal := s.Value.(string)
+	if !literal || config.SupportsConnection(kind) {
+		return false
+	}
+	c.use("connection", kind, Unsupported, s.Pos)
+	return true
+}
+
+// connectionVariable only warns, since no task may go to the hosts that have it.
+func (c *Checker) connectionVariable(vars *value.Dict) {
+	const name = "ansible_connection"
+	if kind, isSet := vars.Get(name); isSet {
+		if _, pos := vars.Where(name); c.connection(playbook.Setting{Value: kind, Pos: pos}) {
+			c.Warn(value.Errorf(pos, "the connection %s is not supported, so tasks fail on the hosts that have it", value.Str(kind)))
+		}
 	}
 }
 

@@ -51,6 +51,7 @@ func (c *Checker) value(values ...value.Value) {
 			}
 		case *value.Dict:
 			if c.firstSight(v) {
+				c.connectionVariable(v)
 				for _, item := range v.All() {
 					c.value(item)
 				}

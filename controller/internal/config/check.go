@@ -8,6 +8,12 @@ import (
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
+// connections are local, and the kinds that an agent stands in for.
+var connections = []string{"ssh", "paramiko", "paramiko_ssh", "smart", "drover", "local"}
+
+// SupportsConnection reports whether Drover can reach a host that has this kind of connection.
+func SupportsConnection(kind string) bool { return slices.Contains(connections, ShortName(kind)) }
+
 // Check refuses, by name, each setting that would change what a run does and
 // that Drover can't honour.
 func (c *Config) Check() error {
@@ -22,7 +28,7 @@ func (c *Config) Check() error {
 		}
 	}
 	only("CACHE_PLUGIN", []string{c.FactCaching}, "memory", "jsonfile")
-	only("DEFAULT_TRANSPORT", []string{c.Transport}, "ssh", "paramiko", "paramiko_ssh", "smart", "local")
+	only("DEFAULT_TRANSPORT", []string{c.Transport}, connections...)
 	only("DEFAULT_STRATEGY", []string{strings.TrimPrefix(c.Strategy, "mitogen_")}, "linear", "free", "host_pinned")
 	only("DEFAULT_JINJA2_EXTENSIONS", c.Jinja2Extensions, "jinja2.ext.do", "jinja2.ext.loopcontrols")
 	only("VARIABLE_PRECEDENCE", c.Precedence, "all_inventory", "groups_inventory",

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/suggest"
 )
 
 var (
 	strategies  = []string{"linear", "free", "host_pinned"}
-	connections = []string{"ssh", "local", "smart", "paramiko", "paramiko_ssh"}
 	metaActions = []string{
 		"clear_facts", "clear_host_errors", "end_batch", "end_host", "end_play", "end_role", "flush_handlers",
 		"noop", "refresh_inventory", "reset_connection",
@@ -61,7 +61,7 @@ func (t *Task) sureToCount() bool {
 func refusalOf(t *Task) error {
 	faults := slices.Concat(t.Action.UnknownParameters(certainArgs(t.Args)), badLiterals(t))
 	if name, literal := t.Connection.Value.(string); literal && t.Action.Kind != Engine && !t.DelegateTo.IsSet() &&
-		!slices.Contains(connections, shortName(name)) {
+		!config.SupportsConnection(name) {
 		faults = append(faults, value.Errorf(t.Connection.Pos, "the connection %s is not supported", name).
 			WithHint("Drover reaches a host through its agent, or runs on this machine with connection: local"))
 	}

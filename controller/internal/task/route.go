@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/config"
@@ -75,9 +74,6 @@ func (c *connection) text(keyword playbook.Setting, fallback string, names ...st
 	return c.vars.Text(c.variable(names...), c.keywords.Text(keyword, fallback))
 }
 
-// agentConnections are the kinds of connection that an agent stands in for.
-var agentConnections = []string{"ssh", "smart", "paramiko", "paramiko_ssh", "drover"}
-
 func (c *connection) target(name string, task *playbook.Task, settings *config.Config) remote.Target {
 	retries := -1
 	if settings.IsSet("SSH_RETRIES") {
@@ -96,7 +92,7 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 	}
 	kind := config.ShortName(c.text(task.Connection, settings.Transport, "ansible_connection"))
 	target.Local = kind == "local"
-	if !target.Local && !slices.Contains(agentConnections, kind) && c.vars.Err == nil {
+	if !config.SupportsConnection(kind) && c.vars.Err == nil {
 		pos := cmp.Or(c.variable("ansible_connection").Pos, task.Connection.Pos)
 		c.vars.Err = value.Errorf(pos, "the connection '%s' is not supported", kind).
 			WithHint("Drover reaches hosts through their agents; remove the setting, or use local")
