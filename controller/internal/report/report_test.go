@@ -138,6 +138,20 @@ func TestStatusNamesTheLongestWaitsAndTransfers(t *testing.T) {
 	}
 }
 
+func TestStatusDoesNotWaitForAnIncludeThatHasLoaded(t *testing.T) {
+	r, _ := New(&recorder{}, Options{})
+	r.Emit(started(2))
+	for _, host := range []string{"a", "b"} {
+		r.Emit(&eventsv1.Event{Host: host, Task: 1, Kind: &eventsv1.Event_HostStarted{}})
+	}
+	for range 2 { // As in a loop.
+		r.Emit(&eventsv1.Event{Task: 1, Kind: &eventsv1.Event_Included{Included: &eventsv1.Included{Hosts: []string{"a"}}}})
+	}
+	if got := r.Status(0); len(got) != 2 || got[0] != "... Work: 1 of 2 hosts done" || !strings.Contains(got[1], "waiting for b") {
+		t.Errorf("%q", got)
+	}
+}
+
 func BenchmarkOneTaskOnTenThousandHosts(b *testing.B) {
 	events := []*eventsv1.Event{started(10_000)}
 	for i := range 10_000 {

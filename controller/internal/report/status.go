@@ -76,6 +76,12 @@ func (t *tracker) note(e *eventsv1.Event) *task {
 		if current != nil {
 			current.doing = fmt.Sprintf("attempt %d failed", kind.Retry.GetAttempt())
 		}
+	case *eventsv1.Event_Included: // An include that succeeds has no result.
+		for _, host := range kind.Included.GetHosts() {
+			if of.running[host] != nil {
+				t.finish(of, host)
+			}
+		}
 	case *eventsv1.Event_Result:
 		if kind.Result.Item == nil {
 			t.finish(of, e.GetHost())
