@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
@@ -179,15 +177,23 @@ func (f *fileTask) touch(ctx context.Context) error {
 	if found.Exists() {
 		return f.settle(ctx, found)
 	}
-	return f.create(ctx, found, found.StateDiff("touch"), func() error {
+	made := false
+	err = f.create(ctx, found, found.StateDiff("touch"), func() error {
 		// The file is never more open than it ends up.
 		perm := f.attrs.Meta(safefile.Meta{Perm: 0o666}, false).Perm & 0o666
-		file, err := os.OpenFile(found.Path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, fs.FileMode(perm))
-		if err != nil {
+		file, err := os.OpenFile(found.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(perm))
+		if errors.Is(err, fs.ErrExist) { // Another task has just made it.
+			return nil
+		} else if err != nil {
 			return fmt.Errorf("Error, could not touch target: %w", err) //nolint:staticcheck // Ansible's wording.
 		}
+		made = true
 		return file.Close()
 	})
+	if err != nil && made { // With the wrong owner, it would pass for done under `creates`.
+		f.result.Changed = os.Remove(found.Path) != nil
+	}
+	return err
 }
 
 func (f *fileTask) directory(ctx context.Context, found *fileops.File) error {

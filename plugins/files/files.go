@@ -10,8 +10,8 @@ import (
 // Modules lists the plugin's modules.
 func Modules() []sdk.Module {
 	return []sdk.Module{
-		sdk.DefineChecked("copy", runCopy),
-		sdk.DefineChecked("template", runTemplate),
+		sdk.DefineChecked("copy", runCopy).ListingDiffs(),
+		sdk.DefineChecked("template", runTemplate).ListingDiffs(),
 		sdk.DefineChecked("assemble", runAssemble),
 		sdk.DefineChecked("file", runFile),
 		sdk.Define("stat", planStat),
@@ -19,8 +19,8 @@ func Modules() []sdk.Module {
 		sdk.Define("slurp", planSlurp),
 		sdk.DefineAction("tempfile", runTempfile),
 		sdk.Define("find", planFind),
-		sdk.Define("lineinfile", planLineInFile),
-		sdk.Define("blockinfile", planBlockInFile),
+		sdk.Define("lineinfile", planLineInFile).ListingDiffs(),
+		sdk.Define("blockinfile", planBlockInFile).ListingDiffs(),
 		sdk.Define("replace", planReplace),
 		sdk.DefineChecked("unarchive", runUnarchive),
 		sdk.DefineChecked("synchronize", runSynchronize),

@@ -75,6 +75,17 @@ type Result struct {
 	HasOutput bool
 	// TrimOutput leaves the line endings at the end of that output out of the result.
 	TrimOutput bool
+
+	listDiffs bool
+}
+
+// ListingDiffs makes the module return its diffs as a list even when there is only one.
+func (m Module) ListingDiffs() Module {
+	return Module{Name: m.Name, run: func(ctx context.Context, t *Task) (Result, error) {
+		result, err := m.run(ctx, t)
+		result.listDiffs = true
+		return result, err
+	}}
 }
 
 // Define makes a module that looks, then returns what it would change.

@@ -160,9 +160,9 @@ func (t *Task) encode(result Result, err error) []byte {
 	if result.Skipped {
 		values.Set("skipped", true)
 	}
-	if len(result.Diffs) == 1 {
+	if len(result.Diffs) == 1 && !result.listDiffs {
 		values.Set("diff", result.Diffs[0])
-	} else if len(result.Diffs) > 1 {
+	} else if len(result.Diffs) > 0 {
 		values.Set("diff", result.Diffs)
 	}
 	if err != nil {

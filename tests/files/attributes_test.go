@@ -114,8 +114,9 @@ func TestAUserReplacesWhatItMayNotOwn(t *testing.T) {
 	}
 	nobody, err := user.Lookup("nobody")
 	testkit.Need(t, err == nil, "the user nobody")
-	l.expect("changed=2 unreachable=0 failed=0 skipped=0 rescued=0 ignored=2", []string{
+	l.expect("changed=2 unreachable=0 failed=0 skipped=0 rescued=0 ignored=3", []string{
 		`copy: {src: tree/, dest: "{{ d }}/shared"}`,
+		`{file: {path: "{{ d }}/shared/refused", state: touch, owner: root}, ignore_errors: true}`,
 		`{copy: {content: refused, dest: "{{ d }}/shared/g", owner: root}, ignore_errors: true}`,
 		`{copy: {content: refused, dest: "{{ d }}/closed/f"}, ignore_errors: true}`,
 		`copy: {content: new, dest: "{{ d }}/closed/f", unsafe_writes: true}`,

@@ -103,6 +103,9 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
+	if path == os.DevNull { // The usual way to empty a file.
+		return t.send(ctx, offerBytes(filepath.Base(path), 0o666, []byte{}))
+	}
 	links, root := filetree.FollowLinks, path
 	if info, err := os.Stat(path); err == nil && info.IsDir() && a.LocalFollow != nil && !*a.LocalFollow {
 		links, root = filetree.KeepLinks, path+"/"

@@ -44,6 +44,8 @@ func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos value.Pos) (u
 		holds, isBool := raw.(bool)
 		if text, isText := raw.(string); isText {
 			holds, err = r.Condition(text, pos)
+		} else if raw == nil {
+			holds, err = r.Condition("", pos)
 		} else if !isBool {
 			holds, err = r.Condition(value.Repr(raw), pos)
 		}

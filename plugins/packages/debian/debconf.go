@@ -82,10 +82,11 @@ func defaultAnswer(templates, name string) string {
 }
 
 // holds reports whether the question already has that answer.
-func (found *answers) holds(question, vtype, answer string) bool {
+func (found *answers) holds(a spec.Debconf, answer string) bool {
+	question := a.Question
 	current, known := found.shown.Get(question).(string)
 	answer = strings.TrimSpace(answer)
-	switch vtype {
+	switch a.VType {
 	case "password":
 		current, known = found.passwords[question]
 	case "seen":
@@ -93,7 +94,9 @@ func (found *answers) holds(question, vtype, answer string) bool {
 	case "boolean":
 		current = strings.ToLower(current)
 	case "multiselect":
-		current, answer = sortedChoices(current), sortedChoices(answer)
+		if _, isList := a.Value.([]any); isList { // In text, the order is meant.
+			current, answer = sortedChoices(current), sortedChoices(answer)
+		}
 	}
 	return known && current == answer
 }
@@ -126,7 +129,7 @@ func planDebconf(ctx context.Context, t *sdk.Task, a spec.Debconf) (plan sdk.Pla
 		return plan, err
 	}
 	answer, err := answerText(a)
-	if plan.Values = sdk.NewValues("msg", "", "current", found.shown); err != nil || a.Question == "" || found.holds(a.Question, a.VType, answer) {
+	if plan.Values = sdk.NewValues("msg", "", "current", found.shown); err != nil || a.Question == "" || found.holds(a, answer) {
 		return plan, err
 	}
 	previous, _ := found.shown.Get(a.Question).(string)
