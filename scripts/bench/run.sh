@@ -114,10 +114,13 @@ go_benchmarks() {
 suite_scale() { go_benchmarks ./agent "$RUNS"; }
 suite_server() { go_benchmarks ./tests/server 1; }
 
+# CASES is a regular expression that picks among the cases in width/cases, as FAMILY/NAME.
+suite_width() {
+  go test -C "$here/width" -run '^$' -bench . -benchtime 1x -timeout 30m -cases "${CASES:-}"
+}
+
 # shellcheck source=scripts/bench/network.sh
 source "$here/network.sh"
-# shellcheck source=scripts/bench/size.sh
-source "$here/size.sh"
 
 print_heading
 (($# > 0)) || set -- playbooks bridged fanout files language network width scale server
