@@ -81,36 +81,35 @@ type found[P any] struct {
 	plugin P
 }
 
-func findOnce[P any](cache *atomic.Pointer[found[P]], env *Env, kind Kind, in func(string) (P, bool), name string) (P, error) {
-	if known := cache.Load(); known != nil && known.env == env {
-		return known.plugin, nil
-	}
-	plugin, err := find(env, kind, in, name)
-	if err == nil {
-		cache.Store(&found[P]{env, plugin})
-	}
-	return plugin, err
-}
-
-type filterExpr struct {
+// application is a filter or a test, and the value that it is applied to.
+type application[P any] struct {
 	site
 	arguments
 	name  string
 	in    expression
-	cache atomic.Pointer[found[Filter]]
+	cache atomic.Pointer[found[P]]
 }
 
-func (e *filterExpr) eval(f *frame) (Value, error) {
+// prepare finds the plugin, and evaluates its input and arguments.
+func (e *application[P]) prepare(f *frame, kind Kind, among func(string) (P, bool)) (plugin P, in Value, c *Call, err error) {
 	env := f.renderer.env
-	filter, err := findOnce(&e.cache, env, FilterKind, env.plugins.Filter, e.name)
-	if err != nil {
-		return nil, e.fail(err)
+	if known := e.cache.Load(); known != nil && known.env == env {
+		plugin = known.plugin
+	} else if plugin, err = find(env, kind, among, e.name); err != nil {
+		return plugin, nil, nil, e.fail(err)
+	} else {
+		e.cache.Store(&found[P]{env, plugin})
 	}
-	in, err := e.in.eval(f)
-	if err != nil {
-		return nil, err
+	if in, err = e.in.eval(f); err == nil {
+		c, err = e.bind(f, e.site, e.name)
 	}
-	c, err := e.bind(f, e.site, e.name)
+	return plugin, in, c, err
+}
+
+type filterExpr struct{ application[Filter] }
+
+func (e *filterExpr) eval(f *frame) (Value, error) {
+	filter, in, c, err := e.prepare(f, FilterKind, f.renderer.env.plugins.Filter)
 	if err != nil {
 		return nil, err
 	}
@@ -118,25 +117,10 @@ func (e *filterExpr) eval(f *frame) (Value, error) {
 	return f.own(e.claim(v)), f.blame(e.site, err, operand{e.in, in})
 }
 
-type testExpr struct {
-	site
-	arguments
-	name  string
-	in    expression
-	cache atomic.Pointer[found[Test]]
-}
+type testExpr struct{ application[Test] }
 
 func (e *testExpr) eval(f *frame) (Value, error) {
-	env := f.renderer.env
-	test, err := findOnce(&e.cache, env, TestKind, env.plugins.Test, e.name)
-	if err != nil {
-		return nil, e.fail(err)
-	}
-	in, err := e.in.eval(f)
-	if err != nil {
-		return nil, err
-	}
-	c, err := e.bind(f, e.site, e.name)
+	test, in, c, err := e.prepare(f, TestKind, f.renderer.env.plugins.Test)
 	if err != nil {
 		return nil, err
 	}

@@ -427,13 +427,13 @@ func (p *parser) plugin(kind Kind) (site, string) {
 
 func (p *parser) filter(in expression) expression {
 	at, name := p.plugin(FilterKind)
-	return &filterExpr{site: at, name: name, in: in, arguments: p.arguments()}
+	return &filterExpr{application[Filter]{site: at, name: name, in: in, arguments: p.arguments()}}
 }
 
 func (p *parser) test(in expression) expression {
 	negated := p.take("not")
 	at, name := p.plugin(TestKind)
-	test := &testExpr{site: at, name: name, in: in}
+	test := &testExpr{application[Test]{site: at, name: name, in: in}}
 	switch t := p.peek(); {
 	case t.is("("):
 		test.arguments = p.arguments()
