@@ -124,6 +124,11 @@ func (r *reading) flag(f field, in scope, otherwise bool) bool {
 	return result
 }
 
+// isPublic is the default of `public`. Only a setting that is spelled out reaches include_role.
+func (r *reading) isPublic(use roleUse) bool {
+	return !r.opts.Config.PrivateRoleVars && (!use.dynamic || r.opts.Config.IsSet("DEFAULT_PRIVATE_ROLE_VARS"))
+}
+
 // role expands a role to the blocks of its dependencies and its own. Its
 // handlers join those that the reading has gathered.
 func (r *reading) role(use roleUse, in scope) (*Role, []Step) {
@@ -133,7 +138,7 @@ func (r *reading) role(use roleUse, in scope) (*Role, []Step) {
 	}
 	role := &Role{
 		Pos: use.name.Pos, Name: found.Name, FQCN: found.Name, Collection: found.Collection, Path: found.Path,
-		Params: use.params, EntryVars: use.vars, Static: !use.dynamic, Public: !use.dynamic && !r.opts.Config.PrivateRoleVars,
+		Params: use.params, EntryVars: use.vars, Static: !use.dynamic, Public: r.isPublic(use),
 		Key: found.Path + fingerprint(use.params) + fingerprint(use.vars) + use.identity,
 	}
 	if in.role != nil {

@@ -1,0 +1,1 @@
+shared_var: 1
