@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -85,7 +86,7 @@ func joinRequest(c *config, token string) (*controllerv1.JoinRequest, error) {
 		if err != nil {
 			return nil, err
 		}
-		token = strings.TrimPrefix(string(text), "\ufeff")
+		token = string(charset.UTF8(text))
 	}
 	req := &controllerv1.JoinRequest{Token: strings.TrimSpace(token)}
 	if _, err := pin.OfToken(req.GetToken()); err != nil {

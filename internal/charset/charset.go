@@ -1,4 +1,4 @@
-// Package charset finds text encodings by the names that Python gives them.
+// Package charset decodes text, by its byte order mark or by the name that Python gives its encoding.
 package charset
 
 import (
@@ -12,7 +12,14 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
+
+// UTF8 turns a file into UTF-8 by its byte order mark, if it has one.
+func UTF8(data []byte) []byte {
+	decoded, _, _ := transform.Bytes(utf.BOMOverride(transform.Nop), data) // It replaces what it can't read.
+	return decoded
+}
 
 // Charset is an encoding. The zero Charset is UTF-8, and lets any bytes through.
 type Charset struct {

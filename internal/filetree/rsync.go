@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/safefile"
 )
 
@@ -124,7 +125,7 @@ func (o *Options) set(name, argument string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		for line := range strings.Lines(strings.TrimPrefix(string(patterns), "\ufeff")) {
+		for line := range strings.Lines(string(charset.UTF8(patterns))) {
 			if line = strings.TrimRight(line, "\r\n"); line != "" && line[0] != '#' && line[0] != ';' {
 				o.Rules = append(o.Rules, rule(line))
 			}

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/drover-project/drover/internal/charset"
 )
 
 // PEM block types. The two for CAs appear only in a bundle, where they tell the CAs apart.
@@ -26,7 +28,7 @@ var indentation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 
 // Blocks splits PEM text, which may have been indented or saved by an editor.
 func Blocks(text []byte) ([]*pem.Block, error) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = charset.UTF8(text)
 	if bytes.Contains(text, []byte(" -----BEGIN")) || bytes.Contains(text, []byte("\t-----BEGIN")) {
 		text = indentation().ReplaceAll(text, nil)
 	}

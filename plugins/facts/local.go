@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/internal/charset"
+	"github.com/drover-project/drover/internal/pyini"
 	"github.com/drover-project/drover/internal/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
@@ -48,7 +50,7 @@ func (h *host) localFact(ctx context.Context, path string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := strings.TrimPrefix(string(data), "\ufeff")
+	text := string(charset.UTF8(data))
 	if fact, err := spec.ParseJSON([]byte(text)); err == nil {
 		return fact, nil
 	}
@@ -76,34 +78,17 @@ func (h *host) factContent(ctx context.Context, path string) ([]byte, error) {
 
 // parseSections reads INI as Python does: names in lower case, values as text.
 func parseSections(text string) (map[string]map[string]string, error) {
+	file, line, err := pyini.Parse([]byte(text), pyini.Options{})
+	if err != nil {
+		return nil, fmt.Errorf("it is not JSON, and line %d is not INI: %w", line, err)
+	}
 	sections := map[string]map[string]string{}
-	var section map[string]string
-	var key string
-	var keyIndent int
-	for i, raw := range strings.Split(text, "\n") {
-		line := strings.TrimSpace(raw)
-		indent, separator := strings.Index(raw, line), strings.IndexAny(line, "=:")
-		switch {
-		case line == "" || line[0] == '#' || line[0] == ';':
-		case key != "" && indent > keyIndent:
-			section[key] += "\n" + line
-		case line[0] == '[' && strings.LastIndex(line, "]") > 1:
-			section, key = map[string]string{}, ""
-			sections[line[1:strings.LastIndex(line, "]")]] = section
-		case section == nil || separator < 1:
-			return nil, fmt.Errorf("it is not JSON, and line %d is not INI", i+1)
-		default:
-			key, keyIndent = strings.ToLower(strings.TrimSpace(line[:separator])), indent
-			section[key] = strings.TrimSpace(line[separator+1:])
+	for name := range file {
+		sections[name] = map[string]string{}
+		for _, entry := range file.Entries(name) {
+			sections[name][entry.Key] = entry.Value
 		}
 	}
-	for key, text := range sections["DEFAULT"] {
-		for _, section := range sections {
-			if _, set := section[key]; !set {
-				section[key] = text
-			}
-		}
-	}
-	delete(sections, "DEFAULT")
+	delete(sections, pyini.DefaultSection)
 	return sections, nil
 }

@@ -94,7 +94,9 @@ func (b *Bridge) setup() ([]byte, error) {
 	secrets := value.NewList()
 	if keyring := b.Files.Keyring(); keyring != nil {
 		for _, secret := range keyring.Secrets {
-			secrets.Append(value.NewList(secret.ID, string(secret.Password)))
+			for _, form := range secret.Forms() {
+				secrets.Append(value.NewList(form.ID, string(form.Password)))
+			}
 		}
 	}
 	return new(codec).marshal(value.DictOf("op", "setup", "places", b.places(), "secrets", secrets))

@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/terminal"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/charset"
 )
 
 const passphraseEnvVar = "DROVER_CA_PASSPHRASE_FILE"
@@ -63,7 +64,7 @@ func readPassphrase(file string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the passphrase: %w", err)
 	}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
+	if text = bytes.TrimSpace(charset.UTF8(text)); len(text) == 0 {
 		return nil, fmt.Errorf("the passphrase file %s is empty", file)
 	}
 	return text, nil

@@ -96,13 +96,13 @@ func chooseSecret(keyring *vault.Keyring, id string) (vault.Secret, error) {
 	}
 	switch i := slices.Index(ids, id); {
 	case i >= 0:
-		return keyring.Secrets[i], nil
+		return keyring.Secrets[i].Forms()[0], nil
 	case id != "":
 		return vault.Secret{}, fmt.Errorf("there is no password with the vault id %s; the ids are %s", id, strings.Join(ids, ", "))
 	case len(ids) > 1:
 		return vault.Secret{}, fmt.Errorf("there are several passwords (%s); choose one with --encrypt-vault-id", strings.Join(ids, ", "))
 	}
-	return keyring.Secrets[0], nil
+	return keyring.Secrets[0].Forms()[0], nil
 }
 
 func (v *vaultTool) seal(plain []byte, secret vault.Secret) ([]byte, error) {

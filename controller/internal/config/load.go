@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/pyini"
 )
 
 // origin is where the user made a setting.
@@ -24,7 +25,7 @@ type loader struct {
 	*Config
 	env map[string]string
 	cwd string
-	ini iniFile
+	ini pyini.File
 }
 
 // Default is the settings of a user who has made none.
@@ -121,8 +122,10 @@ func (l *loader) lookup(tag reflect.StructTag) (string, origin, bool) {
 		if !ok {
 			section, name = "defaults", key
 		}
-		if entry := l.ini.get(section, name); entry != nil {
-			return unquote(entry.text), origin{name, entry.pos}, true
+		for _, entry := range slices.Backward(l.ini.Entries(section)) {
+			if entry.Key == name {
+				return unquote(strings.TrimSpace(entry.Value)), origin{name, value.Pos{File: l.File, Line: entry.Line}}, true
+			}
 		}
 	}
 	return "", origin{}, false

@@ -77,7 +77,7 @@ func FuzzINI(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := parseINI(data, "f.cfg")
 		if err == nil {
-			err = (&loader{Config: &Config{origins: map[string]origin{}}, ini: file}).fill()
+			err = (&loader{Config: &Config{File: "f.cfg", origins: map[string]origin{}}, ini: file}).fill()
 		}
 		if err != nil && !strings.HasPrefix(err.Error(), "f.cfg:") {
 			t.Errorf("the error names no line: %v", err)

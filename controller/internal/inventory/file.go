@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
-	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/charset"
 )
 
 // notInventory marks a fault that suggests a file of some other kind.
@@ -37,8 +38,8 @@ func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInf
 	if err != nil {
 		return err
 	}
-	data = source.Decode(data)
-	extension := filepath.Ext(path)
+	data = charset.UTF8(data)
+	extension := strings.ToLower(filepath.Ext(path))
 	if extension == ".toml" && inv.enabled("toml") {
 		return r.toml(string(data))
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/source"
+	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/pyglob"
 	"github.com/drover-project/drover/internal/pyre"
 )
@@ -52,13 +53,16 @@ func (inv *Inventory) MatchUnlimited(patterns ...string) ([]*Host, error) {
 }
 
 // Limit restricts what Match returns from now on. A term @FILE stands for the
-// lines of that file. An empty pattern lifts the limit; an empty file allows no host.
+// lines of that file. A pattern with no terms lifts the limit; an empty file allows no host.
 func (inv *Inventory) Limit(pattern string) error {
 	var terms []string
-	if pattern != "" {
+	given := splitPatterns(pattern)
+	if len(given) > 0 {
 		terms = []string{}
+	} else if pattern != "" {
+		inv.warn(fmt.Errorf("--limit %q names no host, so it limits nothing", pattern))
 	}
-	for _, term := range splitPatterns(pattern) {
+	for _, term := range given {
 		path, isFile := strings.CutPrefix(term, "@")
 		if !isFile {
 			terms = append(terms, term)
@@ -68,7 +72,7 @@ func (inv *Inventory) Limit(pattern string) error {
 		if err != nil {
 			return fmt.Errorf("--limit: %w", err)
 		}
-		terms = append(terms, trimmed(strings.Split(string(source.Decode(data)), "\n"))...)
+		terms = append(terms, trimmed(strings.FieldsFunc(string(charset.UTF8(data)), func(r rune) bool { return r == '\n' || r == '\r' }))...)
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/charset"
 )
 
 // program is a parsed template or expression. It is immutable, and hosts share it.
@@ -55,10 +56,14 @@ func failAt(at int, format string, args ...any) {
 
 // compile parses source. A failure is kept in the program, so that it is cached too.
 func compile(source string, pos value.Pos, mode mode, syntax Syntax, extensions []string) (prog *program) {
-	prog = &program{source: source, pos: pos, newlines: trailingNewlines(source)}
 	syntax = syntax.filled()
+	saved := source
+	if mode == fileTemplate || mode == includedTemplate {
+		source = string(charset.UTF8([]byte(source)))
+	}
+	prog = &program{source: source, pos: pos, newlines: trailingNewlines(source)}
 	if prog.newline = syntax.Newline; mode == fileTemplate && !syntax.appliesTo(source) {
-		prog.only = &constant{site{prog: prog}, source}
+		prog.only, prog.newlines = &constant{site{prog: prog}, saved}, trailingNewlines(saved)
 		return prog
 	}
 	if strings.Contains(source, "\r") {

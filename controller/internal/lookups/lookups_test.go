@@ -21,6 +21,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/jinja"
 	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/internal/pyini"
 )
 
 // What each lookup gives is checked against recorded answers, in tests/conformance.
@@ -231,14 +232,10 @@ func TestURL(t *testing.T) {
 func FuzzINI(f *testing.F) {
 	f.Add("[DEFAULT]\na=%(b)s%%\n[s]\nb: 1\n  %(a)s\n# c\nflag\n")
 	f.Fuzz(func(_ *testing.T, text string) {
-		file := iniFile{allowNoValue: true}
-		if file.parse(text, "a.ini", "first") != nil {
-			return
-		}
-		for _, section := range file.sections {
-			for _, v := range section.All() {
-				_, _ = file.interpolate(value.Str(v), section, 0)
-			}
+		file := iniFile{pyini.Options{AllowNoValue: true, FirstSection: "first"}}
+		section, _ := file.section(text, "a.ini", "s")
+		for _, v := range section.All() {
+			_, _ = file.interpolate(value.Str(v), section, 0)
 		}
 	})
 }

@@ -13,13 +13,11 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vault"
 	"github.com/drover-project/drover/controller/internal/yaml"
+	"github.com/drover-project/drover/internal/charset"
 )
 
 // MaxSize is the largest file that is read whole.
@@ -157,19 +155,13 @@ func (l *Loader) newFile(path string, info fs.FileInfo) *file {
 		if err != nil {
 			return nil, err
 		}
-		v, err := l.parser.Parse(Decode(data), path)
+		v, err := l.parser.Parse(charset.UTF8(data), path)
 		if f.encrypted {
 			l.keepSecret(v)
 		}
 		return v, err
 	})
 	return f
-}
-
-// Decode turns a file into UTF-8 by its byte order mark, if it has one.
-func Decode(data []byte) []byte {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // It replaces what it can't read.
-	return decoded
 }
 
 func readFile(path string, size int64) ([]byte, error) {

@@ -15,6 +15,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/drover-project/drover/internal/charset"
 )
 
 const (
@@ -108,7 +110,7 @@ func verifyChecksum(file string, content []byte, mustBeListed bool) error {
 		return err
 	}
 	digest := sha256.Sum256(content)
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	for line := range strings.Lines(string(charset.UTF8(text))) {
 		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == filepath.Base(file) {
 			if !strings.EqualFold(fields[0], hex.EncodeToString(digest[:])) {
 				return fmt.Errorf("its SHA-256 is not the one in %s; fetch or build it again", list)

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/drover-project/drover/internal/charset"
 )
 
 // PromptSource is the source that asks at the terminal.
@@ -39,7 +41,7 @@ func (r Reader) Read(ctx context.Context, identity string, known *Keyring) (Secr
 		id = r.DefaultID
 	}
 	password, err := r.password(ctx, id, source, known)
-	if err == nil && len(password) == 0 {
+	if err == nil && len(bytes.TrimSpace(charset.UTF8(password))) == 0 {
 		err = errors.New("it is empty")
 	}
 	if err != nil {

@@ -18,6 +18,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/drover-project/drover/internal/charset"
 )
 
 const (
@@ -44,6 +46,15 @@ type Secret struct {
 	Password []byte
 }
 
+// Forms returns the password as it was meant and then, if its file has a byte
+// order mark, as it was saved: Ansible takes the mark for part of it.
+func (s Secret) Forms() []Secret {
+	if meant := charset.UTF8(s.Password); !bytes.Equal(meant, s.Password) {
+		return []Secret{{s.ID, bytes.TrimSpace(meant)}, s}
+	}
+	return []Secret{s}
+}
+
 // Keyring is the passwords of one run. A nil *Keyring has none.
 type Keyring struct {
 	Secrets []Secret
@@ -52,9 +63,9 @@ type Keyring struct {
 }
 
 // IsEncrypted reports whether data is a vault.
-func IsEncrypted(data []byte) bool { return bytes.HasPrefix(withoutBOM(data), []byte(magic+";")) }
-
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
+func IsEncrypted(data []byte) bool {
+	return bytes.HasPrefix(charset.UTF8(data[:min(len(data), 64)]), []byte(magic+";"))
+}
 
 // Encrypt seals plain. An empty salt, the safe choice, means a random one.
 func Encrypt(plain []byte, secret Secret, salt []byte) ([]byte, error) {
@@ -116,9 +127,9 @@ func (r *Keyring) candidates(id string) []Secret {
 	var named, others []Secret
 	for _, secret := range r.Secrets {
 		if secret.ID == id {
-			named = append(named, secret)
+			named = append(named, secret.Forms()...)
 		} else if !r.MatchID {
-			others = append(others, secret)
+			others = append(others, secret.Forms()...)
 		}
 	}
 	return append(named, others...)
@@ -162,7 +173,7 @@ type envelope struct {
 }
 
 func parseEnvelope(data []byte) (envelope, error) {
-	header, body, _ := bytes.Cut(bytes.TrimSpace(withoutBOM(data)), []byte("\n"))
+	header, body, _ := bytes.Cut(bytes.TrimSpace(charset.UTF8(data)), []byte("\n"))
 	fields := strings.Split(string(header), ";")
 	for i := range fields {
 		fields[i] = strings.TrimSpace(fields[i])
