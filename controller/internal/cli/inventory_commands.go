@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/engine"
 	"github.com/drover-project/drover/controller/internal/inventory/listing"
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
@@ -20,8 +21,9 @@ func inventoryCommands() []*cobra.Command {
 
 type inventoryFlags struct {
 	projectFlags
-	list, graph, vars, asYAML, export bool
-	host, output, playbookDir         string
+	list, graph, vars, asYAML, asTOML, export bool
+	extraVars                                 []string
+	host, output, playbookDir                 string
 }
 
 func inventoryCommand() *cobra.Command {
@@ -41,11 +43,14 @@ func inventoryCommand() *cobra.Command {
 	flags.StringVar(&f.host, "host", "", "print the variables of one `HOST`")
 	flags.BoolVar(&f.vars, "vars", false, "add variables to --graph")
 	flags.BoolVarP(&f.asYAML, "yaml", "y", false, "print YAML, not JSON")
+	flags.BoolVar(&f.asTOML, "toml", false, "print TOML, not JSON")
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "set `VARIABLES`: KEY=VALUE, YAML, JSON or @FILE")
 	flags.BoolVar(&f.export, "export", false, "keep variables on their groups, for a result that is meant to be read back")
 	flags.StringVar(&f.output, "output", "", "write to `FILE`")
 	flags.StringVar(&f.playbookDir, "playbook-dir", "", "also read group_vars and host_vars in `DIR` (default: the current folder)")
 	cmd.MarkFlagsOneRequired("list", "graph", "host")
 	cmd.MarkFlagsMutuallyExclusive("list", "graph", "host")
+	cmd.MarkFlagsMutuallyExclusive("yaml", "toml")
 	return cmd
 }
 
@@ -74,7 +79,15 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 		python.Content.AddDir(dir)
 	}
 	p.Inventory.UseVarsPlugins(python.VarsPlugins(cmd.Context()))
-	text, err := f.render(listing.Lister{Inventory: p.Inventory, PlaybookDir: dir, Export: f.export || p.Config.InventoryExport}, group)
+	lister := listing.Lister{Inventory: p.Inventory, PlaybookDir: dir, Export: f.export || p.Config.InventoryExport}
+	extra, err := engine.ExtraVars(p.Loader, f.extraVars)
+	if err != nil {
+		return err
+	}
+	for _, layer := range extra {
+		lister.Extra = append(lister.Extra, layer.Vars)
+	}
+	text, err := f.render(lister, group)
 	if err != nil {
 		return err
 	}
@@ -96,14 +109,19 @@ func (f *inventoryFlags) render(l listing.Lister, group string) ([]byte, error) 
 		document, err = l.Host(f.host)
 	case f.asYAML:
 		document, err = l.Tree()
+	case f.asTOML:
+		document, err = l.Tables()
 	default:
 		document, err = l.List()
 	}
 	if err != nil {
 		return nil, err
 	}
+	if f.asTOML {
+		return listing.TOML(document)
+	}
 	if f.asYAML {
-		text, err := yaml.Dump(listing.ForYAML(document), yaml.DumpOptions{SortKeys: true})
+		text, err := yaml.Dump(listing.ForYAML(document), yaml.DumpOptions{SortKeys: true, MarkUnsafe: true})
 		return []byte(text), err
 	}
 	text, err := value.JSON{Pretty: true, Indent: "    ", SortKeys: true}.Append(nil, listing.ForJSON(document))

@@ -65,7 +65,7 @@ func (e *Engine) open(ctx context.Context) error {
 		},
 	})
 	var err error
-	if e.store.Extra, err = e.extraVars(); err != nil {
+	if e.store.Extra, err = ExtraVars(e.deps.Files, e.options.ExtraVars); err != nil {
 		return err
 	}
 	return e.openFactCache()

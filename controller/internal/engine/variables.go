@@ -57,10 +57,11 @@ func (p controllerPython) Force() (value.Value, error) {
 	return cmp.Or(path, "python3"), nil
 }
 
-func (e *Engine) extraVars() ([]vars.Layer, error) {
-	layers := make([]vars.Layer, len(e.options.ExtraVars))
-	for i, text := range e.options.ExtraVars {
-		given, err := e.readExtraVars(text, fmt.Sprintf("--extra-vars #%d", i+1))
+// ExtraVars reads each -e as it was typed.
+func ExtraVars(files *source.Loader, texts []string) ([]vars.Layer, error) {
+	layers := make([]vars.Layer, len(texts))
+	for i, text := range texts {
+		given, err := readExtraVars(files, text, fmt.Sprintf("--extra-vars #%d", i+1))
 		if err != nil {
 			return nil, err
 		}
@@ -69,19 +70,19 @@ func (e *Engine) extraVars() ([]vars.Layer, error) {
 	return layers, nil
 }
 
-func (e *Engine) readExtraVars(text, name string) (*value.Dict, error) {
+func readExtraVars(files *source.Loader, text, name string) (*value.Dict, error) {
 	pos := value.Pos{File: name}
 	switch trimmed := strings.TrimSpace(text); {
 	case trimmed == "":
 		return nil, nil
 	case trimmed[0] == '@':
-		return e.deps.Files.VarsFile(source.ExpandUser(trimmed[1:]))
+		return files.VarsFile(source.ExpandUser(trimmed[1:]))
 	case trimmed[0] == '/' || trimmed[0] == '.':
 		return nil, value.Errorf(pos, "this looks like the name of a file").WithHint("put @ in front of it: -e @%s", trimmed)
 	case trimmed[0] != '{' && trimmed[0] != '[':
 		return playbook.KeyValues(text, pos)
 	}
-	parsed, err := e.deps.Files.Parser().Parse([]byte(text), name)
+	parsed, err := files.Parser().Parse([]byte(text), name)
 	given, isDict := parsed.(*value.Dict)
 	if err == nil && !isDict {
 		return nil, value.Errorf(pos, "variables must be a dict, but this is a %s", value.TypeName(parsed))

@@ -38,6 +38,8 @@ type DumpOptions struct {
 	// Version, such as "1.1", adds a %YAML directive.
 	Version   string
 	LineBreak string
+	// MarkUnsafe tags text that would be read back as a template. PyYAML has no such option.
+	MarkUnsafe bool
 }
 
 // Dump writes v byte for byte as Ansible does, which is through libyaml.
@@ -64,6 +66,7 @@ const (
 
 // dumpNode is a value that is ready to be written.
 type dumpNode struct {
+	unsafe   bool
 	kind     dumpKind
 	text     string
 	children []*dumpNode // For a map, keys and values in turn.
@@ -92,7 +95,8 @@ func (t *dumpTree) node(v value.Value, depth int, mayAlias bool) (*dumpNode, err
 		if ciphertext, ok := Ciphertext(value.Str(v)); ok {
 			return &dumpNode{kind: dumpVault, text: ciphertext}, nil
 		}
-		return &dumpNode{kind: dumpString, text: value.Str(v)}, nil
+		text, literal := v.(string)
+		return &dumpNode{kind: dumpString, text: value.Str(v), unsafe: t.MarkUnsafe && literal && value.HasJinja(text)}, nil
 	case nil:
 		return &dumpNode{kind: "null", text: "null"}, nil
 	case bool:

@@ -119,6 +119,8 @@ func (e *emitter) node(n *dumpNode, place emitterPlace) {
 	}
 	if n.kind == dumpVault {
 		e.word("!vault")
+	} else if n.unsafe && place != dumpAsShortKey {
+		e.word("!unsafe")
 	} else if e.Canonical {
 		e.word("!!" + string(n.kind))
 	}

@@ -16,6 +16,8 @@ type Lister struct {
 	PlaybookDir string
 	// Export shows variables where they are set, not on each host that gets them.
 	Export bool
+	// Extra is laid over each host's variables, unless they are exported.
+	Extra []*value.Dict
 }
 
 // Host returns the variables of the one host that pattern selects.
@@ -36,6 +38,11 @@ func (l Lister) hostVars(h *inventory.Host) (*value.Dict, error) {
 		layersOf = l.Inventory.HostLayers
 	}
 	layers, err := layersOf(h, l.PlaybookDir)
+	if !l.Export {
+		for _, vars := range l.Extra {
+			layers = append(slices.Clip(layers), inventory.Layer{Vars: vars})
+		}
+	}
 	return l.Inventory.Flatten(slices.DeleteFunc(layers, func(layer inventory.Layer) bool { return layer.Label == inventory.SourceLabel })), err
 }
 
@@ -123,7 +130,7 @@ func (l Lister) Tree() (*value.Dict, error) {
 
 func (w *walk) subtree(name string) *value.Dict {
 	g, vars := w.group(name)
-	children, hosts := value.NewDict(len(g.Children)), value.NewDict(len(g.Hosts))
+	children := value.NewDict(len(g.Children))
 	for _, child := range g.Children {
 		if w.groupsSeen[child] {
 			children.Set(child, value.NewDict(0))
@@ -134,13 +141,19 @@ func (w *walk) subtree(name string) *value.Dict {
 			children.Set(child, below)
 		}
 	}
+	return withoutEmpty("children", children, "hosts", w.hosts(g), "vars", vars)
+}
+
+// hosts gives a group's hosts, with the variables of those that have not been shown yet.
+func (w *walk) hosts(g inventory.Group) *value.Dict {
+	hosts := value.NewDict(len(g.Hosts))
 	for _, h := range g.Hosts {
 		if hosts.Set(h.Name, value.NewDict(0)); !w.hostsSeen[h] {
 			w.hostsSeen[h] = true
 			hosts.Set(h.Name, w.keep(w.hostVars(h)))
 		}
 	}
-	return withoutEmpty("children", children, "hosts", hosts, "vars", vars)
+	return hosts
 }
 
 // Graph draws a group and all that is below it. Each line passes through escape.
