@@ -20,6 +20,7 @@ func Main(args []string) int {
 	root := &cobra.Command{
 		Use:           "drover-agent",
 		Short:         "Run tasks on this host for Drover's controllers",
+		Example:       "  drover-agent enroll web1.pem\n  drover-agent serve",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version.String(),

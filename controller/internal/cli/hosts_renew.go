@@ -29,7 +29,7 @@ go on. An agent whose certificate has expired is renewed like any other.
 Agents are also sent any CAs and revocations that they have missed, and your own
 certificate is renewed once half of its life has passed.`,
 		Example: `  drover hosts renew
-  drover hosts renew --due      from a daily timer`,
+  drover hosts renew --due    # from a daily timer`,
 		RunE: func(cmd *cobra.Command, patterns []string) error {
 			r, err := fleet.matching(cmd.Context(), patterns)
 			if err != nil {

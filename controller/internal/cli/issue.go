@@ -34,7 +34,7 @@ func issueCommand() *cobra.Command {
 --request, a new private key. A host takes it with ` + "`drover-agent enroll`" + `, and is
 added to the hosts that this controller knows. Others take it with ` + "`drover init --from`" + `.`,
 		Example: `  drover issue web1 --address 192.0.2.10
-  drover issue web1 --request web1.csr          the host made its own key
+  drover issue web1 --request web1.csr    # the host made its own key
   drover issue alice --role operator
   drover issue shop --role ci --hosts 'web*' --users deploy --valid 30d`,
 		Args: cobra.MinimumNArgs(1),

@@ -36,9 +36,9 @@ The hosts that were missed are named: run this again with no names to reach them
 
 Revoking your own name gives you a new key first.`,
 		Example: `  drover revoke operator/alice
-  drover revoke web7                  a host that is gone or stolen
-  drover revoke                       send the list again
-  drover revoke --list crl.pem        with your own PKI`,
+  drover revoke web7                  # a host that is gone or stolen
+  drover revoke                       # send the list again
+  drover revoke --list crl.pem        # with your own PKI`,
 		RunE: func(cmd *cobra.Command, names []string) error { return f.run(cmd.Context(), names) },
 	}
 	flags := cmd.Flags()

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/engine"
 	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/version"
@@ -66,6 +68,9 @@ func exitCode(err error) (int, error) {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code, exit.err
 	}
+	if errors.Is(err, context.Canceled) { // Ctrl-C at a prompt.
+		return engine.ExitCancelled, nil
+	}
 	if placed, ok := errors.AsType[*value.Error](err); ok && placed.Pos.Line > 0 {
 		return exitBadInput, err
 	}
@@ -91,8 +96,8 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "drover",
 		Short: "Run Ansible playbooks through agents, with no SSH",
-		Example: `  drover lab --hosts 3 -- drover run all -a uptime    try it on throw-away hosts
-  drover play -i inventory site.yml --check --diff     see what a playbook would change`,
+		Example: `  drover lab --hosts 3 -- drover run all -a uptime    # try it on throw-away hosts
+  drover play -i inventory site.yml --check --diff    # see what a playbook would change`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
