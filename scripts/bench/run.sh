@@ -7,7 +7,8 @@
 # already running, and every run opens its connections anew. The peers need
 # sshd, ansible-playbook, rsync and parallel-ssh on PATH, and MITOGEN_STRATEGY
 # set to Mitogen's ansible_mitogen/plugins/strategy folder. A peer that is
-# missing is left out, and its row says so.
+# missing is left out, and its row says so. LARGE_PLAYBOOK, if set, is the full
+# path of a playbook of your own whose loading is timed too.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -103,6 +104,11 @@ suite_language() {
   inventory=$scratch/many.ini
   seq 2000 | awk '{ print "n" $1, "address=10.0." int($1 / 250) "." $1 % 250, "rack=r" $1 % 40 }' >"$inventory"
   compare "A template over 2,000 hosts' hostvars" keep_out "with_drover with_ansible_alone" "$workloads/hostvars.yml"
+  [[ -n ${LARGE_PLAYBOOK:-} ]] || return 0
+  inventory=localhost,
+  pushd "$(dirname "$LARGE_PLAYBOOK")" >/dev/null
+  compare "${LARGE_PLAYBOOK##*/} --list-tasks" keep_out "with_drover with_ansible_alone" "$LARGE_PLAYBOOK" --list-tasks
+  popd >/dev/null
 }
 
 # Figures that have no peer come as Go benchmarks, below the table.
