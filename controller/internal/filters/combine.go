@@ -49,6 +49,11 @@ func combine(c *jinja.Call, in Value) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(dicts) == 2 && m.replacesWhole(dicts[0], dicts[1]) {
+		if result, ok := dicts[0].Extended(dicts[1]); ok {
+			return result, nil
+		}
+	}
 	if !m.recursive && m.lists == "replace" {
 		return overlay(dicts...), nil
 	}
@@ -58,6 +63,14 @@ func combine(c *jinja.Call, in Value) (Value, error) {
 		result, err = m.dicts(dicts[i], result, 0)
 	}
 	return result, err
+}
+
+// replacesWhole reports whether no value of high has to be merged with one of low.
+func (m merger) replacesWhole(low, high *value.Dict) bool {
+	return !m.recursive && m.lists == "replace" || !slices.ContainsFunc(high.Keys(), func(key Value) bool {
+		_, inBoth := low.Lookup(key)
+		return inBoth
+	})
 }
 
 // overlay is the plain merge, in one pass however many dicts there are.

@@ -32,7 +32,7 @@ func identity(v Value) (Value, error) {
 	case bool, float64:
 		return value.HashKey(v), nil
 	}
-	text, err := appendIdentity(nil, v, 0)
+	text, err := appendIdentity(make([]byte, 0, 256), v, 0)
 	return compound(text), err
 }
 
@@ -43,6 +43,8 @@ func appendIdentity(dst []byte, v Value, depth int) (_ []byte, err error) {
 	switch v := v.(type) {
 	case string:
 		return append(append(strconv.AppendInt(dst, int64(len(v)), 10), '"'), v...), nil
+	case int:
+		return strconv.AppendInt(dst, int64(v), 10), nil
 	case bool, float64:
 		return append(dst, value.Repr(value.HashKey(v))...), nil
 	case *value.List, value.Tuple:
@@ -53,18 +55,32 @@ func appendIdentity(dst []byte, v Value, depth int) (_ []byte, err error) {
 		}
 		return append(dst, ']'), err
 	case value.Mapping:
-		entries := make([][]byte, 0, v.Len())
-		for key, item := range value.Items(v) {
-			entry, err := appendIdentity(nil, value.Tuple{key, item}, depth)
-			if err != nil {
-				return nil, err
-			}
-			entries = append(entries, entry)
-		}
-		slices.SortFunc(entries, bytes.Compare)
-		return append(append(append(dst, '{'), bytes.Join(entries, nil)...), '}'), nil
+		return appendMappingIdentity(dst, v, depth)
 	}
 	return append(dst, value.Repr(v)...), jinja.Defined(v)
+}
+
+// appendMappingIdentity writes the entries past the end of dst, and then moves them into place in order.
+func appendMappingIdentity(dst []byte, m value.Mapping, depth int) (_ []byte, err error) {
+	start, entries := len(dst), make([][]byte, 0, 8)
+	dict, _ := jinja.AsDict(m)
+	for key, item := range dict.All() {
+		from := len(dst)
+		if dst, err = appendIdentity(append(dst, ','), key, depth+1); err == nil {
+			dst, err = appendIdentity(append(dst, ':'), item, depth+1)
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, dst[from:])
+	}
+	slices.SortFunc(entries, bytes.Compare)
+	end := len(dst)
+	dst = append(dst, '{')
+	for _, entry := range entries {
+		dst = append(dst, entry...)
+	}
+	return append(append(dst[:start], dst[end:]...), '}'), nil
 }
 
 // set is the distinct items of a list, in the order in which they first occur.

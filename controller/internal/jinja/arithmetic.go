@@ -90,6 +90,9 @@ func Add(a, b Value) (Value, error) {
 		}
 	case *value.List:
 		if y, ok := b.(*value.List); ok {
+			if sum, ok := x.Extended(y); ok {
+				return sum, nil
+			}
 			return value.NewList(slices.Concat(x.Items(), y.Items())...), nil
 		}
 	case value.Tuple:

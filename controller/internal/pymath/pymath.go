@@ -27,6 +27,11 @@ func Pow(x, y float64) float64 {
 	if !ordinary(rough) || !ordinary(x) || !ordinary(y) || isSmallWhole {
 		return rough
 	}
+	if y == 0.5 { // Both of these are rounded to the nearest already.
+		return math.Sqrt(x)
+	} else if y == 2 {
+		return x * x
+	}
 	power := log(math.Abs(x))
 	return math.Copysign(rounded(exp(power.Mul(power, precise(y)))), rough)
 }

@@ -13,6 +13,9 @@ type Dict struct {
 	entries []entry
 	index   map[Value]int // Built once a scan would be slower.
 	places  []place       // Beside entries; only what a loader made has them.
+	room    *room
+	// unindexed counts the last entries, which a borrowed index lacks.
+	unindexed int
 	reader
 	raw      bool
 	borrowed bool // The index and places are still those of a frozen Dict.
@@ -83,10 +86,12 @@ func (d *Dict) findText(key string) int {
 	if d == nil {
 		return -1
 	}
-	if d.index != nil {
-		return d.index[key] - 1
+	if d.index != nil { // Even a nil map would look at the key.
+		if place := d.index[key]; place > 0 {
+			return place - 1
+		}
 	}
-	for i := range d.entries {
+	for i := d.indexed(); i < len(d.entries); i++ {
 		if k, ok := d.entries[i].key.(string); ok && k == key {
 			return i
 		}
@@ -99,10 +104,23 @@ func (d *Dict) find(key Value) int {
 		return d.findText(text)
 	}
 	key = HashKey(key)
-	if d.index != nil {
-		return d.index[key] - 1
+	if place := d.index[key]; place > 0 {
+		return place - 1
 	}
-	return slices.IndexFunc(d.entries, func(e entry) bool { return HashKey(e.key) == key })
+	for i := d.indexed(); i < len(d.entries); i++ {
+		if HashKey(d.entries[i].key) == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// indexed is how many of the first entries the index covers.
+func (d *Dict) indexed() int {
+	if d.index == nil {
+		return 0
+	}
+	return len(d.entries) - d.unindexed
 }
 
 func (d *Dict) at(i int) (Value, bool) {
@@ -258,13 +276,15 @@ func (d *Dict) Clone() *Dict {
 	if !d.frozen && !d.borrowed {
 		c.stopBorrowing()
 	}
-	c.frozen, c.Literal = false, false
+	c.frozen, c.Literal, c.room = false, false, nil
 	return &c
 }
 
 func (d *Dict) stopBorrowing() {
 	if d.borrowed {
 		d.places, d.index, d.borrowed = slices.Clone(d.places), maps.Clone(d.index), false
+		d.reindex(len(d.entries) - d.unindexed)
+		d.unindexed = 0
 	}
 }
 

@@ -6,6 +6,7 @@ import "slices"
 type List struct {
 	items  []Value
 	places []Pos // Beside items; only what a loader made has them.
+	room   *room
 	reader
 	raw    bool
 	frozen bool
@@ -92,7 +93,7 @@ func (l *List) Clone() *List {
 	}
 	c := *l
 	c.items, c.places = slices.Clone(l.items), slices.Clip(l.places)
-	c.frozen, c.Literal = false, false
+	c.frozen, c.Literal, c.room = false, false, nil
 	return &c
 }
 

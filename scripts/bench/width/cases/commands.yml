@@ -36,7 +36,7 @@
   size: 500
   units: tasks
   input: project
-  command: drover explain h1 port site.yml
+  command: drover explain h1 r7_on site.yml
 - name: vault
   size: 1
   units: MB

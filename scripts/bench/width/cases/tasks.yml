@@ -59,7 +59,7 @@
 - name: a loop of debug
   size: 1000
   units: items
-  tasks: [{debug: {var: ansible_loop.index}, when: item is odd, loop: '{{ range(n) | list }}', loop_control: {extended: true}}]
+  tasks: [{debug: {msg: "{{ ansible_loop.index }}"}, when: item is odd, loop: '{{ range(n) | list }}', loop_control: {extended: true}}]
 - name: a loop of include_tasks
   size: 200
   units: items

@@ -1,0 +1,99 @@
+package value
+
+import (
+	"slices"
+	"sync/atomic"
+)
+
+// A loop that adds to a fact makes one version of it for each item, and its results keep them all.
+// So a large frozen container that is extended shares its memory with the next version.
+
+const (
+	// worthSharing is the least length at which that beats a copy.
+	worthSharing = 64
+	// maxUnindexed is how many entries an extended Dict adds before it makes an index of its own.
+	maxUnindexed = 64
+	// maxSettledDepth leaves what is deeper, or holds itself, to the usual copy.
+	maxSettledDepth = 16
+)
+
+// room says whether the capacity beyond a frozen container's end is still free. Nil means no.
+type room struct{ taken atomic.Bool }
+
+func (r *room) take() bool { return r != nil && !r.taken.Swap(true) }
+
+// Extended returns l followed by more, frozen, in time that goes by the size of more.
+// It fails unless l is large and frozen, and both are plain data.
+func (l *List) Extended(more *List) (*List, bool) {
+	if l.Len() < worthSharing || !l.frozen || l.raw {
+		return nil, false
+	}
+	tail, ok := settled(more, 0)
+	if !ok {
+		return nil, false
+	}
+	items := l.items
+	if !l.room.take() {
+		items = slices.Clip(items)
+	}
+	return &List{items: append(items, tail.(*List).Items()...), frozen: true, room: &room{}}, true
+}
+
+// Extended returns d with the entries of more set, frozen. It fails as List.Extended does.
+func (d *Dict) Extended(more *Dict) (*Dict, bool) {
+	if d.Len() < worthSharing || !d.frozen || d.raw {
+		return nil, false
+	}
+	tail, ok := settled(more, 0)
+	if !ok {
+		return nil, false
+	}
+	c := &Dict{entries: d.entries, index: d.index, unindexed: d.unindexed, borrowed: true, frozen: true, room: &room{}}
+	if !d.room.take() {
+		c.entries = slices.Clip(c.entries)
+	}
+	shared := true
+	for key, v := range tail.(*Dict).All() {
+		i := d.find(key)
+		if i < 0 {
+			c.entries, c.unindexed = append(c.entries, entry{key, v}), c.unindexed+1
+			continue
+		}
+		if shared {
+			c.entries, shared = slices.Clone(c.entries), false
+		}
+		c.entries[i].val = v
+	}
+	if c.unindexed > maxUnindexed {
+		c.stopBorrowing()
+	}
+	return c, true
+}
+
+// settled returns v frozen, or a frozen copy, if it holds nothing that a renderer would resolve, drop or refuse.
+func settled(v Value, depth int) (_ Value, ok bool) {
+	if IsFrozen(v) || depth > maxSettledDepth {
+		return v, IsFrozen(v) && !IsRaw(v)
+	}
+	switch v := v.(type) {
+	case nil, bool, int, float64, string:
+		return v, true
+	case *List:
+		c := v.Clone()
+		ok = v.resolve == nil
+		for i := 0; ok && i < len(c.items); i++ {
+			c.items[i], ok = settled(c.items[i], depth+1)
+		}
+		c.reader, c.raw, c.frozen = reader{}, false, true
+		return c, ok
+	case *Dict:
+		c := v.Clone()
+		ok = v.resolve == nil
+		for i := 0; ok && i < len(c.entries); i++ {
+			c.entries[i].val, ok = settled(c.entries[i].val, depth+1)
+		}
+		c.reader, c.raw, c.frozen = reader{}, false, true
+		return c, ok
+	}
+	return nil, false
+}
