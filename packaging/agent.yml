@@ -29,7 +29,8 @@
 #log_level: info
 
 # With no policy, each controller may do all that its certificate allows. With one,
-# a task must also match a rule. Names, users and plugins may be patterns. For example:
+# a task must also match a rule, and one rule must be for admin.
+# Names, users and plugins may be patterns. For example:
 #policy:
 #  - roles: [admin, operator]
 #    users: ["*"]

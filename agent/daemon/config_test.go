@@ -43,6 +43,7 @@ func TestBadConfigurationNamesItsCause(t *testing.T) {
 		"policy:\n- roles: [ci]":       "needs roles, users and plugins",
 		"policy:\n- roles: ci":         "line 2: roles must be a list",
 		rule + "name: [x]}":            `unknown setting "name"`,
+		rule + "names: [x]}":           "no rule for admin",
 		rule + "names: []}":            "names is empty",
 		rule + "names: ['[']}":         "not a name or a pattern",
 		"policy:\n- {roles: [agent], users: [a], plugins: [b]}": "not a role that runs tasks",

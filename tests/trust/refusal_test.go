@@ -112,7 +112,9 @@ func TestLimitsPolicyAndAudit(t *testing.T) {
 	s.fails(4, "drover issue blog --role ci --users blog; export DROVER_HOME=blog; drover init --from blog.pem; drover run web1 -m ping", `denied`, `only as blog, not as`)
 	s.fails(4, "export DROVER_HOME=shop; drover hosts add db1 "+db1.address+"; drover run db1 -m ping", `denied`, `limited to the hosts web\*`)
 
-	s.run(`echo 'policy: [{roles: [ci], users: ["*"], plugins: [files]}]' >>web1/agent.yml`)
+	const forCI = `{roles: [ci], users: ["*"], plugins: [files]}`
+	s.fails(1, `echo 'policy: [`+forCI+`]' >lockout.yml; drover-agent check --config lockout.yml`, `no rule for admin`)
+	s.run(`echo 'policy: [` + forCI + `, {roles: [admin], names: [deputy], users: ["*"], plugins: ["*"]}]' >>web1/agent.yml`)
 	_ = web1.cmd.Process.Signal(syscall.SIGHUP)
 	s.await("grep reloaded web1/log")
 	s.fails(4, "DROVER_HOME=shop drover run web1 -a id", `denied`, `does not let ci/shop use the plugin shell`)

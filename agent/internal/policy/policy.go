@@ -31,6 +31,9 @@ func (p Policy) Validate() error {
 			return fmt.Errorf("policy rule %d: %w", i+1, err)
 		}
 	}
+	if p != nil && !slices.ContainsFunc(p, func(r Rule) bool { return slices.Contains(r.Roles, identity.RoleAdmin) }) {
+		return errors.New(`policy has no rule for admin, who then could not change it again; add {roles: [admin], users: ["*"], plugins: ["*"]}`)
+	}
 	return nil
 }
 
