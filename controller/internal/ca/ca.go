@@ -46,6 +46,8 @@ type state struct {
 type Authority struct {
 	// Now is the clock. Set it before first use, if at all.
 	Now func() time.Time
+	// Share, if set, merges the folder with its other copies.
+	Share func() error
 
 	dir        string
 	passphrase func() ([]byte, error)
@@ -74,7 +76,7 @@ func CreateThrowAway(dir string, cas *identity.CAs, issued []*x509.Certificate) 
 	if err != nil {
 		return err
 	}
-	lines, err := recordLines(issued...)
+	lines, err := recordLines("", issued...)
 	if err != nil {
 		return err
 	}

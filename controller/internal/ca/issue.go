@@ -29,7 +29,7 @@ func DefaultLife(role identity.Role) time.Duration {
 // Issue signs a certificate in the CA's domain. With a nil key, it makes one and returns it
 // in the credentials. All but a job's short-lived certificates are recorded, to be revoked by name.
 func (a *Authority) Issue(g identity.Grant, key crypto.PublicKey) (identity.Credentials, error) {
-	return a.issue(g, key, func() *x509.Certificate {
+	return a.issue(g, key, "", func() *x509.Certificate {
 		if g.Role != identity.RoleAgent {
 			return last(a.trust.OperatorCAs)
 		}
@@ -41,7 +41,7 @@ func (a *Authority) Issue(g identity.Grant, key crypto.PublicKey) (identity.Cred
 // to the same CA, for in a rotation some hosts may not have heard of the new one.
 func (a *Authority) Reissue(holder *identity.Peer) (identity.Credentials, error) {
 	grant := identity.Grant{ID: holder.ID, Limits: holder.Limits, Life: DefaultLife(holder.Role)}
-	return a.issue(grant, nil, func() *x509.Certificate {
+	return a.issue(grant, nil, "", func() *x509.Certificate {
 		if i := slices.IndexFunc(a.trust.OperatorCAs, func(ca *x509.Certificate) bool { return issuedBy(holder, ca) }); i >= 0 {
 			return a.trust.OperatorCAs[i]
 		}
@@ -52,7 +52,10 @@ func (a *Authority) Reissue(holder *identity.Peer) (identity.Credentials, error)
 // Renew certifies an agent's new key, unless the certificate that it showed has been revoked meanwhile.
 // It looks only after recording the new one, so that a revocation at the same moment either finds that or is found.
 func (a *Authority) Renew(agent *identity.Peer, key crypto.PublicKey, life time.Duration) (identity.Credentials, error) {
-	issued, err := a.Issue(identity.Grant{ID: agent.ID, Life: life}, key)
+	issued, err := a.issue(identity.Grant{ID: agent.ID, Life: life}, key, agent.Serial(), a.hostSigner)
+	if err == nil && a.Share != nil {
+		err = a.Share()
+	}
 	if err == nil {
 		err = a.awaitEdits()
 	}
@@ -84,7 +87,7 @@ func (a *Authority) hostSigner() *x509.Certificate {
 
 func last(cas []*x509.Certificate) *x509.Certificate { return cas[len(cas)-1] }
 
-func (a *Authority) issue(g identity.Grant, key crypto.PublicKey, signer func() *x509.Certificate) (identity.Credentials, error) {
+func (a *Authority) issue(g identity.Grant, key crypto.PublicKey, renews string, signer func() *x509.Certificate) (identity.Credentials, error) {
 	g.Domain = a.Domain()
 	var c identity.Credentials
 	err := g.Validate()
@@ -108,7 +111,7 @@ func (a *Authority) issue(g identity.Grant, key crypto.PublicKey, signer func() 
 	if g.Role == identity.RoleJob {
 		return c, nil
 	}
-	return c, a.record(cert)
+	return c, a.record(renews, cert)
 }
 
 func (a *Authority) openIssuer(choose func() *x509.Certificate) (*identity.Issuer, error) {
@@ -132,20 +135,21 @@ type Record struct {
 	Expires time.Time     `json:"expires"`
 	Hosts   []string      `json:"hosts,omitempty"`
 	Users   []string      `json:"users,omitempty"`
+	Renews  string        `json:"renews,omitempty"`  // The serial of the certificate that was shown to get this one.
 	Revoked bool          `json:"revoked,omitempty"` // Never stored: Issued takes it from the revocation lists.
 }
 
 // Holder gives ROLE/NAME.
 func (r Record) Holder() string { return identity.ID{Role: r.Role, Name: r.Name}.String() }
 
-func recordLines(certs ...*x509.Certificate) ([]byte, error) {
+func recordLines(renews string, certs ...*x509.Certificate) ([]byte, error) {
 	var lines bytes.Buffer
 	for _, cert := range certs {
 		holder, err := identity.Describe([]*x509.Certificate{cert})
 		if err == nil {
 			err = json.NewEncoder(&lines).Encode(Record{
 				Role: holder.Role, Name: holder.Name, Serial: holder.Serial(), Issuer: cert.Issuer.CommonName,
-				Expires: holder.Expires(), Hosts: holder.Limits.Hosts, Users: holder.Limits.Users,
+				Expires: holder.Expires(), Hosts: holder.Limits.Hosts, Users: holder.Limits.Users, Renews: renews,
 			})
 		}
 		if err != nil {
@@ -155,8 +159,8 @@ func recordLines(certs ...*x509.Certificate) ([]byte, error) {
 	return lines.Bytes(), nil
 }
 
-func (a *Authority) record(cert *x509.Certificate) error {
-	line, err := recordLines(cert)
+func (a *Authority) record(renews string, cert *x509.Certificate) error {
+	line, err := recordLines(renews, cert)
 	if err != nil {
 		return err
 	}

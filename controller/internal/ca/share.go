@@ -81,11 +81,16 @@ func (a *Authority) Merge(other []byte) ([]byte, error) {
 		if err := a.mergeRotations(&both.State, theirs); err != nil {
 			return err
 		}
-		if err := a.mergeRevocations(theirs.Revocations); err != nil {
+		mine, err := a.issued()
+		if err != nil {
+			return err
+		}
+		late := slices.Concat(renewedUnseen(without(both.Issued, mine), a.trust), renewedUnseen(without(mine, both.Issued), theirs))
+		if err := a.mergeRevocations(theirs.Revocations, late); err != nil {
 			return err
 		}
 		both.State.Revocations = string(identity.EncodeRevocations(a.trust.Revocations...))
-		both.Issued, err = a.mergeRecords(both.Issued)
+		both.Issued, err = a.mergeRecords(mine, both.Issued)
 		return err
 	})
 	if err != nil {
@@ -119,8 +124,20 @@ func (a *Authority) mergeRotations(other *state, theirs identity.Trust) error {
 	return a.storeKeys(passphrase)
 }
 
-// mergeRevocations signs a new list where the newest lacks an entry, as it does when two copies revoke at once.
-func (a *Authority) mergeRevocations(theirs []*x509.RevocationList) error {
+// renewedUnseen picks, from the records that a copy has never seen, those that descend from a certificate
+// which it has revoked. Whoever revoked that could not name these, and a holder must not get away by renewing.
+func renewedUnseen(unseen []Record, trust identity.Trust) (late []Record) {
+	caught := map[string]bool{}
+	for _, r := range unseen {
+		if r.Renews != "" && (caught[r.Renews] || trust.Revokes(r.Renews)) {
+			caught[r.Serial], late = true, append(late, r)
+		}
+	}
+	return late
+}
+
+// mergeRevocations signs a new list where the newest lacks one of more, or an entry of another, as when two copies revoke at once.
+func (a *Authority) mergeRevocations(theirs []*x509.RevocationList, more []Record) error {
 	all := slices.Concat(theirs, a.trust.Revocations)
 	a.trust.Revocations = nil
 	a.trust = a.trust.WithRevocations(all...)
@@ -140,6 +157,11 @@ func (a *Authority) mergeRevocations(theirs []*x509.RevocationList) error {
 				listed[serial] = true
 			}
 		}
+		for _, r := range more {
+			if !listed[r.Serial] {
+				missing = append(missing, r)
+			}
+		}
 		if err := a.extendList(ca, missing); err != nil {
 			return err
 		}
@@ -147,11 +169,7 @@ func (a *Authority) mergeRevocations(theirs []*x509.RevocationList) error {
 	return nil
 }
 
-func (a *Authority) mergeRecords(theirs []Record) ([]Record, error) {
-	mine, err := a.issued()
-	if err != nil {
-		return nil, err
-	}
+func (a *Authority) mergeRecords(mine, theirs []Record) (_ []Record, err error) {
 	cas := slices.Concat(a.trust.OperatorCAs, a.trust.HostCAs)
 	theirs = slices.DeleteFunc(theirs, func(r Record) bool {
 		return !slices.ContainsFunc(cas, func(ca *x509.Certificate) bool { return ca.Subject.CommonName == r.Issuer })

@@ -123,7 +123,13 @@ func (f *revokeFlags) sign(r *round, names []string) (gone []string, err error) 
 			return nil, err
 		}
 	}
-	revoked, err := authority.Revoke(func(record ca.Record) bool { return chosen[record.Serial] })
+	revoked, err := authority.Revoke(func(record ca.Record) bool {
+		// A server may have renewed one of them since the records were read.
+		if chosen[record.Renews] && !slices.ContainsFunc(records, func(seen ca.Record) bool { return seen.Serial == record.Serial }) {
+			chosen[record.Serial] = true
+		}
+		return chosen[record.Serial]
+	})
 	if err != nil {
 		return nil, err
 	}
