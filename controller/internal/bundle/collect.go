@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -21,7 +23,7 @@ type Selection struct {
 	Paths []string
 	// Private are files and folders to leave out, under whatever name they turn up.
 	Private []string
-	// See, if set, gets the content of each small file.
+	// See, if set, gets the content of each small file. It must be safe for concurrent use.
 	See func(content []byte)
 	// Warn, if set, hears of what had to be left out.
 	Warn func(error)
@@ -63,7 +65,33 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 			}
 		}
 	}
-	return c.files, nil
+	return c.read()
+}
+
+// read describes the regular files, which so far have only their paths.
+func (c *collector) read() ([]*controllerv1.File, error) {
+	failures := make([]error, len(c.files))
+	var readers errgroup.Group
+	readers.SetLimit(workers())
+	for start := 0; start < len(c.files); start += batchFiles {
+		readers.Go(func() error {
+			for i := start; i < min(start+batchFiles, len(c.files)); i++ {
+				if name := string(c.files[i].GetPath()); c.files[i].GetKind() == nil {
+					c.files[i], failures[i] = Describe(name, name, c.See)
+				}
+			}
+			return nil
+		})
+	}
+	_ = readers.Wait()
+	for i, failure := range failures {
+		if err := c.leaveOut(failure); err != nil {
+			return nil, err
+		} else if failure != nil {
+			c.files[i] = nil
+		}
+	}
+	return slices.DeleteFunc(c.files, func(file *controllerv1.File) bool { return file == nil }), nil
 }
 
 // behindLink says whether a path is reached through a link that is listed, and so is there already.
@@ -88,7 +116,7 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err 
 		if c.size += info.Size(); checkSize(len(c.files)+1, c.size) != nil {
 			return fmt.Errorf("at %s: %w", name, checkSize(len(c.files)+1, c.size))
 		}
-		file, err = Describe(name, name, c.See)
+		file = &controllerv1.File{Path: []byte(name)}
 	case info.Mode()&fs.ModeSymlink != 0:
 		file, err = c.link(name)
 	}
@@ -98,6 +126,11 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err 
 	if info.IsDir() {
 		err = c.folder(name, rules)
 	}
+	return c.leaveOut(err)
+}
+
+// leaveOut turns the errors that a run may never meet into warnings.
+func (c *collector) leaveOut(err error) error {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, errOutward) {
 		if c.Warn != nil {
 			c.Warn(fmt.Errorf("left out of the bundle: %w", err))
@@ -132,8 +165,10 @@ func (c *collector) folder(dir string, rules []ignoreRule) error {
 	if err != nil {
 		return err
 	}
-	if rules, err = readIgnoreFile(dir, rules); err != nil {
-		return fmt.Errorf("%v", err) //nolint:errorlint // An unreadable list must not pass for a file that can be left out.
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == IgnoreFile }) {
+		if rules, err = readIgnoreFile(dir, rules); err != nil {
+			return fmt.Errorf("%v", err) //nolint:errorlint // An unreadable list must not pass for a file that can be left out.
+		}
 	}
 	for _, entry := range entries {
 		name := filepath.Join(dir, entry.Name())

@@ -1,139 +1,106 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path"
+	"path/filepath"
+	"runtime"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover-project/drover/internal/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// Unpack writes files, which have passed Check, under dir. content gives the
-// bytes of each that has a sha256, one after another.
+// batchFiles is how many neighbours one goroutine takes, so that few wait for the same folder's lock.
+const batchFiles = 64
+
+func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+
+// Unpack writes files into the empty folder dir. content gives the bytes of each that has a sha256,
+// one after another. The files must have passed Check, which is what keeps them inside dir.
 func Unpack(dir string, files []*controllerv1.File, content io.Reader) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for len(files) > 0 {
-		parent, n := path.Dir(string(files[0].GetPath())), 1
-		for n < len(files) && path.Dir(string(files[n].GetPath())) == parent {
-			n++
+	u := unpacker{dir: dir, umask: safefile.Umask()}
+	writers, failed := errgroup.WithContext(context.Background())
+	writers.SetLimit(workers())
+	var err error
+	for len(files) > 0 && err == nil && failed.Err() == nil {
+		n, size := 0, int64(0)
+		for ; n < min(len(files), batchFiles) && size+streamed(files[n]) <= PartSize; n++ {
+			size += streamed(files[n])
 		}
-		if err := unpackSiblings(root, "."+parent, files[:n], content); err != nil {
-			return err
+		batch, data := files[:max(n, 1)], make([]byte, size)
+		if files = files[len(batch):]; n == 0 { // Too large to hold.
+			err = u.all(batch, content)
+		} else if _, err = io.ReadFull(content, data); err == nil {
+			writers.Go(func() error { return u.all(batch, bytes.NewBuffer(data)) })
 		}
-		files = files[n:]
 	}
-	return nil
+	return errors.Join(err, writers.Wait())
 }
 
-// unpackSiblings opens the folder once, since a Root walks each path a part at a time.
-func unpackSiblings(root *os.Root, dir string, files []*controllerv1.File, content io.Reader) error {
-	parent, err := root.OpenRoot(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = root.MkdirAll(dir, 0o755); err == nil {
-			parent, err = root.OpenRoot(dir)
-		}
+func streamed(file *controllerv1.File) int64 {
+	if file.GetSha256() == nil {
+		return 0
 	}
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
+	return file.GetSize()
+}
+
+type unpacker struct {
+	dir   string
+	umask uint32
+}
+
+func (u unpacker) all(files []*controllerv1.File, content io.Reader) error {
 	for _, file := range files {
-		if err := unpackOne(parent, path.Base("."+string(file.GetPath())), file, content); err != nil {
+		path := u.dir + string(file.GetPath())
+		err := u.one(path, file, content)
+		if errors.Is(err, fs.ErrNotExist) { // Its folder is not listed, or is in another batch.
+			if err = os.MkdirAll(filepath.Dir(path), 0o755); err == nil {
+				err = u.one(path, file, content)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func unpackOne(root *os.Root, name string, file *controllerv1.File, content io.Reader) error {
-	mode := fs.FileMode(file.GetMode()).Perm()
+func (u unpacker) one(path string, file *controllerv1.File, content io.Reader) error {
+	mode := file.GetMode() & 0o777
 	if file.GetLink() != nil {
-		return root.Symlink(string(file.GetLink()), name)
+		return os.Symlink(string(file.GetLink()), path)
 	} else if file.GetFolder() {
-		return errors.Join(root.MkdirAll(name, 0o755), root.Chmod(name, cmp.Or(mode, 0o755)|0o700))
+		mode = cmp.Or(mode, 0o755) | 0o700
+		if err := os.Mkdir(path, fs.FileMode(mode)); !errors.Is(err, fs.ErrExist) && (err != nil || mode&u.umask == 0) {
+			return err
+		}
+		return os.Chmod(path, fs.FileMode(mode))
 	}
-	out, err := root.OpenFile(name, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	mode = cmp.Or(mode, 0o644) | 0o400
+	out, err := open(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode)
 	if err != nil {
 		return err
 	}
 	if file.GetSha256() == nil {
 		_, err = out.Write(file.GetContent())
+	} else if held, ok := content.(*bytes.Buffer); ok {
+		_, err = out.Write(held.Next(int(file.GetSize())))
 	} else {
 		_, err = io.CopyN(out, content, file.GetSize())
 	}
-	if err = errors.Join(err, out.Chmod(cmp.Or(mode, 0o644)|0o400), out.Close()); err != nil || file.GetModified() == 0 {
+	if err == nil && mode&u.umask != 0 {
+		err = out.Chmod(fs.FileMode(mode))
+	}
+	if err = errors.Join(err, out.Close()); err != nil || file.GetModified() == 0 {
 		return err
 	}
-	return root.Chtimes(name, time.Time{}, time.Unix(0, file.GetModified()))
-}
-
-// Describe reads the regular file at a path, and lists it under name. see, if set, gets the content of a small one.
-func Describe(at, name string, see func([]byte)) (*controllerv1.File, error) {
-	in, err := os.Open(at)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	info, err := in.Stat()
-	if err != nil {
-		return nil, err
-	}
-	sum, size := sha256.New(), info.Size()
-	if size > maxSeen {
-		_, err = io.CopyN(sum, in, size)
-	} else {
-		content := make([]byte, size)
-		if _, err = io.ReadFull(in, content); see != nil {
-			see(content)
-		}
-		sum.Write(content)
-	}
-	return &controllerv1.File{
-		Path: []byte(name), Mode: uint32(info.Mode().Perm()), Size: size, Modified: info.ModTime().UnixNano(),
-		Kind: &controllerv1.File_Sha256{Sha256: sum.Sum(nil)},
-	}, err
-}
-
-// Send hands the first size bytes of a file to send, in parts that send may keep.
-func Send(at string, size int64, send func([]byte) error) error {
-	in, err := os.Open(at)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	for size > 0 {
-		part := make([]byte, min(size, PartSize))
-		if _, err := io.ReadFull(in, part); err != nil {
-			return &fs.PathError{Op: "read", Path: at, Err: err}
-		}
-		if err := send(part); err != nil {
-			return err
-		}
-		size -= int64(len(part))
-	}
-	return nil
-}
-
-// Parts reads the parts that Next gives as one stream.
-type Parts struct {
-	Next func() ([]byte, error)
-	rest []byte
-}
-
-func (p *Parts) Read(buf []byte) (n int, err error) {
-	for len(p.rest) == 0 && err == nil {
-		p.rest, err = p.Next()
-	}
-	n = copy(buf, p.rest)
-	p.rest = p.rest[n:]
-	return n, err
+	return os.Chtimes(path, time.Time{}, time.Unix(0, file.GetModified()))
 }

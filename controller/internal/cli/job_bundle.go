@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -214,6 +215,7 @@ func (p packed) placeFetched(warn func(error)) func(*controllerv1.File) string {
 
 // sentEnv is the environment variables that a job gets: Ansible's, and those that the project looks up by name.
 type sentEnv struct {
+	mu     sync.Mutex
 	names  map[string]bool
 	lookup *regexp.Regexp
 }
@@ -238,7 +240,9 @@ func (e *sentEnv) see(content []byte) {
 			for name := range strings.FieldsFuncSeq(string(match[1]), func(r rune) bool { return strings.ContainsRune(`,'"\ `, r) }) {
 				// The client's own credentials go only if they are asked for, and the job has a PATH of its own.
 				if !strings.HasPrefix(name, "DROVER_") && !strings.HasPrefix(name, "ACTIONS_") && name != "PATH" {
+					e.mu.Lock()
 					e.names[name] = true
+					e.mu.Unlock()
 				}
 			}
 		}
