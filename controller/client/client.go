@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -48,7 +49,7 @@ type Options struct {
 	Token       func(context.Context) (string, error)
 	// Patience is how long to go on trying a server that has stopped answering: five minutes by default.
 	Patience time.Duration
-	// OnRetry, if set, hears when the server stops answering.
+	// OnRetry, if set, hears when a call has begun to fail for a passing cause.
 	OnRetry func(cause error)
 }
 
@@ -99,17 +100,13 @@ type bearer func(context.Context) (string, error)
 
 func (b bearer) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
 	token, err := b(ctx)
-	if err != nil {
-		return nil, status.Error(cmp.Or(passingCode(err), codes.Unauthenticated), "get an OIDC token: "+err.Error())
+	if _, down := errors.AsType[net.Error](err); down || errors.Is(err, errIssuerBusy) {
+		later, _ := status.New(codes.Unavailable, "get an OIDC token: "+err.Error()).WithDetails(&errdetails.RetryInfo{})
+		return nil, later.Err()
+	} else if err != nil {
+		return nil, status.Error(codes.Unauthenticated, "get an OIDC token: "+err.Error())
 	}
 	return map[string]string{"authorization": "Bearer " + token}, nil
-}
-
-func passingCode(err error) codes.Code {
-	if _, ok := errors.AsType[net.Error](err); ok {
-		return codes.Unavailable
-	}
-	return codes.OK
 }
 
 func (bearer) RequireTransportSecurity() bool { return true }
@@ -148,12 +145,18 @@ func (c *Client) retry(ctx context.Context, try func(progress func()) error) err
 			}
 			return &Error{state}
 		}
+		toldToWait := len(state.Proto().GetDetails()) > 0
+		if toldToWait {
+			c.answered.Store(true)
+		}
 		if failing.IsZero() {
 			if failing = time.Now(); c.options.OnRetry != nil && c.answered.Load() {
 				c.options.OnRetry(&Error{state})
 			}
 		}
-		if time.Since(failing) > c.patience() {
+		if over := time.Since(failing) > c.patience(); over && toldToWait {
+			return &Error{state}
+		} else if over {
 			return &Error{status.Newf(state.Code(), "the server at %s does not answer: %s", c.options.Address, state.Message())}
 		}
 		pause = min(2*pause+50*time.Millisecond, longestPause)

@@ -89,6 +89,8 @@ func pins(setting string, cas []*x509.Certificate) (found []string, err error) {
 	return found, nil
 }
 
+var errIssuerBusy = errors.New("GitHub can give no token just now")
+
 // gitHubToken asks the runner for a token, and again when that one is a minute old: they last only five.
 type gitHubToken struct {
 	audience string
@@ -121,6 +123,9 @@ func (g *gitHubToken) get(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer response.Body.Close()
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		return "", fmt.Errorf("%w: %s", errIssuerBusy, response.Status)
+	}
 	var body struct{ Value string }
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&body) != nil || body.Value == "" {
 		return "", fmt.Errorf("GitHub gave no token: %s", response.Status)

@@ -16,5 +16,5 @@ func HasLandlock() bool {
 // NeedIsolation is for tests that start a server.
 func NeedIsolation(t testing.TB) {
 	t.Helper()
-	Need(t, os.Geteuid() == 0 || HasLandlock(), "root or Landlock")
+	Need(t, HasLandlock() || os.Geteuid() == 0 && canUnshare(), "Landlock, or root with the right to make namespaces")
 }

@@ -15,12 +15,13 @@ import (
 
 const nobody = 65534
 
-// Postgres is a PostgreSQL server of a test's own. It listens only on a socket in its folder.
+// Postgres is a PostgreSQL server of a test's own. At first it listens only on a socket in its folder.
 type Postgres struct {
 	// URL leads to an empty database.
 	URL string
 
 	t        testing.TB
+	settings []string
 	bin, dir string
 	server   *exec.Cmd
 	orders   io.WriteCloser
@@ -72,6 +73,7 @@ func (p *Postgres) Start() {
 	// The shell stops the server when its input ends, as it does even if the test is killed.
 	server := p.command("sh", "-c", `"$@" >log 2>&1 & read -r _; kill -QUIT $!; wait`, "sh",
 		p.bin+"/postgres", "-D", "data", "-k", p.dir, "-h", "", "-c", "fsync=off", "-c", "shared_buffers=32MB")
+	server.Args = append(server.Args, p.settings...)
 	var err error
 	p.orders, err = server.StdinPipe()
 	p.check(err)
@@ -95,6 +97,17 @@ func (p *Postgres) Crash() {
 		_ = p.server.Wait()
 		p.server = nil
 	}
+}
+
+// ServeTCP starts the server again on a port of 127.0.0.1 too, where it lets roles in by a method of pg_hba.conf.
+func (p *Postgres) ServeTCP(port, method string) {
+	p.t.Helper()
+	p.Crash()
+	rules := "local all all scram-sha-256\nhost all all 127.0.0.1/32 " + method + "\n"
+	p.check(os.WriteFile(filepath.Join(p.dir, "data", "pg_hba.conf"), []byte(rules), 0o600))
+	p.URL, _, _ = strings.Cut(p.URL, "&port=") // The socket's name holds the port too.
+	p.URL, p.settings = p.URL+"&port="+port, []string{"-h", "127.0.0.1", "-p", port}
+	p.Start()
 }
 
 // Query gives what psql prints for some SQL: a line for each row, with | between the columns.

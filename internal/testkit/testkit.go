@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Root is the top of the checkout.
@@ -61,6 +63,13 @@ func Environ(t testing.TB) []string {
 		}
 	}
 	return env
+}
+
+// Context is the test's own, with a deadline far beyond what anything takes.
+func Context(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 // Need skips the test for want of an extra. Where DROVER_TEST_EXTRAS is set, as

@@ -58,11 +58,16 @@ func Open(t testing.TB) *Tab {
 	return &Tab{t, ctx}
 }
 
+// patient is for one step, which a browser that hangs must not hold up for ever.
+func (b *Tab) patient() context.Context {
+	ctx, cancel := context.WithTimeout(b.ctx, proc.Patience)
+	b.t.Cleanup(cancel)
+	return ctx
+}
+
 func (b *Tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, proc.Patience)
-	defer cancel()
-	proc.Must(b.t, chromedp.Do(ctx, steps...))
+	proc.Must(b.t, chromedp.Do(b.patient(), steps...))
 }
 
 // Go loads a page.
@@ -80,16 +85,14 @@ func (b *Tab) Press(keys string) {
 		// With the text in the key's own event, as from a keyboard, a page can prevent its being typed.
 		down.Text = events[1].Text
 		for _, event := range []input.DispatchKeyEventParams{down, up} {
-			_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, event)
+			_, err := chromedp.Call(b.patient(), input.DispatchKeyEvent, event)
 			proc.Must(b.t, err)
 		}
 	}
 }
 
 func evaluate[T any](b *Tab, expression string) (T, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, proc.Patience)
-	defer cancel()
-	return chromedp.Run(ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	return chromedp.Run(b.patient(), chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
 }
 
 // Eval gives the value of a JavaScript expression, or of the promise that it makes.
@@ -134,9 +137,9 @@ func (b *Tab) See(selector, pattern string) (text string) {
 // Busy gives the processor time that the page's main thread has used so far.
 func (b *Tab) Busy() time.Duration {
 	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{})
+	_, err := chromedp.Call(b.patient(), performance.Enable, performance.EnableParams{})
 	proc.Must(b.t, err)
-	got, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
+	got, err := chromedp.Call(b.patient(), performance.GetMetrics, cdp.Empty{})
 	proc.Must(b.t, err)
 	at := slices.IndexFunc(got.Metrics, func(m *performance.Metric) bool { return m.Name == "ThreadTime" })
 	return time.Duration(got.Metrics[at].Value * float64(time.Second))
@@ -150,11 +153,11 @@ func (b *Tab) Shoot(name string) {
 		return
 	}
 	for _, scheme := range []string{"dark", "light"} {
-		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		_, err := chromedp.Call(b.patient(), emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		})
 		proc.Must(b.t, err)
-		image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		image, err := chromedp.Run(b.patient(), chromedp.CaptureScreenshot())
 		proc.Must(b.t, err)
 		proc.Must(b.t, os.WriteFile(filepath.Join(dir, name+"-"+scheme+".png"), image, 0o644))
 	}

@@ -2,25 +2,16 @@ package server
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -108,7 +99,7 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 
 	methods := controllerv1.File_drover_controller_v1_controller_proto.Services().Get(0).Methods()
 	for caller, credentials := range callers {
-		table := calls(t.Context(), r.dial(credentials), id)
+		table := calls(testkit.Context(t), r.dial(credentials), id)
 		for i := range methods.Len() {
 			name := string(methods.Get(i).Name())
 			if table[name] == nil {
@@ -143,83 +134,45 @@ func (r *rig) mint(id string) identity.Credentials {
 	return credentials
 }
 
-// newIssuer serves OIDC discovery, and the token endpoint of a GitHub Actions runner.
-// More of its discovery document may be given, as name and value in turn.
-func newIssuer(t *testing.T, more ...string) (url string, sign func(change map[string]any) string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	proc.Must(t, err)
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
-	proc.Must(t, err)
-	sign = func(change map[string]any) string {
-		token, _ := jwt.Signed(signer).Claims(map[string]any{
-			"iss": url, "aud": "drover.test", "sub": "repo:acme/infra", "exp": time.Now().Add(time.Hour).Unix(),
-			"repository": "acme/infra", "ref": "refs/heads/main", "actor": "octo",
-		}).Claims(change).Serialize()
-		return token
-	}
-	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		var body any = jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key.Public()}}}
-		if req.URL.Path == "/token" && req.Header.Get("Authorization") == "Bearer runner" {
-			body = map[string]string{"value": sign(map[string]any{"aud": req.URL.Query().Get("audience")})}
-		} else if req.URL.Path != "/keys" {
-			discovery := map[string]any{"issuer": url, "jwks_uri": url + "/keys", "id_token_signing_alg_values_supported": []string{"ES256"}}
-			for pair := range slices.Chunk(more, 2) {
-				discovery[pair[0]] = pair[1]
-			}
-			body = discovery
-		}
-		_ = json.NewEncoder(w).Encode(body)
-	}))
-	t.Cleanup(issuer.Close)
-	url = issuer.URL
-	return url, sign
-}
-
-func TestAPipelineDeploysWithAnOIDCTokenAlone(t *testing.T) {
-	t.Parallel()
-	url, sign := newIssuer(t)
-	_, forge := newIssuer(t)
-	r := newRig(t, fmt.Sprintf(`rules:
-  - {name: main, issuer: %q, audience: drover.test, claims: {repository: acme/infra, ref: refs/heads/main}, actions: [play], hosts: [h1], users: ["*"]}
-  - {name: tags, issuer: %[1]q, audience: drover.test, claims: {repository: acme/infra, ref: "refs/tags/*"}, actions: [play], hosts: [h2], users: [nobody]}
-`, url), "site.yml", head+"    - ping:\n", "sneak.yml", head+"    - add_host: {name: h2, ansible_host: 127.0.0.1, drover_port: '{{ port }}'}\n    - {ping: , delegate_to: h2}\n")
-	ci := r.With("DROVER_HOME="+t.TempDir(), "DROVER_SERVER_CA="+r.pin())
-	with := func(change map[string]any) proc.Dir { return ci.With("DROVER_TOKEN=" + sign(change)) }
-
-	github := ci.With("ACTIONS_ID_TOKEN_REQUEST_URL="+url+"/token?v=1", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=runner", "DROVER_AUDIENCE=drover.test")
-	proc.Match(t, github.Run(0, play+"site.yml"), `^h1 +: ok=1`, `!h2`)
-	proc.Match(t, with(nil).Run(0, "drover jobs list"), `repo:acme/infra \(octo\)`)
-	for want, change := range map[string]map[string]any{
-		"expired": {"exp": time.Now().Add(-time.Minute).Unix()}, "audience": {"aud": "another.service"},
-		"differ from its token in: ref": {"ref": "refs/heads/feature"}, "repository": {"repository": "acme/infra-fork"}, "issuer": {"iss": url + "/other"},
-	} {
-		proc.Match(t, with(change).Run(1, play+"site.yml"), want)
-	}
-	proc.Match(t, ci.With("DROVER_TOKEN="+forge(map[string]any{"iss": url})).Run(1, play+"site.yml"), `signature`)
-	proc.Match(t, with(nil).Run(1, "drover run all -m ping"), "no rule of the server lets")
-	proc.Match(t, with(nil).With("DROVER_SERVER_CA=sha256:"+strings.Repeat("0", 64)).Run(1, play+"site.yml"), `untrusted`)
-
-	// The agents hold a job to its rule's hosts and users, and a token for another rule sees none of these jobs.
-	port := r.Start("drover inventory --host h2").Await(`"drover_port": (\d+)`)
-	proc.Match(t, with(nil).Run(4, play+"sneak.yml -e port="+port), `denied`, `limited to the hosts h1`)
-	tag := with(map[string]any{"ref": "refs/tags/v1"})
-	proc.Match(t, tag.Run(0, "drover jobs list"), `!site.yml`)
-	proc.Match(t, tag.Run(4, play+"site.yml"), `denied`, `nobody`)
-}
-
 func TestRevocationAndNewRulesApplyWithoutARestart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", "site.yml", head+hold)
 	alice := r.as("client", "alice")
 	proc.Match(t, alice.Run(1, "drover jobs list"), `no rule of the server is for the certificate client/alice`)
-	r.configure("rules: [{name: alice, certificate: client/alice, actions: [view], jobs: ['*']}]\n")
-	r.server.Signal(syscall.SIGHUP)
-	r.server.Await(`rules read again`)
+	r.reload("rules: [{name: alice, certificate: client/alice, actions: [view], jobs: ['*']}]\n")
 	watch := alice.Start("drover jobs watch " + r.detach("site.yml --stream -l h1"))
 	watch.Await(`holding`)
 	r.Run(0, "drover revoke client/alice")
 	proc.Match(t, watch.Exits(250)+alice.Run(1, "drover jobs list"), `(?s)is revoked.*is revoked`)
 	r.Write("go", "")
+}
+
+func TestARuleThatIsTakenAwayEndsWhatItAllowed(t *testing.T) {
+	t.Parallel()
+	rules := func(deploy, audit string) string {
+		return "max_jobs: 2\nrules:\n- {name: deploy, certificate: ci/deploy, actions: [play], users: ['*'], " + deploy + "}\n" +
+			"- {name: audit, certificate: client/audit, actions: [view], " + audit + "}\n"
+	}
+	const other = "- {name: other, certificate: ci/other, actions: [play], hosts: [h2], users: ['*']}\n"
+	r := newRig(t, rules("hosts: ['h1*']", "jobs: ['*']")+other, "hold.yml", head+hold, "count.yml", head+count)
+	deploy, audit, removed := r.as("ci", "deploy"), r.as("client", "audit"), r.as("ci", "other")
+	kept := strings.TrimSpace(deploy.Run(0, play+"--detach --stream hold.yml"))
+	submitter := removed.Start(play + "--stream hold.yml")
+	submitter.Await(`holding`)
+	ended := submitter.Await(`^job (\w+)`)
+	queued := removed.Run(0, play+"--detach count.yml")
+	auditor, own := audit.Start("drover jobs watch "+kept), deploy.Start("drover jobs watch "+kept)
+	auditor.Await(`holding`)
+	own.Await(`holding`)
+
+	// One rule goes, one is narrowed to other jobs, and one is widened.
+	r.reload(rules("hosts: ['h*']", "jobs: [admin]"))
+	proc.Match(t, auditor.Exits(250), `no job "`+kept+`" that you may see`)
+	proc.Match(t, r.Run(99, "drover jobs watch "+ended)+r.Run(99, "drover jobs watch "+queued), `(?s)rules no longer give.*rules no longer give`)
+	proc.Match(t, r.Run(0, "drover jobs show "+kept)+r.Read("count"), `^state: +running`, `!^h2$`)
+
+	r.reload(rules("hosts: [h2]", "jobs: [admin]"))
+	proc.Match(t, own.Exits(99), `rules no longer give`)
 }
 
 func TestCallsAreHeldToARate(t *testing.T) {
@@ -228,7 +181,7 @@ func TestCallsAreHeldToARate(t *testing.T) {
 	stranger := r.dial(identity.Credentials{})
 	if !proc.Eventually(func() bool {
 		for range 300 {
-			if status.Code(received(stranger.API.Watch(t.Context(), &controllerv1.WatchRequest{}))) == codes.ResourceExhausted {
+			if status.Code(received(stranger.API.Watch(testkit.Context(t), &controllerv1.WatchRequest{}))) == codes.ResourceExhausted {
 				return true
 			}
 		}

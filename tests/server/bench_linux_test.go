@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 	"github.com/drover-project/drover/tests/proc"
@@ -24,7 +25,7 @@ func percentile(times []time.Duration, percent int) float64 {
 }
 
 func BenchmarkAJobBesideALocalRun(b *testing.B) {
-	for _, files := range []int{1, 1000} {
+	for _, files := range []int{1, 1000, 10000} {
 		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
 			r := newRig(b, "", "site.yml", head+strings.Repeat("    - command: 'true'\n", 5))
 			for i := range files - 1 {
@@ -48,10 +49,10 @@ func BenchmarkAJobBesideALocalRun(b *testing.B) {
 func BenchmarkALineFromItsHostToAWatcher(b *testing.B) {
 	r := newRig(b, "")
 	c := r.dialAt(r.address, r.admin())
-	job, err := c.Submit(b.Context(), command("run", "h1", "-m", "shell", "-a", "for i in $(seq 200); do date +%s%N; sleep 0.02; done"))
+	job, err := c.Submit(testkit.Context(b), command("run", "h1", "-m", "shell", "-a", "for i in $(seq 200); do date +%s%N; sleep 0.02; done"))
 	proc.Must(b, err)
 	var delays []time.Duration
-	_, err = c.Watch(b.Context(), &controllerv1.WatchRequest{JobId: job.GetId()}, func(e *eventsv1.Event) {
+	_, err = c.Watch(testkit.Context(b), &controllerv1.WatchRequest{JobId: job.GetId()}, func(e *eventsv1.Event) {
 		for stamp := range bytes.FieldsSeq(e.GetOutput().GetData()) {
 			printed, _ := strconv.ParseInt(string(stamp), 10, 64)
 			delays = append(delays, time.Since(time.Unix(0, printed)))
@@ -67,14 +68,14 @@ func BenchmarkAHundredWatchersOfAMillionLines(b *testing.B) {
 	r := newRig(b, "")
 	want := r.Run(0, "seq 1000000")
 	start := time.Now()
-	job, err := r.dialAt(r.address, r.admin()).Submit(b.Context(), command("run", "h1", "-a", "seq 1000000"))
+	job, err := r.dialAt(r.address, r.admin()).Submit(testkit.Context(b), command("run", "h1", "-a", "seq 1000000"))
 	proc.Must(b, err)
 	var watchers errgroup.Group
 	for range 100 {
 		c := r.dialAt(r.address, r.admin())
 		watchers.Go(func() error {
 			rest, inOrder := want, true
-			_, err := c.Watch(b.Context(), &controllerv1.WatchRequest{JobId: job.GetId()}, func(e *eventsv1.Event) {
+			_, err := c.Watch(testkit.Context(b), &controllerv1.WatchRequest{JobId: job.GetId()}, func(e *eventsv1.Event) {
 				var next bool
 				rest, next = strings.CutPrefix(rest, string(e.GetOutput().GetData()))
 				inOrder = inOrder && next

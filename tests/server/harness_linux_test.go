@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/drover-project/drover/controller/client"
@@ -48,8 +51,8 @@ func (r *rig) configure(settings string) {
 	proc.Dir{T: r.T, Path: r.home}.Write("server.yml", settings)
 }
 
-func (r *rig) start() {
-	r.server = r.Start("drover serve --listen 127.0.0.1:0")
+func (r *rig) start(flags ...string) {
+	r.server = r.Start("drover serve --listen 127.0.0.1:0 " + strings.Join(flags, " "))
 	r.address = r.server.Await(`serving\t\{"address": "(\S+)"`)
 	r.relay.Retarget(r.address)
 }
@@ -107,4 +110,19 @@ func follow(ctx context.Context, c *client.Client, id string) (string, int32, er
 	var output strings.Builder
 	end, err := c.Watch(ctx, &controllerv1.WatchRequest{JobId: id}, func(e *eventsv1.Event) { output.Write(e.GetOutput().GetData()) })
 	return output.String(), end.GetExitCode(), err
+}
+
+// gone says whether a path comes to exist no longer.
+func gone(path string) bool {
+	return proc.Eventually(func() bool { _, err := os.Stat(path); return err != nil })
+}
+
+// reload gives the server new rules, and returns once they hold.
+func (r *rig) reload(settings string) {
+	r.T.Helper()
+	const said = "rules read again"
+	before := strings.Count(r.server.Output(), said)
+	r.configure(settings)
+	r.server.Signal(syscall.SIGHUP)
+	r.server.Await(fmt.Sprintf(`(?s)(?:%s.*){%d}`, said, before+1))
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"os"
 	"strconv"
 	"strings"
@@ -79,6 +80,75 @@ func TestNothingOfARootServersJobOutlivesIt(t *testing.T) {
 	}
 }
 
+// Each job leaves a file and a process, says what it finds of any job's, and waits for the test.
+const sharing = `- hosts: localhost
+  gather_facts: false
+  tasks:
+    - shell: |
+        for dir in /tmp /var/tmp /dev/shm; do echo {{ me }} > $dir/{{ mark }}-{{ me }}; done
+        sh -c 'sleep 600; : {{ mark }}-{{ me }}' >/dev/null 2>&1 &
+        echo files: $(cat /tmp/{{ mark }}* /var/tmp/{{ mark }}* /dev/shm/{{ mark }}*)
+        echo processes: $(cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ao '{{ mark }}-[a-z]*' | sort -u)
+        echo shown: $(cat {{ shown }}/note) hidden: $(cat {{ shown }}/server.yml {{ shown }}/../note 2>/dev/null) .
+    - pause: {prompt: Done}
+`
+
+func TestARootServersJobsShareNoTemporaryFolder(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	outer, err := os.MkdirTemp("/tmp", "drover-test-")
+	proc.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(outer) })
+	shown, mark := outer+"/shown", "mark"+rand.Text()
+	r := newRig(t, "", "site.yml", sharing)
+	proc.Dir{T: t, Path: outer}.Write("note", "machine's", "shown/note", "for jobs", "shown/server.yml", "job_read_paths: ["+shown+"]\n")
+	r.Run(0, "chmod -R a+rX "+outer)
+	r.server.Signal(syscall.SIGTERM)
+	r.server.Exits(0)
+	r.start("--config", shown+"/server.yml")
+	for _, me := range []string{"first", "second"} {
+		id := r.detach("site.yml --stream --wait-for-answers 1h -e 'me=" + me + " mark=" + mark + " shown=" + shown + "'")
+		defer r.Run(0, "drover jobs cancel "+id)
+		watch := r.Start("drover jobs watch " + id)
+		watch.Await(`^prompt: Done`)
+		proc.Match(t, watch.Output(), `files:( `+me+`){3}$`, `processes: (`+mark+`- )?`+mark+`-`+me+`$`, `shown: for jobs hidden: \.$`)
+	}
+	proc.Match(t, r.Run(0, "ls /tmp /var/tmp /dev/shm"), "!"+mark)
+}
+
+func TestARootServerThatMayNotMountKeepsJobsOutOfTemporaryFolders(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	testkit.Need(t, testkit.HasLandlock(), "Landlock")
+	out := proc.NewDir(t).Run(0, testkit.NeedProgram(t, "setpriv")+` --bounding-set -sys_admin drover lab --hosts 1 --server -- `+
+		`drover run localhost -m shell -a 'echo uid $(id -u); touch $TMPDIR/x && echo own; ls /tmp || ls /var/tmp || ls /dev/shm || echo refused'`)
+	proc.Match(t, out, `uid 6\d{4}$`, `own$`, `refused$`)
+}
+
+func TestAnyServerClearsWhatAKilledOneLeft(t *testing.T) {
+	t.Parallel()
+	work, err := os.MkdirTemp("/tmp", "drover-test-")
+	proc.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(work) })
+	proc.Must(t, os.Chmod(work, 0o755))
+	settings := "work_dir: " + work + "\nshutdown_grace: 0s\n"
+	const site = head + "    - {shell: 'setsid sleep 600 >/dev/null 2>&1 & echo pid $!', delegate_to: localhost}\n" + hold
+	killed, alive := newRig(t, settings, "site.yml", site), newRig(t, settings, "site.yml", head+hold+"    - debug: {msg: \"{{ lookup('file', 'site.yml') }}\"}\n")
+	lost, kept := killed.detach("site.yml --stream -l h1"), alive.holding(alive.detach("site.yml --stream -l h1"))
+	pid, _ := strconv.Atoi(killed.holding(lost).Await(`pid (\d+)\n`))
+	killed.server.Signal(syscall.SIGKILL)
+	if !gone(work + "/drover-job-" + lost) {
+		t.Error("the lost job's folder is still there")
+	}
+	if os.Geteuid() != 0 {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	} else if line, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); len(line) > 0 {
+		t.Error("the lost job's daemon still runs")
+	}
+	alive.Write("go", "")
+	kept.Exits(0)
+}
+
 func TestABundleStaysInsideItsRoot(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", "site.yml", head+"    - debug: {msg: \"{{ lookup('file', 'inward') }}\"}\n    - debug: {msg: \"{{ lookup('file', 'outward') }}\"}\n", "real", "inside")
@@ -92,7 +162,7 @@ func TestABundleStaysInsideItsRoot(t *testing.T) {
 	} {
 		req := command("play", "site.yml")
 		req.Command.Files = files
-		if _, err := c.Submit(t.Context(), req); status.Code(err) != codes.InvalidArgument {
+		if _, err := c.Submit(testkit.Context(t), req); status.Code(err) != codes.InvalidArgument {
 			t.Errorf("%v: %v", files, err)
 		}
 	}

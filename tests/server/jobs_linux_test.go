@@ -3,14 +3,13 @@ package server
 import (
 	"fmt"
 	"io"
-	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
@@ -38,7 +37,7 @@ func TestAJobReadsLikeALocalRunAndIsRecorded(t *testing.T) {
 	r.server.Await(`job ended`)
 	var metrics []byte
 	proc.Eventually(func() bool {
-		response, err := http.Get("http://" + address + "/metrics")
+		response, err := newVisitor().Get("http://" + address + "/metrics")
 		proc.Must(t, err)
 		defer response.Body.Close()
 		metrics, _ = io.ReadAll(response.Body)
@@ -70,7 +69,7 @@ func TestOnlyWhatTheServerLacksIsSentAndFetchedFilesComeBack(t *testing.T) {
 	var err error
 	req.Command.Files, err = client.Files(r.Path+"/files", r.Path+"/site.yml", r.Path+"/new")
 	proc.Must(t, err)
-	if response, err := c.API.Submit(t.Context(), req); err != nil || len(response.GetMissing()) != 1 {
+	if response, err := c.API.Submit(testkit.Context(t), req); err != nil || len(response.GetMissing()) != 1 {
 		t.Errorf("the server should lack one file: %v, %v", response, err)
 	}
 }
@@ -133,14 +132,14 @@ func TestAStalledWatcherSlowsNobody(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
 	c := r.dial(r.admin())
-	job, err := c.Submit(t.Context(), command("run", "h1", "-m", "shell", "-a", "head -c 24000000 /dev/zero | tr '\\0' x"))
+	job, err := c.Submit(testkit.Context(t), command("run", "h1", "-m", "shell", "-a", "head -c 24000000 /dev/zero | tr '\\0' x"))
 	proc.Must(t, err)
-	_, err = r.dial(r.admin()).API.Watch(t.Context(), &controllerv1.WatchRequest{JobId: job.GetId()}) // It never reads.
+	_, err = r.dial(r.admin()).API.Watch(testkit.Context(t), &controllerv1.WatchRequest{JobId: job.GetId()}) // It never reads.
 	proc.Must(t, err)
 	var watchers sync.WaitGroup
 	for range 2 {
 		watchers.Go(func() {
-			if output, code, err := follow(t.Context(), c, job.GetId()); len(output) != 24_000_000 || code != 0 || err != nil {
+			if output, code, err := follow(testkit.Context(t), c, job.GetId()); len(output) != 24_000_000 || code != 0 || err != nil {
 				t.Errorf("%d bytes, exit code %d, %v", len(output), code, err)
 			}
 		})
@@ -163,7 +162,7 @@ func TestAJobNeverStartsAgainAfterItsServerStops(t *testing.T) {
 			proc.Match(t, r.Run(0, "drover jobs cancel "+dropped), "is over: cancelled")
 			r.server.Signal(signal)
 			r.server.Exits(want.server)
-			if !proc.Eventually(func() bool { _, err := os.Stat("/proc/" + strings.TrimSpace(r.Read("pid"))); return err != nil }) {
+			if !gone("/proc/" + strings.TrimSpace(r.Read("pid"))) {
 				t.Error("the job's task outlived the server")
 			}
 			r.start()
@@ -171,7 +170,7 @@ func TestAJobNeverStartsAgainAfterItsServerStops(t *testing.T) {
 			r.Run(0, "drover jobs watch "+queued)
 			r.Run(99, "drover jobs watch "+dropped)
 			proc.Match(t, r.Run(0, "drover jobs show "+id), `^state: +`+want.state, `^cause: .*server stopped`)
-			if _, err := os.Stat("/tmp/drover-job-" + id); r.Read("count") != "h1\n" || err == nil {
+			if !gone("/tmp/drover-job-"+id) || r.Read("count") != "h1\n" {
 				t.Errorf("the job ran as %q, or its folder was left", r.Read("count"))
 			}
 		})
@@ -184,7 +183,7 @@ func TestAFrozenServersJobSendsNoMoreTasks(t *testing.T) {
 	id := r.detach("site.yml --stream -l h1")
 	watch := r.holding(id)
 	r.server.Signal(syscall.SIGSTOP)
-	ended := proc.Eventually(func() bool { _, err := os.Stat("/proc/" + strings.TrimSpace(r.Read("pid"))); return err != nil })
+	ended := gone("/proc/" + strings.TrimSpace(r.Read("pid")))
 	r.server.Signal(syscall.SIGCONT)
 	proc.Match(t, watch.Exits(250), `the job is lost`)
 	if !ended || r.Read("count") != "" {

@@ -2,9 +2,12 @@ package server
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -13,15 +16,21 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	proc.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+// freeAddress keeps below the ports that the kernel hands out, one of which another test could get meanwhile.
+func freeAddress(t *testing.T) (address string) {
+	if !proc.Eventually(func() bool {
+		address = fmt.Sprint("127.0.0.1:", 10000+rand.IntN(20000))
+		listener, err := net.Listen("tcp", address)
+		return err == nil && listener.Close() == nil
+	}) {
+		t.Fatal("no port is free")
+	}
+	return address
 }
 
 func TestAHostJoinsServesAsInventoryAndIsRenewed(t *testing.T) {
@@ -35,6 +44,11 @@ func TestAHostJoinsServesAsInventoryAndIsRenewed(t *testing.T) {
 	if r.Read("../identity/cert.pem") == issued {
 		t.Error("the agent kept its first certificate")
 	}
+	// From here on its certificate must not expire, however slow the machine is.
+	r.server.Signal(syscall.SIGTERM)
+	r.server.Exits(0)
+	r.With("DROVER_SERVER=").Run(0, "drover hosts renew web1")
+	r.start()
 	proc.Match(t, r.Run(0, `drover run 'role_web:&site_ams_1' -a 'echo {{ drover_labels.site }}'`), `^\[web1\] ams-1$`, `!h1`)
 	proc.Match(t, r.Run(0, `drover run role_web --list-hosts`), `web1`, `!h1`)
 	proc.Match(t, r.Run(0, `drover hosts --server $DROVER_SERVER`), `^web1 .*role=web,site=ams-1`, `^h1 `)
@@ -59,7 +73,7 @@ func TestATokenEnrolsOneHostOnce(t *testing.T) {
 		proc.Must(t, err)
 	}
 	join := func(token string, key int) ([]byte, error) {
-		joined, err := stranger.API.Join(t.Context(), &controllerv1.JoinRequest{Token: token, CertificateRequest: requests[key], Port: 1})
+		joined, err := stranger.API.Join(testkit.Context(t), &controllerv1.JoinRequest{Token: token, CertificateRequest: requests[key], Port: 1})
 		return joined.GetBundle(), err
 	}
 	once, rival := token("web1"), token("web1")
@@ -95,7 +109,7 @@ func TestATokenEnrolsOneHostOnce(t *testing.T) {
 	_, err := join(token("web1 --replace"), 0)
 	proc.Must(t, err)
 
-	brief, err := r.dial(r.admin()).API.CreateToken(t.Context(), &controllerv1.CreateTokenRequest{Name: "late", Life: durationpb.New(time.Nanosecond)})
+	brief, err := r.dial(r.admin()).API.CreateToken(testkit.Context(t), &controllerv1.CreateTokenRequest{Name: "late", Life: durationpb.New(time.Nanosecond)})
 	proc.Must(t, err)
 	if _, err := join(brief.GetToken(), 0); err == nil || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("an expired token: %v", err)

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
@@ -44,16 +45,17 @@ func TestALargeRequestIsReadOnlyFromAKnownCaller(t *testing.T) {
 	large := strings.Repeat("x", 8<<20)
 	request := &controllerv1.GetJobRequest{JobId: "none"}
 	request.ProtoReflect().SetUnknown(append([]byte{0x7a, 0x80, 0x80, 0x80, 0x04}, large...)) // Field 15, of 8 MiB.
-	if _, err := r.dial(r.admin()).API.GetJob(t.Context(), request); status.Code(err) != codes.NotFound {
+	if _, err := r.dial(r.admin()).API.GetJob(testkit.Context(t), request); status.Code(err) != codes.NotFound {
 		t.Errorf("an admin got %v", err)
 	}
 	stranger := r.dial(identity.Credentials{})
-	if _, err := stranger.API.GetJob(t.Context(), request); status.Code(err) != codes.Unauthenticated {
+	if _, err := stranger.API.GetJob(testkit.Context(t), request); status.Code(err) != codes.Unauthenticated {
 		t.Errorf("a stranger got %v", err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	deadline := time.Now().Add(time.Second)
+	ctx, cancel := context.WithDeadline(testkit.Context(t), deadline)
 	defer cancel()
-	if _, err := stranger.API.Join(ctx, &controllerv1.JoinRequest{Token: large}); ctx.Err() == nil {
+	if _, err := stranger.API.Join(ctx, &controllerv1.JoinRequest{Token: large}); time.Now().Before(deadline) {
 		t.Errorf("the server read a stranger's 8 MiB, and said %v", err)
 	}
 	r.Run(0, "drover jobs list")

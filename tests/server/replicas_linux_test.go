@@ -179,6 +179,40 @@ func TestWhatIsIssuedOrRevokedOnOneReplicaHoldsOnAll(t *testing.T) {
 	one.With("DROVER_SERVER="+three.address).Run(0, "drover jobs list")
 }
 
+func TestARenewalThatARevocationDidNotKnowOfIsRevokedToo(t *testing.T) {
+	c := newCluster(t, "")
+	one, two := c.replica(), c.replica()
+	two.server.Signal(syscall.SIGTERM) // This holds the two homes apart, as they otherwise are for a second.
+	two.server.Exits(0)
+	one.With("DROVER_SERVER=").Run(0, "drover hosts renew h1 && drover hosts renew all")
+	two.With("DROVER_SERVER=").Run(0, "drover revoke h1")
+	two.start()
+	for _, r := range []*rig{one, two} {
+		until(r.Dir, "echo $(drover ca list | grep h1 | grep -c revoked) of $(drover ca list | grep -c h1)", "3 of 3")
+		until(r.Dir, "drover run all --list-hosts", "hosts (1)")
+	}
+	proc.Match(t, two.Run(0, "drover run h2 -m ping; drover ca list | grep h2"), `SUCCESS`, `!revoked`)
+}
+
+func TestADatabaseOverTCPMustAskForItsPassword(t *testing.T) {
+	c := newCluster(t, "")
+	_, port, _ := strings.Cut(freeAddress(t), ":")
+	c.db.Query(`CREATE ROLE plain LOGIN PASSWORD 'p@ss/w:rd'`)
+	c.db.Query(`CREATE DATABASE plain OWNER plain`)
+	r := c.prepare()
+	with := func(password string) proc.Dir {
+		return r.With("DROVER_DATABASE_URL=postgres://plain:" + password + "@127.0.0.1:" + port + "/plain")
+	}
+	const serve, password = "drover serve --listen 127.0.0.1:0", "p%40ss%2Fw%3Ard"
+	c.db.ServeTCP(port, "trust")
+	proc.Match(t, with(password).Run(1, serve), `no password or certificate, so any job could`)
+	c.db.ServeTCP(port, "scram-sha-256")
+	proc.Match(t, with("hunter2").Run(1, serve), `password authentication failed`, `!hunter2`)
+	r.Dir = with(password)
+	r.start()
+	proc.Match(t, r.Run(0, "drover run h1 -m ping && drover run localhost -m shell -a 'env; cat /proc/*/environ 2>&1; true'"), `SUCCESS`, `!plain:p`)
+}
+
 func TestReplicasThatStartTogetherMigrateOnceAndKeepToOneCA(t *testing.T) {
 	t.Parallel()
 	testkit.NeedIsolation(t)

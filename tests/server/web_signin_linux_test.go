@@ -170,8 +170,8 @@ func newProvider(t *testing.T, claims *atomic.Pointer[map[string]any]) (issuer s
 	})
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
-	issuer, sign = newIssuer(t, "authorization_endpoint", server.URL+"/authorize", "token_endpoint", server.URL+"/token")
-	return issuer, sign
+	from := newIssuer(t, "authorization_endpoint", server.URL+"/authorize", "token_endpoint", server.URL+"/token")
+	return from.url, from.sign
 }
 
 func TestSignInByOIDC(t *testing.T) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -26,20 +27,18 @@ import (
 
 // serverJobCommand is the process that a server starts for each job.
 func serverJobCommand() *cobra.Command {
-	var box job.Sandbox
-	cmd := &cobra.Command{
-		Use:    job.Command + " DIR",
+	return &cobra.Command{
+		Use:    job.Command + " SANDBOX",
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			box.Dir = args[0]
+			var box job.Sandbox
+			if err := json.Unmarshal([]byte(args[0]), &box); err != nil {
+				return err
+			}
 			return job.Serve(box, runJob)
 		},
 	}
-	cmd.Flags().BoolVar(&box.Landlock, "landlock", false, "")
-	cmd.Flags().StringArrayVar(&box.Readable, "read", nil, "")
-	cmd.Flags().StringArrayVar(&box.Hidden, "hide", nil, "")
-	return cmd
 }
 
 // runJob is runHere for a job: the same flags and the same engine, with the server in place of the terminal.
@@ -58,7 +57,7 @@ func runJob(ctx context.Context, j *job.Job) {
 	shared := jobFleet{Fleet: hosts, job: j, known: p.Home, lock: in.options.AdHoc == nil && !in.options.Check}
 	deps := p.deps()
 	deps.Fleet, deps.Reserve, deps.Prompter = shared, shared.reserve, jobPrompter{j}
-	deps.Events, deps.Collect, deps.Keep = j.Emit, j.Collect, j.Keep
+	deps.Events, deps.Collect, deps.Keep, deps.Missed = j.Emit, j.Collect, j.Keep, j.Missed
 	if in.display.adHoc && in.options.Stream && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine {
 		deps.Events = func(e *eventsv1.Event) { dropRepeatedOutput(e.GetResult()); j.Emit(e) }
 	}

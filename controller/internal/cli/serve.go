@@ -75,7 +75,8 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 		return options, err
 	}
 	options.Lab = known.IsLab()
-	for _, secret := range []string{f.ca.folder(), f.ca.file(), f.settings, options.Web.Key, options.Web.OIDC.ClientSecretFile} {
+	secrets := []string{f.ca.folder(), f.ca.file(), f.settings, options.Web.Key, options.Web.OIDC.ClientSecretFile}
+	for _, secret := range append(secrets, store.Postgres{URL: options.DatabaseURL}.SecretFiles()...) {
 		if abs, err := filepath.Abs(secret); err == nil && secret != "" {
 			options.Secrets = append(options.Secrets, abs)
 		}

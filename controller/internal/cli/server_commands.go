@@ -41,7 +41,7 @@ func (f *serverFlag) dial(warn func(error)) (*client.Client, error) {
 		return nil, err
 	}
 	options.OnRetry = func(cause error) {
-		warn(fmt.Errorf("the server is not answering; trying again: %w", cause))
+		warn(fmt.Errorf("a call to the server failed; trying again: %w", cause))
 	}
 	return client.Dial(options)
 }

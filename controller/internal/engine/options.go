@@ -50,6 +50,8 @@ type Deps struct {
 	Collect func(dest string) string
 	// Keep, if set, is asked before a lookup writes a file that later runs will need.
 	Keep func(path string) error
+	// Missed, if set, hears of a path at which a lookup found nothing, and may give a warning to show.
+	Missed func(path string) (warning string)
 }
 
 // Prompter gets the answer to a prompt, which has just been sent as an event.

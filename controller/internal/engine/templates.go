@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"slices"
 
+	"github.com/drover-project/drover/controller/internal/config"
 	"github.com/drover-project/drover/controller/internal/inventory"
 	"github.com/drover-project/drover/controller/internal/jinja"
 	"github.com/drover-project/drover/controller/internal/lookups"
+	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vars"
 )
 
@@ -20,6 +23,9 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	}).Plugins()
 	plugins = e.python.Extend(ctx, plugins)
 	plugins.Lookup = asData(plugins.Lookup)
+	if e.deps.Missed != nil {
+		plugins.Lookup = reportingMisses(plugins.Lookup, e.deps.Missed)
+	}
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
 	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
@@ -41,6 +47,26 @@ func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, 
 				return nil, err
 			}
 			return run(c)
+		}
+		return lookup, ok
+	}
+}
+
+func reportingMisses(find func(string) (jinja.Lookup, bool), missed func(string) string) func(string) (jinja.Lookup, bool) {
+	return func(name string) (jinja.Lookup, bool) {
+		lookup, ok := find(name)
+		if run := lookup.Func; slices.Contains([]string{"file", "fileglob", "first_found", "template", "unvault"}, config.ShortName(name)) {
+			lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
+				found, err := run(c)
+				for _, term := range c.Args {
+					if len(found) > 0 {
+						break
+					} else if warning := missed(value.Str(term)); warning != "" {
+						c.Warn("%s", warning)
+					}
+				}
+				return found, err
+			}
 		}
 		return lookup, ok
 	}

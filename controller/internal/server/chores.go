@@ -30,8 +30,8 @@ func (s *Server) startChores(ctx context.Context) {
 	})
 	if s.db.Shared() {
 		s.every(ctx, "share its home with the other replicas", trustInterval, nil, func() error { return s.db.share(ctx) })
-		s.every(ctx, "clear away lost jobs", time.Duration(s.options.Lease), nil, func() error { return s.runner.Sweep(ctx) })
 	}
+	s.every(ctx, "clear away what lost jobs left", time.Duration(s.options.Lease)/9, nil, s.runner.Sweep)
 	s.every(ctx, "call on the hosts", time.Duration(s.options.HostCheckInterval), patrolNow, func() error {
 		if err := errors.Join(s.db.share(ctx), hosts.ForgetRevoked(ctx)); err != nil {
 			return err

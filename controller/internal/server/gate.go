@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,6 +26,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/ca"
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -36,9 +38,13 @@ const (
 	maxLimiters                 = 50_000
 )
 
+// followGrace is how long after a job's end the expired token that submitted it may still follow it.
+const followGrace = 10 * time.Minute
+
 // gate stands before every call: it finds out who is calling, and holds them to their rate.
 type gate struct {
 	policy  *access.Policy
+	service *service.Service
 	ca      *ca.Authority
 	log     *zap.Logger
 	metrics *metrics
@@ -50,6 +56,14 @@ type gate struct {
 // open lists the calls that need no credentials. Any other needs a caller that some rule matches.
 func open(method string) bool {
 	return method == controllerv1.ControllerService_Join_FullMethodName || method == healthv1.Health_Check_FullMethodName
+}
+
+// follows lists the calls with which a client follows a job.
+func follows(method string) bool {
+	return slices.Contains([]string{
+		controllerv1.ControllerService_Watch_FullMethodName, controllerv1.ControllerService_GetJob_FullMethodName,
+		controllerv1.ControllerService_Cancel_FullMethodName, controllerv1.ControllerService_Download_FullMethodName,
+	}, method)
 }
 
 type callerKey struct{}
@@ -93,34 +107,59 @@ func (g *gate) unary(method string, handle grpc.MethodHandler) grpc.MethodHandle
 
 type gatedStream struct {
 	grpc.ServerStream
-	ctx context.Context
+	ctx   context.Context
+	jobID atomic.Pointer[string] // Of the job that the call is about, if any.
 }
 
-func (s gatedStream) Context() context.Context { return s.ctx }
+func (s *gatedStream) Context() context.Context { return s.ctx }
+
+func (s *gatedStream) RecvMsg(m any) error {
+	err := s.ServerStream.RecvMsg(m)
+	if req, ok := m.(interface{ GetJobId() string }); ok && err == nil {
+		s.jobID.Store(new(req.GetJobId()))
+	}
+	return err
+}
+
+// SendMsg ends a replay that is cut off, which would otherwise go on to the last of what it has read.
+func (s *gatedStream) SendMsg(m any) error {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(m)
+}
 
 func (g *gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	defer connOf(stream.Context()).beginCall()()
 	caller, recheck, err := g.admit(stream.Context(), info.FullMethod)
 	if err == nil {
+		gated := &gatedStream{ServerStream: stream}
 		ctx, cancel := context.WithCancelCause(context.WithValue(stream.Context(), callerKey{}, caller))
 		defer cancel(nil)
-		go recheckUntilDone(ctx, recheck, cancel)
-		if err = handle(server, gatedStream{stream, ctx}); err != nil && ctx.Err() != nil {
+		gated.ctx = ctx
+		go g.recheckUntilDone(gated, recheck, cancel)
+		if err = handle(server, gated); err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 	}
 	return g.finish(stream.Context(), info.FullMethod, caller, err)
 }
 
-// recheckUntilDone ends a stream whose caller has been revoked, or has lost its last rule.
-func recheckUntilDone(ctx context.Context, recheck func() (*access.Caller, error), end context.CancelCauseFunc) {
+// recheckUntilDone ends a stream whose caller has been revoked, or may see its job no longer.
+func (g *gate) recheckUntilDone(stream *gatedStream, recheck func() (*access.Caller, error), end context.CancelCauseFunc) {
 	for {
 		select {
-		case <-ctx.Done():
+		case <-stream.ctx.Done():
 			return
 		case <-time.After(2 * trustInterval):
 		}
-		if _, err := recheck(); err != nil {
+		caller, err := recheck()
+		if id := stream.jobID.Load(); err == nil && id != nil {
+			if _, err = g.service.Job(stream.ctx, caller, *id); status.Code(err) != codes.NotFound {
+				continue // The database's troubles are the call's own to report.
+			}
+		}
+		if err != nil {
 			end(err)
 		}
 	}
@@ -128,7 +167,7 @@ func recheckUntilDone(ctx context.Context, recheck func() (*access.Caller, error
 
 func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller, recheck func() (*access.Caller, error), err error) {
 	if !open(method) {
-		if recheck, err = g.identify(ctx); err == nil {
+		if recheck, err = g.identify(ctx, method); err == nil {
 			caller, err = recheck()
 		}
 	}
@@ -160,14 +199,13 @@ func tooFast(limit int, of string) error {
 
 // identify returns a function that finds the caller by the rules and revocations of the moment.
 // Dates count as of the call's start, so that a token that expires doesn't cut a long watch.
-func (g *gate) identify(ctx context.Context) (func() (*access.Caller, error), error) {
+func (g *gate) identify(ctx context.Context, method string) (func() (*access.Caller, error), error) {
 	if header := metadata.ValueFromIncomingContext(ctx, "authorization"); len(header) > 0 {
 		scheme, token, _ := strings.Cut(header[0], " ")
 		if !strings.EqualFold(scheme, "bearer") {
 			return nil, status.Error(codes.Unauthenticated, `the authorization header must be "Bearer TOKEN"`)
 		}
-		id, err := g.policy.Verify(ctx, strings.TrimSpace(token))
-		return func() (*access.Caller, error) { return g.policy.ForIdentity(id) }, err
+		return g.bearer(ctx, method, strings.TrimSpace(token))
 	}
 	from, _ := peer.FromContext(ctx)
 	secured, _ := from.AuthInfo.(credentials.TLSInfo)
@@ -176,6 +214,31 @@ func (g *gate) identify(ctx context.Context) (func() (*access.Caller, error), er
 		return nil, status.Error(codes.Unauthenticated, "the call has no credentials: show a certificate from `drover issue`, or an OIDC token")
 	}
 	return func() (*access.Caller, error) { return g.holder(chain, start) }, nil
+}
+
+// bearer lets a token that has expired go on following the jobs that it submitted. GitLab gives
+// a pipeline one token, which may last five minutes, and a client must still reconnect, cancel and get its files.
+func (g *gate) bearer(ctx context.Context, method, token string) (func() (*access.Caller, error), error) {
+	id, err := g.policy.Verify(ctx, token)
+	expired, ok := errors.AsType[*access.Expired](err)
+	if !ok || !follows(method) {
+		return func() (*access.Caller, error) { return g.policy.ForIdentity(id) }, err
+	}
+	caller, err := g.policy.ForIdentity(expired.Identity)
+	if err != nil {
+		return nil, expired
+	}
+	jobs, err := g.service.Store.RecentJobs(ctx, caller.Owner, caller.Serial, followGrace)
+	if err == nil && len(jobs) == 0 {
+		err = expired
+	}
+	return func() (*access.Caller, error) {
+		caller, err := g.policy.ForIdentity(expired.Identity)
+		if err != nil {
+			return nil, err
+		}
+		return caller.Following(jobs), nil
+	}, err
 }
 
 func (g *gate) holder(chain []*x509.Certificate, at time.Time) (*access.Caller, error) {

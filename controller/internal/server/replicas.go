@@ -34,6 +34,10 @@ func (o Options) postgres() store.Postgres {
 func joinReplicas(ctx context.Context, options Options, key []byte) (database, []byte, error) {
 	queue := &replica.Queue{Slots: options.MaxJobs, Patience: time.Duration(options.Lease) / 9, Log: options.Log}
 	postgres := options.postgres()
+	if postgres.Passwordless(ctx) {
+		return database{}, nil, fmt.Errorf("%s: the database lets this role in with no password or certificate, so any job could read and change it; "+
+			"give the role a password, and choose scram-sha-256 for it in pg_hba.conf", DatabaseEnvVar)
+	}
 	postgres.Prepare = queue.Prepare
 	s, err := store.OpenPostgres(ctx, postgres, key)
 	if err != nil {
@@ -52,8 +56,10 @@ func openReplica(ctx context.Context, options Options, own []byte) (database, er
 	if err != nil {
 		return db, err
 	}
-	if options.postgres().Passwordless() {
-		options.Log.Warn("the database asks this server for no password, so a job may get in too; give its role one")
+	options.CA.Share = func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(options.Lease))
+		defer cancel()
+		return db.share(ctx)
 	}
 	if path := SQLitePath(options.Home); exists(path) {
 		options.Log.Warn("the history in " + path + " is not in use; `drover serve move` brings it to PostgreSQL")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"sync"
@@ -58,14 +59,19 @@ type Server struct {
 
 // Start returns once the server takes calls. After an error, nothing is left running.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	if err := runner.CheckIsolation(); err != nil {
+	landlock, err := runner.NeedsLandlock()
+	if err != nil {
 		return nil, err
+	}
+	if info, err := os.Stat(options.WorkDir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("work_dir: %s is no folder; make it, or name another", options.WorkDir)
 	}
 	db, err := openDatabase(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	s := assemble(options, db)
+	s.runner.Landlock = landlock
 	chores, stop := context.WithCancel(context.Background())
 	s.stopChores = stop
 	if err := s.listen(ctx, chores); err != nil {
@@ -85,7 +91,7 @@ func assemble(options Options, db database) *Server {
 		options: options, db: db, health: health.NewServer(), metrics: newMetrics(hosts),
 	}
 	machine, _ := os.Hostname()
-	s.runner = &runner.Runner{Store: db.Store, Registry: hosts, Log: options.Log, Options: runner.Options{
+	s.runner = &runner.Runner{Store: db.Store, Registry: hosts, Policy: s.Policy, Log: options.Log, Options: runner.Options{
 		Name: machine + "/" + rand.Text()[:8], Lease: time.Duration(options.Lease), Lab: options.Lab,
 		WorkDir: options.WorkDir, FirstUID: options.FirstJobUID, UIDs: jobUIDs,
 		Readable: options.JobReadPaths, Hidden: append([]string{options.Home}, options.Secrets...),
@@ -97,7 +103,7 @@ func assemble(options Options, db database) *Server {
 func (s *Server) listen(ctx, chores context.Context) (err error) {
 	// With the database to itself, the server knows that no job of its last life is still held.
 	if err := s.runner.Reap(ctx, !s.db.Shared()); err != nil {
-		s.options.Log.Warn("lost jobs were not all cleared away", zap.Error(err))
+		s.options.Log.Warn("lost jobs were not all recorded", zap.Error(err))
 	}
 	if s.api, err = s.newAPI(); err != nil {
 		return err

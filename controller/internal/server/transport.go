@@ -26,7 +26,7 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	if _, err := own.get(nil); err != nil {
 		return nil, err
 	}
-	gate := &gate{policy: s.Policy, ca: s.options.CA, log: s.options.Log, metrics: s.metrics}
+	gate := &gate{policy: s.Policy, service: s.Service, ca: s.options.CA, log: s.options.Log, metrics: s.metrics}
 	server := grpc.NewServer(
 		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
 		grpc.Creds(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),

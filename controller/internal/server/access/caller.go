@@ -12,12 +12,15 @@ import (
 type Caller struct {
 	Name  string // For people.
 	Owner string // The same on each call, and nobody else's.
-	// Serial is that of the caller's certificate, if it showed one.
+	// Serial is that of the caller's certificate, or the digest of its token.
 	Serial string
 	Proof  Proof
 
 	rules  []Rule
 	limits identity.Limits // Of the caller's own certificate, which no rule can widen.
+
+	whole    *Caller // Set by Following.
+	followed []string
 }
 
 func (c *Caller) with(actions ...Action) []Rule {
@@ -51,13 +54,36 @@ func narrow(granted, limit []string) []string {
 	if len(limit) == 0 {
 		limit = []string{"*"}
 	}
-	within := func(pattern string, others []string) bool {
-		literal := !strings.ContainsAny(pattern, `*?[\`)
-		return slices.Contains(others, "*") || slices.Contains(others, pattern) || literal && identity.MatchAny(others, pattern)
-	}
 	both := slices.DeleteFunc(slices.Concat(granted, limit), func(p string) bool { return !within(p, granted) || !within(p, limit) })
 	slices.Sort(both)
 	return slices.Compact(both)
+}
+
+// within says whether all that pattern matches is surely matched by one of others.
+func within(pattern string, others []string) bool {
+	if !strings.ContainsAny(pattern, `*?[\`) {
+		return identity.MatchAny(others, pattern)
+	}
+	return slices.ContainsFunc(others, func(other string) bool {
+		// Only a star of other can match a wildcard's own character, and that matches whatever the wildcard does.
+		plain := !strings.ContainsAny(other, `?[\`) && !strings.ContainsAny(pattern, `[\`)
+		return other == "*" || other == pattern || plain && identity.MatchAny([]string{other}, pattern)
+	})
+}
+
+// covers says whether, for each of the hosts, some one rule allows the action as all of the users.
+func (c *Caller) covers(action Action, limits identity.Limits) bool {
+	rules := slices.DeleteFunc(c.with(action), func(r Rule) bool {
+		return slices.ContainsFunc(limits.Users, func(user string) bool { return !within(user, r.Users) })
+	})
+	return !slices.ContainsFunc(limits.Hosts, func(host string) bool {
+		return !slices.ContainsFunc(rules, func(r Rule) bool { return within(host, r.Hosts) })
+	})
+}
+
+// Following gives a caller who may view and cancel those of the jobs that c may, and do nothing else.
+func (c *Caller) Following(jobIDs []string) *Caller {
+	return &Caller{Name: c.Name, Owner: c.Owner, whole: c, followed: jobIDs}
 }
 
 // MayOnHost says whether a rule with one of the actions covers a host.
@@ -90,6 +116,9 @@ func (c *Caller) Scope(action Action) store.Scope {
 
 // MayOnJob says whether the caller may view, cancel or answer a job.
 func (c *Caller) MayOnJob(job store.Job, action Action) bool {
+	if c != nil && c.whole != nil {
+		return action != Answer && slices.Contains(c.followed, job.GetId()) && c.whole.MayOnJob(job, action)
+	}
 	scope := c.Scope(action)
 	return scope.All || slices.Contains(scope.Rules, job.GetRule()) ||
 		job.Owner == scope.Owner && slices.Contains(scope.OwnRules, job.GetRule())

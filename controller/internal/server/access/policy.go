@@ -1,18 +1,14 @@
 package access
 
 import (
-	"context"
+	"crypto/x509"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -20,15 +16,10 @@ import (
 	"github.com/drover-project/drover/internal/pyglob"
 )
 
-const (
-	issuerTimeout = 10 * time.Second
-	maxToken      = 16 << 10
-)
-
 // Policy turns credentials into callers. It is safe for concurrent use. Its errors are gRPC statuses.
 type Policy struct {
-	rules     atomic.Pointer[[]Rule]
-	verifiers sync.Map // By issuer.
+	rules   atomic.Pointer[[]Rule]
+	issuers sync.Map // Of *issuerKeys, by address.
 }
 
 // NewPolicy takes rules that have been validated.
@@ -38,7 +29,7 @@ func NewPolicy(rules []Rule) *Policy {
 	return p
 }
 
-// SetRules replaces the rules, for the calls that come after.
+// SetRules replaces the rules, for open calls and running jobs too.
 func (p *Policy) SetRules(rules []Rule) { p.rules.Store(new(append([]Rule{builtIn()}, rules...))) }
 
 // Identity is what an OIDC issuer has vouched for.
@@ -47,6 +38,8 @@ type Identity struct {
 	Audience        []string
 	Claims          map[string]any
 	Expires         time.Time
+	// Digest tells this token from the subject's others.
+	Digest string
 }
 
 // ForCertificate gives the caller that holds a verified certificate.
@@ -72,7 +65,7 @@ func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 
 // ForIdentity gives the caller behind a verified token.
 func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
-	c := &Caller{Name: id.Subject, Owner: id.Issuer + " " + id.Subject, Proof: Proof{Identity: &id, Until: id.Expires}}
+	c := &Caller{Name: id.Subject, Owner: id.Issuer + " " + id.Subject, Serial: id.Digest, Proof: Proof{Identity: &id, Until: id.Expires}}
 	for _, claim := range []string{"actor", "user_login", "email"} {
 		if who, ok := id.Claims[claim].(string); ok && who != "" {
 			c.Name = fmt.Sprintf("%s (%s)", id.Subject, who)
@@ -100,43 +93,15 @@ func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
 	return nil, status.Errorf(codes.PermissionDenied, "no rule of the server is for %s; they differ from its token in: %s", c.Name, strings.Join(wrong, "; "))
 }
 
-// Verify checks a token's signature and dates. It asks only issuers that a rule names.
-func (p *Policy) Verify(ctx context.Context, raw string) (Identity, error) {
-	var unverified jwt.Claims
-	parsed, err := jwt.ParseSigned(raw[:min(len(raw), maxToken)], []jose.SignatureAlgorithm{
-		jose.RS256, jose.RS384, jose.RS512, jose.ES256, jose.ES384, jose.ES512, jose.PS256, jose.PS384, jose.PS512, jose.EdDSA,
-	})
-	if err != nil || parsed.UnsafeClaimsWithoutVerification(&unverified) != nil {
-		return Identity{}, status.Error(codes.Unauthenticated, "the bearer token is not a signed OIDC token")
+// StillAllows says whether the rules of the moment give whoever showed proof all that a job of theirs was granted.
+func (p *Policy) StillAllows(proof Proof, action Action, limits identity.Limits) bool {
+	var c *Caller // Nil, it may do nothing.
+	if proof.Identity != nil {
+		c, _ = p.ForIdentity(*proof.Identity)
+	} else if chain, err := x509.ParseCertificates(slices.Concat(proof.Chain...)); err == nil && len(chain) > 0 {
+		if peer, err := identity.Describe(chain); err == nil {
+			c, _ = p.ForCertificate(peer)
+		}
 	}
-	if unverified.Issuer == "" || !slices.ContainsFunc(*p.rules.Load(), func(r Rule) bool { return r.Issuer == unverified.Issuer }) {
-		return Identity{}, status.Errorf(codes.Unauthenticated, "no rule of the server names the token's issuer, %q", unverified.Issuer)
-	}
-	verifier, err := p.verifier(ctx, unverified.Issuer)
-	if err != nil {
-		return Identity{}, status.Errorf(codes.Unavailable, "the server can't reach the token's issuer: %v", err)
-	}
-	token, err := verifier.Verify(ctx, raw)
-	if err != nil {
-		return Identity{}, status.Errorf(codes.Unauthenticated, "the token was refused: %v", err)
-	}
-	id := Identity{Issuer: token.Issuer, Subject: token.Subject, Audience: token.Audience, Expires: token.Expiry}
-	if err := token.Claims(&id.Claims); err != nil || id.Subject == "" {
-		return Identity{}, status.Error(codes.Unauthenticated, "the token names no subject")
-	}
-	return id, nil
-}
-
-// verifier finds an issuer's keys on first use, so that a server starts while the issuer is down.
-func (p *Policy) verifier(ctx context.Context, issuer string) (*oidc.IDTokenVerifier, error) {
-	if known, ok := p.verifiers.Load(issuer); ok {
-		return known.(*oidc.IDTokenVerifier), nil
-	}
-	provider, err := oidc.NewProvider(oidc.ClientContext(ctx, &http.Client{Timeout: issuerTimeout}), issuer)
-	if err != nil {
-		return nil, err
-	}
-	verifier := provider.Verifier(&oidc.Config{SkipClientIDCheck: true}) // Each rule checks its own audience.
-	p.verifiers.Store(issuer, verifier)
-	return verifier, nil
+	return c.covers(action, limits)
 }

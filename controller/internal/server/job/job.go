@@ -56,14 +56,15 @@ type Job struct {
 // The last event that run emits is RunEnded.
 func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	syscall.CloseOnExec(3)
-	syscall.Umask(0o022) // Not the server's, so that modes come out as on most clients.
+	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
+	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
 	if err := box.enter(); err != nil {
 		return fmt.Errorf("confine the job: %w", err)
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	j := &Job{
-		Dir: box.Dir, root: filepath.Join(box.Dir, "client"), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
+		Dir: box.Dir, root: filepath.Join(box.Dir, clientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: make(chan struct{}, 1),
 	}
 	defer j.link.Finish()
@@ -92,11 +93,8 @@ func (j *Job) prepare() error {
 	if err := j.renew(j.GetLease()); err != nil {
 		return err
 	}
-	command, tmp := j.GetCommand(), filepath.Join(j.Dir, "tmp")
+	command, tmp := j.GetCommand(), filepath.Join(j.Dir, tmpDir)
 	dir, home := j.Path(cmp.Or(string(command.GetDir()), "/")), j.Path(cmp.Or(string(command.GetHome()), "/"))
-	if err := errors.Join(os.Mkdir(j.root, 0o700), os.Mkdir(tmp, 0o700)); err != nil {
-		return err
-	}
 	content := &bundle.Parts{Next: func() ([]byte, error) {
 		var m controllerv1.ToJob
 		err := j.link.Receive(&m)

@@ -29,6 +29,17 @@ func (j *Job) Path(onClient string) string {
 	return j.root + onClient
 }
 
+// Missed warns of a lookup that found nothing at a path of the server's, since a playbook may take that for an answer.
+// It leaves the path out, which may be under no_log.
+func (j *Job) Missed(path string) (warning string) {
+	if !filepath.IsAbs(path) || bundle.Within(filepath.Clean(path), j.Dir) {
+		return ""
+	} else if found, _ := filepath.Glob(path); len(found) > 0 {
+		return ""
+	}
+	return "a lookup found nothing at an absolute path: " + outsideHint
+}
+
 // Emit sends an event, with paths as the client knows them. RunEnded waits for the fetched files.
 func (j *Job) Emit(e *eventsv1.Event) {
 	switch kind := e.GetKind().(type) {

@@ -1,6 +1,8 @@
 package job
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,14 +10,39 @@ import (
 	"github.com/drover-project/drover/controller/internal/bundle"
 )
 
+// The folders in a job's own.
+const (
+	clientDir = "client"
+	tmpDir    = "tmp"
+	varTmpDir = "var-tmp"
+)
+
 // Sandbox is what a job's process may touch.
 type Sandbox struct {
 	// Dir is the one folder that is the job's own.
 	Dir string
-	// Landlock is for a job that shares its server's uid. It can then read only the
-	// system's folders and Readable, less Hidden, and write only in Dir.
+	// UID, unless it is 0, is what the process becomes once it is confined.
+	UID int
+	// With Landlock, the job can read only the system's folders and Readable, less Hidden, and write only in Dir.
+	// Without, it has a view of its own, which lacks Hidden and the machine's temporary files, but for Readable.
 	Landlock         bool
 	Readable, Hidden []string
+}
+
+// Args are those of the drover command that enters the sandbox.
+func (s Sandbox) Args() []string {
+	encoded, _ := json.Marshal(s) // It has no field that can fail.
+	return []string{Command, string(encoded)}
+}
+
+func (s Sandbox) makeFolders() (err error) {
+	for _, name := range []string{clientDir, tmpDir, varTmpDir} {
+		path := filepath.Join(s.Dir, name)
+		if err = errors.Join(err, os.Mkdir(path, 0o700)); err == nil && s.UID != 0 {
+			err = os.Chown(path, s.UID, s.UID)
+		}
+	}
+	return err
 }
 
 // readable lists the real paths that hold nothing hidden. Landlock can only allow,

@@ -17,12 +17,22 @@ const minLandlock = 3
 // CheckLandlock says why this kernel can't keep a job from its server's files.
 func CheckLandlock() error {
 	if version, err := landlocksys.LandlockGetABIVersion(); err != nil || version < minLandlock {
-		return errors.New("the server can't isolate jobs: run it as root, or on Linux 6.2 or later with Landlock enabled")
+		return errors.New("the server can't isolate jobs: run it as root with the right to mount (CAP_SYS_ADMIN), or on Linux 6.2 or later with Landlock enabled")
 	}
 	return nil
 }
 
 func (s Sandbox) enter() error {
+	err := s.makeFolders()
+	if err == nil && !s.Landlock {
+		err = s.makeView()
+	}
+	if err == nil && s.UID != 0 {
+		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(s.UID), syscall.Setuid(s.UID))
+	}
+	if err != nil {
+		return err
+	}
 	// The job's key is in this process's memory, out of reach of the commands that it starts.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err

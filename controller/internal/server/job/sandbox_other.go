@@ -2,9 +2,18 @@
 
 package job
 
-import "errors"
+import (
+	"errors"
+	"syscall"
+)
 
 // CheckLandlock says why this kernel can't keep a job from its server's files.
 func CheckLandlock() error { return errors.New("a server needs Linux to isolate its jobs") }
 
 func (Sandbox) enter() error { return CheckLandlock() }
+
+// CanHaveView is true only on Linux.
+func CanHaveView() bool { return false }
+
+// Attributes are those to start the job's process with.
+func (Sandbox) Attributes() *syscall.SysProcAttr { return nil }

@@ -2,14 +2,10 @@ package runner
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/server/job"
@@ -23,7 +19,7 @@ const maxComplaint = 2048
 type process struct {
 	cmd       *exec.Cmd
 	conn      net.Conn
-	dir       string
+	folder    *os.File
 	user      *jobUser // Nil unless the server is root.
 	complaint head
 }
@@ -36,11 +32,9 @@ func (h *head) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (r *Runner) jobDir(id string) string { return filepath.Join(r.WorkDir, "drover-job-"+id) }
-
 func (r *Runner) start(id string) (_ *process, err error) {
-	p := &process{dir: r.jobDir(id)}
-	if err := os.Mkdir(p.dir, 0o700); err != nil {
+	p := &process{}
+	if p.folder, err = r.makeFolder(id); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -48,44 +42,33 @@ func (r *Runner) start(id string) (_ *process, err error) {
 			err = errors.Join(err, p.clear())
 		}
 	}()
-	// The link works for a uid that can't reach the binary's folder, and after an upgrade has replaced it.
-	p.cmd = exec.Command("/proc/self/exe", job.Command, p.dir)
+	box := job.Sandbox{Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...)}
+	if os.Geteuid() == 0 {
+		if p.user, err = takeUser(r.FirstUID, r.UIDs); err != nil {
+			return nil, err
+		}
+		box.UID = p.user.uid
+		if err := errors.Join(p.folder.Chown(0, box.UID), p.folder.Chmod(0o710)); err != nil {
+			return nil, err
+		}
+	}
+	// The link works after an upgrade has replaced the binary.
+	p.cmd = exec.Command("/proc/self/exe", box.Args()...)
 	p.cmd.Args[0], p.cmd.Dir, p.cmd.Stderr, p.cmd.WaitDelay = "drover", "/", &p.complaint, time.Second
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	p.cmd.SysProcAttr = box.Attributes()
 	for _, name := range []string{"PATH", "LANG", "TZ", "DROVER_ANSIBLE"} {
 		if value, ok := os.LookupEnv(name); ok {
 			p.cmd.Env = append(p.cmd.Env, name+"="+value)
 		}
 	}
 	p.cmd.Env = append(p.cmd.Env, "DROVER_JOB_ID="+id)
-	if err := r.confine(p); err != nil {
-		return nil, err
-	}
 	theirs, err := p.connect()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	p.cmd.ExtraFiles = []*os.File{theirs}
+	p.cmd.ExtraFiles = []*os.File{theirs, p.folder}
 	return p, p.cmd.Start()
-}
-
-func (r *Runner) confine(p *process) (err error) {
-	if os.Geteuid() != 0 {
-		p.cmd.Args = append(p.cmd.Args, "--landlock", "--hide", r.WorkDir)
-		for _, path := range r.Hidden {
-			p.cmd.Args = append(p.cmd.Args, "--hide", path)
-		}
-		for _, path := range r.Readable {
-			p.cmd.Args = append(p.cmd.Args, "--read", path)
-		}
-		return nil
-	}
-	if p.user, err = takeUser(r.FirstUID, r.UIDs); err != nil {
-		return err
-	}
-	p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.user.uid), Gid: uint32(p.user.uid)}
-	return os.Chown(p.dir, p.user.uid, p.user.uid)
 }
 
 // connect makes the socket, and returns the job's end.
@@ -123,29 +106,6 @@ func (p *process) clear() error {
 	if p.conn != nil {
 		_ = p.conn.Close()
 	}
-	if p.user == nil {
-		return removeAll(p.dir)
-	}
-	defer p.user.release() // Not before the files are gone, which the uid's next job could read.
-	if err := p.user.endProcesses(); err != nil {
-		return fmt.Errorf("end what the job left running: %w", err)
-	}
-	return removeAll(p.dir)
-}
-
-// removeAll also removes the folders that a job has made read-only.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = root.Chmod(name, 0o700)
-			}
-			return nil
-		})
-		_ = root.Close()
-	}
-	return os.RemoveAll(dir)
+	defer p.folder.Close()
+	return clearAway(p.folder.Name(), p.user)
 }

@@ -1,8 +1,8 @@
 package runner
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/job"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/identity"
@@ -24,8 +25,6 @@ const (
 	// stopTime is how long a job has to stop its tasks before it is killed.
 	stopTime   = 10 * time.Second
 	retryPause = 250 * time.Millisecond
-
-	revokedCause = "cancelled because its caller's certificate is revoked"
 )
 
 // run is one job while it runs.
@@ -57,8 +56,8 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 func (r *run) carryOut(server context.Context, command *controllerv1.Command) store.Outcome {
 	defer r.helpers.Wait()
 	defer r.release()
-	if r.callerRevoked() {
-		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: revokedCause})
+	if why := r.forbidden(); why != "" {
+		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: why})
 	}
 	start, err := r.startMessage(command)
 	if err == nil {
@@ -148,19 +147,9 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 
 // feed sends the job its command, and the content of its files.
 func (r *run) feed(start *controllerv1.Start) {
-	var blobs store.Blobs
-	err := r.persist(func(ctx context.Context) (err error) { blobs, err = r.Store.Blobs(ctx, r.claim.Owner); return err })
-	err = cmp.Or(err, r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}}))
-	var wanted []store.Blob
-	for _, file := range start.GetCommand().GetFiles() {
-		if blob, ok := blobs[string(file.GetSha256())]; ok {
-			wanted = append(wanted, blob)
-		} else if file.GetSha256() != nil && err == nil {
-			err = fmt.Errorf("the content of %q is gone", file.GetPath())
-		}
-	}
+	err := r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}})
 	if err == nil {
-		err = r.Store.ReadBlobs(r.held, wanted, func(part []byte) error {
+		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetCommand().GetFiles(), func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})
 	}
@@ -195,7 +184,7 @@ func (r *run) keepLease(fed <-chan struct{}) {
 	}
 }
 
-// awaitStop passes on a cancellation, by a caller, by a revocation or because the server is stopping.
+// awaitStop passes on a cancellation, by a caller, for a loss of rights or because the server is stopping.
 func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	topic := store.ControlTopic(r.claim.GetId())
 	changes := r.Store.Changes.Subscribe(topic)
@@ -207,8 +196,8 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 			why = "cancelled by " + by
 			break
 		}
-		if r.callerRevoked() {
-			why = revokedCause
+		if cause := r.forbidden(); cause != "" {
+			why = cause
 			break
 		}
 		if changes.Wait(r.held) != nil {
@@ -223,5 +212,14 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	<-r.held.Done()
 }
 
-// callerRevoked is the server's to ask: agents see only the job's own certificate.
-func (r *run) callerRevoked() bool { return r.Registry.CA.Trust().Revokes(r.claim.Serial) }
+// forbidden says why the job's caller may run it no longer, if so. Agents can't tell: they see only the job's own certificate.
+func (r *run) forbidden() (cause string) {
+	var proof access.Proof
+	switch {
+	case r.Registry.CA.Trust().Revokes(r.claim.Serial):
+		return "cancelled because its caller's certificate is revoked"
+	case json.Unmarshal([]byte(r.claim.Proof), &proof) != nil || !r.Policy.StillAllows(proof, access.Action(r.claim.GetKind()), r.claim.Limits):
+		return "cancelled because the server's rules no longer give its caller all the hosts and users that the rule " + r.claim.GetRule() + " did"
+	}
+	return ""
+}

@@ -6,13 +6,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/job"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/store"
@@ -28,7 +27,8 @@ type Options struct {
 	WorkDir string
 	// FirstUID starts the range of UIDs from which a root server gives each job its own.
 	FirstUID, UIDs int
-	// Readable and Hidden are for job.Sandbox.
+	// Landlock, Readable and Hidden are for job.Sandbox.
+	Landlock         bool
 	Readable, Hidden []string
 	Lab              bool
 	// Started and Ended, if set, hear of each job.
@@ -41,15 +41,16 @@ type Runner struct {
 	Options
 	Store    *store.Store
 	Registry *registry.Registry
+	Policy   *access.Policy
 	Log      *zap.Logger
 }
 
-// CheckIsolation says why this process could not keep jobs apart.
-func CheckIsolation() error {
-	if os.Geteuid() == 0 {
-		return nil
+// NeedsLandlock says how this process can keep jobs apart, or why it can't.
+func NeedsLandlock() (bool, error) {
+	if os.Geteuid() == 0 && job.CanHaveView() {
+		return false, nil
 	}
-	return job.CheckLandlock()
+	return true, job.CheckLandlock()
 }
 
 // Run runs a queued job to its end, and does nothing for one that has been claimed
@@ -105,25 +106,11 @@ func Dispatch(ctx context.Context, s *store.Store, slots int, run func(id string
 	}
 }
 
-// Sweep removes the folders of jobs that another replica gave up while this machine's server was down.
-func (r *Runner) Sweep(ctx context.Context) error {
-	entries, err := os.ReadDir(r.WorkDir)
-	for _, entry := range entries {
-		if id, ok := strings.CutPrefix(entry.Name(), filepath.Base(r.jobDir(""))); ok {
-			if found, missing := r.Store.Job(ctx, id); missing == nil && found.GetState() == store.Lost {
-				err = errors.Join(err, removeAll(r.jobDir(id)))
-			}
-		}
-	}
-	return err
-}
-
 // Reap marks the jobs of servers that have died as lost. With all, that is every job that is running.
 func (r *Runner) Reap(ctx context.Context, all bool) error {
 	lost, err := r.Store.MarkLost(ctx, all)
 	for _, id := range lost {
 		r.Log.Warn("job lost", zap.String("job", id))
-		err = errors.Join(err, removeAll(r.jobDir(id)))
 	}
 	return err
 }

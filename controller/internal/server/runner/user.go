@@ -24,29 +24,40 @@ type jobUser struct {
 }
 
 func takeUser(first, count int) (*jobUser, error) {
-	if err := os.MkdirAll(uidLocks, 0o700); err != nil {
-		return nil, err
-	}
 	start := rand.IntN(count) // A uid rests for as long as it can.
 	for i := range count {
-		u := &jobUser{uid: first + (start+i)%count}
-		id := strconv.Itoa(u.uid)
-		_, noUser := user.LookupId(id)
-		if _, noGroup := user.LookupGroupId(id); noUser == nil || noGroup == nil {
+		u, err := lockUser(first + (start+i)%count)
+		if err != nil {
+			return nil, err
+		} else if u == nil {
 			continue
 		}
-		var err error
-		if u.lock, err = os.OpenFile(filepath.Join(uidLocks, id), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
-			return nil, err
-		}
-		if unix.Flock(int(u.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-			if pids, err := u.processes(); err == nil && len(pids) == 0 {
-				return u, nil
-			}
+		if pids, err := u.processes(); err == nil && len(pids) == 0 {
+			return u, nil
 		}
 		u.release()
 	}
 	return nil, fmt.Errorf("no uid from %d to %d is free for the job; set first_job_uid to another range", first, first+count-1)
+}
+
+// lockUser gives nil for a uid that an account or a job has.
+func lockUser(uid int) (*jobUser, error) {
+	id := strconv.Itoa(uid)
+	_, noUser := user.LookupId(id)
+	if _, noGroup := user.LookupGroupId(id); noUser == nil || noGroup == nil {
+		return nil, nil
+	}
+	if err := os.MkdirAll(uidLocks, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(filepath.Join(uidLocks, id), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return nil, lock.Close()
+	}
+	return &jobUser{uid: uid, lock: lock}, nil
 }
 
 func (u *jobUser) release() { _ = u.lock.Close() }
@@ -90,5 +101,5 @@ func (u *jobUser) endProcesses() error {
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return errors.New("some processes outlive SIGKILL; the uid stays out of use while they do")
+	return errors.New("some of the job's processes outlive SIGKILL; the uid stays out of use while they do")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"time"
@@ -70,10 +71,11 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 	if !ok {
 		return store.Job{}, denied(c, "use `drover "+args[0]+"`")
 	}
+	proof, err := json.Marshal(c.Proof)
 	return store.Job{
 		Job:   &controllerv1.Job{Kind: args[0], Title: command.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
-		Owner: c.Owner, Serial: c.Serial, Limits: limits, AnswerWait: wait,
-	}, nil
+		Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Limits: limits, AnswerWait: wait,
+	}, err
 }
 
 // admit checks that there is room for a command, and gives the hashes of what it lacks.

@@ -32,7 +32,7 @@ type Retry func(step func(context.Context) error) error
 
 type retryKey struct{}
 
-// WithRetry puts each step of ReadBlobs and of a BlobWriter through retry, so that a transfer outlasts a database's restart.
+// WithRetry puts each step of ReadFiles and of a BlobWriter through retry, so that a transfer outlasts a database's restart.
 func WithRetry(ctx context.Context, retry Retry) context.Context {
 	return context.WithValue(ctx, retryKey{}, retry)
 }
@@ -94,55 +94,6 @@ func (s *Store) Touch(ctx context.Context, blobs []Blob) error {
 		}
 		return nil
 	})
-}
-
-// ReadBlobs hands the content of one blob after another to send. Small ones share a query.
-func (s *Store) ReadBlobs(ctx context.Context, blobs []Blob, send func([]byte) error) error {
-	for len(blobs) > 0 {
-		var ids []string
-		for size := int64(0); len(ids) < min(len(blobs), 256) && size+blobs[len(ids)].Size <= readBudget; {
-			size += blobs[len(ids)].Size
-			ids = append(ids, blobs[len(ids)].id)
-		}
-		var err error
-		if len(ids) > 0 {
-			err = s.readTogether(ctx, ids, send)
-		} else {
-			err = s.ReadBlob(ctx, blobs[0], send)
-		}
-		if err != nil {
-			return err
-		}
-		blobs = blobs[max(len(ids), 1):]
-	}
-	return nil
-}
-
-func (s *Store) readTogether(ctx context.Context, ids []string, send func([]byte) error) error {
-	var p params
-	query, content := `SELECT blob_id, number, data FROM blob_parts WHERE blob_id IN `+p.list(ids)+` ORDER BY blob_id, number`, map[string][]byte{}
-	add := func(rows *sql.Rows) error {
-		var id string
-		var number int
-		var sealed sql.RawBytes
-		if err := rows.Scan(&id, &number, &sealed); err != nil {
-			return err
-		}
-		part, err := s.unseal(sealed, fmt.Sprint(id, "/", number))
-		content[id] = append(content[id], part...)
-		return err
-	}
-	if err := attempt(ctx, func(ctx context.Context) error { clear(content); return s.read(ctx).each(add, query, p...) }); err != nil {
-		return err
-	}
-	var all []byte
-	for _, id := range ids {
-		all = append(all, content[id]...)
-	}
-	if len(all) == 0 {
-		return nil
-	}
-	return send(all)
 }
 
 // ReadBlob hands content to send, a part at a time. No connection is held while send runs.

@@ -30,7 +30,8 @@ const (
 type Job struct {
 	*controllerv1.Job
 	Owner      string // Who the caller is, from one job to the next.
-	Serial     string // Of the certificate that submitted it, if one did.
+	Serial     string // Of the certificate or token that submitted it.
+	Proof      string // What its caller showed. Only Claim reads it back.
 	Limits     identity.Limits
 	AnswerWait time.Duration
 }
@@ -88,6 +89,12 @@ func (s *Store) JobByKey(ctx context.Context, owner, key string) (Job, error) {
 	return s.read(ctx).job(`owner = $1 AND request_key = $2`, text(owner), text(key))
 }
 
+// RecentJobs gives the ids of the jobs that one certificate or token submitted, and that have not been over for longer than grace.
+func (s *Store) RecentJobs(ctx context.Context, owner, serial string, grace time.Duration) ([]string, error) {
+	return column[string](s.read(ctx), `SELECT id FROM jobs WHERE owner = $1 AND serial = $2 AND (ended = 0 OR ended > {now} - $3)`,
+		text(owner), serial, grace.Microseconds())
+}
+
 // CreateJob queues a job, unless the owner's key has made one already, and returns that job.
 // With attended set, prompts wait for the submitter, who is about to watch.
 func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *controllerv1.Command, attended bool) (made Job, err error) {
@@ -102,11 +109,11 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *contr
 	id, repeated := strings.ToLower(rand.Text()[:12]), errors.New("repeated")
 	err = s.write(ctx, func(q session) error {
 		// The clock may tick in milliseconds, and jobs must keep their order.
-		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, serial, created)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
+		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, serial, proof, created)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
 			ON CONFLICT (owner, request_key) DO NOTHING`,
 			id, text(j.Owner), text(key), text(j.GetCaller()), j.GetRule(), j.GetKind(), text(j.GetTitle()), text(j.GetRevision()),
-			string(limits), int64(j.AnswerWait), int32(Queued), j.Serial)
+			string(limits), int64(j.AnswerWait), int32(Queued), j.Serial, j.Proof)
 		if err != nil {
 			return err
 		}

@@ -37,8 +37,10 @@ func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duratio
 		if err := q.one([]any{&sealed}, `DELETE FROM commands WHERE job_id = $1 RETURNING data`, id); err != nil {
 			return err
 		}
-		claim.Job, err = q.job(`id = $1`, id)
-		return err
+		if claim.Job, err = q.job(`id = $1`, id); err != nil {
+			return err
+		}
+		return q.one([]any{&claim.Proof}, `SELECT proof FROM jobs WHERE id = $1`, id)
 	})
 	if err != nil {
 		return Claim{}, nil, err
@@ -74,7 +76,7 @@ type Outcome struct {
 }
 
 func (q session) end(id string, o Outcome) error {
-	if err := q.exec(`UPDATE jobs SET state = $1, exit_code = $2, cause = $3, ended = {now}, prompt_id = 0, prompt = NULL, answer = NULL
+	if err := q.exec(`UPDATE jobs SET state = $1, exit_code = $2, cause = $3, ended = {now}, proof = '', prompt_id = 0, prompt = NULL, answer = NULL
 		WHERE id = $4`, int32(o.State), o.ExitCode, text(o.Cause), id); err != nil {
 		return err
 	}

@@ -2,16 +2,20 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -90,10 +94,39 @@ func (p Postgres) config() (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// Passwordless says whether the server shows the database neither a password nor a certificate.
-func (p Postgres) Passwordless() bool {
+// Passwordless says whether the role gets in without showing a password or a certificate. The URL
+// can't tell: under trust or peer authentication, a password in it is never asked for.
+func (p Postgres) Passwordless(ctx context.Context) bool {
 	config, err := p.config()
-	return err == nil && config.ConnConfig.Password == "" && (config.ConnConfig.TLSConfig == nil || len(config.ConnConfig.TLSConfig.Certificates) == 0)
+	if err != nil {
+		return false
+	}
+	bare := config.ConnConfig.Config
+	bare.RequireAuth, bare.ChannelBinding, bare.ValidateConnect = "none", "disable", nil
+	first := &pgconn.FallbackConfig{Host: bare.Host, Port: bare.Port, TLSConfig: bare.TLSConfig}
+	for _, way := range append([]*pgconn.FallbackConfig{first}, bare.Fallbacks...) {
+		secured := way.TLSConfig.Clone()
+		if secured != nil {
+			secured.Certificates = nil
+		}
+		for _, tlsConfig := range slices.Compact([]*tls.Config{secured, nil}) { // pg_hba.conf may treat the two apart.
+			bare.Host, bare.Port, bare.TLSConfig, bare.Fallbacks = way.Host, way.Port, tlsConfig, nil
+			if conn, err := pgconn.ConnectConfig(ctx, &bare); err == nil {
+				_ = conn.Close(ctx)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// SecretFiles lists the files that may hold the role's password or key.
+func (p Postgres) SecretFiles() []string {
+	files := []string{os.Getenv("PGPASSFILE"), os.Getenv("PGSSLKEY"), os.Getenv("PGSERVICEFILE")}
+	if address, err := url.Parse(p.URL); err == nil {
+		files = append(files, address.Query().Get("passfile"), address.Query().Get("sslkey"), address.Query().Get("servicefile"))
+	}
+	return files
 }
 
 // configure sets what the store's promises rest on, whatever the database's defaults are.

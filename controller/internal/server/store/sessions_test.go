@@ -4,11 +4,13 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"github.com/drover-project/drover/internal/testkit"
 )
 
 func TestAPassHoldsForItsKindUntilSpentOrExpired(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx := t.Context()
+		ctx := testkit.Context(t)
 		secret, err := s.CreatePass(ctx, Session, []byte("alice"), 12*time.Hour)
 		must(t, err)
 		old, err := s.CreatePass(ctx, Session, []byte("bob"), -time.Second)

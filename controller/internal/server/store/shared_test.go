@@ -20,7 +20,7 @@ import (
 
 func TestAPromptTakesOneAnswerAndAnOldJobGoesWithItsFiles(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx, claim, sum := t.Context(), running(t, s, time.Hour), sha256.Sum256(nil)
+		ctx, claim, sum := testkit.Context(t), running(t, s, time.Hour), sha256.Sum256(nil)
 		id := claim.GetId()
 		must(t, errors.Join(s.Attend(ctx, id, "me"), s.Attend(ctx, id, "me"), s.SetPrompt(ctx, claim, &eventsv1.Prompt{Id: 7})))
 		wrong, first, second := s.Answer(ctx, id, 8, []byte("wrong"), "a"), s.Answer(ctx, id, 7, []byte("\x00\xff"), "b"), s.Answer(ctx, id, 0, []byte("late"), "c")
@@ -51,7 +51,7 @@ func TestAPromptTakesOneAnswerAndAnOldJobGoesWithItsFiles(t *testing.T) {
 
 func TestOneOfManyWinsATokenOrTheFleet(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx, expires := t.Context(), time.Now().Add(time.Hour)
+		ctx, expires := testkit.Context(t), time.Now().Add(time.Hour)
 		must(t, s.CreateToken(ctx, Token{Hash: "hash", Name: "web1", Labels: map[string]string{"role": "web"}}, time.Hour))
 		var joined, saved atomic.Int32
 		var racing sync.WaitGroup
@@ -81,7 +81,7 @@ func TestOneOfManyWinsATokenOrTheFleet(t *testing.T) {
 
 func TestManyFilesAndLargeOnesSpanCommits(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx, w := t.Context(), s.NewBlobWriter("me")
+		ctx, w := testkit.Context(t), s.NewBlobWriter("me")
 		var contents [][]byte
 		for i := range 3 * rowsAtOnce {
 			contents = append(contents, bytes.Repeat([]byte{byte(i)}, i))
@@ -97,22 +97,27 @@ func TestManyFilesAndLargeOnesSpanCommits(t *testing.T) {
 		must(t, w.Close(ctx))
 		blobs, err := s.Blobs(ctx, "me")
 		must(t, err)
-		var wanted []Blob
+		var wanted []*controllerv1.File
 		for _, content := range contents {
 			sum := sha256.Sum256(content)
-			wanted = append(wanted, blobs[string(sum[:])])
+			wanted = append(wanted, &controllerv1.File{Size: int64(len(content)), Kind: &controllerv1.File_Sha256{Sha256: sum[:]}})
 		}
-		var got []byte
 		twice := func(step func(context.Context) error) error { return errors.Join(step(ctx), step(ctx)) }
-		must(t, s.ReadBlobs(WithRetry(ctx, twice), wanted, func(part []byte) error { got = append(got, part...); return nil }))
-		if len(blobs) != len(contents) || !bytes.Equal(got, slices.Concat(contents...)) {
-			t.Errorf("%d files and %d bytes came back", len(blobs), len(got))
+		for _, files := range []int{len(wanted) / 3, len(wanted), len(wanted)} { // None, some and all are in memory.
+			var got []byte
+			must(t, s.ReadFiles(WithRetry(ctx, twice), "me", wanted[:files], func(part []byte) error { got = append(got, part...); return nil }))
+			if len(blobs) != len(contents) || !bytes.Equal(got, slices.Concat(contents[:files]...)) {
+				t.Errorf("%d files and %d bytes came back", len(blobs), len(got))
+			}
+		}
+		if s.ReadFiles(ctx, "you", wanted[:2], func([]byte) error { return nil }) == nil {
+			t.Error("another owner got content by its hash")
 		}
 	})
 }
 
 func replicaOf(t *testing.T, p Postgres) *Store {
-	s, err := OpenPostgres(t.Context(), p, make([]byte, KeySize))
+	s, err := OpenPostgres(testkit.Context(t), p, make([]byte, KeySize))
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -120,8 +125,9 @@ func replicaOf(t *testing.T, p Postgres) *Store {
 
 func TestReplicasWakeEachOtherAndAFrozenOneLosesItsLocks(t *testing.T) {
 	t.Parallel()
-	ctx, db := t.Context(), testkit.NewPostgres(t)
-	frozen, alive := replicaOf(t, Postgres{URL: db.URL, Stall: time.Second}), replicaOf(t, Postgres{URL: db.URL})
+	ctx, db := testkit.Context(t), testkit.NewPostgres(t)
+	// The first makes the tables, which on a busy machine may take longer than the second may stall.
+	alive, frozen := replicaOf(t, Postgres{URL: db.URL}), replicaOf(t, Postgres{URL: db.URL, Stall: time.Second})
 	claim := running(t, alive, time.Hour)
 	var aliveErr error
 	err := frozen.write(ctx, func(q session) error {
@@ -136,12 +142,10 @@ func TestReplicasWakeEachOtherAndAFrozenOneLosesItsLocks(t *testing.T) {
 	db.Crash()
 	db.Start()
 	changes := alive.Changes.Subscribe(QueueTopic)
-	patience, cancel := context.WithTimeout(ctx, 90*time.Second)
-	defer cancel()
 	for len(changes.woken) == 0 { // A notice is lost while the listener connects again.
 		frozen.Changes.Publish(QueueTopic)
 		select {
-		case <-patience.Done():
+		case <-ctx.Done():
 			t.Fatal("no notice arrives after the database's restart")
 		case <-time.After(20 * time.Millisecond):
 		}
@@ -150,7 +154,7 @@ func TestReplicasWakeEachOtherAndAFrozenOneLosesItsLocks(t *testing.T) {
 
 func TestACopyHasEveryRowOrNone(t *testing.T) {
 	t.Parallel()
-	ctx, to := t.Context(), replicaOf(t, Postgres{URL: testkit.NewPostgres(t).URL})
+	ctx, to := testkit.Context(t), replicaOf(t, Postgres{URL: testkit.NewPostgres(t).URL})
 	from, err := OpenSQLite(ctx, filepath.Join(t.TempDir(), "drover.db"), make([]byte, KeySize))
 	must(t, err)
 	defer from.Close()

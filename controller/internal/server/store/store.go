@@ -60,6 +60,7 @@ type Store struct {
 	dialect Dialect
 	aead    cipher.AEAD
 	writer  sync.Mutex
+	recent  recentContent
 	closers []func() error
 }
 

@@ -23,13 +23,13 @@ import (
 func eachDatabase(t *testing.T, test func(*testing.T, *Store)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
-		s, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "odd ?#% name.db"), make([]byte, KeySize))
+		s, err := OpenSQLite(testkit.Context(t), filepath.Join(t.TempDir(), "odd ?#% name.db"), make([]byte, KeySize))
 		must(t, err)
 		defer s.Close()
 		test(t, s)
 	})
 	t.Run("postgres", func(t *testing.T) {
-		s, err := OpenPostgres(t.Context(), Postgres{URL: testkit.NewPostgres(t).URL}, make([]byte, KeySize))
+		s, err := OpenPostgres(testkit.Context(t), Postgres{URL: testkit.NewPostgres(t).URL}, make([]byte, KeySize))
 		must(t, err)
 		defer s.Close()
 		test(t, s)
@@ -44,13 +44,13 @@ func must(t rapid.TB, err error) {
 }
 
 func queue(t *testing.T, s *Store, owner, key, title string) Job {
-	job, err := s.CreateJob(t.Context(), Job{Job: &controllerv1.Job{Rule: "r", Title: title}, Owner: owner}, key, &controllerv1.Command{}, false)
+	job, err := s.CreateJob(testkit.Context(t), Job{Job: &controllerv1.Job{Rule: "r", Title: title}, Owner: owner}, key, &controllerv1.Command{}, false)
 	must(t, err)
 	return job
 }
 
 func running(t *testing.T, s *Store, lease time.Duration) Claim {
-	claim, _, err := s.Claim(t.Context(), queue(t, s, "me", rand.Text(), "").GetId(), "runner", lease)
+	claim, _, err := s.Claim(testkit.Context(t), queue(t, s, "me", rand.Text(), "").GetId(), "runner", lease)
 	must(t, err)
 	return claim
 }
@@ -61,7 +61,7 @@ func TestAKeyMakesOneJobWhichIsClaimedOnce(t *testing.T) {
 		var racing sync.WaitGroup
 		for range 8 {
 			racing.Go(func() {
-				if _, _, err := s.Claim(t.Context(), queue(t, s, "me", "key", "").GetId(), rand.Text(), time.Hour); err == nil {
+				if _, _, err := s.Claim(testkit.Context(t), queue(t, s, "me", "key", "").GetId(), rand.Text(), time.Hour); err == nil {
 					claims.Add(1)
 				} else if !errors.Is(err, ErrNotHeld) {
 					t.Error(err)
@@ -77,7 +77,7 @@ func TestAKeyMakesOneJobWhichIsClaimedOnce(t *testing.T) {
 
 func TestEventsComeBackFromAnyOffsetAndALostJobTakesNoMore(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx, claim, alive := t.Context(), running(t, s, -time.Second), running(t, s, time.Hour)
+		ctx, claim, alive := testkit.Context(t), running(t, s, -time.Second), running(t, s, time.Hour)
 		var batch Batch
 		for size := 1; size <= 5; size++ {
 			var events []*eventsv1.Event
@@ -124,7 +124,7 @@ func TestListsAreScopedFilteredAndPaged(t *testing.T) {
 		a, b, c := queue(t, s, "me", "1", "100%_\x00Done"), queue(t, s, "you", "2", "1000 x"), queue(t, s, "me", "3", "other")
 		check := func(scope Scope, req *controllerv1.ListJobsRequest, want ...Job) {
 			t.Helper()
-			got, err := s.Jobs(t.Context(), scope, req, 2)
+			got, err := s.Jobs(testkit.Context(t), scope, req, 2)
 			if err != nil || !slices.EqualFunc(got, want, func(x, y Job) bool { return x.GetId() == y.GetId() }) {
 				t.Errorf("%v, %v: %v, %v", scope, req, got, err)
 			}
@@ -142,7 +142,7 @@ func TestListsAreScopedFilteredAndPaged(t *testing.T) {
 // Jobs ask for hosts in any order. No host has two holders, and every job gets to its end.
 func TestLocksExcludeAndNeverDeadlock(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx := t.Context()
+		ctx := testkit.Context(t)
 		plans := rapid.SliceOfN(rapid.SliceOfN(rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 1, 2, rapid.ID), 1, 3), 2, 4)
 		for seed := range 25 {
 			plan, holder := plans.Example(seed), map[string]int{}
@@ -188,7 +188,7 @@ func TestTheOldestWaiterGetsAHostFirst(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
 		holder, wide, narrow := running(t, s, time.Hour), running(t, s, time.Hour), running(t, s, time.Hour)
 		blocked := func(c Claim, hosts ...string) bool {
-			blockers, err := s.Lock(t.Context(), c, hosts)
+			blockers, err := s.Lock(testkit.Context(t), c, hosts)
 			must(t, err)
 			return len(blockers) > 0
 		}
@@ -200,7 +200,7 @@ func TestTheOldestWaiterGetsAHostFirst(t *testing.T) {
 
 func TestContentCountsOnlyWhenWholeAndForItsOwner(t *testing.T) {
 	eachDatabase(t, func(t *testing.T, s *Store) {
-		ctx, content := t.Context(), bytes.Repeat([]byte("\x00content"), 1000)
+		ctx, content := testkit.Context(t), bytes.Repeat([]byte("\x00content"), 1000)
 		sum := sha256.Sum256(content)
 		put := func(owner string, size int, parts ...[]byte) error {
 			w := s.NewBlobWriter(owner)
@@ -229,13 +229,13 @@ func TestContentCountsOnlyWhenWholeAndForItsOwner(t *testing.T) {
 
 func TestADatabaseFromANewerDroverOrInUseIsRefused(t *testing.T) {
 	path, key := filepath.Join(t.TempDir(), "drover.db"), make([]byte, KeySize)
-	s, err := OpenSQLite(t.Context(), path, key)
+	s, err := OpenSQLite(testkit.Context(t), path, key)
 	must(t, err)
-	if _, err := OpenSQLite(t.Context(), path, key); err == nil {
+	if _, err := OpenSQLite(testkit.Context(t), path, key); err == nil {
 		t.Error("a second server opened the database")
 	}
-	must(t, errors.Join(s.read(t.Context()).exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`), s.Close()))
-	if _, err := OpenSQLite(t.Context(), path, key); err == nil {
+	must(t, errors.Join(s.read(testkit.Context(t)).exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`), s.Close()))
+	if _, err := OpenSQLite(testkit.Context(t), path, key); err == nil {
 		t.Error("an older drover opened the database")
 	}
 }

@@ -5,6 +5,7 @@ CREATE TABLE jobs (
     id           TEXT PRIMARY KEY,
     owner        TEXT NOT NULL,
     serial       TEXT NOT NULL,
+    proof        TEXT NOT NULL,
     request_key  TEXT NOT NULL,
     caller       TEXT NOT NULL,
     rule         TEXT NOT NULL,
