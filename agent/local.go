@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/drover-project/drover/agent/internal/pool"
+	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
 
 // Local is an agent inside the controller's own process, for tasks on its
@@ -26,11 +27,11 @@ type Local struct {
 	listener *bufconn.Listener
 	closed   bool
 
-	// These are for the agents that DialAs starts.
-	sudoMu    sync.Mutex
-	sudoConns []net.Conn
-	sudoers   sync.WaitGroup
-	refused   map[[2]string]error
+	// These are for the agents that DialHelper and DialAs start.
+	helperMu    sync.Mutex
+	helperConns []net.Conn
+	helpers     sync.WaitGroup
+	refused     map[[2]string]error
 }
 
 // NewLocal makes an agent whose tasks start in dir, with this process's
@@ -62,27 +63,34 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 // Close ends the tasks that still run, and leaves nothing behind. The error, a
 // warning for the user, says that background jobs were among them.
 func (l *Local) Close() error {
-	l.sudoMu.Lock()
-	defer l.sudoMu.Unlock()
-	for _, conn := range l.sudoConns {
+	l.helperMu.Lock()
+	defer l.helperMu.Unlock()
+	for _, conn := range l.helperConns {
 		_ = conn.Close()
 	}
-	l.sudoers.Wait()
+	l.helpers.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed = true; l.server == nil {
 		return nil
 	}
-	jobs := 0
-	for _, t := range l.server.tasks.all() {
-		if t.async && t.ctx.Err() == nil {
-			jobs++
-		}
-	}
+	jobs := len(l.keepOnlyJobs())
 	l.server.Close()
 	_ = os.RemoveAll(l.server.config.StateDir)
 	if jobs > 0 {
-		return fmt.Errorf("%d background job(s) on localhost ended with the run; wait for them with async_status, or start them with nohup", jobs)
+		return fmt.Errorf("%d background job(s) on localhost ended with the run; wait for them with async_status", jobs)
 	}
 	return nil
+}
+
+// keepOnlyJobs ends the tasks that are not in the background, and returns those that are and still run.
+func (l *Local) keepOnlyJobs() (jobs []*task) {
+	for _, t := range l.server.tasks.all() {
+		if !t.async {
+			t.stop(modulev1.Ending_ENDING_ABANDONED)
+		} else if t.ctx.Err() == nil {
+			jobs = append(jobs, t)
+		}
+	}
+	return jobs
 }

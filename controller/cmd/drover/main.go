@@ -11,6 +11,6 @@ import (
 
 func main() {
 	daemon.RunHiddenMode(daemon.Drover)
-	agent.ServeSudoIfAsked()
+	agent.ServeHelperIfAsked()
 	os.Exit(cli.Main(os.Args[1:]))
 }

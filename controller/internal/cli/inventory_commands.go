@@ -21,9 +21,9 @@ func inventoryCommands() []*cobra.Command {
 
 type inventoryFlags struct {
 	projectFlags
-	list, graph, vars, asYAML, asTOML, export bool
-	extraVars                                 []string
-	host, output, playbookDir                 string
+	list, graph, vars, asYAML, asTOML, export, flushCache bool
+	extraVars                                             []string
+	host, output, playbookDir                             string
 }
 
 func inventoryCommand() *cobra.Command {
@@ -38,6 +38,8 @@ func inventoryCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.add(flags)
+	addUnusedVerbose(flags)
+	flags.BoolVar(&f.flushCache, "flush-cache", false, "clear the hosts' cached facts")
 	flags.BoolVar(&f.list, "list", false, "print all groups and hosts, as an inventory script does")
 	flags.BoolVar(&f.graph, "graph", false, "draw the tree of groups and hosts")
 	flags.StringVar(&f.host, "host", "", "print the variables of one `HOST`")
@@ -65,6 +67,11 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	p, err := f.open(cmd.Context(), warnOnStderr)
 	if err != nil {
 		return err
+	}
+	if f.flushCache {
+		if err := engine.FlushFacts(p.deps()); err != nil {
+			return err
+		}
 	}
 	if f.playbookDir == "" {
 		f.playbookDir = p.Config.PlaybookDir

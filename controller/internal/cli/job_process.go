@@ -52,7 +52,7 @@ func runJob(ctx context.Context, j *job.Job) {
 		early.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: &eventsv1.RunEnded{ExitCode: int32(code), NoRecap: true}}})
 		return
 	}
-	hosts, closeHosts := in.openFleet(p.Home, warn)
+	hosts, closeHosts := in.openFleet(p.Home, false, warn)
 	defer closeHosts()
 	shared := jobFleet{Fleet: hosts, job: j, known: p.Home, lock: in.options.AdHoc == nil && !in.options.Check}
 	deps := p.deps()

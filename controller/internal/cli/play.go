@@ -41,6 +41,9 @@ func (in *invocation) execute(cmd *cobra.Command, _ []string) error {
 	if err := in.submit.checkLocal(); err != nil {
 		return err
 	}
+	if !in.inspects() {
+		in.takePipedPasswords(cmd.Context())
+	}
 	if in.submit.address != "" && !in.inspects() {
 		return onTerminal(cmd.Context(), in.runOnServer)
 	}
@@ -72,7 +75,7 @@ func (in *invocation) runHere(s session) error {
 		return err
 	}
 	spareMemory(len(p.Inventory.Hosts()))
-	hosts, closeHosts := in.openFleet(p.Home, s.warn)
+	hosts, closeHosts := in.openFleet(p.Home, true, s.warn)
 	defer closeHosts()
 	deps.Fleet, deps.Prompter, deps.Events = hosts, console, console.Emit
 	return console.finish(engine.Run(s.ctx, in.options, deps), nil)
@@ -107,9 +110,14 @@ func spareMemory(hosts int) {
 }
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
-func (in *invocation) openFleet(known fleet.Directory, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
+// With lasting, background jobs on this machine may outlive the run.
+func (in *invocation) openFleet(known fleet.Directory, lasting bool, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
 	local := agent.NewLocal(in.baseDir())
-	hosts = fleet.New(fleet.Options{Home: known, Local: local.Dial, LocalAs: local.DialAs})
+	options := fleet.Options{Home: known, Local: local.Dial, LocalAs: local.DialAs}
+	if lasting {
+		options.LocalJobs = local.DialHelper
+	}
+	hosts = fleet.New(options)
 	return hosts, func() {
 		hosts.Close()
 		if err := local.Close(); err != nil {

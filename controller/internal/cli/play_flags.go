@@ -30,6 +30,7 @@ type invocation struct {
 	user, connection, becomeUser, becomeMethod string
 	forks, timeout, taskTimeout                int
 	diff, become, forceHandlers, syntaxCheck   bool
+	becomePassword                             string
 	askBecomePass                              bool
 }
 
@@ -119,7 +120,7 @@ func (in *invocation) configure(cfg *config.Config) error {
 	}
 	cfg.RemoteUser, cfg.Transport = cmp.Or(in.user, cfg.RemoteUser), cmp.Or(config.ShortName(in.connection), cfg.Transport)
 	cfg.BecomeUser, cfg.BecomeMethod = cmp.Or(in.becomeUser, cfg.BecomeUser), cmp.Or(config.ShortName(in.becomeMethod), cfg.BecomeMethod)
-	cfg.BecomeAskPass = cfg.BecomeAskPass || in.askBecomePass
+	cfg.BecomeAskPass, cfg.BecomePassword = cfg.BecomeAskPass || in.askBecomePass, in.becomePassword
 	for _, name := range []string{"become-password-file", "become-pass-file"} {
 		cfg.BecomePasswordFile = cmp.Or(in.flags.Lookup(name).Value.String(), cfg.BecomePasswordFile)
 	}

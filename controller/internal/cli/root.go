@@ -103,11 +103,20 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the version") // Cobra would take -v for it.
-	addGroup(root, "Run:", playCommands())
-	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), inventoryCommands()))
+	addGroup(root, "Run:", withVersion(playCommands()))
+	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), withVersion(inventoryCommands())))
 	addGroup(root, "Hosts and trust:", trustCommands())
 	addGroup(root, "Server:", serverCommands())
 	return root
+}
+
+// withVersion gives --version to the commands that stand in for one of Ansible's.
+func withVersion(commands []*cobra.Command) []*cobra.Command {
+	for _, cmd := range commands {
+		cmd.Version = version.String()
+		cmd.SetVersionTemplate("drover version {{.Version}}\n")
+	}
+	return commands
 }
 
 func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {

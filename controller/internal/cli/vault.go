@@ -34,6 +34,7 @@ func vaultCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return exitWith(exitUsage, cmd.Help()) },
 	}
 	v.add(cmd.PersistentFlags())
+	addUnusedVerbose(cmd.PersistentFlags())
 	add := func(use, short, example string, args cobra.PositionalArgs, run func(context.Context, []string) error) *cobra.Command {
 		sub := &cobra.Command{Use: use, Short: short, Args: args, Example: "  drover vault " + strings.Fields(use)[0] + " " + example}
 		sub.RunE = func(cmd *cobra.Command, args []string) (err error) {

@@ -29,6 +29,12 @@ func (f *vaultFlags) add(flags *pflag.FlagSet) {
 	addAlias(flags, "ask-vault-pass", "ask-vault-password")
 }
 
+// addUnusedVerbose accepts -v where there is no more to say, so that existing scripts work.
+func addUnusedVerbose(flags *pflag.FlagSet) {
+	flags.CountP("verbose", "v", "")
+	flags.Lookup("verbose").Hidden = true
+}
+
 // addAlias gives a flag another name, which the help leaves out.
 func addAlias(flags *pflag.FlagSet, alias, name string) {
 	flag := *flags.Lookup(name)
@@ -82,8 +88,16 @@ func askPassword(ctx context.Context, id string, confirm bool) ([]byte, error) {
 	// Standard input may be the text to encrypt.
 	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
-		return nil, promptError{&value.Error{Err: terminal.ErrNoTerminal,
-			Hint: "name a file with --vault-password-file FILE, or - for standard input"}}
+		password, err := pipedLine(ctx)
+		if err == nil && confirm {
+			if again, _ := pipedLine(ctx); again != password {
+				err = errors.New("the two passwords on standard input differ")
+			}
+		}
+		if err != nil {
+			return nil, promptError{&value.Error{Err: err, Hint: "name a file with --vault-password-file FILE, or - for standard input"}}
+		}
+		return []byte(password), nil
 	}
 	defer tty.Close()
 	t := terminal.Open(tty, tty, tty)

@@ -18,6 +18,8 @@ type Config struct {
 	File string
 	// Warnings are for the user to see once.
 	Warnings []error
+	// BecomePassword is the answer to -K, if it was piped in.
+	BecomePassword string
 
 	// Where things are.
 	Home                   string   `name:"ANSIBLE_HOME" kind:"path" default:"~/.ansible"`

@@ -14,7 +14,16 @@ func (e *Engine) openFactCache() error {
 	if !e.options.FlushCache {
 		return nil
 	}
-	hosts, err := e.deps.Inventory.Match("all", "localhost")
+	return FlushFacts(e.deps)
+}
+
+// FlushFacts clears the cached facts of the inventory's hosts.
+func FlushFacts(deps Deps) error {
+	cache, err := factcache.Open(deps.Config)
+	if cache == nil || err != nil {
+		return err
+	}
+	hosts, err := deps.Inventory.Match("all", "localhost")
 	for _, host := range hosts {
 		if err == nil {
 			err = cache.Delete(host.Name)

@@ -31,6 +31,8 @@ type Options struct {
 	Local func(ctx context.Context) (net.Conn, error)
 	// LocalAs connects to one that runs as another user.
 	LocalAs func(ctx context.Context, user, password string) (net.Conn, error)
+	// LocalJobs, if set, takes the place of Local for background jobs, which may outlive the run.
+	LocalJobs func(ctx context.Context) (net.Conn, error)
 	// MaxConnections overrides what the descriptor limit allows.
 	MaxConnections int
 	// Patience overrides how long a cut task is sought before it counts as lost.
@@ -97,6 +99,8 @@ func (f *Fleet) route(target remote.Target) (route, error) {
 			r.local = func(ctx context.Context) (net.Conn, error) {
 				return f.options.LocalAs(ctx, target.SudoUser, target.SudoPassword)
 			}
+		} else if target.ForJobs && f.options.LocalJobs != nil {
+			r.key, r.local = "jobs", f.options.LocalJobs
 		}
 		return r, nil
 	}

@@ -23,6 +23,8 @@ type Target struct {
 	Local bool
 	// SudoUser, if set, is the user that sudo starts a local task as.
 	SudoUser, SudoPassword string
+	// ForJobs says that the call starts a background job, or asks after one.
+	ForJobs bool
 	// Retries of a transient failure; negative means the default.
 	Retries int
 	// ConnectTimeout bounds one attempt to connect; zero means the default.

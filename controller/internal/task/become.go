@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/actions"
 	"github.com/drover-project/drover/controller/internal/config"
-	"github.com/drover-project/drover/controller/internal/playbook"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/vault"
 	"github.com/drover-project/drover/internal/account"
@@ -27,17 +26,19 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 		r.env = append(r.env, "SUDO_USER="+r.user)
 	}
 	r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
-	const noSudo = "the agent starts the task as the user itself, with no login shell or session"
-	unused := func(keyword string, setting playbook.Setting, fallback string) {
-		if text := c.text(setting, fallback, "ansible_"+keyword); text != "" && path.Base(text) != "sudo" {
-			a.Events.Warn(setting.Pos, keyword+" has no effect: "+noSudo)
-		}
-	}
-	unused("become_flags", a.task.BecomeFlags, a.Config.BecomeFlags)
-	unused("become_exe", a.task.BecomeExe, a.Config.BecomeExe)
-
+	const noSudo = "the agent starts the task as the user itself, with no session"
 	pos := cmp.Or(c.variable("ansible_become_method").Pos, a.task.BecomeMethod.Pos)
-	switch method := config.ShortName(c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method")); method {
+	method := config.ShortName(c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method"))
+	command := c.text(a.task.BecomeExe, a.Config.BecomeExe, "ansible_become_exe")
+	if command == "" && method == "su" {
+		command = method
+	}
+	var unused []string
+	r.loginShell, unused = readBecomeCommand(command + " " + c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"))
+	if len(unused) > 0 {
+		a.Events.Warn(cmp.Or(a.task.BecomeFlags.Pos, a.task.BecomeExe.Pos), "'"+strings.Join(unused, " ")+"' in become_exe or become_flags has no effect: "+noSudo)
+	}
+	switch method {
 	case "sudo":
 		if self := controllerUser(); r.target.Local && self.UID != 0 && r.user != self.Name {
 			password, err := a.sudoPassword(ctx, c)
@@ -66,6 +67,8 @@ func (a *attempt) sudoPassword(ctx context.Context, c *connection) (string, erro
 	}
 	return actions.Once(a.Shared, sudoPasswordKey{}, func() (string, error) {
 		switch file := a.Config.BecomePasswordFile; {
+		case a.Config.BecomePassword != "":
+			return a.Config.BecomePassword, nil
 		case a.Config.BecomeAskPass:
 			return a.Prompts.Ask(ctx, "BECOME password", true, 0)
 		case file != "":
@@ -73,7 +76,7 @@ func (a *attempt) sudoPassword(ctx context.Context, c *connection) (string, erro
 			if err != nil {
 				return "", fmt.Errorf("get the become password from %s: %w", file, errors.Unwrap(err))
 			}
-			return string(secret.Password), nil
+			return string(secret.Forms()[0].Password), nil
 		}
 		return "", nil
 	})

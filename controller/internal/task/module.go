@@ -102,6 +102,8 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), watcher
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
+	target := route.target
+	target.ForJobs = call.Async > 0 || call.Module == "async_status"
 	var reply *remote.Reply
 	a.Waiting(func() {
 		if a.delegate != nil || route.target.Local {
@@ -109,7 +111,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 			g.enter()
 			defer g.leave()
 		}
-		reply, err = a.Fleet.Run(ctx, route.target, &call)
+		reply, err = a.Fleet.Run(ctx, target, &call)
 	})
 	watcher.flush()
 	if err != nil {

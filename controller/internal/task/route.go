@@ -18,6 +18,7 @@ type route struct {
 	target     remote.Target
 	user       string
 	env        []string
+	loginShell string // If set, env starts from what its profile sets.
 	connection connection
 }
 
@@ -37,6 +38,9 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 	c := connection{scope: scope, vars: vars.Keywords{Renderer: renderer}, keywords: vars.Keywords{Renderer: a.renderer}}
 	r := &route{target: c.target(host.Name, a.task, a.Config)}
 	if !r.target.Local {
+		if a.isBehindAlias(ctx, &c, r.target.Alias) {
+			r.target.Alias = ""
+		}
 		r.user = c.text(a.task.RemoteUser, a.Config.RemoteUser, "ansible_ssh_user", "ansible_user")
 	}
 	if c.vars.Bool(c.variable("ansible_become"), c.keywords.Bool(a.task.Become, a.Config.Become)) {
@@ -48,9 +52,32 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 	if err = cmp.Or(c.vars.Err, c.keywords.Err, err); err != nil {
 		return nil, err
 	}
+	if r.loginShell != "" {
+		if r.env, err = a.loginEnvironment(ctx, r, r.loginShell); err != nil {
+			return nil, err
+		}
+	}
 	r.env = append(r.env, env...)
 	r.connection, a.route = c, r
 	return r, nil
+}
+
+// isBehindAlias says that ansible_host names another host of the inventory, whose SSH is on another
+// port. That one is a gateway, and its agent must not be taken for this host's.
+func (a *attempt) isBehindAlias(ctx context.Context, c *connection, alias string) bool {
+	if alias == "" || a.Store.Inventory.Host(alias) == nil {
+		return false
+	}
+	scope, err := a.scopeOf(ctx, a.Store.Host(alias))
+	if err != nil {
+		return true
+	}
+	gateway := connection{scope: scope, vars: vars.Keywords{Renderer: a.renderer.For(scope)}}
+	return c.sshPort() != gateway.sshPort()
+}
+
+func (c *connection) sshPort() int {
+	return c.vars.Int(c.variable("ansible_ssh_port", "ansible_port"), 22)
 }
 
 // connection reads settings that the target's variables give, or else the task's keywords.

@@ -12,28 +12,38 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
 
 const (
-	sudoMode = "__local-agent"
-	// sudo and the agent say these on stderr, each as a line.
-	sudoPrompt = "[drover] password"
-	sudoReady  = "[drover] ready"
+	helperMode = "__local-agent"
+	// sudo and the helper say these on stderr, each as a line.
+	sudoPrompt    = "[drover] password"
+	helperReady   = "[drover] ready"
+	helperLingers = "[drover] background jobs go on"
 )
 
-// DialAs starts a Local agent as another user through sudo, and connects to it.
-// That agent ends with the connection. The program must call ServeSudoIfAsked.
+// DialHelper starts a Local agent in a process of its own, and connects to it. That
+// helper ends with the connection, or else with its last background job. The
+// program must call ServeHelperIfAsked.
+func (l *Local) DialHelper(ctx context.Context) (net.Conn, error) {
+	l.helperMu.Lock()
+	defer l.helperMu.Unlock()
+	return l.startHelper(ctx, "")
+}
+
+// DialAs is DialHelper as another user, through sudo.
 func (l *Local) DialAs(ctx context.Context, user, password string) (net.Conn, error) {
-	l.sudoMu.Lock()
-	defer l.sudoMu.Unlock()
+	l.helperMu.Lock()
+	defer l.helperMu.Unlock()
 	// Many hosts that each tried a wrong password would lock the account.
 	attempt := [2]string{user, password}
 	if err := l.refused[attempt]; err != nil {
 		return nil, err
 	}
-	conn, err := l.startAs(ctx, user, password)
+	conn, err := l.startHelper(ctx, password, "sudo", "-H", "-S", "-p", sudoPrompt+"\n", "-u", user, "--")
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("can't become %s on this machine: %w", user, err)
 		l.refused[attempt] = err
@@ -41,13 +51,14 @@ func (l *Local) DialAs(ctx context.Context, user, password string) (net.Conn, er
 	return conn, err
 }
 
-func (l *Local) startAs(ctx context.Context, user, password string) (net.Conn, error) {
+func (l *Local) startHelper(ctx context.Context, password string, sudo ...string) (net.Conn, error) {
 	program, err := os.Executable()
 	dir, dirErr := filepath.Abs(l.dir)
 	if err = cmp.Or(err, dirErr); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command("sudo", "-H", "-S", "-p", sudoPrompt+"\n", "-u", user, "--", program, sudoMode, dir) //nolint:noctx // It outlives the dial.
+	argv := slices.Concat(sudo, []string{program, helperMode, dir})
+	cmd := exec.Command(argv[0], argv[1:]...) //nolint:noctx // It outlives the dial.
 	// Ctrl-C is for the controller, which then cancels the tasks.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	stdin, inErr := cmd.StdinPipe()
@@ -60,27 +71,33 @@ func (l *Local) startAs(ctx context.Context, user, password string) (net.Conn, e
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = stderr.Close() })()
-	if err := authenticate(stderr, stdin, password); err != nil {
+	said := bufio.NewScanner(stderr)
+	if err := authenticate(said, stdin, password); err != nil {
 		_ = stdin.Close()
 		_ = cmd.Wait() // Its own words say more than its status.
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	ours, theirs := net.Pipe()
-	l.sudoers.Go(func() {
-		relay(theirs, stdout, stdin)
+	go relay(theirs, stdout, stdin)
+	l.helpers.Go(func() {
+		for said.Scan() {
+			if said.Text() == helperLingers {
+				return
+			}
+		}
 		_ = cmd.Wait()
 	})
-	l.sudoConns = append(l.sudoConns, ours)
+	l.helperConns = append(l.helperConns, ours)
 	return ours, nil
 }
 
 // authenticate answers sudo's prompt, at most once, and returns when the agent has started.
-func authenticate(stderr io.Reader, stdin io.Writer, password string) error {
+func authenticate(lines *bufio.Scanner, stdin io.Writer, password string) error {
 	var said []string
 	answered := false
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+	for lines.Scan() {
 		switch line := lines.Text(); {
-		case line == sudoReady:
+		case line == helperReady:
 			return nil
 		case line != sudoPrompt:
 			said = append(said, line)
@@ -108,9 +125,9 @@ func relay(conn net.Conn, from io.Reader, to io.WriteCloser) {
 	_ = conn.Close()
 }
 
-// ServeSudoIfAsked serves a Local agent on stdin and stdout, and exits, if DialAs started this process.
-func ServeSudoIfAsked() {
-	if len(os.Args) != 3 || os.Args[1] != sudoMode {
+// ServeHelperIfAsked serves a Local agent on stdin and stdout, and exits, if DialHelper or DialAs started this process.
+func ServeHelperIfAsked() {
+	if len(os.Args) != 3 || os.Args[1] != helperMode {
 		return
 	}
 	// A closed stdout must not end the process before it has ended its tasks.
@@ -121,8 +138,14 @@ func ServeSudoIfAsked() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Fprintln(os.Stderr, sudoReady)
+	fmt.Fprintln(os.Stderr, helperReady)
 	relay(conn, os.Stdin, os.Stdout)
+	if jobs := local.keepOnlyJobs(); len(jobs) > 0 {
+		fmt.Fprintln(os.Stderr, helperLingers)
+		for _, job := range jobs {
+			<-job.ctx.Done()
+		}
+	}
 	_ = local.Close() // Nobody is left to warn.
 	os.Exit(0)
 }
