@@ -93,27 +93,27 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	return nil
 }
 
-// runEach runs the module once for each set of arguments, until it crashes or is stopped.
+// runEach runs the module once for each item, until it crashes or is stopped.
 func (s *service) runEach(ctx context.Context, t *Task) ([]byte, *modulev1.Outcome) {
-	result, outcome := s.run(ctx, t, t.request.GetArgs())
-	if len(t.request.GetMoreArgs()) == 0 {
+	result, outcome := s.run(ctx, t)
+	if len(t.request.GetMore()) == 0 {
 		return result, outcome
 	}
 	results := append([]byte(`{"results":[`), result...)
-	for _, args := range t.request.GetMoreArgs() {
+	for _, item := range t.request.GetMore() {
 		if ctx.Err() != nil || outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED {
 			break
 		}
-		t.warnings, t.secrets = nil, nil
+		t.request.Args, t.request.Sources, t.warnings, t.secrets = item.GetArgs(), item.GetSources(), nil, nil
 		earlier := outcome
-		result, outcome = s.run(ctx, t, args)
+		result, outcome = s.run(ctx, t)
 		outcome.Changed, outcome.Failed = outcome.GetChanged() || earlier.GetChanged(), outcome.GetFailed() || earlier.GetFailed()
 		results = append(append(results, ','), result...)
 	}
 	return append(results, "]}"...), outcome
 }
 
-func (s *service) run(ctx context.Context, t *Task, args []byte) (encoded []byte, outcome *modulev1.Outcome) {
+func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *modulev1.Outcome) {
 	name := t.request.GetModule()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -127,7 +127,7 @@ func (s *service) run(ctx context.Context, t *Task, args []byte) (encoded []byte
 		return t.encode(Result{}, fmt.Errorf("this host's agent has no module %s; upgrade the agent", name)), outcome
 	}
 	var err error
-	if t.args, err = spec.ParseValues(args); err != nil {
+	if t.args, err = spec.ParseValues(t.request.GetArgs()); err != nil {
 		return t.encode(Result{}, fmt.Errorf("read the arguments: %w", err)), outcome
 	}
 	// A user with no home stays in /, as at a login. An idle plugin must not keep a mount busy.

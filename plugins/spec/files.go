@@ -3,8 +3,8 @@ package spec
 func fileModules() []Module {
 	const plugin = "files"
 	return []Module{
-		{Name: "copy", Plugin: plugin, Args: Copy{}, Summary: "Put a file, a tree or given content on the host."},
-		{Name: "template", Plugin: plugin, Args: Template{}, Summary: "Render a Jinja template into a file on the host."},
+		{Name: "copy", Plugin: plugin, Quick: true, Args: Copy{}, Summary: "Put a file, a tree or given content on the host."},
+		{Name: "template", Plugin: plugin, Quick: true, Args: Template{}, Summary: "Render a Jinja template into a file on the host."},
 		{Name: "assemble", Plugin: plugin, Args: Assemble{}, Summary: "Join a directory's files into one."},
 		{Name: "file", Plugin: plugin, Quick: true, Args: File{}, Summary: "Make, remove or set the attributes of a file, directory or link."},
 		{Name: "stat", Plugin: plugin, Quick: true, Args: Stat{}, Summary: "Report on a file."},

@@ -44,7 +44,8 @@ type Module struct {
 	// Open says that any other parameter is taken as a variable.
 	Open bool
 	// Quick says that the module returns in moments, streams nothing and sets no
-	// facts, so that the items of a loop may travel together.
+	// facts, so that the items of a loop may travel together. Its controller half,
+	// if it has one, changes nothing and ends in one call.
 	Quick   bool
 	Summary string
 	// Args is a zero value of the struct of arguments.

@@ -32,6 +32,7 @@ suite_network() {
   compare "20 ms round trip: one file task" keep_out with_drover_far "${workloads:?}/loop.yml" -e count=1
   compare "20 ms round trip: shell.yml, 20 tasks" empty_out with_drover_far "$workloads/shell.yml"
   compare "20 ms round trip: a loop of 50 file items" empty_out with_drover_far "$workloads/loop.yml" -e count=50
+  compare "20 ms round trip: a loop of 50 template items" empty_out with_drover_far "$workloads/template-loop.yml"
   make_tree "$scratch/tree"
   compare "20 ms round trip: 2,000 small files, new" empty_out with_drover_far "$workloads/tree.yml" -e src="$scratch/tree"
 

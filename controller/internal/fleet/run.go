@@ -191,17 +191,24 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 func taskOf(call *remote.Call) *modulev1.Task {
-	task := &modulev1.Task{Module: call.Module, Args: call.Args, MoreArgs: call.MoreArgs, Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
+	task := &modulev1.Task{Module: call.Module, Args: call.Args, Sources: sourcesOf(call.Sources), Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
 	for _, entry := range call.Env {
 		task.Env = append(task.Env, []byte(entry))
 	}
-	for _, source := range call.Sources {
+	for _, item := range call.More {
+		task.More = append(task.More, &modulev1.Item{Args: item.Args, Sources: sourcesOf(item.Sources)})
+	}
+	return task
+}
+
+func sourcesOf(sources []remote.Source) (described []*modulev1.Source) {
+	for _, source := range sources {
 		if source.Inline != nil {
 			source.Size = int64(len(source.Inline))
 		}
-		task.Sources = append(task.Sources, &modulev1.Source{Size: source.Size, Inline: source.Inline})
+		described = append(described, &modulev1.Source{Size: source.Size, Inline: source.Inline})
 	}
-	return task
+	return described
 }
 
 // stopRemotely makes one try at cancelling a task that no stream is following.

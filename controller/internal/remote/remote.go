@@ -44,13 +44,13 @@ type Fleet interface {
 type Call struct {
 	Module string
 	Args   []byte // Ordered JSON.
-	// MoreArgs runs the module again with each, in order. The result then holds them all under "results".
-	MoreArgs [][]byte
-	User     string   // Empty means the agent's default user.
-	Env      []string // KEY=VALUE, added to the user's own environment.
-	Check    bool
-	Diff     bool
-	NoLog    bool
+	// More runs the module again for each item, in order. The result then holds them all under "results".
+	More  []Item
+	User  string   // Empty means the agent's default user.
+	Env   []string // KEY=VALUE, added to the user's own environment.
+	Check bool
+	Diff  bool
+	NoLog bool
 	// OutputUnused says that only people read the output, so its end is enough if it is huge.
 	OutputUnused bool
 	// Timeout ends the task's process tree; zero means none.
@@ -65,6 +65,12 @@ type Call struct {
 	Data io.Writer
 	// Watcher, if set, hears of the call as it runs.
 	Watcher Watcher
+}
+
+// Item takes the place of a call's arguments and sources. Its sources are all inline.
+type Item struct {
+	Args    []byte
+	Sources []Source
 }
 
 // Source is content on the controller. A small one has Inline, and travels with the call.

@@ -213,8 +213,7 @@ func (a *attempt) prepare() (err error) {
 	return k.Err
 }
 
-// once runs the action a single time, and judges its result. try is 0 if there are no retries.
-func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
+func (a *attempt) actionTask(args *value.Dict) *actions.Task {
 	t := &actions.Task{
 		Name: a.task.Action.Name, Action: a.task.Action, Pos: a.task.Pos, Args: args, Hostname: a.Host.Name, Check: a.check, Diff: a.diff,
 		SearchPath: a.task.SearchPath, Vars: a.renderer, Scope: a.scope, Host: a, Shared: a.Shared,
@@ -226,6 +225,12 @@ func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
 		own.delegate, own.route = nil, nil
 		t.Own = &own
 	}
+	return t
+}
+
+// once runs the action a single time, and judges its result. try is 0 if there are no retries.
+func (a *attempt) once(ctx context.Context, args *value.Dict, try int) error {
+	t := a.actionTask(args)
 	a.values, a.err = nil, nil
 	values, err := a.perform(ctx, t)
 	a.noLog = a.noLog || t.NoLog

@@ -220,9 +220,9 @@ type Task struct {
 	Sources []*Source `protobuf:"bytes,7,rep,name=sources,proto3" json:"sources,omitempty"`
 	// The working folder, which the agent sets.
 	Dir []byte `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
-	// Arguments for further runs of the module, one after another whatever comes of
-	// each. If there are any, the result is {"results": [...]}, the first run's included.
-	MoreArgs      [][]byte `protobuf:"bytes,9,rep,name=more_args,json=moreArgs,proto3" json:"more_args,omitempty"`
+	// Further runs of the module, one after another whatever comes of each. If
+	// there are any, the result is {"results": [...]}, the first run's included.
+	More          []*Item `protobuf:"bytes,9,rep,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,9 +313,62 @@ func (x *Task) GetDir() []byte {
 	return nil
 }
 
-func (x *Task) GetMoreArgs() [][]byte {
+func (x *Task) GetMore() []*Item {
 	if x != nil {
-		return x.MoreArgs
+		return x.More
+	}
+	return nil
+}
+
+// Item takes the place of a task's arguments and sources. Its sources are all inline.
+type Item struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Args          []byte                 `protobuf:"bytes,1,opt,name=args,proto3" json:"args,omitempty"`
+	Sources       []*Source              `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item) Reset() {
+	*x = Item{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item) ProtoMessage() {}
+
+func (x *Item) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item.ProtoReflect.Descriptor instead.
+func (*Item) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Item) GetArgs() []byte {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Item) GetSources() []*Source {
+	if x != nil {
+		return x.Sources
 	}
 	return nil
 }
@@ -332,7 +385,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +397,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +410,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{3}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Source) GetSize() int64 {
@@ -388,7 +441,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -400,7 +453,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -413,7 +466,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Pull) GetId() uint32 {
@@ -452,7 +505,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +517,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +530,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Chunk) GetPull() uint32 {
@@ -523,7 +576,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +588,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +601,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Event) GetStdout() []byte {
@@ -597,7 +650,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +662,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +675,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Progress) GetLabel() []byte {
@@ -667,7 +720,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +732,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +745,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outcome) GetEnding() Ending {
@@ -752,7 +805,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +817,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +830,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
 }
 
 type CancelResponse struct {
@@ -790,7 +843,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +855,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +868,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CancelResponse) GetFinishing() bool {
@@ -833,7 +886,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +898,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +911,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
 }
 
 type DescribeResponse struct {
@@ -870,7 +923,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +935,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +948,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DescribeResponse) GetModules() []string {
@@ -918,7 +971,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
-	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xe8\x01\n" +
+	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xf7\x01\n" +
 	"\x04Task\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\fR\x04args\x12\x10\n" +
@@ -927,8 +980,11 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x04diff\x18\x05 \x01(\bR\x04diff\x12\x15\n" +
 	"\x06no_log\x18\x06 \x01(\bR\x05noLog\x122\n" +
 	"\asources\x18\a \x03(\v2\x18.drover.module.v1.SourceR\asources\x12\x10\n" +
-	"\x03dir\x18\b \x01(\fR\x03dir\x12\x1b\n" +
-	"\tmore_args\x18\t \x03(\fR\bmoreArgs\"4\n" +
+	"\x03dir\x18\b \x01(\fR\x03dir\x12*\n" +
+	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\"N\n" +
+	"\x04Item\x12\x12\n" +
+	"\x04args\x18\x01 \x01(\fR\x04args\x122\n" +
+	"\asources\x18\x02 \x03(\v2\x18.drover.module.v1.SourceR\asources\"4\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06inline\x18\x02 \x01(\fR\x06inline\"D\n" +
@@ -992,43 +1048,46 @@ func file_drover_module_v1_module_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_module_v1_module_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_drover_module_v1_module_proto_goTypes = []any{
 	(Ending)(0),              // 0: drover.module.v1.Ending
 	(*RunRequest)(nil),       // 1: drover.module.v1.RunRequest
 	(*RunResponse)(nil),      // 2: drover.module.v1.RunResponse
 	(*Task)(nil),             // 3: drover.module.v1.Task
-	(*Source)(nil),           // 4: drover.module.v1.Source
-	(*Pull)(nil),             // 5: drover.module.v1.Pull
-	(*Chunk)(nil),            // 6: drover.module.v1.Chunk
-	(*Event)(nil),            // 7: drover.module.v1.Event
-	(*Progress)(nil),         // 8: drover.module.v1.Progress
-	(*Outcome)(nil),          // 9: drover.module.v1.Outcome
-	(*CancelRequest)(nil),    // 10: drover.module.v1.CancelRequest
-	(*CancelResponse)(nil),   // 11: drover.module.v1.CancelResponse
-	(*DescribeRequest)(nil),  // 12: drover.module.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 13: drover.module.v1.DescribeResponse
+	(*Item)(nil),             // 4: drover.module.v1.Item
+	(*Source)(nil),           // 5: drover.module.v1.Source
+	(*Pull)(nil),             // 6: drover.module.v1.Pull
+	(*Chunk)(nil),            // 7: drover.module.v1.Chunk
+	(*Event)(nil),            // 8: drover.module.v1.Event
+	(*Progress)(nil),         // 9: drover.module.v1.Progress
+	(*Outcome)(nil),          // 10: drover.module.v1.Outcome
+	(*CancelRequest)(nil),    // 11: drover.module.v1.CancelRequest
+	(*CancelResponse)(nil),   // 12: drover.module.v1.CancelResponse
+	(*DescribeRequest)(nil),  // 13: drover.module.v1.DescribeRequest
+	(*DescribeResponse)(nil), // 14: drover.module.v1.DescribeResponse
 }
 var file_drover_module_v1_module_proto_depIdxs = []int32{
 	3,  // 0: drover.module.v1.RunRequest.task:type_name -> drover.module.v1.Task
-	6,  // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	7,  // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
-	5,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
-	4,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
-	8,  // 5: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
-	9,  // 6: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
-	0,  // 7: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
-	1,  // 8: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
-	10, // 9: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
-	12, // 10: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
-	2,  // 11: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
-	11, // 12: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
-	13, // 13: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	7,  // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	8,  // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	6,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
+	5,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
+	4,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
+	5,  // 6: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
+	9,  // 7: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
+	10, // 8: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
+	0,  // 9: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
+	1,  // 10: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
+	11, // 11: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
+	13, // 12: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
+	2,  // 13: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
+	12, // 14: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
+	14, // 15: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
+	13, // [13:16] is the sub-list for method output_type
+	10, // [10:13] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_drover_module_v1_module_proto_init() }
@@ -1042,7 +1101,7 @@ func file_drover_module_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_module_v1_module_proto_rawDesc), len(file_drover_module_v1_module_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
