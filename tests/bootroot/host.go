@@ -77,7 +77,7 @@ func (h *Host) cleanUp() {
 // PowerOn boots a host that is off, and waits for systemd.
 func (h *Host) PowerOn() {
 	h.t.Helper()
-	if err := h.machine.powerOn(); err != nil {
+	if err := h.machine.powerOn(true); err != nil {
 		h.t.Fatal(err)
 	}
 	Await(h.t, h.Name+" to boot", func() error {
@@ -91,6 +91,16 @@ func (h *Host) PowerOn() {
 		}
 		return fmt.Errorf("%s: %w", out, err)
 	})
+}
+
+// PowerOff pulls the plug.
+func (h *Host) PowerOff() { h.machine.powerOff() }
+
+// OnReboot says what the host's later reboots do. By default it comes back at once, with a new boot id.
+func (h *Host) OnReboot(plan Reboot) {
+	h.machine.mu.Lock()
+	defer h.machine.mu.Unlock()
+	h.machine.rebooted = plan
 }
 
 // Command prepares a program to run on the host as root, not through the agent.

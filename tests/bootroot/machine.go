@@ -4,6 +4,7 @@ package bootroot
 
 import (
 	"bytes"
+	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -15,8 +16,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-
-	"github.com/google/uuid"
+	"time"
 )
 
 // droppedCapabilities would reach past the namespaces, to this machine's kernel, clock and disks.
@@ -32,11 +32,19 @@ type machine struct {
 	shared              string // Lines of INSIDE:OUTSIDE.
 	number              int32
 
-	mu      sync.Mutex
-	init    *exec.Cmd
-	off     chan struct{} // Closed when init has ended.
-	boots   int
-	retired bool
+	mu       sync.Mutex
+	init     *exec.Cmd
+	off      chan struct{} // Closed when init has ended.
+	boots    int
+	rebooted Reboot
+	retired  bool
+}
+
+// Reboot says what happens when a host reboots itself.
+type Reboot struct {
+	Delay      time.Duration // How long it stays off.
+	Never      bool          // It stays off.
+	KeepBootID bool          // As in a container, whose kernel does not restart.
 }
 
 // newCgroup gives systemd a subtree of its own, below the test's.
@@ -70,14 +78,19 @@ func removeCgroup(dir string) error {
 
 func (m *machine) address() string { return fmt.Sprint(subnet, m.number) }
 
-func (m *machine) powerOn() error {
+func (m *machine) powerOn(newBootID bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.retired {
 		return nil
 	}
-	if err := os.WriteFile(filepath.Join(m.dir, "boot_id"), []byte(uuid.NewString()+"\n"), 0o444); err != nil {
-		return err
+	if newBootID {
+		id := make([]byte, 16)
+		_, _ = rand.Read(id)
+		text := fmt.Appendf(nil, "%x-%x-%x-%x-%x\n", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+		if err := os.WriteFile(filepath.Join(m.dir, "boot_id"), text, 0o444); err != nil {
+			return err
+		}
 	}
 	m.boots++
 	cgroup := filepath.Join(m.cgroup, fmt.Sprint("boot", m.boots))
@@ -120,10 +133,14 @@ func (m *machine) powerOn() error {
 func (m *machine) watch(init *exec.Cmd, off chan struct{}) {
 	_ = init.Wait()
 	close(off)
-	if init.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGHUP {
+	m.mu.Lock()
+	plan := m.rebooted
+	m.mu.Unlock()
+	if init.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGHUP || plan.Never {
 		return
 	}
-	if err := m.powerOn(); err != nil {
+	time.Sleep(plan.Delay)
+	if err := m.powerOn(!plan.KeepBootID); err != nil {
 		m.network.t.Errorf("reboot: %v", err)
 	}
 }
