@@ -17,7 +17,10 @@ import (
 )
 
 func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (*value.Dict, error) {
-	var err error
+	tmp, err := b.remoteTmp(t)
+	if err != nil {
+		return nil, err
+	}
 	if t.Host.Waiting(func() { err = b.actions.take(ctx) }); err != nil {
 		return nil, err
 	}
@@ -31,7 +34,7 @@ func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (*va
 		request: value.DictOf(
 			"op", "action", "name", plugin.FQCN(), "action", t.Action.Written, "resolved", t.Action.FQCN, "args", t.Args,
 			"check", t.Check, "diff", t.Diff, "no_log", t.NoLog, "async", async, "delegate", t.Delegate, "local", t.Host.Local(),
-			"search_path", value.ListOf(t.SearchPath), "collections", value.ListOf(t.Written.Collections), "role", role,
+			"search_path", value.ListOf(t.SearchPath), "collections", value.ListOf(t.Written.Collections), "role", role, "remote_tmp", tmp,
 		),
 		serve: func(question string, args *value.Dict) (value.Value, error) {
 			return b.serveAction(ctx, t, question, args)

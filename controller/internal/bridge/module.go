@@ -137,9 +137,14 @@ func (b *Bridge) chooseInterpreter(t *actions.Task, p *payload, request *value.D
 	return nil
 }
 
+// remoteTmp is where modules and action plugins make their temporary folders.
+func (b *Bridge) remoteTmp(t *actions.Task) (string, error) {
+	return t.Host.Setting("ansible_remote_tmp", b.Config.RemoteTmp)
+}
+
 // moduleArgs adds the settings that every module gets.
 func (b *Bridge) moduleArgs(t *actions.Task, m moduleRun, style string) (*value.Dict, error) {
-	tmp, err := t.Host.Setting("ansible_remote_tmp", "~/.ansible/tmp")
+	tmp, err := b.remoteTmp(t)
 	if err != nil {
 		return nil, err
 	}

@@ -90,6 +90,7 @@ type Config struct {
 	ModuleArgs                 string        `name:"DEFAULT_MODULE_ARGS"`
 	Executable                 string        `name:"DEFAULT_EXECUTABLE" default:"/bin/sh"`
 	InterpreterPython          string        `name:"INTERPRETER_PYTHON" env:"PYTHON_INTERPRETER" default:"auto"`
+	RemoteTmp                  string        `name:"REMOTE_TMP" env:"REMOTE_TMP,REMOTE_TEMP" default:"~/.ansible/tmp"`
 	SyslogFacility             string        `name:"DEFAULT_SYSLOG_FACILITY" default:"LOG_USER"`
 	NoTargetSyslog             bool          `name:"DEFAULT_NO_TARGET_SYSLOG"`
 	SELinuxSpecialFS           []string      `name:"DEFAULT_SELINUX_SPECIAL_FS" ini:"selinux.special_context_filesystems" default:"fuse,nfs,vboxsf,ramfs,9p,vfat"`

@@ -26,10 +26,10 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     transport = _load_name = "drover"
     has_pipelining = always_pipeline_modules = True
 
-    def __init__(self, link: Link, context: Any, local: bool) -> None:
+    def __init__(self, link: Link, context: Any, local: bool, remote_tmp: str) -> None:
         super().__init__(context)
         self.link = link
-        self._shell.set_options()
+        self._shell.set_options(direct={"remote_tmp": remote_tmp})
         if local:
             self.transport = "local"
 
@@ -110,7 +110,7 @@ def run(session: Session, request: Message) -> Any:
         variables.setdefault("ansible_delegated_vars", {host: variables["hostvars"].get(host, {})})
     context = PlayContext()
     context.check_mode, context.diff, context.no_log, context.remote_addr = task.check_mode, task.diff, task.no_log, host
-    connection = Connection(session.link, context, request["local"])
+    connection = Connection(session.link, context, request["local"], request["remote_tmp"])
     given = {"task": task, "connection": connection, "play_context": context, "loader": files, "templar": templar}
     if not (action := plugins.action_loader.get(request["name"], shared_loader_obj=plugins, **given)):
         raise AnsibleError(f"ansible-core finds no action plugin {request['name']}")
