@@ -31,16 +31,29 @@ func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*
 	if req.GetRequestKey() == "" {
 		req.RequestKey = rand.Text()
 	}
-	for range 3 {
-		response, err := c.submitOnce(ctx, req)
-		if err != nil || response.GetJob() != nil {
-			return response.GetJob(), err
+	var job *controllerv1.Job
+	lacking := len(req.GetCommand().GetFiles()) + 1
+	// After a broken upload, the server names only what it has not kept.
+	err := c.retry(ctx, func(progress func()) error {
+		for range 3 {
+			response, err := c.submitOnce(ctx, req)
+			if job = response.GetJob(); err != nil || job != nil {
+				return err
+			}
+			if len(response.GetMissing()) < lacking {
+				lacking = len(response.GetMissing())
+				progress()
+			}
+			if err := c.upload(ctx, req.GetCommand().GetFiles(), response.GetMissing()); err != nil {
+				return err
+			}
 		}
-		if err := c.retry(ctx, func(func()) error { return c.upload(ctx, req.GetCommand().GetFiles(), response.GetMissing()) }); err != nil {
-			return nil, err
-		}
+		return errors.New("the server keeps asking for files that it has been sent")
+	})
+	if job != nil { // Whoever has given up must still learn of it.
+		return job, nil
 	}
-	return nil, errors.New("the server keeps asking for files that it has been sent")
+	return nil, err
 }
 
 // submitOnce outlasts ctx a little, so that whoever gives up learns of the job that they must cancel.

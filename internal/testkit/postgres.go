@@ -122,9 +122,12 @@ func (p *Postgres) Dump() string {
 	return p.client("pg_dump")
 }
 
+// Program gives the path of one of PostgreSQL's programs.
+func (p *Postgres) Program(name string) string { return filepath.Join(p.bin, name) }
+
 func (p *Postgres) client(name string, args ...string) string {
 	p.t.Helper()
-	out, err := p.command(filepath.Join(p.bin, name), append(args, "-d", p.URL)...).CombinedOutput()
+	out, err := p.command(p.Program(name), append(args, "-d", p.URL)...).CombinedOutput()
 	if err != nil {
 		p.t.Fatalf("%s %q: %v\n%s", name, args, err, out)
 	}

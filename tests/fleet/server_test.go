@@ -16,9 +16,10 @@ func TestServerPackage(t *testing.T) {
 	h.Copy(released(t, "drover-agent_*.deb"), "/srv/drover-agent.deb")
 	const home = "export DROVER_HOME=/var/lib/drover-server DROVER_SERVER=127.0.0.1; "
 	h.Run(home + "dpkg -i /srv/*.deb; drover init; systemctl enable --now drover-server")
-	h.Await(home + "drover jobs list")
+	h.Run(home + "drover jobs list")
 	matches(t, h.Run(home+"drover token web1 --label role=web | drover-agent join --server 127.0.0.1 -"), `Restarted drover-agent`)
 	matches(t, h.Run(home+"systemctl reload drover-server; drover run role_web -a id; drover run localhost -a id"), `^\[web1\] uid=0`, `^\[localhost\] uid=6\d{4}`)
+	h.Run(home + "echo 'rulez: []' >$DROVER_HOME/server.yml; ! systemctl reload drover-server && rm $DROVER_HOME/server.yml")
 	h.Run(home + "systemctl restart drover-server")
 	h.Await(home + "drover jobs list | grep succeeded")
 }

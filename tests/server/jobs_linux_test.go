@@ -128,6 +128,42 @@ func TestAClientCarriesOnAfterCutsAndMakesOneJob(t *testing.T) {
 	}
 }
 
+func TestAnUploadGoesOnFromWhereItWasCut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", "- {hosts: localhost, gather_facts: false, tasks: [shell: sha256sum --quiet -c sums]}\n")
+	r.Run(0, "head -c 40000000 /dev/urandom | split -b 1000000 - part && sha256sum part* >sums")
+	r.relay.CutEvery(30_000_000)
+	proc.Match(t, r.Run(0, play+"site.yml"), `trying again`)
+}
+
+func TestAJobThatWasQueuedInABackupNeverStartsFromIt(t *testing.T) {
+	t.Parallel()
+	restores := func(t *testing.T, r *rig, backUp, restore string) {
+		r.holding(r.detach("hold.yml --stream -l h1"))
+		id := r.detach("count.yml -l h2")
+		r.Run(0, backUp)
+		r.Write("go", "")
+		r.Run(0, "drover jobs watch "+id)
+		r.server.Signal(syscall.SIGTERM)
+		r.server.Exits(0)
+		r.Run(0, restore)
+		r.configure("")
+		r.start()
+		proc.Match(t, r.Run(99, "drover jobs watch "+id), `it comes from a backup`)
+		proc.Match(t, r.Read("count"), `\Ah2\n\z`)
+	}
+	files := []string{"hold.yml", head + hold, "count.yml", head + count}
+	t.Run("SQLite", func(t *testing.T) {
+		t.Parallel()
+		restores(t, newRig(t, "max_jobs: 1\n", files...), "drover serve backup copy.db", "rm $DROVER_HOME/server/drover.db*; cp copy.db $DROVER_HOME/server/drover.db")
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		c := newCluster(t, "max_jobs: 1\n", files...)
+		restores(t, c.replica(), c.db.Program("pg_dump")+` --clean -f dump "$DROVER_DATABASE_URL"`,
+			c.db.Program("psql")+` -Xq -v ON_ERROR_STOP=1 -f dump "$DROVER_DATABASE_URL"`)
+	})
+}
+
 func TestAStalledWatcherSlowsNobody(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")

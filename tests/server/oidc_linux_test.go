@@ -105,6 +105,18 @@ func pipeline(t *testing.T, from *issuer, files ...string) (*rig, proc.Dir) {
 	return r, r.With("DROVER_HOME="+t.TempDir(), "DROVER_SERVER_CA="+r.pin())
 }
 
+func TestAnEmailAddressCountsOnlyIfItIsVerified(t *testing.T) {
+	t.Parallel()
+	from := newIssuer(t)
+	r := newRig(t, fmt.Sprintf("rules: [{name: staff, issuer: %q, audience: drover.test, claims: {email: '*@example.com'}, actions: [view]}]", from.url))
+	for verified, code := range map[any]int{true: 0, "true": 0, false: 1, nil: 1} {
+		token := from.sign(map[string]any{"email": "dana@example.com", "email_verified": verified})
+		if out := r.With("DROVER_TOKEN="+token).Run(code, "drover jobs list"); code != 0 {
+			proc.Match(t, out, `differ from its token in: email_verified`)
+		}
+	}
+}
+
 func TestAClientOutlastsAnOutageOfItsIssuer(t *testing.T) {
 	t.Parallel()
 	from := newIssuer(t)

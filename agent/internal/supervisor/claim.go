@@ -51,13 +51,3 @@ func listen(address string) (file *os.File, bound *net.TCPAddr, err error) {
 	}
 	return file, bound, err
 }
-
-// notifySystemd speaks the sd_notify protocol, if systemd is listening.
-func notifySystemd(state string) {
-	if socket := os.Getenv("NOTIFY_SOCKET"); socket != "" {
-		if conn, err := net.Dial("unixgram", socket); err == nil {
-			_, _ = conn.Write([]byte(state))
-			_ = conn.Close()
-		}
-	}
-}

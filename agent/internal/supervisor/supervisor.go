@@ -20,6 +20,7 @@ import (
 
 	"github.com/drover-project/drover/internal/footprint"
 	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/systemd"
 	"github.com/drover-project/drover/internal/worker"
 )
 
@@ -78,7 +79,7 @@ func Run(options Options) error {
 		return err
 	}
 	s.Log.Info("listening", zap.Stringer("address", address))
-	notifySystemd("READY=1")
+	systemd.Notify("READY=1")
 	return s.loop(signals)
 }
 
@@ -169,7 +170,7 @@ func (s *supervisor) rollBack(why string) (err error) {
 
 // stop leaves a worker that has tasks to finish behind, unless our exit would end it.
 func (s *supervisor) stop(sig os.Signal, signals <-chan os.Signal) {
-	notifySystemd("STOPPING=1")
+	systemd.Notify("STOPPING=1")
 	_ = s.listener.Close()
 	var patience <-chan time.Time
 	if sig == syscall.SIGINT {

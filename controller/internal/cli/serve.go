@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/controller/internal/home"
@@ -21,6 +22,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/logging"
 	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/systemd"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -46,11 +48,15 @@ signal cancels them at once. HUP reads the access rules again.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context()) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.settings, "config", "", "the `FILE` of settings and access rules (default $"+home.EnvVar+"/"+server.ConfigFile+")")
+	f.addConfig(flags)
 	flags.StringVar(&f.listen, "listen", "", fmt.Sprintf("the `ADDRESS` of the API (default :%d)", pin.DefaultPort))
 	f.ca.register(flags)
-	cmd.AddCommand(backupCommand(), moveCommand())
+	cmd.AddCommand(checkSettingsCommand(), backupCommand(), moveCommand())
 	return cmd
+}
+
+func (f *serveFlags) addConfig(flags *pflag.FlagSet) {
+	flags.StringVar(&f.settings, "config", "", "the `FILE` of settings and access rules (default $"+home.EnvVar+"/"+server.ConfigFile+")")
 }
 
 func (f *serveFlags) loadSettings() (server.Config, error) {
@@ -100,6 +106,7 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	log := options.Log
 	log.Info("serving", zap.String("address", running.Address()), zap.String("ca", pin.Of(options.CA.Trust().OperatorCAs[0])),
 		zap.Int("rules", len(options.Rules)), zap.String("version", version.String()))
+	systemd.Notify("READY=1")
 	for {
 		select {
 		case <-reloads:
@@ -118,11 +125,32 @@ func (f *serveFlags) serve(ctx context.Context) error {
 	}
 }
 
+func checkSettingsCommand() *cobra.Command {
+	f := serveFlags{}
+	cmd := &cobra.Command{
+		Use:     "check",
+		Short:   "Check the server's settings and access rules, and change nothing",
+		Example: "  drover serve check --config server.yml",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			f.home = home.Dir()
+			settings, err := f.loadSettings()
+			if err == nil {
+				fmt.Printf("The settings are good, with %s.\n", count(len(settings.Rules), "rule"))
+			}
+			return err
+		},
+	}
+	f.addConfig(cmd.Flags())
+	return cmd
+}
+
 func backupCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Copy the server's SQLite database, even while it runs",
-		Long: `Write a consistent copy of the SQLite database to a new file. Keep the rest of
+		Long: `Write a consistent copy of the SQLite database to a new file. Jobs that are queued
+now are cancelled if it is restored, since they may have run by then. Keep the rest of
 DROVER_HOME too: the copy is of little use without the CA keys and server/secret.key.`,
 		Example: "  drover serve backup /var/backups/drover-$(date +%F).db",
 		Args:    cobra.ExactArgs(1),

@@ -17,7 +17,7 @@ func moveCommand() *cobra.Command {
 		Long: `Copy the jobs, events, files, hosts and tokens in DROVER_HOME to the database that
 ` + server.DatabaseEnvVar + ` names, in one transaction. Stop the server first. Queued jobs
 start when a replica does. The SQLite file is kept, under another name.`,
-		Example: "  " + server.DatabaseEnvVar + "=postgres://drover@db.example.com/drover drover serve move",
+		Example: "  " + server.DatabaseEnvVar + "=postgres://drover:PASSWORD@db.example.com/drover drover serve move",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := f.options(os.Stderr)

@@ -117,5 +117,5 @@ func Move(ctx context.Context, options Options) (jobs int, aside string, err err
 	if jobs, err = from.CopyTo(ctx, to.Store); err != nil {
 		return 0, "", fmt.Errorf("nothing was moved: %w", err)
 	}
-	return jobs, aside, from.Retire(path, aside)
+	return jobs, aside, from.Retire(ctx, path, aside)
 }

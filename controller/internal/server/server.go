@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -60,7 +61,7 @@ type Server struct {
 // Start returns once the server takes calls. After an error, nothing is left running.
 func Start(ctx context.Context, options Options) (*Server, error) {
 	landlock, err := runner.NeedsLandlock()
-	if err != nil {
+	if err := cmp.Or(err, runner.CheckSession(options.Lab)); err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(options.WorkDir); err != nil || !info.IsDir() {

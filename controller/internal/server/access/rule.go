@@ -139,6 +139,11 @@ func (r Rule) mismatch(id Identity) string {
 			wrong = append(wrong, name)
 		}
 	}
+	// At many providers, users may give any address as their own.
+	_, byEmail := r.Claims["email"]
+	if _, stated := r.Claims["email_verified"]; byEmail && !stated && !claimMatches(id.Claims["email_verified"], "true") {
+		wrong = append(wrong, "email_verified")
+	}
 	slices.Sort(wrong)
 	return strings.Join(wrong, ", ")
 }

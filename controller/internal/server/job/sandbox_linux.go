@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"syscall"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
@@ -14,10 +15,26 @@ import (
 // minLandlock is the first version that guards truncation, from Linux 6.2.
 const minLandlock = 3
 
+// socketsLandlock is the first version that guards sockets in the file system.
+const socketsLandlock = 9
+
 // CheckLandlock says why this kernel can't keep a job from its server's files.
 func CheckLandlock() error {
 	if version, err := landlocksys.LandlockGetABIVersion(); err != nil || version < minLandlock {
 		return errors.New("the server can't isolate jobs: run it as root with the right to mount (CAP_SYS_ADMIN), or on Linux 6.2 or later with Landlock enabled")
+	}
+	return nil
+}
+
+// CheckSession refuses a user whose own systemd a job could ask to run anything, unconfined.
+func CheckSession() error {
+	version, _ := landlocksys.LandlockGetABIVersion()
+	return checkSession(version, "/run/user/"+strconv.Itoa(os.Geteuid()))
+}
+
+func checkSession(landlockVersion int, runtimeDir string) error {
+	if _, err := os.Stat(runtimeDir + "/systemd/private"); err == nil && landlockVersion < socketsLandlock {
+		return errors.New("on this kernel, a job could reach the CA keys through this user's login session; run the server as root, or as a user who never logs in")
 	}
 	return nil
 }

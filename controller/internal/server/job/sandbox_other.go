@@ -17,3 +17,6 @@ func CanHaveView() bool { return false }
 
 // Attributes are those to start the job's process with.
 func (Sandbox) Attributes() *syscall.SysProcAttr { return nil }
+
+// CheckSession has nothing to refuse where no server runs.
+func CheckSession() error { return nil }

@@ -33,6 +33,9 @@ func (h *head) Write(data []byte) (int, error) {
 }
 
 func (r *Runner) start(id string) (_ *process, err error) {
+	if err := CheckSession(r.Lab); err != nil {
+		return nil, err
+	}
 	p := &process{}
 	if p.folder, err = r.makeFolder(id); err != nil {
 		return nil, err

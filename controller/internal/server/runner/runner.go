@@ -53,6 +53,14 @@ func NeedsLandlock() (bool, error) {
 	return true, job.CheckLandlock()
 }
 
+// CheckSession says why a job would not be confined just now. A lab's hosts are this machine, and confine nothing.
+func CheckSession(lab bool) error {
+	if lab || os.Geteuid() == 0 {
+		return nil
+	}
+	return job.CheckSession()
+}
+
 // Run runs a queued job to its end, and does nothing for one that has been claimed
 // before. Ending ctx cancels the job. After an error the job may still be queued.
 func (r *Runner) Run(ctx context.Context, id string) error {

@@ -122,7 +122,7 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *contr
 				return err
 			}
 		}
-		if err := q.exec(`INSERT INTO commands VALUES ($1, $2)`, id, s.seal(encoded, id)); err != nil || s.Enqueue == nil {
+		if err := q.exec(`INSERT INTO commands VALUES ($1, $2, `+s.dialect.Transaction+`)`, id, s.seal(encoded, id)); err != nil || s.Enqueue == nil {
 			return err
 		}
 		return s.Enqueue(ctx, q.on.(*sql.Tx), id)

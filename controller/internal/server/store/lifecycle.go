@@ -34,7 +34,11 @@ func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duratio
 			WHERE id = $4 AND state = $5`, int32(Running), runner, lease.Microseconds(), id, int32(Queued)); err != nil {
 			return err
 		}
-		if err := q.one([]any{&sealed}, `DELETE FROM commands WHERE job_id = $1 RETURNING data`, id); err != nil {
+		err = q.one([]any{&sealed}, `DELETE FROM commands WHERE job_id = $1 AND born IN (0, `+s.dialect.Writer+`) RETURNING data`, id)
+		if errors.Is(err, ErrNotFound) {
+			return q.abandon(id, Outcome{State: Cancelled, ExitCode: ExitCancelled,
+				Cause: "cancelled because it comes from a backup, and may have run since that was made; check the hosts, then submit it again"})
+		} else if err != nil {
 			return err
 		}
 		if claim.Job, err = q.job(`id = $1`, id); err != nil {
@@ -44,6 +48,10 @@ func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duratio
 	})
 	if err != nil {
 		return Claim{}, nil, err
+	}
+	if sealed == nil {
+		s.Changes.Publish(EventsTopic(id))
+		return Claim{}, nil, ErrNotHeld
 	}
 	encoded, err := s.unseal(sealed, id)
 	if err == nil {

@@ -58,7 +58,10 @@ func OpenPostgres(ctx context.Context, p Postgres, key []byte) (_ *Store, err er
 	defer unlock()
 	db := stdlib.OpenDBFromPool(pool)
 	// Unlike clock_timestamp, this clock stands still for a statement, so indexes serve.
-	s, err := Open(ctx, db, Dialect{Name: goose.DialectPostgres, Now: "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)"}, key)
+	s, err := Open(ctx, db, Dialect{
+		Name: goose.DialectPostgres, Now: "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)",
+		Transaction: "txid_current() % 4294967296", Writer: "xmin::text::bigint",
+	}, key)
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,9 @@ type Dialect struct {
 	Name goose.Dialect
 	// Now is SQL for the database's clock in microseconds, so that replicas need not agree on the time.
 	Now string
+	// Transaction is SQL for the number of this transaction, and Writer for that of the one that wrote a row.
+	// A row that was restored from a dump has another writer than it had.
+	Transaction, Writer string
 	// OneWriter makes writers queue in this process, and says that no other process shares the database.
 	OneWriter bool
 }

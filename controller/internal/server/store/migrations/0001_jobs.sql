@@ -33,10 +33,11 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_age ON jobs (created, id);
 CREATE INDEX jobs_by_state ON jobs (state, created);
 
--- Encrypted, and deleted when the job starts.
+-- Encrypted, and deleted when the job starts. born is the PostgreSQL transaction that wrote the row, or 0.
 CREATE TABLE commands (
     job_id TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
-    data   BYTEA NOT NULL
+    data   BYTEA NOT NULL,
+    born   BIGINT NOT NULL
 );
 
 -- A row is a batch: an encoded WatchResponse.
