@@ -198,6 +198,8 @@ func Contains(container, item Value) (bool, error) {
 			return false, err
 		}
 		return hasKey(container, item), nil
+	case keysOf:
+		return value.Hashable(item) && hasKey(container.dict, item), Defined(item)
 	case Range:
 		f, ok := AsFloat(item)
 		i := (int(f) - container.Start) / container.Step
@@ -210,6 +212,9 @@ func Contains(container, item Value) (bool, error) {
 	i, err := indexOf(items, item)
 	return i >= 0, err
 }
+
+// keysOf is dict.keys() on the right of `in`.
+type keysOf struct{ dict *value.Dict }
 
 // hasKey avoids resolving the value where it can.
 func hasKey(mapping value.Mapping, key Value) bool {

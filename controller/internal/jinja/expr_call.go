@@ -132,6 +132,8 @@ type callExpr struct {
 	site
 	callee expression
 	arguments
+	// onlySearched is set after `in`, where keys() need make no list.
+	onlySearched bool
 }
 
 func (e *callExpr) eval(f *frame) (Value, error) {
@@ -142,6 +144,11 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 	c, err := e.bind(f, e.site, name)
 	if err != nil {
 		return nil, err
+	}
+	if method, ok := callee.(*method); ok && e.onlySearched && method.name == "keys" {
+		if dict, ok := method.receiver.(*value.Dict); ok {
+			return keysOf{dict}, e.fail(c.Unpack())
+		}
 	}
 	callable, ok := callee.(Callable)
 	if !ok {

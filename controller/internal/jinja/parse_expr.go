@@ -177,6 +177,7 @@ func (p *parser) not() expression {
 func (p *parser) comparison() expression {
 	first := p.sum()
 	var links []comparison
+	var searches bool
 	for {
 		at, operator := p.here(), p.peek().text
 		if p.take("not", "in") {
@@ -184,10 +185,13 @@ func (p *parser) comparison() expression {
 		} else if comparator(operator) == nil || !p.take(operator) {
 			break
 		}
-		links = append(links, comparison{at, comparator(operator), p.sum()})
+		links, searches = append(links, comparison{at, comparator(operator), p.sum()}), operator == "in" || operator == "not in"
 	}
 	if links == nil {
 		return first
+	}
+	if call, ok := links[len(links)-1].right.(*callExpr); ok && searches {
+		call.onlySearched = true
 	}
 	return &compareExpr{links[0].site, first, links}
 }
@@ -342,7 +346,7 @@ func (p *parser) subscript(at site, owner expression) expression {
 }
 
 func (p *parser) call(callee expression) *callExpr {
-	call := &callExpr{callee.where(), callee, p.arguments()}
+	call := &callExpr{site: callee.where(), callee: callee, arguments: p.arguments()}
 	name, _ := callee.(*nameExpr)
 	if name != nil && (name.name == "lookup" || name.name == "query" || name.name == "q") && len(call.positional) > 0 {
 		if plugin, ok := call.positional[0].(*constant); ok {

@@ -13,12 +13,13 @@ type Dict struct {
 	entries []entry
 	index   map[Value]int // Built once a scan would be slower.
 	places  []place       // Beside entries; only what a loader made has them.
+	gaps    []int         // The places in index whose entries were deleted, in order.
 	room    *room
 	// unindexed counts the last entries, which a borrowed index lacks.
 	unindexed int
 	reader
 	raw      bool
-	borrowed bool // The index and places are still those of a frozen Dict.
+	borrowed bool // The index, gaps and places are still those of a frozen Dict.
 	frozen   bool
 	// Literal marks a Dict that a template spelled out. A copy is not one.
 	Literal bool
@@ -88,7 +89,7 @@ func (d *Dict) findText(key string) int {
 	}
 	if d.index != nil { // Even a nil map would look at the key.
 		if place := d.index[key]; place > 0 {
-			return place - 1
+			return d.position(place)
 		}
 	}
 	for i := d.indexed(); i < len(d.entries); i++ {
@@ -105,7 +106,7 @@ func (d *Dict) find(key Value) int {
 	}
 	key = HashKey(key)
 	if place := d.index[key]; place > 0 {
-		return place - 1
+		return d.position(place)
 	}
 	for i := d.indexed(); i < len(d.entries); i++ {
 		if HashKey(d.entries[i].key) == key {
@@ -113,6 +114,12 @@ func (d *Dict) find(key Value) int {
 		}
 	}
 	return -1
+}
+
+// position turns a place in the index, which counts from 1 and counts gaps, into one in entries.
+func (d *Dict) position(place int) int {
+	before, _ := slices.BinarySearch(d.gaps, place)
+	return place - 1 - before
 }
 
 // indexed is how many of the first entries the index covers.
@@ -198,7 +205,7 @@ func (d *Dict) set(key, v Value) int {
 	d.stopBorrowing()
 	d.entries = append(d.entries, entry{key, v})
 	if d.index != nil {
-		d.index[HashKey(key)] = len(d.entries)
+		d.reindex(len(d.entries) - 1)
 	} else if len(d.entries) > scanLimit {
 		d.index = make(map[Value]int, cap(d.entries))
 		d.reindex(0)
@@ -206,9 +213,10 @@ func (d *Dict) set(key, v Value) int {
 	return len(d.entries) - 1
 }
 
+// reindex adds the last entries, which must come after every gap.
 func (d *Dict) reindex(from int) {
 	for i := from; i < len(d.entries); i++ {
-		d.index[HashKey(d.entries[i].key)] = i + 1
+		d.index[HashKey(d.entries[i].key)] = i + 1 + len(d.gaps)
 	}
 }
 
@@ -255,15 +263,28 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 	}
 	mustBeThawed(d.frozen)
 	d.stopBorrowing()
-	d.entries = slices.Delete(d.entries, i, i+1)
+	if i == 0 {
+		d.entries = d.entries[1:]
+	} else {
+		d.entries = slices.Delete(d.entries, i, i+1)
+	}
 	if i < len(d.places) {
 		d.places = slices.Delete(d.places, i, i+1)
 	}
 	if d.index != nil {
-		delete(d.index, HashKey(key))
-		d.reindex(i)
+		d.leaveGap(HashKey(key))
 	}
 	return v, true
+}
+
+// leaveGap takes a key out of the index, and renumbers the rest only once gaps outnumber them.
+func (d *Dict) leaveGap(key Value) {
+	at, _ := slices.BinarySearch(d.gaps, d.index[key])
+	d.gaps = slices.Insert(d.gaps, at, d.index[key])
+	if delete(d.index, key); len(d.gaps) > len(d.entries) {
+		d.gaps = nil
+		d.reindex(0)
+	}
 }
 
 // Clone makes a shallow copy that may be changed.
@@ -282,7 +303,7 @@ func (d *Dict) Clone() *Dict {
 
 func (d *Dict) stopBorrowing() {
 	if d.borrowed {
-		d.places, d.index, d.borrowed = slices.Clone(d.places), maps.Clone(d.index), false
+		d.places, d.index, d.gaps, d.borrowed = slices.Clone(d.places), maps.Clone(d.index), slices.Clone(d.gaps), false
 		d.reindex(len(d.entries) - d.unindexed)
 		d.unindexed = 0
 	}

@@ -31,15 +31,15 @@ func (m model) check(t *rapid.T) {
 func TestCopiesOfADictAreIndependent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		models := []model{{NewDict(0), nil, map[int]int{}}}
-		for line, key := range rapid.SliceOfN(rapid.IntRange(0, 3*scanLimit-1), 30, 90).Draw(t, "keys") {
+		for line, key := range rapid.SliceOfN(rapid.IntRange(0, 3*scanLimit-1), 30, 300).Draw(t, "keys") {
 			m := &models[len(models)-1]
-			switch step := rapid.IntRange(0, 9).Draw(t, "step"); step {
+			switch step := rapid.IntRange(0, 13).Draw(t, "step"); step {
 			case 7, 8:
 				if step == 8 {
 					Freeze(m.dict)
 				}
 				models = append(models, model{m.dict.Clone(), slices.Clone(m.keys), maps.Clone(m.lines)})
-			case 9:
+			case 9, 10, 11, 12, 13:
 				m.dict.Delete(key)
 				delete(m.lines, key)
 				m.keys = slices.DeleteFunc(m.keys, func(k int) bool { return k == key })

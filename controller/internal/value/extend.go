@@ -48,7 +48,7 @@ func (d *Dict) Extended(more *Dict) (*Dict, bool) {
 	if !ok {
 		return nil, false
 	}
-	c := &Dict{entries: d.entries, index: d.index, unindexed: d.unindexed, borrowed: true, frozen: true, room: &room{}}
+	c := &Dict{entries: d.entries, index: d.index, gaps: d.gaps, unindexed: d.unindexed, borrowed: true, frozen: true, room: &room{}}
 	if !d.room.take() {
 		c.entries = slices.Clip(c.entries)
 	}

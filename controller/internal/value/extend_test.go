@@ -15,10 +15,11 @@ func TestExtendingAnyVersionLeavesTheOthers(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		first := version{wantList: NewList(), wantDict: NewDict(0)}
-		for i := range worthSharing {
+		for i := range worthSharing + 1 {
 			first.wantList.Append(i)
 			first.wantDict.Set(i, i)
 		}
+		first.wantDict.Delete(7)
 		first.list, first.dict = Freeze(first.wantList.Clone()), Freeze(first.wantDict.Clone())
 		versions := []version{first}
 		for step := range 40 {

@@ -88,7 +88,8 @@ func Encrypt(plain []byte, secret Secret, salt []byte) ([]byte, error) {
 	if secret.ID != "" && secret.ID != DefaultID {
 		out = fmt.Appendf(nil, "%s;1.2;%s;%s\n", magic, cipherName, secret.ID)
 	}
-	body := hex.AppendEncode(nil, fmt.Appendf(nil, "%x\n%x\n%x", salt, k.sum(sealed), sealed))
+	body := hex.AppendEncode(nil, hex.AppendEncode(fmt.Appendf(nil, "%x\n%x\n", salt, k.sum(sealed)), sealed))
+	out = slices.Grow(out, len(body)+len(body)/lineWidth+1)
 	for line := range slices.Chunk(body, lineWidth) {
 		out = append(append(out, line...), '\n')
 	}
