@@ -116,6 +116,19 @@ func TestARootServersJobsShareNoTemporaryFolder(t *testing.T) {
 	proc.Match(t, r.Run(0, "ls /tmp /var/tmp /dev/shm"), "!"+mark)
 }
 
+func TestARootServersJobHasAnAccountWhoseHomeIsItsOwn(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	r := newRig(t, "", "site.yml", `- hosts: localhost
+  gather_subset: [min]
+  tasks:
+    - assert: {that: [ansible_facts.user_id == 'drover-job', "ansible_facts.user_dir == lookup('env', 'HOME')"]}
+    - shell: id; test -f ~/site.yml -a ! -w /etc/passwd -a ! -w /etc/group && grep 'NoNewPrivs:.1' /proc/self/status
+`)
+	proc.Match(t, r.With("HOME="+r.Path).Run(0, play+"site.yml --stream"), `uid=\d+\(drover-job\) gid=\d+\(drover-job\)`, `!WARNING`)
+	proc.Match(t, r.Run(0, "cat /etc/passwd"), `!drover-job`)
+}
+
 func TestARootServerThatMayNotMountKeepsJobsOutOfTemporaryFolders(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t)

@@ -60,6 +60,16 @@ func TestAHostJoinsServesAsInventoryAndIsRenewed(t *testing.T) {
 	}
 }
 
+func TestANewHostIsSeenLongBeforeTheNextCheck(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	agent := " --config /dev/null --identity-dir $PWD/../identity --state-dir $PWD/../state --listen " + freeAddress(t)
+	r.Run(0, "drover token web1 | drover-agent join --server $DROVER_SERVER -"+agent)
+	r.server.Await(`did not answer.*web1`)
+	r.Start("drover-agent serve" + agent)
+	until(r.Dir, `drover hosts | awk '$1 == "web1" && $3 != "-" { print "has a version" }'`, "has a version")
+}
+
 func TestATokenEnrolsOneHostOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")

@@ -58,7 +58,8 @@ func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	syscall.CloseOnExec(3)
 	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
 	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
-	if err := box.enter(); err != nil {
+	own, err := box.enter()
+	if err != nil {
 		return fmt.Errorf("confine the job: %w", err)
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -68,7 +69,7 @@ func Serve(box Sandbox, run func(context.Context, *Job)) error {
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: make(chan struct{}, 1),
 	}
 	defer j.link.Finish()
-	if err := j.prepare(); err != nil {
+	if err := j.prepare(own); err != nil {
 		return err
 	}
 	go j.listen()
@@ -84,7 +85,7 @@ func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Event{Event: j.ended}})
 }
 
-func (j *Job) prepare() error {
+func (j *Job) prepare(own accounts) error {
 	var first controllerv1.ToJob
 	if err := j.link.Receive(&first); err != nil {
 		return err
@@ -109,7 +110,7 @@ func (j *Job) prepare() error {
 			return fmt.Errorf("the variable %q: %w", name, err)
 		}
 	}
-	return errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(home, 0o700), os.Chdir(dir),
+	return errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(home, 0o700), os.Chdir(dir), own.add(home),
 		os.Setenv("PWD", dir), os.Setenv("HOME", home), os.Setenv("TMPDIR", tmp))
 }
 

@@ -39,23 +39,28 @@ func checkSession(landlockVersion int, runtimeDir string) error {
 	return nil
 }
 
-func (s Sandbox) enter() error {
-	err := s.makeFolders()
-	if err == nil && !s.Landlock {
-		err = s.makeView()
+func (s Sandbox) enter() (own accounts, err error) {
+	if err = s.makeFolders(); err == nil && !s.Landlock {
+		if own, err = s.copyAccounts(); err == nil {
+			err = s.makeView()
+		}
 	}
 	if err == nil && s.UID != 0 {
 		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(s.UID), syscall.Setuid(s.UID))
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return own, s.restrict()
+}
+
+func (s Sandbox) restrict() error {
 	// The job's key is in this process's memory, out of reach of the commands that it starts.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1, 0); errno != 0 && errno != syscall.ENOTSUP {
-		return fmt.Errorf("give up new privileges: %w", errno)
+	if err := landlocksys.AllThreadsPrctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil { // Unlike Go's own, it works with cgo too.
+		return fmt.Errorf("give up new privileges: %w", err)
 	}
 	if !s.Landlock {
 		return nil

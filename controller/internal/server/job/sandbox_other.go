@@ -10,7 +10,7 @@ import (
 // CheckLandlock says why this kernel can't keep a job from its server's files.
 func CheckLandlock() error { return errors.New("a server needs Linux to isolate its jobs") }
 
-func (Sandbox) enter() error { return CheckLandlock() }
+func (Sandbox) enter() (accounts, error) { return nil, CheckLandlock() }
 
 // CanHaveView is true only on Linux.
 func CanHaveView() bool { return false }

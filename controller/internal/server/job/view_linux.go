@@ -80,6 +80,9 @@ func (s Sandbox) covers() (covers []cover, err error) {
 	for _, path := range resolved([]string{"/dev/shm", "/dev/mqueue", "/run/lock"}) {
 		covers = append(covers, cover{path: path, mode: "1777"})
 	}
+	for _, file := range accountFiles() {
+		show(s.copyOf(file), file)
+	}
 	show(filepath.Join(s.Dir, tmpDir), "/tmp")
 	show(filepath.Join(s.Dir, varTmpDir), "/var/tmp")
 	for _, path := range resolved(append([]string{s.Dir}, s.Readable...)) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,12 +21,46 @@ import (
 // callsAtOnce caps the handshakes of a round, and leaves room for hosts that don't answer.
 const callsAtOnce = 64
 
+// greetingTime is how long an agent has to start after its host has joined, before it is left to the patrols.
+const greetingTime = 2 * time.Minute
+
 // Patrol calls on every host once. It tells each of revocations and new CAs, renews those that are due,
 // and records how it found them.
 func (r *Registry) Patrol(ctx context.Context) error {
 	hosts, err := r.Hosts(ctx)
-	if err != nil || len(hosts) == 0 {
+	if err != nil {
 		return err
+	}
+	return r.callOnAll(ctx, hosts)
+}
+
+// Greet calls on the hosts that have just joined, until their agents have started, so that they need not wait for a patrol.
+func (r *Registry) Greet(ctx context.Context) error {
+	joined := map[string]time.Time{}
+	r.newcomers.Range(func(name, at any) bool { joined[name.(string)] = at.(time.Time); return true })
+	if len(joined) == 0 {
+		return nil
+	}
+	hosts, err := r.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool {
+		at := joined[h.GetName()]
+		return time.Since(at) > greetingTime || h.GetLastSeen().AsTime().After(at)
+	})
+	for _, host := range hosts {
+		delete(joined, host.GetName())
+	}
+	for name, at := range joined {
+		r.newcomers.CompareAndDelete(name, at)
+	}
+	return r.callOnAll(ctx, hosts)
+}
+
+func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) error {
+	if len(hosts) == 0 {
+		return nil
 	}
 	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: "server"}, Life: time.Hour})
 	if err != nil {

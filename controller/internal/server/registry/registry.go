@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -31,6 +32,8 @@ type Registry struct {
 	Log  *zap.Logger
 	// Share brings the home and the other replicas' homes up to date with each other.
 	Share func(context.Context) error
+
+	newcomers sync.Map // When each host joined, by name, until it has answered.
 }
 
 // Hosts lists, by name, the hosts that have joined and those that the server's folder knows.
@@ -109,6 +112,7 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 	if err != nil || joined.Name == "" {
 		return bundle, err
 	}
+	r.newcomers.Store(joined.Name, time.Now())
 	r.Log.Info("host joined", zap.String("host", joined.Name), zap.String("address", joined.Address))
 	if err := known.Remember(joined); err != nil { // So that `drover hosts` and `drover revoke` reach it too.
 		return nil, err
