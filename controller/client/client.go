@@ -64,7 +64,7 @@ type Client struct {
 	untrusted func() error
 }
 
-// Dial makes a Client, which connects at its first call. Always Close it.
+// Dial makes a Client, which connects in the background. Always Close it.
 func Dial(options Options) (*Client, error) {
 	config, untrusted := pin.TLS(options.Pins...)
 	c := &Client{options: options, untrusted: untrusted}
@@ -89,6 +89,7 @@ func Dial(options Options) (*Client, error) {
 	if c.conn, err = grpc.NewClient("passthrough:///"+address, dial...); err != nil {
 		return nil, err
 	}
+	c.conn.Connect() // The handshake goes on while the caller gathers its files.
 	c.API = controllerv1.NewControllerServiceClient(c.conn)
 	return c, nil
 }

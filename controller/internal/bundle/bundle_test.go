@@ -2,13 +2,18 @@ package bundle
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -82,4 +87,32 @@ func TestNoLinkThatPassesTheCheckLeadsOut(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnyMixOfSizesAndModesArrivesAsItWas(t *testing.T) {
+	dir, root, random := t.TempDir(), t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	for i := range 5 * batchFiles {
+		name := filepath.Join(dir, fmt.Sprint(random.IntN(3), "/", random.IntN(3), "/", i))
+		size := random.IntN(3) * random.IntN(1000)
+		if i%40 == 0 {
+			size = PartSize/2*(1+i/40%3) + i/40%2
+		}
+		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		must(t, os.WriteFile(name, bytes.Repeat([]byte{byte(i)}, size), 0o600))
+		must(t, errors.Join(os.Chmod(name, 0o400|fs.FileMode(random.IntN(0o1000))), os.Chmod(filepath.Dir(name), 0o700|fs.FileMode(random.IntN(0o100)))))
+	}
+	files, err := Collect(Selection{Paths: []string{dir}})
+	must(t, err)
+	var content bytes.Buffer
+	for _, file := range files {
+		if file.GetSha256() != nil {
+			must(t, Send(string(file.GetPath()), file.GetSize(), func(part []byte) error { content.Write(part); return nil }))
+		}
+	}
+	must(t, Unpack(root, files, io.MultiReader(&content)))
+	copies, err := Collect(Selection{Paths: []string{root + dir}})
+	must(t, err)
+	if len(files) < 5*batchFiles || !slices.EqualFunc(files, copies, func(a, b *controllerv1.File) bool { b.Path = b.GetPath()[len(root):]; return proto.Equal(a, b) }) {
+		t.Errorf("%d files were sent, and the %d copies differ", len(files), len(copies))
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,7 +36,7 @@ type collector struct {
 	private []fs.FileInfo
 	listed  map[string]bool
 	files   []*controllerv1.File
-	size    int64
+	size    atomic.Int64
 }
 
 // Collect lists and hashes a selection, without .git and what .droverignore names.
@@ -77,7 +78,7 @@ func (c *collector) read() ([]*controllerv1.File, error) {
 		readers.Go(func() error {
 			for i := start; i < min(start+batchFiles, len(c.files)); i++ {
 				if name := string(c.files[i].GetPath()); c.files[i].GetKind() == nil {
-					c.files[i], failures[i] = Describe(name, name, c.See)
+					c.files[i], failures[i] = describe(name, name, c.admit, c.See)
 				}
 			}
 			return nil
@@ -85,13 +86,39 @@ func (c *collector) read() ([]*controllerv1.File, error) {
 	}
 	_ = readers.Wait()
 	for i, failure := range failures {
-		if err := c.leaveOut(failure); err != nil {
+		if err := c.leaveOut(failure); err != nil && !errors.Is(err, errPrivate) {
 			return nil, err
 		} else if failure != nil {
 			c.files[i] = nil
 		}
 	}
 	return slices.DeleteFunc(c.files, func(file *controllerv1.File) bool { return file == nil }), nil
+}
+
+var errPrivate = errors.New("private")
+
+func (c *collector) isPrivate(info fs.FileInfo) bool {
+	return slices.ContainsFunc(c.private, func(p fs.FileInfo) bool { return os.SameFile(p, info) })
+}
+
+func (c *collector) admit(info fs.FileInfo) error {
+	if c.isPrivate(info) {
+		return errPrivate
+	} else if err := checkSize(0, c.size.Add(info.Size())); err != nil {
+		return fmt.Errorf("at %s: %w", info.Name(), err)
+	}
+	return nil
+}
+
+// addRegular leaves all else to read.
+func (c *collector) addRegular(name string) error {
+	if !c.listed[name] {
+		c.listed[name], c.files = true, append(c.files, &controllerv1.File{Path: []byte(name)})
+	}
+	if err := checkSize(len(c.files), 0); err != nil {
+		return fmt.Errorf("at %s: %w", name, err)
+	}
+	return nil
 }
 
 // behindLink says whether a path is reached through a link that is listed, and so is there already.
@@ -105,7 +132,7 @@ func Within(name, dir string) bool {
 }
 
 func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err error) {
-	if c.listed[name] || slices.ContainsFunc(c.private, func(p fs.FileInfo) bool { return os.SameFile(p, info) }) {
+	if c.listed[name] || c.isPrivate(info) {
 		return nil
 	}
 	var file *controllerv1.File
@@ -113,10 +140,7 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err 
 	case info.IsDir():
 		file = &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Kind: &controllerv1.File_Folder{Folder: true}}
 	case info.Mode().IsRegular():
-		if c.size += info.Size(); checkSize(len(c.files)+1, c.size) != nil {
-			return fmt.Errorf("at %s: %w", name, checkSize(len(c.files)+1, c.size))
-		}
-		file = &controllerv1.File{Path: []byte(name)}
+		return c.addRegular(name)
 	case info.Mode()&fs.ModeSymlink != 0:
 		file, err = c.link(name)
 	}
@@ -175,10 +199,13 @@ func (c *collector) folder(dir string, rules []ignoreRule) error {
 		if entry.Name() == ".git" || ignored(rules, name, entry.IsDir()) {
 			continue
 		}
-		if info, err := entry.Info(); err == nil {
-			if err := c.add(name, info, rules); err != nil {
-				return err
-			}
+		if entry.Type().IsRegular() {
+			err = c.addRegular(name)
+		} else if info, gone := entry.Info(); gone == nil {
+			err = c.add(name, info, rules)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -23,14 +23,22 @@ func open(path string, flags int, mode uint32) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Describe reads the regular file at a path, and lists it under name. see, if set, gets the content of a small one.
-func Describe(at, name string, see func([]byte)) (*controllerv1.File, error) {
+// Describe reads the regular file at a path, and lists it under name.
+func Describe(at, name string) (*controllerv1.File, error) {
+	return describe(at, name, func(fs.FileInfo) error { return nil }, nil)
+}
+
+// describe reads the file only if admit lets it. see, if set, gets the content of a small one.
+func describe(at, name string, admit func(fs.FileInfo) error, see func([]byte)) (*controllerv1.File, error) {
 	in, err := open(at, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
 	info, err := in.Stat()
+	if err == nil {
+		err = admit(info)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -32,3 +32,31 @@ func TestAGrantIsNeverWiderThanOneRule(t *testing.T) {
 		}
 	})
 }
+
+// A job goes on under the rules that granted it, and under others only if they allow all that it may do.
+func TestAJobIsCoveredOnlyByRulesThatAllowAllOfIt(t *testing.T) {
+	patterns := rapid.SliceOfN(rapid.SampledFrom([]string{"*", "a*", "*b", "a*b", "a", "ab", "a?", "??", "[ab]*"}), 1, 2)
+	caller := rapid.Custom(func(t *rapid.T) *Caller {
+		c := &Caller{}
+		for range rapid.IntRange(1, 3).Draw(t, "rules") {
+			c.rules = append(c.rules, Rule{Actions: []Action{Play}, Hosts: patterns.Draw(t, "hosts"), Users: patterns.Draw(t, "users")})
+		}
+		return c
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		before, after := caller.Draw(t, "before"), caller.Draw(t, "after")
+		_, limits, _ := before.Grant(Play)
+		if !before.covers(Play, limits) {
+			t.Fatalf("%v is not covered by the rules that gave it", limits)
+		}
+		names := []string{"a", "ab", "b", "abb", "ac", "acc", "c"}
+		for _, host := range names {
+			for _, user := range names {
+				byRule := slices.ContainsFunc(after.rules, func(r Rule) bool { return identity.MatchAny(r.Hosts, host) && identity.MatchAny(r.Users, user) })
+				if after.covers(Play, limits) && limits.AllowsHost(host) && limits.AllowsUser(user) && !byRule {
+					t.Fatalf("%v goes on, and allows %s on %s", limits, user, host)
+				}
+			}
+		}
+	})
+}

@@ -6,9 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/drover-project/drover/controller/internal/bundle"
@@ -75,7 +78,7 @@ func (j *Job) sendFetched() (err error) {
 func describeFetched(at, name string, entry fs.DirEntry) (*controllerv1.File, error) {
 	switch entry.Type() {
 	case 0:
-		return bundle.Describe(at, name, nil)
+		return bundle.Describe(at, name)
 	case fs.ModeSymlink:
 		target, err := os.Readlink(at)
 		return &controllerv1.File{Path: []byte(name), Mode: 0o777, Kind: &controllerv1.File_Link{Link: []byte(target)}}, err
@@ -98,19 +101,40 @@ func (j *Job) sendFile(at string, file *controllerv1.File) error {
 
 // warnOfTheRest names files that a local run would have left on the client, and that go with the job's folder.
 func (j *Job) warnOfTheRest(known map[string]*controllerv1.File) {
-	var names []string
-	_ = filepath.WalkDir(j.root, func(at string, entry fs.DirEntry, err error) error {
-		if err != nil || len(names) > mostNamed || entry.IsDir() && (entry.Name()[0] == '.' || entry.Name() == "__pycache__") {
-			return fs.SkipDir
+	var (
+		names   []string
+		mu      sync.Mutex
+		walkers errgroup.Group
+		walk    func(dir string)
+	)
+	walkers.SetLimit(runtime.GOMAXPROCS(0) - 1)
+	walk = func(dir string) {
+		entries, _ := os.ReadDir(j.root + dir)
+		for _, entry := range entries {
+			name := dir + "/" + entry.Name()
+			if entry.IsDir() && entry.Name()[0] != '.' && entry.Name() != "__pycache__" {
+				if !walkers.TryGo(func() error { walk(name); return nil }) {
+					walk(name)
+				}
+			} else if entry.Type().IsRegular() && written(entry, known[name]) {
+				mu.Lock()
+				names = append(names, name)
+				mu.Unlock()
+			}
 		}
-		name := at[len(j.root):]
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() &&
-			(known[name] == nil || known[name].GetModified() != 0 && known[name].GetModified() != info.ModTime().UnixNano()) {
-			names = append(names, name)
-		}
-		return nil
-	})
+	}
+	walk("")
+	_ = walkers.Wait()
+	slices.Sort(names)
 	j.warnOf("the job wrote %s in its own copy of the project, which is not kept; only what fetch collects comes back", names)
+}
+
+func written(entry fs.DirEntry, had *controllerv1.File) bool {
+	if had == nil || had.GetModified() == 0 {
+		return had == nil
+	}
+	info, err := entry.Info()
+	return err == nil && had.GetModified() != info.ModTime().UnixNano()
 }
 
 // warnOfDeletions names the files that a pulling synchronize would have deleted on the client.
