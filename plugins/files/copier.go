@@ -143,7 +143,9 @@ func (c *copier) addFile(e *filetree.Entry, dest string) error {
 func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error {
 	root := string(c.Dest)
 	missing, holdsFiles := map[string]bool{".": !fileops.IsDir(root)}, map[string]bool{".": true}
-	if missing["."] {
+	if missing["."] && len(entries) > 0 && entries[0].Path == "." {
+		c.makeDirs(root, c.newDirAttrs(entries[0]))
+	} else if missing["."] {
 		c.makeDirs(root, c.dirAttrs)
 	}
 	for _, e := range entries {
@@ -192,6 +194,9 @@ func (c *copier) planLocalModes(ctx context.Context, entries []*filetree.Entry, 
 		if e.Kind == filetree.Dir && e.Perm&0o700 != 0o700 && c.DirectoryMode == "" && !fileops.Exists(dest) {
 			c.change(func(ctx context.Context) error { return c.dirAttrs.WithPerm(e.Perm).Set(ctx, dest) })
 		}
+	}
+	if c.Mode == spec.PreserveMode && len(entries) > 0 {
+		top = top.WithPerm(entries[0].Perm)
 	}
 	if !fileops.IsDir(root) {
 		c.change(func(ctx context.Context) error { return top.Set(ctx, root) })

@@ -8,6 +8,7 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash"
 	"io/fs"
 	"os"
@@ -85,7 +86,7 @@ func statValues(path string, info fs.FileInfo) sdk.Values {
 	s := safefile.Stat(info)
 	is := func(kind uint32) bool { return s.Mode&unix.S_IFMT == kind }
 	has := func(bit uint32) bool { return s.Mode&bit != 0 }
-	return sdk.NewValues("path", path, "mode", fileops.Octal(s.Mode),
+	return sdk.NewValues("path", path, "mode", fmt.Sprintf("%04o", s.Mode&safefile.PermBits),
 		"isdir", is(unix.S_IFDIR), "ischr", is(unix.S_IFCHR), "isblk", is(unix.S_IFBLK), "isreg", is(unix.S_IFREG),
 		"isfifo", is(unix.S_IFIFO), "islnk", is(unix.S_IFLNK), "issock", is(unix.S_IFSOCK),
 		"uid", s.UID, "gid", s.GID, "size", info.Size(), "inode", s.Inode, "dev", s.Device, "nlink", s.Links,
