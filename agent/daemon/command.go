@@ -2,7 +2,9 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -30,6 +32,9 @@ func Main(args []string) int {
 	root.AddCommand(serveCommand(s), checkCommand(s), requestCommand(s), enrollCommand(s), joinCommand(s))
 	root.SetArgs(args)
 	if err := root.Execute(); err != nil {
+		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+			err = fmt.Errorf("%w; run as root, or name your own folders with --identity-dir and --state-dir", err)
+		}
 		fmt.Fprintln(os.Stderr, "drover-agent:", err)
 		return 1
 	}

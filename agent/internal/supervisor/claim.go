@@ -28,7 +28,7 @@ func lockState(dir string) (*os.File, error) {
 		lock, err = os.OpenFile(filepath.Join(dir, "supervisor.lock"), os.O_RDONLY|os.O_CREATE, 0o600)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the state folder can't be used: %w; run as root, or set state_dir (--state-dir)", err)
+		return nil, fmt.Errorf("the state folder (state_dir) can't be used: %w", err)
 	}
 	err = whileBusy(syscall.EWOULDBLOCK, func() error { return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
 	if err != nil {

@@ -36,6 +36,10 @@ func (c *Config) Check() error {
 	if c.EnableTaskDebugger {
 		only("ENABLE_TASK_DEBUGGER", []string{"true"}, "false")
 	}
+	if from := c.origins["PLUGIN_FILTERS_CFG"]; c.PluginFilters != "" {
+		refusals = append(refusals, value.Errorf(from.pos, "%s is set, and Drover would run the modules that it rejects", from.key).
+			WithHint("remove it, and limit tasks with each agent's policy"))
+	}
 	if from := c.origins["CACHE_PLUGIN"]; c.FactCaching == "jsonfile" && c.FactCachingConnection == "" {
 		refusals = append(refusals, value.Errorf(from.pos, "%s is jsonfile, which needs a folder", from.key).
 			WithHint("name one in fact_caching_connection"))

@@ -111,6 +111,11 @@ func (t *text) checkMarker(check bool) string {
 
 func (t *text) playStarted(play *eventsv1.PlayStarted) {
 	if t.opts.AdHoc {
+		if len(play.GetHosts()) == 0 {
+			t.toStderr(func() {
+				t.problem(purple, "[WARNING]: ", problem{text: "no hosts matched, so nothing ran; `drover inventory --graph` lists them"})
+			})
+		}
 		return
 	}
 	title := "PLAY"
