@@ -36,6 +36,7 @@ type group struct {
 	parents, children []*group
 	vars              *value.Dict
 	priority          int
+	names             *value.List // Its part of the variable `groups`, when that was last read.
 }
 
 // Inventory is safe for concurrent use. What its methods return is shared, and

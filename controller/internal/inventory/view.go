@@ -85,8 +85,16 @@ func (inv *Inventory) ownHosts(g *group) []*Host {
 	return hosts.items
 }
 
+// isLeaf reports whether a group's members are just the hosts that it lists.
+func (inv *Inventory) isLeaf(g *group) bool {
+	return len(g.children) == 0 && g != inv.all && g != inv.ungrouped
+}
+
 // members returns the hosts of a group and of all below it.
 func (inv *Inventory) members(g *group) []*Host {
+	if inv.isLeaf(g) {
+		return slices.Clip(g.hosts)
+	}
 	v := inv.current()
 	if hosts, ok := v.members[g]; ok {
 		return hosts
@@ -135,7 +143,11 @@ func (inv *Inventory) Groups() *value.Dict {
 	if v.groups == nil {
 		v.groups = value.NewDict(len(inv.groups))
 		for _, g := range inv.groups {
-			v.groups.Set(g.name, value.ListOf(Names(inv.members(g))))
+			// A leaf's hosts are only ever added to, so its list lasts through changes to other groups.
+			if g.names == nil || !inv.isLeaf(g) || g.names.Len() != len(g.hosts) {
+				g.names = value.ListOf(Names(inv.members(g)))
+			}
+			v.groups.Set(g.name, g.names)
 		}
 	}
 	return value.Freeze(v.groups)

@@ -198,6 +198,12 @@ func Contains(container, item Value) (bool, error) {
 			return false, err
 		}
 		return hasKey(container, item), nil
+	case *value.List:
+		if text, ok := item.(string); ok {
+			if has, known := container.HasText(text); known {
+				return has, nil
+			}
+		}
 	case keysOf:
 		return value.Hashable(item) && hasKey(container.dict, item), Defined(item)
 	case Range:

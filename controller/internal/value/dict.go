@@ -134,6 +134,12 @@ func (d *Dict) at(i int) (Value, bool) {
 	if i < 0 {
 		return nil, false
 	}
+	if d.early != nil {
+		if v, ok := d.earlyOn(i, d.entries[i].val); ok {
+			return v, true
+		}
+		d.ownEntries()
+	}
 	if d.IsLazy() {
 		d.entries[i].val = d.read(d.entries[i].val)
 	}
@@ -197,6 +203,7 @@ func (d *Dict) Set(key, v Value) { d.set(key, v) }
 
 func (d *Dict) set(key, v Value) int {
 	mustBeThawed(d.frozen)
+	d.ownEntries()
 	d.raw = d.raw || d.resolve == nil && IsRaw(v)
 	if i := d.find(key); i >= 0 {
 		d.entries[i].val = v
@@ -262,6 +269,7 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 		return nil, false
 	}
 	mustBeThawed(d.frozen)
+	d.ownEntries()
 	d.stopBorrowing()
 	if i == 0 {
 		d.entries = d.entries[1:]
@@ -297,7 +305,10 @@ func (d *Dict) Clone() *Dict {
 	if !d.frozen && !d.borrowed {
 		c.stopBorrowing()
 	}
-	c.frozen, c.Literal, c.room = false, false, nil
+	for i := 0; d.early != nil && i < len(d.early.at); i++ {
+		c.entries[d.early.at[i]].val = d.early.values[i]
+	}
+	c.frozen, c.Literal, c.room, c.early = false, false, nil, nil
 	return &c
 }
 
@@ -307,14 +318,6 @@ func (d *Dict) stopBorrowing() {
 		d.reindex(len(d.entries) - d.unindexed)
 		d.unindexed = 0
 	}
-}
-
-// Lazy returns a copy whose raw values go through resolve when they are first
-// read. It belongs to one goroutine.
-func (d *Dict) Lazy(resolve func(Value) Value) *Dict {
-	c := d.Clone()
-	c.resolve, c.raw = resolve, false
-	return c
 }
 
 // Mapped returns a plain copy, places included, with each value put through f.

@@ -8,6 +8,7 @@ func Freeze[T any](v T) T {
 	switch c := any(v).(type) {
 	case *Dict:
 		if c != nil && !c.frozen {
+			c.ownEntries()
 			c.frozen = true
 			for _, item := range c.All() {
 				Freeze(item)
@@ -16,9 +17,12 @@ func Freeze[T any](v T) T {
 		}
 	case *List:
 		if c != nil && !c.frozen {
+			c.ownItems()
 			c.frozen = true
 			Freeze(Tuple(c.Items()))
-			c.reader = reader{}
+			if c.reader = (reader{}); len(c.items) >= worthSharing && !c.raw {
+				c.index = &textIndex{}
+			}
 		}
 	case Tuple:
 		for _, item := range c {
@@ -79,6 +83,7 @@ func IsFrozen(v Value) bool {
 type reader struct {
 	resolve func(Value) Value
 	thaw    bool
+	early   *earlyReads // Set while the items are another's.
 }
 
 // IsLazy reports whether reading the container may change it.
@@ -104,8 +109,10 @@ func Reaches(v, target Value, step func() bool) bool {
 	reaches := func(item Value) bool { return Reaches(item, target, step) }
 	switch c := v.(type) {
 	case *Dict:
+		c.ownEntries()
 		return v == target || step() && slices.ContainsFunc(c.entries, func(e entry) bool { return reaches(e.val) })
 	case *List:
+		c.ownItems()
 		return v == target || step() && slices.ContainsFunc(c.items, reaches)
 	case Tuple:
 		return step() && slices.ContainsFunc(c, reaches)

@@ -7,6 +7,7 @@ type List struct {
 	items  []Value
 	places []Pos // Beside items; only what a loader made has them.
 	room   *room
+	index  *textIndex
 	reader
 	raw    bool
 	frozen bool
@@ -40,6 +41,12 @@ func (l *List) Len() int {
 
 // At returns item i.
 func (l *List) At(i int) Value {
+	if l.early != nil {
+		if v, ok := l.earlyOn(i, l.items[i]); ok {
+			return v
+		}
+		l.ownItems()
+	}
 	if l.IsLazy() {
 		l.items[i] = l.read(l.items[i])
 	}
@@ -51,7 +58,7 @@ func (l *List) Items() []Value {
 	if l == nil {
 		return nil
 	}
-	if l.IsLazy() {
+	if l.ownItems(); l.IsLazy() {
 		for i := range l.items {
 			l.At(i)
 		}
@@ -62,6 +69,7 @@ func (l *List) Items() []Value {
 // Append adds items at the end.
 func (l *List) Append(items ...Value) {
 	mustBeThawed(l.frozen)
+	l.ownItems()
 	l.raw = l.raw || l.resolve == nil && slices.ContainsFunc(items, IsRaw)
 	l.items = append(l.items, items...)
 }
@@ -75,7 +83,7 @@ func (l *List) AppendAt(item Value, pos Pos) {
 // Replace makes items, which the List then owns, its whole content.
 func (l *List) Replace(items []Value) {
 	mustBeThawed(l.frozen)
-	l.items, l.places, l.resolve, l.raw = items, nil, nil, slices.ContainsFunc(items, IsRaw)
+	l.items, l.places, l.resolve, l.early, l.raw = items, nil, nil, nil, slices.ContainsFunc(items, IsRaw)
 }
 
 // Where returns the place of item i, or else the List's own.
@@ -93,16 +101,11 @@ func (l *List) Clone() *List {
 	}
 	c := *l
 	c.items, c.places = slices.Clone(l.items), slices.Clip(l.places)
-	c.frozen, c.Literal, c.room = false, false, nil
+	for i := 0; l.early != nil && i < len(l.early.at); i++ {
+		c.items[l.early.at[i]] = l.early.values[i]
+	}
+	c.frozen, c.Literal, c.room, c.index, c.early = false, false, nil, nil, nil
 	return &c
-}
-
-// Lazy returns a copy whose raw items go through resolve when they are first
-// read. It belongs to one goroutine.
-func (l *List) Lazy(resolve func(Value) Value) *List {
-	c := l.Clone()
-	c.resolve, c.raw = resolve, false
-	return c
 }
 
 // Frozen reports whether the List is shared, and so must not change.
@@ -111,6 +114,7 @@ func (l *List) Frozen() bool { return l == nil || l.frozen }
 // Remove takes out item i and returns it.
 func (l *List) Remove(i int) Value {
 	mustBeThawed(l.frozen)
+	l.ownItems()
 	item := l.At(i)
 	// A caller of Items may still hold the old slice, so nothing is moved within it.
 	if l.places = nil; i == 0 {

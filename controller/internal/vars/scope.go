@@ -30,6 +30,7 @@ type Scope struct {
 	// reading is nil in a scope that goroutines share.
 	reading      *reading
 	findDelegate func() *Delegate
+	groups       *value.Dict
 }
 
 const (
@@ -65,12 +66,23 @@ func (s *Scope) Var(name string) (value.Value, bool) {
 	switch name {
 	case "groups":
 		s.noteData()
-		return s.store.Inventory.Groups(), true
+		return s.groupsVar(), true
 	case "hostvars":
 		s.noteData()
 		return hostvars{store: s.store, dir: s.dir}, true
 	}
 	return s.implied(name)
+}
+
+// groupsVar stays the same throughout a task, as in Ansible, though its loop may add hosts.
+func (s *Scope) groupsVar() *value.Dict {
+	if s.task == nil || s.reading == nil {
+		return s.store.Inventory.Groups()
+	}
+	if s.groups == nil {
+		s.groups = s.store.Inventory.Groups()
+	}
+	return s.groups
 }
 
 // Explicit is Var for what a layer sets.
