@@ -30,7 +30,7 @@ func (r *rig) ansibleStart() (wall time.Duration) {
 	return wall
 }
 
-// timeAnsible fills in a family's rows. What was stopped at the usual size is not tried at the larger.
+// timeAnsible fills in a family's rows. What took too long at the usual size is not tried at the larger.
 func (r *rig) timeAnsible(rows []*row) {
 	for step := range 2 {
 		batches := map[int][]*sample{} // By the size of the data that they share.
@@ -39,7 +39,7 @@ func (r *rig) timeAnsible(rows []*row) {
 				continue
 			}
 			switch s, usual := row.samples[step], row.samples[0]; {
-			case usual.stopped && usual.ansible > 2*s.work:
+			case usual.ansible >= s.patience():
 				s.ansible, s.stopped = usual.ansible, true
 			case row.Peer != "":
 				r.timePeer(s, row.Peer)
@@ -58,10 +58,7 @@ func (r *rig) timeAnsible(rows []*row) {
 }
 
 func (s *sample) patience() time.Duration {
-	if s.fragile {
-		return 2 * time.Minute
-	}
-	return max(*patience, 2*slices.Max(s.walls))
+	return max(s.leastPatience, 2*slices.Max(s.walls))
 }
 
 // stoppable prepares a script, and a timer that kills all its processes. Reset the timer to set a limit.

@@ -9,6 +9,11 @@
 // Drover runs each playbook case as a whole command, three times: by itself, with --server, and from
 // a program that uses the Go client. Ansible runs a family's playbooks in one command, over SSH with
 // pipelining and a kept connection. So the ratio is of the time from a case's first task to its end,
-// on both sides. A command's ratio is of wall times. Ansible is stopped after two seconds or twice
-// Drover's time, whichever is longer, and its figures then read "more than".
+// on both sides; Drover's is by the job's events. A command's ratio is of wall times. Ansible is stopped
+// after four seconds (two at the larger size) or twice Drover's time, whichever is longer, and its
+// figures are then lower bounds.
+//
+// A row is marked SLOWER if its ratio is below 1, or if any of the three commands took longer than
+// Ansible's tasks and start-up together. It is marked GROWS if any command or task took over 20 times
+// as long at the larger size.
 package width

@@ -20,9 +20,9 @@ tree() {
 
 # hosts prints an INI inventory of $N hosts, each in a rack of 20 and in one of 8 roles.
 hosts() {
-  seq "$N" | awk '$1 % 20 == 1 { print "[rack" int($1 / 20) "]" } { print "n" $1, "slot=" $1 % 20, "serial=s" $1 * 7919 }'
+  seq "$N" | awk '$1 % 20 == 1 { print "[rack" int($1 / 20) "]" } { print "n" $1, "slot=" $1 % 20, "asset=s" $1 * 7919 }'
   for role in 0 1 2 3 4 5 6 7; do
-    printf '[role%s:vars]\nport=80%s\n[role%s]\n' $role $role $role
+    printf '[role%s:vars]\nhttp_port=80%s\n[role%s]\n' $role $role $role
     seq -f n%.0f $((role + 1)) 8 "$N"
   done
   echo '[site:children]'
@@ -35,9 +35,9 @@ project() {
   for role in $(seq -f r%.0f $((N / 10))); do
     mkdir -p "roles/$role/tasks" "roles/$role/defaults"
     echo "    - $role" >>site.yml
-    echo "{port: 80, ${role}_on: true}" >"roles/$role/defaults/main.yml"
+    echo "{http_port: 80, ${role}_on: true}" >"roles/$role/defaults/main.yml"
     for task in 0 1 2 3 4 5 6 7 8 9; do
-      echo "- {name: Step $task, debug: {msg: '{{ port + $task }}'}, when: ${role}_on, tags: t$task}"
+      echo "- {name: Step $task, debug: {msg: '{{ http_port + $task }}'}, when: ${role}_on, tags: t$task}"
     done >"roles/$role/tasks/main.yml"
   done
 }

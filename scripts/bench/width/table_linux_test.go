@@ -22,7 +22,7 @@ type taskTimes map[string]time.Duration
 // sample is a case at one size.
 type sample struct {
 	size          int
-	fragile       bool
+	leastPatience time.Duration
 	dir           string
 	walls         []time.Duration // Local, with --server, through the Go client.
 	tasks         taskTimes
@@ -128,8 +128,8 @@ func (t *table) add(rows []*row) {
 
 func (t *table) summary() {
 	fmt.Fprintln(t.out)
-	t.line("Family", "Cases", "Worst ratio", "Median ratio", "Worst growth")
-	fmt.Fprintln(t.out, "|---|--:|---|--:|---|")
+	t.line("Family", "Cases", "Worst ratio", "Median ratio", "Ansible was stopped in", "Worst growth")
+	fmt.Fprintln(t.out, "|---|--:|---|--:|---|---|")
 	for rest := t.rows; len(rest) > 0; {
 		count := 1
 		for count < len(rest) && rest[count].family == rest[0].family {
@@ -141,25 +141,31 @@ func (t *table) summary() {
 	fmt.Fprintf(t.out, "\n%d cases. Rows that are slower than Ansible or grow more than %d times: %d.\n\n", len(t.rows), maxGrowth, t.marked)
 }
 
+// summarize takes its ratios from the runs that Ansible finished. For the others it gives the lowest bound.
 func (t *table) summarize(rows []*row) {
-	var compared []*sample
+	var finished, stopped []*sample
 	names := map[*sample]string{}
-	var worst, median, growth string
+	var worst, median, cutShort, growth string
 	var most float64
 	for _, r := range rows {
 		for _, s := range r.samples {
-			if s.ansible > 0 {
-				compared, names[s] = append(compared, s), r.Name
+			if names[s] = r.Name; s.stopped {
+				stopped = append(stopped, s)
+			} else if s.ansible > 0 {
+				finished = append(finished, s)
 			}
 		}
 		if grew, _ := r.growth(); grew > most {
 			most, growth = grew, fmt.Sprintf("%.1f (%s)", grew, r.Name)
 		}
 	}
-	if len(compared) > 0 {
-		slices.SortFunc(compared, func(a, b *sample) int { return cmp.Compare(a.ratio(), b.ratio()) })
-		worst = fmt.Sprintf("%s (%s)", compared[0].ratioText(), names[compared[0]])
-		median = compared[(len(compared)-1)/2].ratioText()
+	byRatio := func(a, b *sample) int { return cmp.Compare(a.ratio(), b.ratio()) }
+	if slices.SortFunc(finished, byRatio); len(finished) > 0 {
+		worst = fmt.Sprintf("%s (%s)", finished[0].ratioText(), names[finished[0]])
+		median = finished[(len(finished)-1)/2].ratioText()
 	}
-	t.line(rows[0].family, fmt.Sprint(len(rows)), worst, median, growth)
+	if len(stopped) > 0 {
+		cutShort = fmt.Sprintf("%d of %d, all %s", len(stopped), len(stopped)+len(finished), slices.MinFunc(stopped, byRatio).ratioText())
+	}
+	t.line(rows[0].family, fmt.Sprint(len(rows)), worst, median, cutShort, growth)
 }

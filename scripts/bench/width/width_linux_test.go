@@ -19,7 +19,7 @@ import (
 var (
 	only        = flag.String("cases", "", "time only the cases whose FAMILY/NAME matches this `regexp`")
 	withAnsible = flag.Bool("ansible", true, "time Ansible too")
-	patience    = flag.Duration("patience", 2*time.Second, "the least `time` that Ansible gets for a case")
+	patience    = flag.Duration("patience", 2*time.Second, "the least `time` that Ansible gets for a large case; a usual one gets twice that")
 
 	//go:embed inputs.sh
 	inputsScript string
@@ -98,7 +98,12 @@ func newRig(b *testing.B) *rig {
 func (r *rig) timeDrover(family string, c benchCase) *row {
 	result := &row{family: family, benchCase: c}
 	for _, size := range c.sizes() {
-		s := &sample{size: size, fragile: c.Fragile, dir: fmt.Sprintf("cases/%s-%s-%d", family, strings.ReplaceAll(c.Name, " ", "-"), size)}
+		s := &sample{size: size, leastPatience: *patience, dir: fmt.Sprintf("cases/%s-%s-%d", family, strings.ReplaceAll(c.Name, " ", "-"), size)}
+		if c.Fragile {
+			s.leastPatience = 2 * time.Minute
+		} else if size == c.Size {
+			s.leastPatience *= 2
+		}
 		result.samples = append(result.samples, s)
 		script := fmt.Sprintf("set -e; N=%d; . \"$(dirname \"$0\")/../inputs.sh\"\n", size)
 		r.network.WriteFile(s.dir+"/input.sh", script+c.Input)

@@ -14,7 +14,7 @@
   size: 5000
   units: hosts
   input: |
-    (echo '{"web": {"hosts": {'; each '"n@": {"slot": @, "tags": ["a", "b"]},'; echo '"last": null}}}') >source
+    (echo '{"web": {"hosts": {'; each '"n@": {"slot": @, "labels": ["a", "b"]},'; echo '"last": null}}}') >source
   command: *list
   peer: *peer-list
 - name: TOML
