@@ -11,7 +11,7 @@
 - name: script
   size: 10000
   units: lines
-  input: (echo '#!/bin/sh'; each 'v@=@') >s.sh
+  input: (echo '#!/bin/sh'; each 'step=@') >s.sh
   tasks: [script: s.sh]
 - name: async_status
   tasks:
