@@ -67,7 +67,7 @@ func TestANewHostIsSeenLongBeforeTheNextCheck(t *testing.T) {
 	r.Run(0, "drover token web1 | drover-agent join --server $DROVER_SERVER -"+agent)
 	r.server.Await(`did not answer.*web1`)
 	r.Start("drover-agent serve" + agent)
-	until(r.Dir, `drover hosts | awk '$1 == "web1" && $3 != "-" { print "has a version" }'`, "has a version")
+	until(r.Dir, seen("web1"), "seen")
 }
 
 func TestATokenEnrolsOneHostOnce(t *testing.T) {
@@ -124,4 +124,34 @@ func TestATokenEnrolsOneHostOnce(t *testing.T) {
 	if _, err := join(brief.GetToken(), 0); err == nil || !strings.Contains(err.Error(), "expired") {
 		t.Errorf("an expired token: %v", err)
 	}
+}
+
+func TestAServerThatHasNotHeardOfARotationDoesNotUndoIt(t *testing.T) {
+	t.Parallel()
+	testkit.NeedIsolation(t)
+	lab, _ := proc.NewDir(t).Lab("--hosts 1")
+	lab.Run(0, "cp -a $DROVER_HOME lagging && drover ca rotate begin")
+	lagging := lab.With("DROVER_HOME=" + lab.Path + "/lagging")
+	server := lagging.Start("drover serve --listen 127.0.0.1:0")
+	until(lagging.With("DROVER_SERVER="+server.Await(`serving\t\{"address": "(\S+)"`)), seen("h1"), "seen")
+	proc.Match(t, lab.Run(0, "drover hosts renew --due"), `h1: up to date`)
+}
+
+// seen is a command that says so once the server has called on a host.
+func seen(host string) string {
+	return `drover hosts | awk '$1 == "` + host + `" && $3 != "-" { print "seen" }'`
+}
+
+func TestAServerPassesOnWhatAHostHasMissed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "host_check_interval: 1s\n")
+	alice := r.as("operator", "alice").With("DROVER_SERVER=")
+	port := r.Start("drover inventory --host h1").Await(`"drover_port": (\d+)`)
+	alice.Run(0, "drover hosts add h1 127.0.0.1:"+port+" && drover run h1 -m ping")
+	// A home that knows no hosts tells none of them.
+	apart := r.With("DROVER_SERVER=", "DROVER_HOME="+r.Path+"/apart", "DROVER_CA_DIR="+r.home+"/ca")
+	apart.Run(0, "mkdir apart && cp -a "+r.home+"/identity apart && drover revoke alice")
+	until(alice, "drover run h1 -m ping", "revoked")
+	apart.Run(0, "drover ca rotate begin")
+	until(r.Dir, "echo CAs: $(grep -c BEGIN $DROVER_HOME/../1/identity/operator-ca.pem)", "CAs: 2")
 }

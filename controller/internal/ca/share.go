@@ -45,6 +45,18 @@ func progress(s state, trust identity.Trust) int {
 	return steps
 }
 
+// IsAheadOf says whether trust has the CAs of an earlier step in this folder's rotations.
+func (a *Authority) IsAheadOf(trust identity.Trust) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	known, theirs := lineage(a.state, a.trust), lineage(state{}, trust)
+	if len(theirs) == 0 {
+		return false
+	}
+	oldest, newest := slices.Index(known, theirs[0]), slices.Index(known, theirs[len(theirs)-1])
+	return newest >= 0 && (newest < len(known)-1 || oldest < len(a.state.Retired))
+}
+
 // Origin is the same for all copies of a folder, through all rotations.
 func (a *Authority) Origin() string {
 	a.mu.Lock()

@@ -99,3 +99,21 @@ func TestACopyFollowsAWholeRotationButNotAnotherFleetOrARivalRotation(t *testing
 		t.Errorf("merge: %v; unwrap: %q, %v", mergeErr, secret, err)
 	}
 }
+
+func TestAFolderIsAheadOnlyOfItsOwnEarlierSteps(t *testing.T) {
+	a, err := Create(t.TempDir(), "fleet", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var earlier []identity.Trust
+	for i, step := range []func() error{a.BeginRotation, a.FinishRotation, a.BeginRotation, a.FinishRotation} {
+		earlier = append(earlier, a.Trust())
+		lagging, err := Open(a.dir, nil)
+		if err = errors.Join(err, step()); err != nil {
+			t.Fatal(err)
+		}
+		if lagging.IsAheadOf(a.Trust()) || a.IsAheadOf(a.Trust()) || slices.ContainsFunc(earlier, func(e identity.Trust) bool { return !a.IsAheadOf(e) }) {
+			t.Errorf("after step %d, the wrong one is ahead", i+1)
+		}
+	}
+}

@@ -3,9 +3,12 @@ package steward
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/ca"
+	"github.com/drover-project/drover/internal/identity"
 )
 
 // Align makes the agent believe what the authority does, and reports whether it had to be told.
@@ -22,6 +25,23 @@ func (a *Agent) Align(ctx context.Context, authority *ca.Authority) (bool, error
 	}
 	a.Status.Trust = want
 	return true, nil
+}
+
+// CatchUp is Align for an authority that may itself lag behind a rotation. It sends CAs only
+// to an agent that is further behind, and so never takes from one a CA that it has not heard of.
+func (a *Agent) CatchUp(ctx context.Context, authority *ca.Authority) error {
+	if err := authority.Adopt(a.Status.Trust.Revocations); err != nil {
+		return failed(err)
+	}
+	want, has := authority.Trust(), a.Status.Trust
+	if authority.IsAheadOf(has) {
+		return a.SetTrust(ctx, want)
+	}
+	if !has.Lacks(want.Revocations) {
+		return nil
+	}
+	lists := slices.DeleteFunc(slices.Clone(want.Revocations), func(list *x509.RevocationList) bool { return !has.Signed(list) })
+	return a.SetTrust(ctx, identity.Trust{Revocations: lists})
 }
 
 // Due reports whether the agent's certificate is past half its life, or from a CA that is being retired.

@@ -73,7 +73,7 @@ func (r Rule) Validate(all []Rule) error {
 	}
 	switch {
 	case identity.ValidateName(r.Name) != nil:
-		return errors.New("a rule needs a name, of letters, digits, dots and dashes")
+		return errors.New("a rule needs a name, of ASCII letters, digits, dots and dashes")
 	case named(r.Name) > 1:
 		return fmt.Errorf("another rule is named %q", r.Name)
 	case len(r.Actions) == 0:

@@ -96,11 +96,8 @@ func (r *Registry) callOn(ctx context.Context, self *identity.Store, host *contr
 		return err
 	}
 	defer agent.Close()
-	// A replica's folder may lag behind a revocation that was made on another.
-	if err := r.CA.Adopt(agent.Status.Trust.Revocations); err != nil {
-		return err
-	}
-	if _, err := agent.Align(ctx, r.CA); err != nil {
+	// The folder may lag behind a revocation or a rotation that was made on another replica, or a moment ago.
+	if err := agent.CatchUp(ctx, r.CA); err != nil {
 		return err
 	}
 	if agent.Due(r.CA) {
