@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/controller/internal/yaml"
 )
@@ -83,7 +84,7 @@ func (f *Finder) locate(name string) (dir, runtimeFile string, err error) {
 	}
 	under := func(roots []string) string {
 		for _, root := range roots {
-			if dir := filepath.Join(root, collectionsFolder, strings.Replace(name, ".", "/", 1)); isDir(dir) {
+			if dir := filepath.Join(root, collectionsFolder, strings.Replace(name, ".", "/", 1)); source.IsDir(dir) {
 				return dir
 			}
 		}

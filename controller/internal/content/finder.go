@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/config"
+	"github.com/drover-project/drover/controller/internal/source"
 )
 
 // Kind is a kind of plugin, named as its folder in a collection.
@@ -102,7 +103,7 @@ func (f *Finder) AddDir(dir string) {
 	entries, _ := os.ReadDir(dir) // What can't be read offers no plugins.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if kind, ok := kindOfFolder(entry.Name()); ok && isDir(path) {
+		if kind, ok := kindOfFolder(entry.Name()); ok && source.IsDir(path) {
 			f.beside[kind] = append(f.beside[kind], path)
 		} else if entry.Name() == "collections" {
 			f.roots = append(f.roots, path)
@@ -117,7 +118,7 @@ func (f *Finder) Dirs(kind Kind) []string {
 	configured, known := f.configured[kind]
 	if !known {
 		for _, dir := range f.pathOf(kind) {
-			if !isDir(dir) {
+			if !source.IsDir(dir) {
 				continue
 			}
 			if kind != ModuleUtils {
@@ -136,7 +137,7 @@ func subfolders(dirs ...string) []string {
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); entry.Name()[0] != '.' && !entry.Type().IsRegular() && isDir(path) {
+			if path := filepath.Join(dir, entry.Name()); entry.Name()[0] != '.' && !entry.Type().IsRegular() && source.IsDir(path) {
 				found = append(found, path)
 			}
 		}
@@ -177,14 +178,4 @@ func mayBeCode(file string) bool {
 		return false
 	}
 	return !strings.HasSuffix(file, "~")
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
 }

@@ -52,7 +52,7 @@ func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInf
 	return r.ini(string(data))
 }
 
-var yamlStart = lazyRegexp(`^(?:---|%YAML|- |\{|[^\s=]+\s*:(?:\s|$)|["'][^=]*["']\s*:)`)
+var yamlStart = lazyRegexp(`^(?:---|\x60{3}|%YAML|- |\{|[^\s=]+\s*:(?:\s|$)|["'][^=]*["']\s*:)`)
 
 // startsAsYAML tells the two formats apart, so that an error speaks of the right one.
 func startsAsYAML(data []byte) bool {

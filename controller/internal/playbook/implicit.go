@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/content"
+	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
 )
 
@@ -61,7 +62,7 @@ func (r *reading) validationTask(name string, spec, provided, context *value.Dic
 // yamlFile returns the file that stem names with an extension of YAML's, if any.
 func (l *Loader) yamlFile(stem string) string {
 	for _, extension := range l.opts.Config.YAMLExtensions {
-		if isFile(stem + extension) {
+		if source.IsFile(stem + extension) {
 			return stem + extension
 		}
 	}

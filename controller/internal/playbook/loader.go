@@ -3,7 +3,6 @@ package playbook
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -74,7 +73,7 @@ func (l *Loader) WarnTo(warn func(pos value.Pos, message string)) { l.opts.Warn 
 // Load reads a playbook, given by path or as namespace.collection.name. Its
 // error joins every fault found, and comes with as much as could be read.
 func (l *Loader) Load(path string) (*Playbook, error) {
-	if !isFile(path) {
+	if !source.IsFile(path) {
 		if inCollection, found := l.Content().Playbook(path); found {
 			path = inCollection
 		}
@@ -162,14 +161,4 @@ func (r *reading) staticText(s Setting, in scope) (string, bool) {
 		r.failf(s.Pos, "expected a name, not %s", describe(v))
 	}
 	return text, text != ""
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

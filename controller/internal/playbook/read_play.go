@@ -69,7 +69,7 @@ func (r *reading) importPlaybook(entry *value.Dict, in scope) []*Play {
 	}
 	name = strings.TrimSpace(name)
 	path := content.Join(in.dir, source.ExpandUser(name))
-	if !isFile(path) {
+	if !source.IsFile(path) {
 		inCollection, found := r.Content().Playbook(name)
 		if !found {
 			r.hintf(target.Pos, cmp.Or(fileHint(path), "looked for "+path), "the playbook %s was not found", name)

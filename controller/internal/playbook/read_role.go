@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/content"
+	"github.com/drover-project/drover/controller/internal/source"
 	"github.com/drover-project/drover/controller/internal/value"
 	"github.com/drover-project/drover/internal/suggest"
 )
@@ -225,11 +226,11 @@ func (r *reading) roleFile(role *Role, use roleUse, folder string) string {
 		endings = []string{"", ".yml", ".yaml", ".json"}
 	}
 	for _, ending := range endings {
-		if isFile(path+ending) || ending == "" && (folder == "vars" || folder == "defaults") && isDir(path) {
+		if source.IsFile(path+ending) || ending == "" && (folder == "vars" || folder == "defaults") && source.IsDir(path) {
 			return path + ending
 		}
 	}
-	if name != "" && isDir(dir) {
+	if name != "" && source.IsDir(dir) {
 		r.hintf(role.Pos, cmp.Or(fileHint(path), fileHint(path+".yml")), "the role %s has no file %s/%s", role.FQCN, folder, name)
 	} else if name != "" {
 		r.warnf(role.Pos, "%s_from has no effect, since the role %s has no %s folder", folder, role.FQCN, folder)

@@ -84,3 +84,15 @@ func ExpandUser(path string) string {
 	}
 	return path
 }
+
+// IsDir reports whether path leads to a folder.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// IsFile reports whether path leads to anything but a folder.
+func IsFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
