@@ -88,6 +88,9 @@ func (f *initFlags) found(h *home.Home, domainGiven bool) error {
 	}
 	if err == nil {
 		fmt.Println("Next, enrol a host: drover issue NAME --address ADDRESS")
+		if f.ca.dir != "" {
+			fmt.Printf("Give that command the same --ca-dir, or set %s.\n", home.CAEnvVar)
+		}
 	}
 	return err
 }

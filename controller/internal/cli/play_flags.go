@@ -130,7 +130,7 @@ func (in *invocation) configure(cfg *config.Config) error {
 	cfg.Diff, cfg.Become, cfg.ForceHandlers = cfg.Diff || in.diff, cfg.Become || in.become, cfg.ForceHandlers || in.forceHandlers
 
 	in.options.Limit = in.project.limit
-	in.options.AllValues = cfg.Verbosity > 0 || in.display.adHoc || in.display.output == "json"
+	in.options.AllValues = in.display.adHoc || in.display.output == "json"
 	if !in.flags.Changed("stream") {
 		in.options.Stream = (in.display.adHoc || cfg.Verbosity > 0) && !in.display.oneLine
 	}

@@ -32,13 +32,18 @@ func (a *attempt) describe(took time.Duration) *eventsv1.Result {
 	if a.diff && a.changed() && !a.noLog {
 		event.Diffs = a.diffs()
 	}
-	if !a.looped && (a.failed() || event.GetShow() || a.AllValues || a.Config.Verbosity > 0) {
+	if !a.looped && (a.failed() || event.GetShow() || a.AllValues || a.Config.Verbosity > 0 && !a.gathersFacts()) {
 		var err error
 		if event.Values, err = value.ToJSON(a.shownValues()); err != nil {
 			event.Values, _ = value.ToJSON(value.DictOf("msg", "the result can't be shown: "+a.Events.Text(err.Error())))
 		}
 	}
 	return event
+}
+
+// gathersFacts says that the result holds the host's environment, which -v must not put in a log.
+func (a *attempt) gathersFacts() bool {
+	return a.task.Action.Name == "setup" || a.task.Action.Name == "gather_facts"
 }
 
 func (a *attempt) status() eventsv1.Status {
