@@ -51,8 +51,6 @@ func (f *submitFlags) checkLocal() error {
 }
 
 func (in *invocation) runOnServer(s session) error {
-	revision := sync.OnceValue(func() string { return findRevision(s.ctx, in.baseDir()) })
-	go revision()
 	cfg, err := loadConfig(s.warn)
 	if err != nil {
 		return err
@@ -63,6 +61,9 @@ func (in *invocation) runOnServer(s session) error {
 	if in.submit.detach && (in.display.junit != "" || in.display.tree != "" || in.display.profile) {
 		return exitWith(exitUsage, errors.New("--detach waits for no results; give --junit or --profile to `drover jobs watch`"))
 	}
+	dir := in.baseDir()
+	revision := sync.OnceValue(func() string { return findRevision(s.ctx, dir) })
+	go revision()
 	c, err := in.submit.dial(s.warn)
 	if err != nil {
 		return err
