@@ -80,13 +80,20 @@ func (r *Response) OK() bool { return r.Status/100 == 2 }
 
 // Redact returns address with any password hidden.
 func Redact(address string) string {
-	scheme, rest, _ := strings.Cut(address, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	at := strings.LastIndexByte(authority, '@')
-	if name, _, secret := strings.Cut(authority[:max(at, 0)], ":"); secret {
-		return scheme + "://" + name + ":********" + rest[at:]
+	user := Userinfo(address)
+	if name, _, secret := strings.Cut(user, ":"); secret {
+		return strings.Replace(address, "://"+user+"@", "://"+name+":********@", 1)
 	}
 	return address
+}
+
+// Userinfo returns the name and password of address as they are written, even if they make it malformed.
+func Userinfo(address string) string {
+	_, rest, _ := strings.Cut(address, "://")
+	if _, err := url.Parse(address); err == nil {
+		rest, _, _ = strings.Cut(rest, "/")
+	}
+	return rest[:max(strings.LastIndexByte(rest, '@'), 0)]
 }
 
 // Parse reads a URL. Its error shows no password.

@@ -3,11 +3,11 @@ package git
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/sdk"
 )
 
@@ -56,11 +56,11 @@ func (r *repository) try(ctx context.Context, failure string, command sdk.Comman
 
 // redact hides the password or token in the repository's address.
 func (r *repository) redact(text string) string {
-	address, err := url.Parse(r.Repo)
-	if err != nil || address.User == nil || !strings.HasPrefix(address.Scheme, "http") {
+	user := webclient.Userinfo(r.Repo)
+	if user == "" || !strings.HasPrefix(r.Repo, "http") {
 		return text
 	}
-	_, rest, _ := strings.Cut(r.Repo, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	return strings.ReplaceAll(text, authority[:strings.LastIndexByte(authority, '@')+1], "********@")
+	// Git takes what follows a password's own @ for the host.
+	_, tail, _ := strings.Cut(user, "@")
+	return strings.NewReplacer(user+"@", "********@", cmp.Or(tail, user)+"@", "********@").Replace(text)
 }
