@@ -121,8 +121,9 @@ suite_scale() { go_benchmarks ./agent "$RUNS"; }
 suite_server() { go_benchmarks ./tests/server 1; }
 
 # CASES is a regular expression that picks among the cases in width/cases, as FAMILY/NAME.
+# PATIENCE is how long Ansible gets for a large case.
 suite_width() {
-  go test -C "$here/width" -run '^$' -bench . -benchtime 1x -timeout 30m -cases "${CASES:-}"
+  go test -C "$here/width" -run '^$' -bench . -benchtime 1x -timeout 30m -cases "${CASES:-}" -patience "${PATIENCE:-2s}"
 }
 
 # shellcheck source=scripts/bench/network.sh

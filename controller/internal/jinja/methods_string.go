@@ -269,8 +269,9 @@ func partition(fromRight bool) stringMethod {
 
 // SplitLines is Python's str.splitlines.
 func SplitLines(s string, keepEnds bool) (lines []string) {
+	lines = slices.Grow(lines, strings.Count(s, "\n")+1)
 	for s != "" {
-		at := strings.IndexAny(s, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
+		at := indexLineBreak(s)
 		if at < 0 {
 			return append(lines, s)
 		}
@@ -284,6 +285,15 @@ func SplitLines(s string, keepEnds bool) (lines []string) {
 		lines, s = append(lines, s[:at]), s[at+size:]
 	}
 	return lines
+}
+
+func indexLineBreak(s string) int {
+	for at, r := range s {
+		if r <= 0x1e && (r >= 0x1c || '\n' <= r && r <= '\r') || r == 0x85 || r == 0x2028 || r == 0x2029 {
+			return at
+		}
+	}
+	return -1
 }
 
 func splitLines(c *Call, s string) (Value, error) {

@@ -27,9 +27,10 @@ func Pow(x, y float64) float64 {
 	if !ordinary(rough) || !ordinary(x) || !ordinary(y) || isSmallWhole {
 		return rough
 	}
-	if y == 0.5 { // Both of these are rounded to the nearest already.
+	switch y { // Both of these are rounded to the nearest already.
+	case 0.5:
 		return math.Sqrt(x)
-	} else if y == 2 {
+	case 2:
 		return x * x
 	}
 	power := log(math.Abs(x))
