@@ -117,11 +117,12 @@ func (e *emitter) node(n *dumpNode, place emitterPlace) {
 	if n.anchor != "" {
 		e.word("&" + n.anchor)
 	}
-	if n.kind == dumpVault {
+	switch {
+	case n.kind == dumpVault:
 		e.word("!vault")
-	} else if n.unsafe && place != dumpAsShortKey {
+	case n.unsafe && place != dumpAsShortKey:
 		e.word("!unsafe")
-	} else if e.Canonical {
+	case e.Canonical:
 		e.word("!!" + string(n.kind))
 	}
 	outer := e.margin
