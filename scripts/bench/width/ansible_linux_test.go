@@ -33,25 +33,25 @@ func (r *rig) ansibleStart() (wall time.Duration) {
 // timeAnsible fills in a family's rows. What took too long at the usual size is not tried at the larger.
 func (r *rig) timeAnsible(rows []*row) {
 	for step := range 2 {
-		batches := map[int][]*sample{} // By the size of the data that they share.
+		batches := map[string][]*sample{} // By the data that they share.
 		for _, row := range rows {
 			if step >= len(row.samples) || row.failed() || row.Command != "" && row.Peer == "" {
 				continue
 			}
 			switch s, usual := row.samples[step], row.samples[0]; {
-			case usual.ansible >= s.patience():
+			case usual.ansible >= s.patience(),
+				// Ten times the data would run out of time, and takes seconds to load first.
+				s.data != "" && 10*usual.ansible >= s.patience() && usual.ansible > 2*s.work:
 				s.ansible, s.stopped = usual.ansible, true
 			case row.Peer != "":
 				r.timePeer(s, row.Peer)
-			case row.Expressions != nil:
-				batches[s.size] = append(batches[s.size], s)
 			default:
-				batches[0] = append(batches[0], s)
+				batches[s.data] = append(batches[s.data], s)
 			}
 		}
-		for dataSize, batch := range batches {
+		for _, batch := range batches {
 			for len(batch) > 0 {
-				batch = r.timePlaybooks(batch, dataSize > 0)
+				batch = r.timePlaybooks(batch)
 			}
 		}
 	}
@@ -85,9 +85,9 @@ func (r *rig) timePeer(s *sample, script string) {
 
 // timePlaybooks runs the samples in one ansible-playbook, and times them by when its headings appear.
 // If one fails or has to be stopped, it returns those after it.
-func (r *rig) timePlaybooks(batch []*sample, withData bool) (rest []*sample) {
+func (r *rig) timePlaybooks(batch []*sample) (rest []*sample) {
 	script := ansiblePlaybook
-	if withData {
+	if batch[0].data != "" {
 		script += "-e @" + batch[0].dir + "/data.json"
 	}
 	for _, s := range batch {

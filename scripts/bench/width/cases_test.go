@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -79,6 +80,13 @@ func (c *benchCase) playbook(size int) []any {
 
 func onHost(name string, vars map[string]any, tasks ...map[string]any) []any {
 	return []any{map[string]any{"name": name, "hosts": "h1", "gather_facts": false, "vars": vars, "tasks": tasks}}
+}
+
+// data is the part of sampleData that the case names, since Ansible is slow to load the rest.
+func (c *benchCase) data(size int) map[string]any {
+	data, text := sampleData(size), strings.Join(c.Expressions, " ")+c.Input
+	maps.DeleteFunc(data, func(name string, _ any) bool { return !strings.Contains(text, name) })
+	return data
 }
 
 // sampleData has size items in each variable. About a third of the words are repeats.

@@ -11,7 +11,7 @@
 // pipelining and a kept connection. So the ratio is of the time from a case's first task to its end,
 // on both sides; Drover's is by the job's events. A command's ratio is of wall times. Ansible is stopped
 // after four seconds (two at the larger size) or twice Drover's time, whichever is longer, and its
-// figures are then lower bounds.
+// figures are then lower bounds. Where a larger run would be stopped, the usual one may serve as its bound.
 //
 // A row is marked SLOWER if its ratio is below 1, or if any of the three commands took longer than
 // Ansible's tasks and start-up together. It is marked GROWS if any command or task took over 20 times

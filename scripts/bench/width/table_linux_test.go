@@ -24,6 +24,7 @@ type sample struct {
 	size          int
 	leastPatience time.Duration
 	dir           string
+	data          string          // Says what is in its data.json, if it has one.
 	walls         []time.Duration // Local, with --server, through the Go client.
 	tasks         taskTimes
 	work, ansible time.Duration // The tasks, or all of a command.

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -120,7 +121,9 @@ func (r *rig) timeDrover(family string, c benchCase) *row {
 		r.network.WriteFile(s.dir+"/ansible.cfg", "") // The project that goes to the server ends here.
 		args := "play play.yml"
 		if c.Expressions != nil {
-			r.network.WriteFile(s.dir+"/data.json", asJSON(r, sampleData(size)))
+			data := c.data(size)
+			s.data = fmt.Sprint(size, slices.Sorted(maps.Keys(data)))
+			r.network.WriteFile(s.dir+"/data.json", asJSON(r, data))
 			args += " -e @data.json"
 		}
 		self, err := os.Executable()
