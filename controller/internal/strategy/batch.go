@@ -22,7 +22,6 @@ type batch struct {
 	err error
 	// over stops the walk, as end_batch and too many failures do.
 	over, tooManyFailures bool
-	hostsChanged          bool
 
 	// For the free strategy, where hosts reach a task at their own pace.
 	announced map[visit]uint32
@@ -52,14 +51,17 @@ type host struct {
 }
 
 func (h *host) active() bool { return !h.failing && !h.ended && h.leaving == nil }
+func (h *host) gone() bool   { return h.ended || h.retired || h.doomed }
 
 func (p *play) runBatch(ctx context.Context, names []string) error {
-	b := &batch{play: p, hostsChanged: true}
+	b := &batch{play: p}
 	b.handlers.add(p.source.Handlers, nil)
-	for _, name := range p.alive(names) {
+	alive := p.alive(names)
+	for _, name := range alive {
 		b.hosts = append(b.hosts, &host{Host: p.Store.Host(name), record: p.record(name), skipTo: p.start})
 	}
 	p.start = nil
+	p.vars.SetBatch(alive)
 	b.publishHosts()
 	if p.free {
 		b.runFree(ctx)
@@ -69,6 +71,7 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	if err := cmp.Or(ctx.Err(), b.err); err != nil {
 		return err
 	}
+	p.hostsChanged = p.hostsChanged || slices.ContainsFunc(b.hosts, (*host).gone) // An ended host counts again after its batch.
 	failures := b.failures()
 	if b.tooManyFailures {
 		p.Events.Notify(eventsv1.Level_LEVEL_BANNER, "", "NO MORE HOSTS LEFT")
@@ -181,11 +184,12 @@ func (b *batch) publishHosts() {
 	var inBatch []string
 	gone := map[string]bool{}
 	for _, h := range b.hosts {
-		if gone[h.Name] = h.ended || h.retired || h.doomed; !gone[h.Name] {
+		if gone[h.Name] = h.gone(); !gone[h.Name] {
 			inBatch = append(inBatch, h.Name)
 		}
 	}
-	b.vars.SetHosts(b.play.hosts, slices.DeleteFunc(b.alive(b.play.hosts), func(name string) bool { return gone[name] }), inBatch)
+	b.vars.SetHosts(b.play.hosts, slices.DeleteFunc(b.alive(b.play.hosts), func(name string) bool { return gone[name] }))
+	b.vars.SetBatch(inBatch)
 }
 
 func validAll(texts []string) []string {

@@ -42,6 +42,8 @@ type play struct {
 	// start is the task that --start-at-task names, if it is in this play.
 	start *playbook.Task
 	ended bool
+	// hostsChanged says that ansible_play_hosts and its kin are out of date.
+	hostsChanged bool
 }
 
 // Play runs one play of the playbook at path.
@@ -54,7 +56,8 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	if p.hosts, err = Hosts(ctx, r.Store, p.vars, source); err != nil {
 		return err
 	}
-	p.vars.SetHosts(p.hosts, p.alive(p.hosts), p.hosts)
+	p.vars.SetHosts(p.hosts, p.alive(p.hosts))
+	p.vars.SetBatch(p.hosts)
 	k, err := keywords(ctx, r.Store, p.vars)
 	if err != nil {
 		return err

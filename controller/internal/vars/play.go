@@ -83,16 +83,21 @@ func (p *Play) publicFor(host *Host) playbook.RoleLayers {
 	return p.public
 }
 
-// SetHosts says which hosts the play has: all that matched, those that haven't
-// failed, and those of them in the current batch.
-func (p *Play) SetHosts(all, alive, batch []string) {
+// SetHosts says which hosts the play has: all that matched, and those that haven't failed.
+func (p *Play) SetHosts(all, alive []string) {
+	p.setHostLists("ansible_play_hosts_all", value.ListOf(all), "ansible_play_hosts", value.ListOf(alive))
+}
+
+// SetBatch says which of the hosts that haven't failed are in the current batch.
+func (p *Play) SetBatch(batch []string) {
 	inBatch := value.ListOf(batch)
-	p.hosts.Store(value.Freeze(value.DictOf(
-		"ansible_play_hosts_all", value.ListOf(all),
-		"ansible_play_hosts", value.ListOf(alive),
-		"ansible_play_batch", inBatch,
-		"play_hosts", inBatch,
-	)))
+	p.setHostLists("ansible_play_batch", inBatch, "play_hosts", inBatch)
+}
+
+func (p *Play) setHostLists(pairs ...any) {
+	lists := p.hosts.Load().Clone()
+	lists.Update(value.DictOf(pairs...))
+	p.hosts.Store(value.Freeze(lists))
 }
 
 // Scope is the variables of a task on a host. Either may be nil: a play's
