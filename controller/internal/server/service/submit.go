@@ -85,7 +85,7 @@ func (s *Service) admit(ctx context.Context, c *access.Caller, command *controll
 	} else if queued >= maxQueued {
 		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
 	}
-	blobs, err := s.Store.Blobs(ctx, c.Owner)
+	blobs, err := s.Store.BlobsOf(ctx, c.Owner, command.GetFiles())
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -54,10 +55,33 @@ type Blob struct {
 // Blobs is an owner's content, by SHA-256 as a string of bytes.
 type Blobs map[string]Blob
 
-// Blobs lists what an owner has.
+// Blobs lists all that an owner has.
 func (s *Store) Blobs(ctx context.Context, owner string) (Blobs, error) {
 	blobs := Blobs{}
-	return blobs, s.read(ctx).each(func(rows *sql.Rows) error {
+	return blobs, blobs.add(s.read(ctx), `owner = $1 AND hash <> ''`, text(owner))
+}
+
+// BlobsOf lists what an owner has of these files, which for a busy caller is a small part of all.
+func (s *Store) BlobsOf(ctx context.Context, owner string, files []*controllerv1.File) (Blobs, error) {
+	var sums []string
+	for _, file := range files {
+		if file.GetSha256() != nil {
+			sums = append(sums, hex.EncodeToString(file.GetSha256()))
+		}
+	}
+	blobs := Blobs{}
+	for some := range slices.Chunk(sums, filesAtOnce) {
+		var p params
+		where := `owner = ` + p.add(text(owner)) + ` AND hash IN ` + p.list(some)
+		if err := blobs.add(s.read(ctx), where, p...); err != nil {
+			return nil, err
+		}
+	}
+	return blobs, nil
+}
+
+func (blobs Blobs) add(q session, where string, args ...any) error {
+	return q.each(func(rows *sql.Rows) error {
 		var b Blob
 		var sum string
 		if err := rows.Scan(&b.id, &sum, &b.Size, &b.used); err != nil {
@@ -66,7 +90,7 @@ func (s *Store) Blobs(ctx context.Context, owner string) (Blobs, error) {
 		raw, err := hex.DecodeString(sum)
 		blobs[string(raw)] = b
 		return err
-	}, `SELECT id, hash, size, used FROM blobs WHERE owner = $1 AND hash <> ''`, text(owner))
+	}, `SELECT id, hash, size, used FROM blobs WHERE `+where, args...)
 }
 
 // StoredBytes says how much content an owner has.

@@ -65,62 +65,73 @@ type contentReader struct {
 	*Store
 	ctx   context.Context
 	owner string
-	blobs Blobs // Listed at the first need.
 }
 
-func (r *contentReader) find(file *controllerv1.File) (Blob, error) {
-	if r.blobs == nil {
-		if err := attempt(r.ctx, func(ctx context.Context) (err error) { r.blobs, err = r.Blobs(ctx, r.owner); return err }); err != nil {
-			return Blob{}, err
+// find gives the blob of each file.
+func (r *contentReader) find(files ...*controllerv1.File) ([]Blob, error) {
+	var blobs Blobs
+	if err := attempt(r.ctx, func(ctx context.Context) (err error) { blobs, err = r.BlobsOf(ctx, r.owner, files); return err }); err != nil {
+		return nil, err
+	}
+	found := make([]Blob, len(files))
+	for i, file := range files {
+		var ok bool
+		if found[i], ok = blobs[string(file.GetSha256())]; !ok {
+			return nil, gone(file)
 		}
 	}
-	blob, ok := r.blobs[string(file.GetSha256())]
-	if !ok {
-		return blob, fmt.Errorf("the content of %q is gone", file.GetPath())
-	}
-	return blob, nil
+	return found, nil
+}
+
+func gone(file *controllerv1.File) error {
+	return fmt.Errorf("the content of %q is gone", file.GetPath())
 }
 
 func (r *contentReader) large(file *controllerv1.File, send func([]byte) error) error {
-	blob, err := r.find(file)
+	blobs, err := r.find(file)
 	if err != nil {
 		return err
 	}
-	return r.ReadBlob(r.ctx, blob, send)
+	return r.ReadBlob(r.ctx, blobs[0], send)
 }
 
 func (r *contentReader) small(files []*controllerv1.File, send func([]byte) error) error {
-	contents, ids := make([][]byte, len(files)), make([]string, len(files))
-	var missing []string
+	contents := make([][]byte, len(files))
+	var missing []*controllerv1.File
+	var places []int
 	for i, file := range files {
 		var have bool
 		if contents[i], have = r.recent.get(contentKey{r.owner, string(file.GetSha256())}); !have {
-			blob, err := r.find(file)
-			if err != nil {
-				return err
-			}
-			ids[i], missing = blob.id, append(missing, blob.id)
+			missing, places = append(missing, file), append(places, i)
 		}
 	}
 	if len(missing) > 0 {
-		read, err := r.together(missing)
+		blobs, err := r.find(missing...)
 		if err != nil {
 			return err
 		}
-		for i, id := range ids {
-			if id == "" {
-				continue
-			} else if contents[i] = read[id]; int64(len(contents[i])) != files[i].GetSize() {
-				return fmt.Errorf("the content of %q is gone", files[i].GetPath())
+		read, err := r.together(blobs)
+		if err != nil {
+			return err
+		}
+		for i, file := range missing {
+			content := read[blobs[i].id]
+			if int64(len(content)) != file.GetSize() {
+				return gone(file)
 			}
-			r.recent.put(contentKey{r.owner, string(files[i].GetSha256())}, contents[i])
+			contents[places[i]] = content
+			r.recent.put(contentKey{r.owner, string(file.GetSha256())}, content)
 		}
 	}
 	return send(slices.Concat(contents...))
 }
 
 // together gives the content of blobs by their ids.
-func (r *contentReader) together(ids []string) (map[string][]byte, error) {
+func (r *contentReader) together(blobs []Blob) (map[string][]byte, error) {
+	ids := make([]string, len(blobs))
+	for i, blob := range blobs {
+		ids[i] = blob.id
+	}
 	var p params
 	query, content := `SELECT blob_id, number, data FROM blob_parts WHERE blob_id IN `+p.list(ids)+` ORDER BY blob_id, number`, map[string][]byte{}
 	add := func(rows *sql.Rows) error {

@@ -28,9 +28,14 @@ func OpenSQLite(ctx context.Context, path string, key []byte) (*Store, error) {
 	}
 	// A claim that a power cut undid would run its job twice, so each commit is synced.
 	// Without a limit, the log's file stays as large as it has ever been.
-	db, err := openSQLite(path, "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)")
+	// Large pages spare system calls on files, which are most of what is written.
+	db, err := openSQLite(path, "_txlock=immediate&_pragma=page_size(16384)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)")
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
+	}
+	// This fixes the page size, and the driver would run it first.
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close(), lock.Close())
 	}
 	db.SetMaxOpenConns(readers)
 	db.SetMaxIdleConns(readers)
