@@ -8,22 +8,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
-	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/drover-project/drover/agent/internal/jobs"
 	"github.com/drover-project/drover/agent/internal/pool"
-	"github.com/drover-project/drover/internal/footprint"
 	"github.com/drover-project/drover/internal/identity"
-	"github.com/drover-project/drover/internal/proctree"
 	"github.com/drover-project/drover/internal/wire"
 	"github.com/drover-project/drover/plugins/builtin"
 	"github.com/drover-project/drover/plugins/sdk"
@@ -255,47 +249,5 @@ func (s *Server) Close() {
 		s.chores.Wait()
 		s.pool.Close()
 		s.reap()
-	})
-}
-
-func (s *Server) keepHouse() {
-	ended := make(chan os.Signal, 1)
-	if s.config.OwnsProcess && proctree.AdoptOrphans() == nil {
-		signal.Notify(ended, syscall.SIGCHLD)
-		defer signal.Stop(ended)
-	}
-	if s.config.OwnsProcess {
-		pool.SweepSockets()
-	}
-	s.jobs.Prune()
-	tick, daily := time.NewTicker(min(s.config.Lease/4, time.Second)), time.NewTicker(24*time.Hour)
-	defer tick.Stop()
-	defer daily.Stop()
-	for {
-		select {
-		case <-s.stopped:
-			return
-		case <-ended:
-			s.reap()
-		case <-daily.C:
-			s.jobs.Prune()
-		case <-tick.C:
-			if s.tasks.expire(s.config.Lease); s.config.OwnsProcess && s.tasks.cameToRest() {
-				footprint.Shed()
-			}
-			s.pool.Expire()
-		}
-	}
-}
-
-// reap collects orphans. Those of tasks are never in the agent's session, and the agent's own helpers are.
-func (s *Server) reap() {
-	if !s.config.OwnsProcess {
-		return
-	}
-	own, _ := unix.Getsid(0)
-	proctree.Reap(func(pid int) bool {
-		session, err := unix.Getsid(pid)
-		return err == nil && session == own || s.pool.Owns(pid)
 	})
 }

@@ -30,12 +30,13 @@ type table struct {
 	spent      [2]map[taskID]struct{} // The newer generation first.
 	rotated    time.Time
 	unfinished int
-	quiet      int           // Calls of cameToRest since a task was seen.
+	quiet      int           // Calls of countQuiet since a task was seen.
+	stirred    chan struct{} // Hears of new tasks.
 	idle       chan struct{} // Set by drain, and closed when unfinished is 0.
 }
 
 func newTable() *table {
-	return &table{tasks: map[taskID]*task{}, spent: [2]map[taskID]struct{}{{}, {}}, rotated: time.Now()}
+	return &table{tasks: map[taskID]*task{}, spent: [2]map[taskID]struct{}{{}, {}}, rotated: time.Now(), stirred: make(chan struct{}, 1)}
 }
 
 // attach finds a task and counts a stream on it. If it is unknown and create is
@@ -61,6 +62,11 @@ func (tb *table) attach(id taskID, create func() *task) (t *task, isNew bool, re
 	t.streams = 1
 	tb.tasks[id] = t
 	tb.unfinished++
+	tb.quiet = 0
+	select {
+	case tb.stirred <- struct{}{}:
+	default:
+	}
 	return t, true, nil
 }
 
@@ -74,7 +80,7 @@ func (tb *table) detach(t *task) {
 func (tb *table) finish(t *task) {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
-	t.finished, t.aloneSince, tb.quiet = true, time.Now(), 0
+	t.finished, t.aloneSince = true, time.Now()
 	if t.released {
 		tb.forget(t)
 	}
@@ -142,14 +148,14 @@ func (tb *table) expire(lease time.Duration) {
 	}
 }
 
-// cameToRest is true once, on the second call since the last task ended.
-func (tb *table) cameToRest() bool {
+// countQuiet says how often it has been called since the last task ended, this time included.
+func (tb *table) countQuiet() int {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
 	if tb.unfinished == 0 {
 		tb.quiet++
 	}
-	return tb.unfinished == 0 && tb.quiet == 2
+	return tb.quiet
 }
 
 func (tb *table) all() []*task {

@@ -20,9 +20,11 @@ const (
 	// MaxBusy is how many tasks run at once. Further ones wait their turn.
 	MaxBusy = 256
 	maxIdle = 32
-	// Another user's plugin goes soon, since userdel refuses while it lives.
-	ownIdleLife   = 30 * time.Second
-	otherIdleLife = 3 * time.Second
+	// startTime is about how long a plugin takes to start.
+	startTime   = 5 * time.Millisecond
+	ownIdleLife = 30 * time.Second
+	// OtherIdleLife is short, since userdel refuses while a user's plugin lives.
+	OtherIdleLife = 3 * time.Second
 )
 
 var errClosed = errors.New("the agent is stopping")
@@ -59,6 +61,7 @@ type Pool struct {
 	cgroups  func() string
 	busy     chan struct{}
 	starting chan struct{}
+	freed    chan struct{} // Wakes one who waits in awaitIdle.
 	leaving  sync.WaitGroup
 
 	mu      sync.Mutex
@@ -71,7 +74,10 @@ type Pool struct {
 // New makes an empty pool. With cgroups, each plugin gets its own where the system allows.
 // Plugins of the agent's own user get cacheDir, if there is one.
 func New(log *zap.Logger, cgroups bool, cacheDir string) *Pool {
-	p := &Pool{log: log, cacheDir: cacheDir, busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), pids: map[int]bool{}, cgroups: func() string { return "" }}
+	p := &Pool{
+		log: log, cacheDir: cacheDir, pids: map[int]bool{}, cgroups: func() string { return "" },
+		busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), freed: make(chan struct{}, 1),
+	}
 	if cgroups {
 		p.cgroups = sync.OnceValue(cgroupHome)
 	}
@@ -124,7 +130,7 @@ func (p *Pool) Get(ctx context.Context, key Key) (*Plugin, error) {
 		// In a burst of short tasks, a plugin comes free sooner than a crowd of them could start.
 		p.starting <- struct{}{}
 		defer func() { <-p.starting }()
-		if plugin := p.takeIdle(key); plugin != nil {
+		if plugin := p.awaitIdle(key); plugin != nil {
 			return plugin, nil
 		}
 	}
@@ -133,6 +139,22 @@ func (p *Pool) Get(ctx context.Context, key Key) (*Plugin, error) {
 		<-p.busy
 	}
 	return plugin, err
+}
+
+// awaitIdle is takeIdle, but waits a little while other tasks keep handing plugins back.
+func (p *Pool) awaitIdle(key Key) *Plugin {
+	for began := time.Now(); ; {
+		if plugin := p.takeIdle(key); plugin != nil || len(p.busy) == 1 || time.Since(began) > 20*startTime {
+			return plugin
+		}
+		select {
+		case <-p.freed:
+		case <-time.After(startTime):
+			if len(p.freed) == 0 {
+				return p.takeIdle(key)
+			}
+		}
+	}
 }
 
 func (p *Pool) takeIdle(key Key) *Plugin {
@@ -152,6 +174,10 @@ func (p *Pool) Put(plugin *Plugin) {
 	plugin.Used = true
 	p.keep(plugin)
 	<-p.busy
+	select {
+	case p.freed <- struct{}{}:
+	default:
+	}
 }
 
 // Retire ends a plugin, and leaves alive whatever its task started.
@@ -210,7 +236,7 @@ func (p *Pool) Expire() {
 	p.evict(func(_ int, plugin *Plugin) bool {
 		life := ownIdleLife
 		if plugin.key.isOtherUser() {
-			life = otherIdleLife
+			life = OtherIdleLife
 		}
 		return plugin.client.Exited() || plugin != spare && time.Since(plugin.idleSince) > life
 	})
