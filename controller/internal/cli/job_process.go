@@ -52,6 +52,7 @@ func runJob(ctx context.Context, j *job.Job) {
 		early.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: &eventsv1.RunEnded{ExitCode: int32(code), NoRecap: true}}})
 		return
 	}
+	spareMemory(len(p.Inventory.Hosts()))
 	hosts, closeHosts := in.openFleet(p.Home, false, warn)
 	defer closeHosts()
 	shared := jobFleet{Fleet: hosts, job: j, known: p.Home, lock: in.options.AdHoc == nil && !in.options.Check}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -98,15 +97,6 @@ func (in *invocation) openProject(s session) (*project, error) {
 	}
 	p.Home = home.InMemory(knownHosts(hosts), p.Home.IsLab(), nil)
 	return p, in.project.openOnServer(s.ctx, p, hosts, s.warn)
-}
-
-// spareMemory collects garbage sooner in a run with very many hosts, where open connections
-// are most of the heap, and letting that double would cost hundreds of megabytes.
-func spareMemory(hosts int) {
-	const many = 4000
-	if hosts > many && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 }
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.

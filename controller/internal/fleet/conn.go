@@ -84,7 +84,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn) (err error) {
 		grpc.WithDisableServiceConfig(),
 		grpc.WithIdleTimeout(0),
 		grpc.WithReadBufferSize(0), // TLS has its own.
-		grpc.WithWriteBufferSize(64<<10),
+		grpc.WithWriteBufferSize(f.writeBufferSize()),
 		grpc.WithStaticStreamWindowSize(receiveWindow),
 		grpc.WithStaticConnWindowSize(wire.Window),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingEvery, Timeout: wire.PingTimeout, PermitWithoutStream: true}),
@@ -95,6 +95,14 @@ func (f *Fleet) dial(ctx context.Context, c *conn) (err error) {
 	}
 	c.client = agentv1.NewAgentServiceClient(c.grpc)
 	return nil
+}
+
+// writeBufferSize favours speed on files, unless thousands of connections may each hold a buffer at once.
+func (f *Fleet) writeBufferSize() int {
+	if len(f.slots) > 512 {
+		return 16 << 10
+	}
+	return 64 << 10
 }
 
 func (f *Fleet) handshake(ctx context.Context, c *conn) (_ net.Conn, err error) {
