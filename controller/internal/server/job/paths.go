@@ -1,10 +1,13 @@
 package job
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"google.golang.org/protobuf/proto"
 
@@ -34,10 +37,16 @@ func (j *Job) Path(onClient string) string {
 func (j *Job) Missed(path string) (warning string) {
 	if !filepath.IsAbs(path) || bundle.Within(filepath.Clean(path), j.Dir) {
 		return ""
-	} else if found, _ := filepath.Glob(path); len(found) > 0 {
+	} else if found, _ := filepath.Glob(path); slices.ContainsFunc(found, opens) {
 		return ""
 	}
 	return "a lookup found nothing at an absolute path: " + outsideHint
+}
+
+// opens says more than that a file exists: Landlock lets a job see what it may not read.
+func opens(path string) bool {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	return err == nil && file.Close() == nil
 }
 
 // Emit sends an event, with paths as the client knows them. RunEnded waits for the fetched files.
