@@ -47,7 +47,7 @@ bench: build
 SEED ?= 1
 chaos: build
 	DROVER_CHAOS_TASKS=1000 DROVER_CHAOS_HOSTS=10 DROVER_CHAOS_SEED=$(SEED) DROVER_TEST_LONG=1 \
-	go test -count=1 ./controller/internal/fleet
+	go test -count=1 ./controller/internal/hosts/fleet
 
 clean:
 	rm -rf bin dist .cache

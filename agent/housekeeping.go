@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover-project/drover/agent/internal/pool"
-	"github.com/drover-project/drover/internal/footprint"
-	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/sys/footprint"
+	"github.com/drover-project/drover/internal/sys/proctree"
 )
 
 // atRest is how often an agent wakes once nothing that expires soon is left.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/mem"
 
 	"github.com/drover-project/drover/agent/internal/pool"
-	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/sys/proctree"
 	"github.com/drover-project/drover/internal/wire"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )

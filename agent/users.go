@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/agent/internal/pool"
-	"github.com/drover-project/drover/internal/account"
+	"github.com/drover-project/drover/internal/sys/account"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

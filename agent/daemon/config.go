@@ -20,8 +20,8 @@ import (
 
 	"github.com/drover-project/drover/agent"
 	"github.com/drover-project/drover/agent/internal/policy"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/identity"
-	"github.com/drover-project/drover/internal/yamlerr"
 )
 
 const defaultConfigFile = "/etc/drover/agent.yml"
@@ -85,7 +85,7 @@ func (s *settings) load() (*config, error) {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
 	if err := c.parse(text, filepath.Dir(s.file)); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.file, yamlerr.Explain(err, text))
+		return nil, fmt.Errorf("%s: %w", s.file, diag.ExplainYAML(err, text))
 	}
 	bound.VisitAll(func(f *pflag.Flag) {
 		if given := s.flags.Lookup(f.Name); given.Changed {

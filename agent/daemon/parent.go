@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-project/drover/internal/worker"
+	"github.com/drover-project/drover/internal/sys/worker"
 )
 
 // parent is the process that started this worker.

@@ -18,8 +18,8 @@ import (
 	"github.com/drover-project/drover/agent/internal/supervisor"
 	"github.com/drover-project/drover/agent/internal/trust"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/sys/worker"
 	"github.com/drover-project/drover/internal/version"
-	"github.com/drover-project/drover/internal/worker"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 

@@ -26,7 +26,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
-	"github.com/drover-project/drover/controller/internal/bundle"
+	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/internal/pin"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )

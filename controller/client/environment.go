@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/home"
+	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
 )

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/pyre"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/py/pyre"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // Fragments are the files of a directory, to be joined in the order of their names.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // MaxEntries bounds the files, directories and links of one tree.

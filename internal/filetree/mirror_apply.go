@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // Apply carries out the plan. It asks once, of supply, for the files that it needs,

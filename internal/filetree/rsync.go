@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/charset"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // Options say how a tree is mirrored. They mean what rsync's of the same names do.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // Links says what Scan makes of a symbolic link.

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/internal/charset"
-	"github.com/drover-project/drover/internal/pyini"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/py/pyini"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
 )

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/sdk"
 )
 

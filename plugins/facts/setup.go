@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover-project/drover/internal/pyglob"
+	"github.com/drover-project/drover/internal/py/pyglob"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
 )

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/internal/filetree"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"

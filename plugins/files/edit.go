@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/charset"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/files/textedit"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/drover-project/drover/internal/filetree"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/itchyny/timefmt-go"
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"

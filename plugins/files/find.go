@@ -14,9 +14,9 @@ import (
 
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/filetree"
-	"github.com/drover-project/drover/internal/pyglob"
-	"github.com/drover-project/drover/internal/pyre"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/py/pyglob"
+	"github.com/drover-project/drover/internal/py/pyre"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"

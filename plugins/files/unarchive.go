@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/filetree"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/files/archive"
 	"github.com/drover-project/drover/plugins/sdk"

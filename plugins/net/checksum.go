@@ -15,7 +15,7 @@ import (
 	"unicode"
 
 	"github.com/drover-project/drover/internal/filetree"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/web"

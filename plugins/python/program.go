@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
 )

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/sys/proctree"
 	"github.com/drover-project/drover/internal/wire"
 )
 

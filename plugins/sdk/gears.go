@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/drover-project/drover/internal/footprint"
+	"github.com/drover-project/drover/internal/sys/footprint"
 )
 
 const (

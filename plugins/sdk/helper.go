@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/internal/sys/proctree"
 )
 
 // Helper is a child that stays between tasks, such as a warm interpreter. Reads

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover-project/drover/internal/account"
-	"github.com/drover-project/drover/internal/pyjson"
+	"github.com/drover-project/drover/internal/py/pyjson"
+	"github.com/drover-project/drover/internal/sys/account"
 	"github.com/drover-project/drover/plugins/spec"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )

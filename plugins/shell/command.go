@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/pyglob"
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/pyglob"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
 )

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/pyjson"
+	"github.com/drover-project/drover/internal/py/pyjson"
 )
 
 // Text is an argument as a string parameter receives it, which is how Python prints it.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/pyjson"
+	"github.com/drover-project/drover/internal/py/pyjson"
 )
 
 // Values is a small dictionary that keeps its order.

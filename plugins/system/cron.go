@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/account"
+	"github.com/drover-project/drover/internal/sys/account"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"

@@ -18,7 +18,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/internal/testkit"
 )
 

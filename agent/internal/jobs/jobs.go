@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/wire"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )

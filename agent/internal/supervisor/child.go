@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover-project/drover/internal/worker"
+	"github.com/drover-project/drover/internal/sys/worker"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover-project/drover/internal/worker"
+	"github.com/drover-project/drover/internal/sys/worker"
 )
 
 // whileBusy retries for a moment, since an agent that was just killed takes that long to let go.

@@ -18,10 +18,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/drover-project/drover/internal/footprint"
-	"github.com/drover-project/drover/internal/safefile"
-	"github.com/drover-project/drover/internal/systemd"
-	"github.com/drover-project/drover/internal/worker"
+	"github.com/drover-project/drover/internal/sys/footprint"
+	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/sys/systemd"
+	"github.com/drover-project/drover/internal/sys/worker"
 )
 
 // Flags that a worker gets from its supervisor, which may be an older build.

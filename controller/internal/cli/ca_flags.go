@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/ca"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/terminal"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	"github.com/drover-project/drover/internal/charset"
+	"github.com/drover-project/drover/internal/diag"
 )
 
 const passphraseEnvVar = "DROVER_CA_PASSPHRASE_FILE"
@@ -45,7 +45,7 @@ func (f *caFlags) open() (*ca.Authority, error) {
 		return askPassphrase("Passphrase of the CA keys: ", "--passphrase-file")
 	})
 	if errors.Is(err, ca.ErrNotFound) {
-		return nil, &value.Error{Err: err, Hint: "run `drover init` first, or point --ca-dir at the folder that it made"}
+		return nil, &diag.Error{Err: err, Hint: "run `drover init` first, or point --ca-dir at the folder that it made"}
 	}
 	return authority, err
 }

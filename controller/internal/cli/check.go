@@ -10,13 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/check"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/jinja"
-	"github.com/drover-project/drover/controller/internal/lookups"
-	"github.com/drover-project/drover/controller/internal/playbook"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/lang/jinja"
+	"github.com/drover-project/drover/controller/internal/lang/lookups"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/check"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -77,7 +78,7 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 	defer e.Close()
 	p.Inventory.UseVarsPlugins(nil) // A check runs none of the project's code.
 	c.Loader, c.Files, c.Native = e.Loader, p.Loader, jinja.NewEnv(lookups.New(lookups.Deps{Files: p.Loader, Config: p.Config}).Plugins())
-	e.Loader.WarnTo(func(pos value.Pos, message string) { c.Warn(value.Errorf(pos, "%s", message)) })
+	e.Loader.WarnTo(func(pos diag.Pos, message string) { c.Warn(diag.Errorf(pos, "%s", message)) })
 	var (
 		books     []*playbook.Playbook
 		variables []*value.Dict

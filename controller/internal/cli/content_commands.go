@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/moduledoc"
-	"github.com/drover-project/drover/controller/internal/playbook"
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/internal/suggest"
+	"github.com/drover-project/drover/controller/internal/project/moduledoc"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/plugins/spec"
 )
 
@@ -46,11 +45,11 @@ func docCommand() *cobra.Command {
 
 func undocumented(name string) error {
 	if slices.Contains(playbook.NativeNames(), name) {
-		return value.Errorf(value.Pos{}, "%s is part of the playbook language, and has no page of its own", name).
+		return diag.Errorf(diag.Pos{}, "%s is part of the playbook language, and has no page of its own", name).
 			WithHint("it takes Ansible's parameters: see ansible-doc %s", name)
 	}
-	err := value.Errorf(value.Pos{}, "no native module is called %s", name)
-	if err.Hint = suggest.Hint(name, playbook.NativeNames()); err.Hint == "" {
+	err := diag.Errorf(diag.Pos{}, "no native module is called %s", name)
+	if err.Hint = diag.DidYouMean(name, playbook.NativeNames()); err.Hint == "" {
 		err.Hint = "drover doc lists the native ones, and ansible-doc describes the rest"
 	}
 	return err

@@ -11,12 +11,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/config"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/terminal"
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/yaml"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/lang/yaml"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
+	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -69,7 +70,7 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 	opts.Profile = opts.Profile || cfg.HasCallback(config.ProfileCallbacks)
 	opts.HideSkipped = opts.HideSkipped || cfg.HasCallback(config.TerseCallbacks)
 	for _, callback := range cfg.ForeignCallbacks() {
-		warn(&value.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
+		warn(&diag.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
 	}
 	if cfg.DisplayArgsToStdout {
 		warn(errors.New("display_args_to_stdout has no effect: a task's arguments may hold secrets, and are never shown"))

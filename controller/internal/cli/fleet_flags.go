@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 

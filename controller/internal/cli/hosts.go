@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/identity"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/ca"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
 	"github.com/drover-project/drover/internal/identity"
 )
 

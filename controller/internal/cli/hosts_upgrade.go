@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/fleet"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/controller/internal/hosts/fleet"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
 )
 
 type upgradeFlags struct {

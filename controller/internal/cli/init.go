@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/ca"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/identity"
 )
 
@@ -137,7 +137,7 @@ func (f *initFlags) join(h *home.Home) error {
 		return fmt.Errorf("--from %s: %w", f.from, err)
 	}
 	if holder.Role == identity.RoleAgent {
-		return &value.Error{
+		return &diag.Error{
 			Err:  fmt.Errorf("--from %s: these are the credentials of the host %s", f.from, holder.Name),
 			Hint: "give them to `drover-agent enroll` there; a person's come from `drover issue NAME --role operator`",
 		}

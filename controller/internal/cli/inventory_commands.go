@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/inventory/listing"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/yaml"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/lang/yaml"
+	"github.com/drover-project/drover/controller/internal/project/inventory/listing"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 )
 
 func inventoryCommands() []*cobra.Command {

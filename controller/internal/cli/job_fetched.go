@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/client"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 

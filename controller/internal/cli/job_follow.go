@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/controller/client"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/server/store"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -55,7 +55,7 @@ func (f *follower) follow(ctx context.Context, offset uint64) (int, error) {
 	if f.ctx.Err() != nil {
 		code, err = engine.ExitCancelled, errors.New("stopped watching before the job ended")
 	}
-	return code, &value.Error{Err: err, Hint: "the job may still be running; see `drover jobs watch " + f.id + "`"}
+	return code, &diag.Error{Err: err, Hint: "the job may still be running; see `drover jobs watch " + f.id + "`"}
 }
 
 func (f *follower) stillOpen(prompt *eventsv1.Prompt) bool {

@@ -12,15 +12,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/emit"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/inventory"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/server/job"
-	"github.com/drover-project/drover/controller/internal/source"
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/vault"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -44,7 +45,7 @@ func serverJobCommand() *cobra.Command {
 // runJob is runHere for a job: the same flags and the same engine, with the server in place of the terminal.
 func runJob(ctx context.Context, j *job.Job) {
 	early := emit.New(j.Emit, func() []string { return nil })
-	warn := func(err error) { early.Warn(value.Pos{}, err.Error()) }
+	warn := func(err error) { early.Warn(diag.Pos{}, err.Error()) }
 	in, p, err := openJob(ctx, j, warn)
 	if err != nil {
 		code, err := exitCode(err)

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/internal/lab"
-	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 )
 
 func labCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/server"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 )
 
 // labServer is the server of `drover lab --server`, which runs in the lab's own process.

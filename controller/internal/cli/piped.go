@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 )
 
 // pipePatience bounds the wait for a piped password: CI often leaves standard input open and idle.

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/agent"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/fleet"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/hosts/fleet"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 )
 
 // session is a command's hold on the terminal. Its context ends at Ctrl-C.

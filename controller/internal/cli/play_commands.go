@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/playbook"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
 )
 
 func playCommands() []*cobra.Command {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/playbook"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 )
 
 // describe answers --syntax-check and the --list flags.

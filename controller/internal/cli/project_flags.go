@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/bridge"
-	"github.com/drover-project/drover/controller/internal/config"
-	"github.com/drover-project/drover/controller/internal/content"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/inventory"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/source"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/content"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/run/bridge"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 )
 
 // projectFlags are the flags of each command that reads the user's inventory:

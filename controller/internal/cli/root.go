@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/version"
 )
 
@@ -54,7 +54,7 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
-		err = exitWith(exitUsage, &value.Error{Err: err, Hint: fmt.Sprintf("run '%s --help' for the flags and an example", cmd.CommandPath())})
+		err = exitWith(exitUsage, &diag.Error{Err: err, Hint: fmt.Sprintf("run '%s --help' for the flags and an example", cmd.CommandPath())})
 	}
 	code, err := exitCode(err)
 	if err != nil {
@@ -71,7 +71,7 @@ func exitCode(err error) (int, error) {
 	if errors.Is(err, context.Canceled) { // Ctrl-C at a prompt.
 		return engine.ExitCancelled, nil
 	}
-	if placed, ok := errors.AsType[*value.Error](err); ok && placed.Pos.Line > 0 {
+	if placed, ok := errors.AsType[*diag.Error](err); ok && placed.Pos.Line > 0 {
 		return exitBadInput, err
 	}
 	if err != nil {

@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/drover-project/drover/controller/internal/ca"
-	"github.com/drover-project/drover/controller/internal/engine"
-	"github.com/drover-project/drover/controller/internal/home"
-	"github.com/drover-project/drover/controller/internal/remote"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/steward"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/identity"
 )
 
@@ -130,7 +130,7 @@ func (t *tally) note(host string, err error) {
 	} else {
 		t.unreachable, what = append(t.unreachable, host), fmt.Sprintf("unreachable (%s)", e.Class)
 	}
-	report.PrintError(os.Stderr, &value.Error{Err: fmt.Errorf("%s: %s: %w", host, what, e.Err), Hint: e.Hint})
+	report.PrintError(os.Stderr, &diag.Error{Err: fmt.Errorf("%s: %s: %w", host, what, e.Err), Hint: e.Hint})
 }
 
 // err names the hosts that were missed, if any, after what.
@@ -143,7 +143,7 @@ func (t *tally) err(what, hint string) error {
 	if len(t.failed) > 0 {
 		code = engine.ExitFailed
 	}
-	return exitWith(code, &value.Error{Err: fmt.Errorf("%s: %s", what, strings.Join(missed, ", ")), Hint: hint})
+	return exitWith(code, &diag.Error{Err: fmt.Errorf("%s: %s", what, strings.Join(missed, ", ")), Hint: hint})
 }
 
 // follow makes this controller believe what the authority does. With an admin's

@@ -17,12 +17,12 @@ import (
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
 
-	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/server"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/logging"
 	"github.com/drover-project/drover/internal/pin"
-	"github.com/drover-project/drover/internal/systemd"
+	"github.com/drover-project/drover/internal/sys/systemd"
 	"github.com/drover-project/drover/internal/version"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/client"
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/config"
-	"github.com/drover-project/drover/controller/internal/vault"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/vault"
 )
 
 // vaultTool is one call of a vault subcommand.

@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/vault"
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/internal/diag"
+	"github.com/drover-project/drover/internal/py/shlex"
 )
 
 func (v *vaultTool) create(ctx context.Context, paths []string) error {
@@ -39,7 +39,7 @@ func (v *vaultTool) edit(ctx context.Context, paths []string) error {
 	keyring, err := v.keyring(ctx)
 	for _, path := range paths {
 		if err == nil {
-			err = value.At(value.Pos{File: path}, v.editFile(ctx, path, keyring))
+			err = diag.At(diag.Pos{File: path}, v.editFile(ctx, path, keyring))
 		}
 	}
 	return err
@@ -72,7 +72,7 @@ func (v *vaultTool) saveEdit(path string, plain []byte, secret vault.Secret, wri
 	}
 	if err := write(path, sealed); err != nil {
 		fmt.Print(string(sealed))
-		return &value.Error{Err: err, Hint: "your edit is printed above, encrypted; save that text in the file"}
+		return &diag.Error{Err: err, Hint: "your edit is printed above, encrypted; save that text in the file"}
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/diag"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 const standardStream = "-"
@@ -29,7 +29,7 @@ func (v *vaultTool) convert(paths []string, write func(string, []byte) error, ch
 			return err
 		}
 		if results[i], err = change(data); err != nil {
-			return value.At(value.Pos{File: path}, err)
+			return diag.At(diag.Pos{File: path}, err)
 		}
 	}
 	for i, path := range paths {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/config"
-	"github.com/drover-project/drover/controller/internal/terminal"
-	"github.com/drover-project/drover/controller/internal/value"
-	"github.com/drover-project/drover/controller/internal/vault"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
+	"github.com/drover-project/drover/internal/diag"
 )
 
 // vaultFlags say where the vault passwords come from.
@@ -95,7 +95,7 @@ func askPassword(ctx context.Context, id string, confirm bool) ([]byte, error) {
 			}
 		}
 		if err != nil {
-			return nil, promptError{&value.Error{Err: err, Hint: "name a file with --vault-password-file FILE, or - for standard input"}}
+			return nil, promptError{&diag.Error{Err: err, Hint: "name a file with --vault-password-file FILE, or - for standard input"}}
 		}
 		return []byte(password), nil
 	}

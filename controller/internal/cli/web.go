@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/client"
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/terminal"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 

@@ -12,13 +12,12 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/drover-project/drover/controller/internal/ca"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/web"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
-	"github.com/drover-project/drover/internal/yamlerr"
 )
 
 // ConfigFile is the name of a server's settings in its home.
@@ -92,19 +91,19 @@ func LoadConfig(path string) (Config, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(string(text)))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&config); err != nil && !errors.Is(err, io.EOF) {
-		return config, &value.Error{Pos: value.Pos{File: path}, Err: yamlerr.Explain(err, text), Hint: "docs/server.md lists the settings"}
+		return config, &diag.Error{Pos: diag.Pos{File: path}, Err: diag.ExplainYAML(err, text), Hint: "docs/server.md lists the settings"}
 	}
 	var more any
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
-		return config, value.Errorf(value.Pos{File: path}, "the settings must be one YAML document; remove the --- between its parts")
+		return config, diag.Errorf(diag.Pos{File: path}, "the settings must be one YAML document; remove the --- between its parts")
 	}
 	var places struct{ Rules []yaml.Node }
 	if yaml.Unmarshal(text, &places) != nil || len(places.Rules) != len(config.Rules) {
-		return config, value.Errorf(value.Pos{File: path}, "one of the rules is empty; give it a name and actions, or remove it")
+		return config, diag.Errorf(diag.Pos{File: path}, "one of the rules is empty; give it a name and actions, or remove it")
 	}
-	problems := []error{value.At(value.Pos{File: path}, config.validate()), value.At(value.Pos{File: path}, config.Web.Validate(config.Rules))}
+	problems := []error{diag.At(diag.Pos{File: path}, config.validate()), diag.At(diag.Pos{File: path}, config.Web.Validate(config.Rules))}
 	for i, rule := range config.Rules {
-		problems = append(problems, value.At(value.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
+		problems = append(problems, diag.At(diag.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
 	}
 	return config, errors.Join(problems...)
 }

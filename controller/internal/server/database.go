@@ -11,7 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/server/runner"
 	"github.com/drover-project/drover/controller/internal/server/store"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // StateDir gives the folder in a home that holds a server's database and its key.

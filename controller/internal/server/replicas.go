@@ -11,7 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/server/replica"
 	"github.com/drover-project/drover/controller/internal/server/store"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 // DatabaseEnvVar names the PostgreSQL database of a server's replicas.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-project/drover/internal/pyglob"
+	"github.com/drover-project/drover/internal/py/pyglob"
 )
 
 // Options say which members are unpacked, under what names, and how.

@@ -15,7 +15,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 )
 

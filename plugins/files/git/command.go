@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/internal/pyre"
+	"github.com/drover-project/drover/internal/py/pyre"
 )
 
 // The places that insertafter and insertbefore can name instead of a pattern.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/drover-project/drover/internal/pyre"
+	"github.com/drover-project/drover/internal/py/pyre"
 )
 
 // Replacement replaces every match of Regexp between After and Before, where those are given.

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover-project/drover/internal/pyre"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/py/pyre"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"

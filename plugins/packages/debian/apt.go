@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-project/drover/internal/shlex"
+	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/packages/tool"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"

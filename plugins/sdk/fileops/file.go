@@ -20,7 +20,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 )
 

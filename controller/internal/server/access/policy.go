@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/internal/identity"
-	"github.com/drover-project/drover/internal/pyglob"
+	"github.com/drover-project/drover/internal/py/pyglob"
 )
 
 // Policy turns credentials into callers. It is safe for concurrent use. Its errors are gRPC statuses.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/identity"
-	"github.com/drover-project/drover/internal/pyglob"
+	"github.com/drover-project/drover/internal/py/pyglob"
 )
 
 // Action is something that a rule allows.

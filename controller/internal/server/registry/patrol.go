@@ -11,9 +11,9 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/server/store"
-	"github.com/drover-project/drover/controller/internal/steward"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/controller/internal/trust/steward"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/drover-project/drover/controller/internal/ca"
-	"github.com/drover-project/drover/controller/internal/home"
 	"github.com/drover-project/drover/controller/internal/server/store"
-	"github.com/drover-project/drover/internal/safefile"
+	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
 const (

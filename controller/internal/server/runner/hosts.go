@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/server/job"
-	"github.com/drover-project/drover/internal/proctree"
+	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/internal/sys/proctree"
 )
 
 // maxComplaint is how much of a job's own stderr is kept, to say why it died.

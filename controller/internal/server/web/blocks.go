@@ -6,8 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/drover-project/drover/controller/internal/report"
-	"github.com/drover-project/drover/controller/internal/value"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -88,7 +89,7 @@ func place(at *eventsv1.Position) string {
 	if at.GetFile() == "" {
 		return ""
 	}
-	return value.Pos{File: at.GetFile(), Line: int(at.GetLine()), Col: int(at.GetColumn())}.String()
+	return diag.Pos{File: at.GetFile(), Line: int(at.GetLine()), Col: int(at.GetColumn())}.String()
 }
 
 func failureText(failure *eventsv1.Failure) string {

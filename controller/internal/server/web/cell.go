@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-project/drover/controller/internal/report"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 

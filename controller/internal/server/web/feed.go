@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/report"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )

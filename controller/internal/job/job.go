@@ -1,0 +1,251 @@
+// Package job is the process in which a server runs one job. It holds no database
+// and no CA key: all that it has comes over one socket from its parent.
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/internal/identity"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Command is the hidden command of drover that calls Serve.
+const Command = "server-job"
+
+// stopTime is how long a job has to stop its tasks once it is told to.
+const stopTime = 15 * time.Second
+
+// ErrNobodyAttached is the answer to a prompt that no client is there for.
+var ErrNobodyAttached = errors.New("nobody is attached to the job")
+
+var errLeaseOver = errors.New("the job's server has stopped renewing its lease")
+
+// Job is a job as its own process sees it.
+type Job struct {
+	*controllerv1.Start
+	// Dir is the job's own folder.
+	Dir string
+	// Identity reaches the hosts that the job's caller may use.
+	Identity *identity.Store
+
+	root   string // The copy of the client's folders.
+	link   *Link
+	cancel context.CancelCauseFunc
+	until  atomic.Int64
+
+	answers, hostReplies chan *controllerv1.Reply
+	asking               chan struct{} // Held while a UseHosts is out.
+	used                 sync.Map      // By host name.
+	fetched              sync.Map      // By path on the client.
+	ended                *eventsv1.Event
+}
+
+// Serve confines this process, takes its job from descriptor 3, and has run carry it out.
+// The last event that run emits is RunEnded.
+func Serve(box Sandbox, run func(context.Context, *Job)) error {
+	syscall.CloseOnExec(3)
+	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
+	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
+	own, err := box.enter()
+	if err != nil {
+		return fmt.Errorf("confine the job: %w", err)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	j := &Job{
+		Dir: box.Dir, root: filepath.Join(box.Dir, clientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
+		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: make(chan struct{}, 1),
+	}
+	defer j.link.Finish()
+	if err := j.prepare(own); err != nil {
+		return err
+	}
+	go j.listen()
+	go j.watchLease(ctx)
+	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { os.Exit(1) }) }) // The server may be gone.
+	run(ctx, j)
+	if err := j.sendFetched(); err != nil {
+		return fmt.Errorf("send back the fetched files: %w", err)
+	}
+	if errors.Is(context.Cause(ctx), errLeaseOver) {
+		return errLeaseOver
+	}
+	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Event{Event: j.ended}})
+}
+
+func (j *Job) prepare(own accounts) error {
+	var first controllerv1.ToJob
+	if err := j.link.Receive(&first); err != nil {
+		return err
+	}
+	j.Start = first.GetStart()
+	if err := j.renew(j.GetLease()); err != nil {
+		return err
+	}
+	command, tmp := j.GetCommand(), filepath.Join(j.Dir, tmpDir)
+	dir, home := j.Path(cmp.Or(string(command.GetDir()), "/")), j.Path(cmp.Or(string(command.GetHome()), "/"))
+	content := &bundle.Parts{Next: func() ([]byte, error) {
+		var m controllerv1.ToJob
+		err := j.link.Receive(&m)
+		return m.GetData(), err
+	}}
+	if err := bundle.Unpack(j.root, command.GetFiles(), content); err != nil {
+		return fmt.Errorf("unpack the bundle: %w", err)
+	}
+	for _, entry := range command.GetEnv() {
+		name, value, _ := strings.Cut(string(entry), "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("the variable %q: %w", name, err)
+		}
+	}
+	return errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(home, 0o700), os.Chdir(dir), own.add(home),
+		os.Setenv("PWD", dir), os.Setenv("HOME", home), os.Setenv("TMPDIR", tmp))
+}
+
+func (j *Job) listen() {
+	for {
+		var m controllerv1.ToJob
+		err := j.link.Receive(&m)
+		if err == nil && m.GetLease() != nil {
+			err = j.renew(m.GetLease())
+		}
+		if err != nil {
+			j.cancel(errLeaseOver)
+			return
+		}
+		switch reply := m.GetReply(); {
+		case m.GetCancel():
+			j.cancel(nil)
+		case reply.GetPromptId() != 0:
+			replace(j.answers, reply)
+		case reply != nil:
+			replace(j.hostReplies, reply)
+		}
+	}
+}
+
+// replace drops a reply that came too late to be read.
+func replace(replies chan *controllerv1.Reply, reply *controllerv1.Reply) {
+	select {
+	case <-replies:
+	default:
+	}
+	replies <- reply
+}
+
+func (j *Job) renew(lease *controllerv1.Lease) error {
+	j.until.Store(lease.GetUntil())
+	if len(lease.GetCredentials()) == 0 {
+		return nil
+	}
+	fresh, err := identity.ParseBundle(lease.GetCredentials())
+	if err != nil {
+		return err
+	}
+	if j.Identity == nil {
+		j.Identity, err = identity.NewStore(fresh)
+		return err
+	}
+	return j.Identity.Update(func(c *identity.Credentials) error { *c = fresh; return nil })
+}
+
+// checkLease stops the job once another server may have given it up and handed its hosts on.
+func (j *Job) checkLease() (left time.Duration) {
+	if left = time.Duration(j.until.Load() - Clock()); left <= 0 {
+		j.cancel(errLeaseOver)
+	}
+	return left
+}
+
+func (j *Job) watchLease(ctx context.Context) {
+	for ctx.Err() == nil {
+		time.Sleep(j.checkLease())
+	}
+}
+
+// Ask waits for the answer to a prompt that has been emitted.
+func (j *Job) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, error) {
+	for {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case reply := <-j.answers:
+			if reply.GetPromptId() == prompt.GetId() {
+				return string(reply.GetAnswer()), replyError(reply)
+			}
+		}
+	}
+}
+
+func replyError(reply *controllerv1.Reply) error {
+	if reply.GetNobody() {
+		return ErrNobodyAttached
+	} else if reply.GetError() != "" {
+		return errors.New(reply.GetError())
+	}
+	return nil
+}
+
+// UseHosts comes before any work on the hosts. With lock, it waits until no other job has them.
+func (j *Job) UseHosts(ctx context.Context, lock bool, names ...string) error {
+	if fresh := j.unused(names); len(fresh) > 0 {
+		select {
+		case j.asking <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		done := make(chan error, 1)
+		go func() { // It outlives a task that gives up, so that replies stay in step.
+			defer func() { <-j.asking }()
+			done <- j.askForHosts(j.unused(fresh), lock)
+		}()
+		select {
+		case err := <-done:
+			if err != nil {
+				return err
+			}
+		case <-ctx.Done():
+		}
+	}
+	if j.checkLease() <= 0 {
+		return context.Canceled
+	}
+	return ctx.Err()
+}
+
+func (j *Job) unused(names []string) (fresh []string) {
+	for _, name := range names {
+		if _, used := j.used.Load(name); !used {
+			fresh = append(fresh, name)
+		}
+	}
+	return fresh
+}
+
+func (j *Job) askForHosts(names []string, lock bool) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_UseHosts{UseHosts: &controllerv1.UseHosts{Names: names, Lock: lock}}}); err != nil {
+		return err
+	}
+	if err := replyError(<-j.hostReplies); err != nil {
+		return err
+	}
+	for _, name := range names {
+		j.used.Store(name, nil)
+	}
+	return nil
+}

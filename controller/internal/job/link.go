@@ -1,0 +1,70 @@
+package job
+
+import (
+	"bufio"
+	"io"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/drover-project/drover/controller/internal/job/bundle"
+)
+
+// queueLength bounds the messages that wait for the other end, after which Send blocks.
+const queueLength = 32
+
+// Link is one end of the socket between a server and a job.
+type Link struct {
+	in     *bufio.Reader
+	queue  chan proto.Message
+	broken chan struct{}
+}
+
+// NewLink starts a writer, which lasts until Finish or until conn fails.
+func NewLink(conn io.ReadWriter) *Link {
+	l := &Link{in: bufio.NewReaderSize(conn, 64<<10), queue: make(chan proto.Message, queueLength), broken: make(chan struct{})}
+	go l.write(bufio.NewWriterSize(conn, 64<<10))
+	return l
+}
+
+func (l *Link) write(out *bufio.Writer) {
+	defer close(l.broken)
+	defer out.Flush()
+	for m := range l.queue {
+		if m == nil {
+			return
+		}
+		if _, err := protodelim.MarshalTo(out, m); err != nil || len(l.queue) == 0 && out.Flush() != nil {
+			return
+		}
+	}
+}
+
+// Send queues a message, which the caller must not change afterwards. It is safe for concurrent use.
+func (l *Link) Send(m proto.Message) error {
+	select {
+	case l.queue <- m:
+		return nil
+	case <-l.broken:
+		return io.ErrClosedPipe
+	}
+}
+
+// Finish waits until what was sent has been written.
+func (l *Link) Finish() {
+	_ = l.Send(nil)
+	<-l.broken
+}
+
+// Receive reads the next message.
+func (l *Link) Receive(m proto.Message) error {
+	return protodelim.UnmarshalOptions{MaxSize: 2 * bundle.MaxMessage}.UnmarshalFrom(l.in, m)
+}
+
+// Clock reads the machine's monotonic clock in nanoseconds, which both processes share.
+func Clock() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	return now.Nano()
+}

@@ -1,0 +1,143 @@
+package jinja
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+)
+
+const (
+	// MaxText is the most bytes that one string may grow to.
+	MaxText = 128 << 20
+	// MaxItems is the most items that one list may grow to.
+	MaxItems = 4 << 20
+
+	maxNesting   = 1000 // Of syntax, and of values.
+	maxRecursion = 400  // Of variables, macros and files within one another.
+	maxSteps     = 50_000_000
+	maxIntBits   = 1 << 16
+	bytesPerStep = 32
+	itemsPerStep = 4
+	stepsPerPoll = 4096
+)
+
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+
+const (
+	errHugeText   limitError = "the text would be longer than the limit of 128 MiB"
+	errHugeList   limitError = "the list would be longer than the limit of 4,194,304 items"
+	errHugeInt    limitError = "the integer would be longer than the limit of 65,536 bits"
+	errDeepValue  limitError = "recursive loop detected: the value holds itself, or is nested deeper than the limit of 1,000 levels"
+	errRecursion  limitError = "recursive loop detected: variables, macros or files use one another deeper than the limit of 400 levels"
+	errOutOfSteps limitError = "the template needs more than the limit of 50 million steps"
+)
+
+// budget bounds one call from outside, across all the renderers that it reaches.
+// A nil budget bounds nothing.
+type budget struct {
+	ctx      context.Context
+	depth    int
+	steps    int
+	nextPoll int
+	// fatal stays set, so that no lazy container can swallow it and carry on.
+	fatal error
+	// volatile changes whenever remembered values may have gone stale.
+	volatile int
+}
+
+// enter starts a level of recursion. Call leave even if it fails.
+func (b *budget) enter() error {
+	if b.depth == 0 {
+		b.steps, b.nextPoll, b.fatal = 0, stepsPerPoll, nil
+		b.volatile++
+	}
+	if b.depth++; b.depth > maxRecursion && b.fatal == nil {
+		b.fatal = errRecursion
+	}
+	return b.spend(4)
+}
+
+func (b *budget) leave() { b.depth-- }
+
+func (b *budget) spend(steps int) error {
+	if b == nil {
+		return nil
+	}
+	if b.steps += steps; b.steps >= b.nextPoll && b.fatal == nil {
+		b.nextPoll = b.steps + stepsPerPoll
+		if b.steps > maxSteps {
+			b.fatal = errOutOfSteps
+		} else if err := b.ctx.Err(); err != nil {
+			b.fatal = fmt.Errorf("the template was stopped: %w", err)
+		}
+	}
+	return b.fatal
+}
+
+// spendOn charges for a value that was just made, which bounds memory too.
+func (b *budget) spendOn(v Value) error {
+	switch v := v.(type) {
+	case string:
+		if len(v) > MaxText {
+			return errHugeText
+		}
+		return b.spend(1 + len(v)/bytesPerStep)
+	case *value.List:
+		if v.Len() > MaxItems {
+			return errHugeList
+		}
+		if !v.Frozen() {
+			return b.spend(1 + v.Len()/itemsPerStep)
+		}
+	case value.Tuple:
+		return b.spend(1 + len(v)/itemsPerStep)
+	}
+	return b.spend(1)
+}
+
+// spendOnSearch charges for looking through v, which is far cheaper than making it.
+func (b *budget) spendOnSearch(v Value) error {
+	const discount = 16
+	switch v := v.(type) {
+	case string:
+		return b.spend(len(v) / (bytesPerStep * discount))
+	case *value.List:
+		return b.spend(v.Len() / discount)
+	}
+	return nil
+}
+
+// walk visits v and all that it holds, other than in frozen containers, which
+// hold only plain data, and in mappings such as hostvars.
+func (b *budget) walk(v Value, depth int, visit func(Value) error) error {
+	switch v.(type) {
+	case string, int, bool, nil:
+		return nil
+	}
+	if depth > maxNesting {
+		return errDeepValue
+	}
+	if err := visit(v); err != nil || value.IsFrozen(v) {
+		return err
+	}
+	if dict, ok := v.(*value.Dict); ok {
+		for _, item := range dict.All() {
+			if err := b.walk(item, depth+1, visit); err != nil {
+				return err
+			}
+		}
+		return b.spend(1 + dict.Len()/itemsPerStep)
+	}
+	items, _ := value.Sequence(v)
+	for _, item := range items {
+		if err := b.walk(item, depth+1, visit); err != nil {
+			return err
+		}
+	}
+	return b.spend(1 + len(items)/itemsPerStep)
+}
+
+func (b *budget) definedThroughout(v Value, depth int) error { return b.walk(v, depth, Defined) }

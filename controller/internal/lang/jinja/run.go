@@ -1,0 +1,187 @@
+package jinja
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+)
+
+type binding struct {
+	name  string
+	value Value
+}
+
+type bindings []binding
+
+func (b bindings) get(name string) (Value, bool) {
+	for i := range b {
+		if b[i].name == name {
+			return b[i].value, true
+		}
+	}
+	return nil, false
+}
+
+// evaluation is the state of one run of a template, with the files that it uses.
+type evaluation struct {
+	renderer *Renderer
+	file     *FileOptions
+	mutates  bool
+	// seen holds variables that must stay the same throughout: those that were
+	// raw, and this run's own copies of those that it may change.
+	seen    bindings
+	modules map[*program]*module
+	top     frame
+}
+
+// frame is a set of local names.
+type frame struct {
+	*evaluation
+	parent *frame
+	locals bindings
+	// layout is set in the top frame of a template that has blocks or extends one.
+	layout *layout
+	// isolated is set throughout a file that is used without context, and so sees no variables.
+	isolated bool
+}
+
+func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
+	e := &evaluation{renderer: r, file: file, mutates: prog.mutates}
+	e.top.evaluation = e
+	return e
+}
+
+// run evaluates a program. Its result may be undefined, or hold lazy containers.
+func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
+	if err := prog.usable(r.env); err != nil {
+		return nil, err
+	}
+	defer r.budget.leave()
+	if err := r.budget.enter(); err != nil {
+		return nil, site{prog: prog}.fail(err)
+	}
+	if name, ok := prog.only.(*nameExpr); ok {
+		v, _ = name.resolve(r)
+	} else if prog.only != nil {
+		v, err = prog.only.eval(&r.start(prog, file).top)
+	} else {
+		var out output
+		err = r.start(prog, file).top.template(prog, &out)
+		v = out.result()
+	}
+	if text, ok := v.(string); ok && prog.newlines > 0 {
+		v = text + strings.Repeat(prog.newline, max(0, prog.newlines-trailingNewlines(text)))
+	}
+	return v, err
+}
+
+func (f *frame) child() *frame {
+	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated}
+}
+
+func (f *frame) local(name string) (Value, bool) {
+	for ; f != nil; f = f.parent {
+		if v, ok := f.locals.get(name); ok {
+			return v, true
+		}
+	}
+	return nil, false
+}
+
+func (f *frame) set(name string, v Value) {
+	for i := range f.locals {
+		if f.locals[i].name == name {
+			f.locals[i].value = v
+			return
+		}
+	}
+	f.locals = append(f.locals, binding{name, v})
+}
+
+// own copies a shared value if this run may change it.
+func (e *evaluation) own(v Value) Value {
+	if e.mutates && value.IsFrozen(v) {
+		return value.Thaw(v)
+	}
+	return v
+}
+
+func (f *frame) execute(body []statement, out *output) error {
+	for _, s := range body {
+		if err := s.exec(f, out); err != nil {
+			return err
+		}
+	}
+	return f.renderer.budget.spend(1 + len(body))
+}
+
+// capture returns what body writes.
+func (f *frame) capture(body []statement) (Value, error) {
+	var out output
+	err := f.execute(body, &out)
+	return out.result(), err
+}
+
+// output gathers what a template writes. None is skipped, a lone value keeps
+// its type, and several are joined as text.
+type output struct {
+	first Value
+	count int
+	text  []byte
+	// muted is set once a template extends another.
+	muted bool
+}
+
+func (o *output) write(r *Renderer, v Value) error {
+	if v == nil || o.muted {
+		return nil
+	}
+	switch o.count++; o.count {
+	case 1:
+		o.first = v
+		return nil
+	case 2:
+		o.text = make([]byte, 0, 64)
+		if err := o.append(r, o.first); err != nil {
+			return err
+		}
+	}
+	return o.append(r, v)
+}
+
+func (o *output) append(r *Renderer, v Value) error {
+	before := len(o.text)
+	switch plain := v.(type) {
+	case string:
+		o.text = append(o.text, plain...)
+	case int:
+		o.text = strconv.AppendInt(o.text, int64(plain), 10)
+	case value.Omit:
+	default:
+		finished, err := r.finish(v, 0, false)
+		if err != nil {
+			return err
+		}
+		o.text = append(o.text, value.Str(finished)...)
+	}
+	if len(o.text) > MaxText {
+		return errHugeText
+	}
+	return r.budget.spend((len(o.text) - before) / bytesPerStep)
+}
+
+func (o *output) result() Value {
+	if o.count > 1 {
+		return string(o.text)
+	}
+	return o.first
+}
+
+// blank is what an inline `if` with no `else` gives: nothing, without being an error.
+type blank struct{}
+
+func (blank) String() string   { return "" }
+func (blank) TypeName() string { return "Undefined" }
+func (blank) Truth() bool      { return false }
+func (blank) Items() []Value   { return nil }

@@ -1,0 +1,143 @@
+package inventory
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/internal/charset"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+// notInventory marks a fault that suggests a file of some other kind.
+type notInventory struct{ error }
+
+func (e notInventory) Unwrap() error { return e.error }
+
+// reader adds one source to the inventory.
+type reader struct {
+	*Inventory
+	path   string
+	origin *value.Dict
+}
+
+func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInfo) error {
+	r := reader{inv, path, value.Freeze(value.DictOf("inventory_file", path, "inventory_dir", filepath.Dir(path)))}
+	if info.Mode().IsRegular() && info.Mode()&0o111 != 0 && inv.enabled("script") {
+		// Plain files often have the x bit too, as on a share from Windows.
+		if err := r.script(ctx); !errors.Is(err, syscall.ENOEXEC) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	data, err := inv.options.Loader.Bytes(path)
+	if err != nil {
+		return err
+	}
+	data = charset.UTF8(data)
+	extension := strings.ToLower(filepath.Ext(path))
+	if extension == ".toml" && inv.enabled("toml") {
+		return r.toml(string(data))
+	}
+	if (extension == "" || slices.Contains(inv.options.Config.YAMLExtensions, extension)) && startsAsYAML(data) {
+		return r.yamlFile(ctx)
+	}
+	if !inv.enabled("ini") {
+		return r.disabled("ini")
+	}
+	return r.ini(string(data))
+}
+
+var yamlStart = lazyRegexp(`^(?:---|\x60{3}|%YAML|- |\{|[^\s=]+\s*:(?:\s|$)|["'][^=]*["']\s*:)`)
+
+// startsAsYAML tells the two formats apart, so that an error speaks of the right one.
+func startsAsYAML(data []byte) bool {
+	for line := range bytes.Lines(data) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			return yamlStart().Match(line)
+		}
+	}
+	return false
+}
+
+func (r reader) disabled(format string) error {
+	return notInventory{diag.Errorf(diag.Pos{File: r.path}, "enable_plugins leaves out the %s format", format)}
+}
+
+func (r reader) yamlFile(ctx context.Context) error {
+	v, err := r.options.Loader.YAML(r.path)
+	top, isMapping := v.(*value.Dict)
+	switch {
+	case err != nil || v == nil:
+		return err
+	case !isMapping:
+		return notInventory{diag.Errorf(diag.Pos{File: r.path, Line: 1},
+			"a YAML inventory is a mapping of groups, not a %s", value.TypeName(v))}
+	case value.Truth(top.Value("plugin")):
+		return r.plugin(ctx, top)
+	case !r.enabled("yaml"):
+		return r.disabled("yaml")
+	}
+	return r.tree(top)
+}
+
+func (r reader) plugin(ctx context.Context, settings *value.Dict) error {
+	_, pos := settings.Where("plugin")
+	if r.options.Plugin == nil {
+		return diag.Errorf(pos, "the inventory plugin %s can't be run here", value.Str(settings.Value("plugin"))).
+			WithHint("give Drover a script that runs: exec ansible-inventory -i %s \"$@\"", r.path)
+	}
+	added, err := r.options.Plugin(ctx, r.path, r.soFar())
+	if err != nil {
+		return diag.At(pos, err)
+	}
+	return r.listing(added, nil)
+}
+
+// soFar lists what earlier sources have given, which a plugin such as constructed builds on.
+func (r reader) soFar() *value.Dict {
+	hostvars := value.NewDict(len(r.hosts))
+	for _, h := range r.hosts {
+		hostvars.Set(h.Name, h.vars.Clone())
+	}
+	listing := value.DictOf("_meta", value.DictOf("hostvars", hostvars, "sources", value.ListOf(r.sources)))
+	for _, g := range r.groups {
+		children := value.NewList()
+		for _, child := range g.children {
+			children.Append(child.name)
+		}
+		listing.Set(g.name, value.DictOf("hosts", value.ListOf(Names(g.hosts)), "children", children, "vars", g.vars.Clone()))
+	}
+	return listing
+}
+
+// addRange adds the hosts of a name that may hold ranges and a port.
+func (r reader) addRange(g *group, entry string, vars *value.Dict) error {
+	entry, port := splitPort(entry)
+	names, err := expandRanges(entry)
+	if err != nil {
+		return err
+	}
+	return r.addHosts(g, names, port, vars)
+}
+
+func (r reader) addHosts(g *group, names []string, port int, vars *value.Dict) error {
+	for _, name := range names {
+		isNew := r.hostByName[name] == nil
+		h, err := r.addHost(name, r.origin)
+		if err != nil {
+			return err
+		}
+		if isNew && port != 0 {
+			h.vars = value.Freeze(value.DictOf("ansible_port", port))
+		}
+		h.vars = r.combine(h.vars, vars)
+		r.join(g, h)
+	}
+	return nil
+}

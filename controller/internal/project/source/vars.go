@@ -1,0 +1,107 @@
+package source
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+// Vars reads the variables that dir holds under name, as one frozen mapping.
+// With none, it returns nil.
+func (l *Loader) Vars(dir, name string) (*value.Dict, error) {
+	paths, err := l.VarsFiles(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	var all *value.Dict
+	for _, path := range paths {
+		vars, err := l.VarsFile(path)
+		if err != nil {
+			return nil, err
+		}
+		all = Combine(all, vars, l.options.Config.MergeHashes())
+	}
+	return all, nil
+}
+
+// VarsFile reads a file that must hold a mapping, or nothing.
+func (l *Loader) VarsFile(path string) (*value.Dict, error) {
+	v, err := l.YAML(path)
+	vars, ok := v.(*value.Dict)
+	if err == nil && !ok && value.Truth(v) {
+		return nil, diag.Errorf(diag.Pos{File: path, Line: 1}, "a file of variables must hold a mapping, not a %s", value.TypeName(v)).
+			WithHint("write each variable as `name: value`, with a space after the colon")
+	}
+	return vars, err
+}
+
+// VarsFiles lists the files that Vars reads: the first there is of name,
+// name.yml, name.yaml and name.json or, if that is a folder, the files below it.
+func (l *Loader) VarsFiles(dir, name string) ([]string, error) {
+	for _, extension := range slices.Concat([]string{""}, l.options.Config.YAMLExtensions) {
+		path := filepath.Join(dir, name+extension)
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return l.filesBelow(path, []fs.FileInfo{info})
+		} else if err == nil {
+			return []string{path}, nil
+		}
+	}
+	return nil, nil
+}
+
+func (l *Loader) filesBelow(dir string, above []fs.FileInfo) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, readError(dir, err)
+	}
+	var paths []string
+	for _, entry := range entries {
+		path, extension := filepath.Join(dir, entry.Name()), filepath.Ext(entry.Name())
+		info, err := os.Stat(path)
+		switch {
+		case err != nil || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(path, "~"):
+		case info.IsDir() && extension == "":
+			if slices.ContainsFunc(above, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }) {
+				return nil, fmt.Errorf("%s links to a folder that holds it", path)
+			}
+			below, err := l.filesBelow(path, append(above, info))
+			if err != nil {
+				return nil, err
+			}
+			paths = append(paths, below...)
+		case info.Mode().IsRegular() && (extension == "" || slices.Contains(l.options.Config.YAMLExtensions, extension)):
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// Combine lays high over low and changes neither. With merge, mappings under
+// the same key are combined too, as hash_behaviour=merge asks. The result may
+// be one of the two; if it is new, it is frozen.
+func Combine(low, high *value.Dict, merge bool) *value.Dict {
+	switch {
+	case high.Len() == 0 && low != nil:
+		return low
+	case low.Len() == 0:
+		return high
+	}
+	combined := low.Clone()
+	combined.Update(high)
+	if merge {
+		for key, item := range high.All() {
+			under, _ := low.Lookup(key)
+			lower, lowerIsDict := under.(*value.Dict)
+			if higher, ok := item.(*value.Dict); ok && lowerIsDict {
+				combined.Set(key, Combine(lower, higher, true))
+			}
+		}
+	}
+	return value.Freeze(combined)
+}

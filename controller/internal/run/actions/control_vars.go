@@ -1,0 +1,119 @@
+package actions
+
+import (
+	"context"
+	"sync"
+	"unicode"
+
+	"github.com/drover-project/drover/controller/internal/lang/jinja"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+func setFact(_ context.Context, t *Task) (*value.Dict, error) {
+	cacheable, err := t.flag("cacheable", false)
+	if err != nil {
+		return nil, err
+	}
+	t.Args.Delete("cacheable")
+	if t.Args.Len() == 0 {
+		return nil, t.Errorf("", "set_fact needs at least one name and value")
+	}
+	facts, err := t.variables(t.Args)
+	if err != nil {
+		return nil, err
+	}
+	if t.Learned.Set = facts; cacheable {
+		t.Learned.Facts = facts
+	}
+	return value.DictOf("ansible_facts", facts), nil
+}
+
+// variables renders and checks the keys of a dict that names variables.
+func (t *Task) variables(given *value.Dict) (*value.Dict, error) {
+	named := value.NewDict(given.Len())
+	for key, v := range given.All() {
+		keyPos, valuePos := given.Where(key)
+		if !isName(key) {
+			return nil, diag.At(t.Pos, diag.Errorf(keyPos, "%s is not a valid name for a variable", value.Repr(key)).
+				WithHint("use letters, digits and underscores, and don't start with a digit"))
+		}
+		named.SetAt(key, v, keyPos, valuePos)
+	}
+	return value.Freeze(named), nil
+}
+
+func isName(key value.Value) bool {
+	name, _ := key.(string)
+	for i, r := range name {
+		if r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsDigit(r)) {
+			return false
+		}
+	}
+	return name != ""
+}
+
+// Stats is what set_stats has gathered.
+type Stats struct {
+	mu     sync.Mutex
+	byHost value.Dict
+}
+
+// JSON is the stats by host, with "_run" for those of the whole run, or nil if there are none.
+func (s *Stats) JSON() ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byHost.Len() == 0 {
+		return nil, nil
+	}
+	return value.ToJSON(&s.byHost)
+}
+
+func setStats(_ context.Context, t *Task) (*value.Dict, error) {
+	given := t.Args.Dict("data")
+	if given == nil {
+		return nil, t.Errorf("data", "set_stats needs a dict under 'data'")
+	}
+	data, err := t.variables(given)
+	if err != nil {
+		return nil, err
+	}
+	perHost, err := t.flag("per_host", false)
+	if err != nil {
+		return nil, err
+	}
+	aggregate, err := t.flag("aggregate", true)
+	if err != nil {
+		return nil, err
+	}
+	owner := "_run"
+	if perHost {
+		owner = t.Hostname
+	}
+	t.Stats.mu.Lock()
+	defer t.Stats.mu.Unlock()
+	stats := t.Stats.byHost.Dict(owner).Clone()
+	for name, v := range data.All() {
+		if old, ok := stats.Lookup(name); ok && aggregate {
+			v = aggregated(old, v)
+		}
+		stats.Set(name, v)
+	}
+	t.Stats.byHost.Set(owner, stats)
+	return value.DictOf("ansible_stats", value.DictOf("data", data, "per_host", perHost, "aggregate", aggregate)), nil
+}
+
+// aggregated adds more to old. A value of another type leaves old as it is.
+func aggregated(old, more value.Value) value.Value {
+	if value.TypeName(old) != value.TypeName(more) {
+		return old
+	}
+	if dict, ok := old.(*value.Dict); ok {
+		return source.Combine(dict, more.(*value.Dict), true)
+	}
+	if sum, err := jinja.Add(old, more); err == nil {
+		return sum
+	}
+	return more
+}

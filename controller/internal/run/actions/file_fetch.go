@@ -1,0 +1,151 @@
+package actions
+
+import (
+	"context"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/internal/filetree"
+	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/plugins/spec"
+)
+
+func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
+	a, err := decodeArgs[spec.Fetch](t)
+	if err != nil {
+		return nil, err
+	}
+	if t.Check {
+		return value.DictOf("changed", false, "skipped", true, "msg", "check mode not (yet) supported for this module"), nil
+	}
+	src, err := t.expandedOnHost(ctx, string(a.Src))
+	if err != nil {
+		return nil, err
+	}
+	dest, err := t.fetchDest(a, src)
+	if err != nil {
+		return nil, err
+	}
+	dest = t.collected(dest)
+	have := ""
+	if old, err := filetree.SumFile(dest); err == nil {
+		have = old.Checksum()
+	}
+	t.Args.Set("_have", have)
+	arriving := &download{dest: dest, summer: filetree.NewSummer()}
+	defer arriving.discard()
+	reply, err := t.Host.Run(ctx, remote.Call{Module: "fetch", Data: arriving}, t.Args)
+	if err != nil || failed(reply) {
+		return reply, err
+	}
+	if why, unreadable := reply.Get("unreadable"); unreadable {
+		message := value.Str(why) + ", not transferring, ignored"
+		return value.DictOf("changed", false, "failed", a.FailOnMissing, "file", src, "msg", message), nil
+	}
+	checksum := have
+	if value.Truth(reply.Value("sent")) {
+		if checksum = arriving.summer.Digest().Checksum(); checksum != reply.Value("checksum") {
+			return nil, t.Errorf("src", "checksum mismatch: what arrived is not what the host read from %s", src)
+		}
+		if err := arriving.commit(); err != nil {
+			return nil, t.Errorf("dest", "%w", err)
+		}
+	}
+	result := value.DictOf("changed", checksum != have, "file", src, "dest", dest, "checksum", checksum, "md5sum", filetree.MD5(dest))
+	if checksum != have {
+		result.Update(value.DictOf("remote_checksum", checksum, "remote_md5sum", nil))
+	}
+	return result, nil
+}
+
+func (s *Shared) collected(dest string) string {
+	if s.Collect == nil {
+		return dest
+	}
+	return s.Collect(dest)
+}
+
+// expandedOnHost returns src with a leading ~ replaced by the home directory on the host.
+func (t *Task) expandedOnHost(ctx context.Context, src string) (string, error) {
+	if !strings.HasPrefix(src, "~") {
+		return src, nil
+	}
+	reply, err := t.Host.Run(ctx, remote.Call{Module: "stat"}, value.DictOf("path", src, "get_checksum", false, "get_mime", false))
+	if err != nil {
+		return "", err
+	}
+	if stat := reply.Dict("stat"); stat != nil && stat.Has("path") {
+		return value.Str(stat.Value("path")), nil
+	}
+	return src, nil
+}
+
+// fetchDest says where a fetched file goes. The host may have chosen src, and even its own name, so neither can lead out of dest.
+func (t *Task) fetchDest(a spec.Fetch, src string) (string, error) {
+	if a.Dest == "" {
+		return "", t.Errorf("dest", "dest is empty; is a variable in it?")
+	}
+	dest, err := t.localPath(a.Dest)
+	if err != nil {
+		return "", err
+	}
+	confined := path.Clean("/" + src)
+	switch {
+	case !a.Flat:
+		return path.Join(dest, path.Clean("/"+t.Hostname), confined), nil
+	case strings.HasSuffix(a.Dest, "/"):
+		return path.Join(dest, path.Base(confined)), nil
+	}
+	if info, err := os.Stat(dest); err == nil && info.IsDir() {
+		return "", t.Errorf("dest", "dest is an existing directory, use a trailing slash if you want to fetch src into that directory")
+	}
+	return path.Clean(dest), nil
+}
+
+// download is a file on its way in. It makes nothing on the controller before its first byte.
+type download struct {
+	dest   string
+	summer *filetree.Summer
+	staged *safefile.Staged
+}
+
+func (d *download) Write(data []byte) (int, error) {
+	if d.staged == nil {
+		// The user's own link at dest is written through, as Ansible does.
+		dest, err := safefile.RealPath(d.dest)
+		if err == nil {
+			err = os.MkdirAll(safefile.Dir(dest), 0o777)
+		}
+		if err == nil {
+			d.staged, err = safefile.Stage(dest)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	_, _ = d.summer.Write(data)
+	return d.staged.Write(data)
+}
+
+func (d *download) commit() error {
+	if _, err := d.Write(nil); err != nil {
+		return err
+	}
+	old, _ := os.Stat(d.dest) // Nil for a new file.
+	if old != nil && !old.Mode().IsRegular() {
+		return &os.PathError{Op: "replace", Path: d.dest, Err: safefile.ErrNotRegular}
+	}
+	if err := d.staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta { return meta }); err != nil {
+		return err
+	}
+	return d.staged.Commit()
+}
+
+func (d *download) discard() {
+	if d.staged != nil {
+		d.staged.Close()
+	}
+}

@@ -1,0 +1,259 @@
+package actions
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/internal/filetree"
+	"github.com/drover-project/drover/internal/py/shlex"
+	"github.com/drover-project/drover/plugins/spec"
+)
+
+// maxManifest bounds the list of files that a host may send.
+const maxManifest = 256 << 20
+
+// mirroring is one run of synchronize. A nil Host is the controller itself.
+type mirroring struct {
+	*Task
+	src, dest        string
+	sender, receiver Host
+	options          *filetree.Options
+}
+
+func synchronizeAction(ctx context.Context, t *Task) (*value.Dict, error) {
+	a, err := decodeArgs[spec.Synchronize](t)
+	if err != nil {
+		return nil, err
+	}
+	m := &mirroring{Task: t, src: string(a.Src), dest: string(a.Dest), receiver: t.Host}
+	if m.options, err = t.mirrorOptions(a); err != nil {
+		return nil, err
+	}
+	// The task's own host is one end. The other is the controller, or else the host that the task is delegated to.
+	if t.Own != nil {
+		if m.receiver = t.Own; !t.Host.Local() {
+			m.sender = t.Host
+		}
+	}
+	if a.Mode == "pull" {
+		m.sender, m.receiver = m.receiver, m.sender
+	}
+	var result *value.Dict
+	switch {
+	case m.sender == nil:
+		result, err = m.push(ctx)
+	case m.receiver == nil:
+		result, err = m.pull(ctx)
+	default:
+		result, err = m.relay(ctx)
+	}
+	if refusal, ok := errors.AsType[*stepFailed](err); ok {
+		return refusal.result, nil
+	}
+	return result, err
+}
+
+func (t *Task) mirrorOptions(a spec.Synchronize) (*filetree.Options, error) {
+	for argument, text := range map[string]spec.Path{"src": a.Src, "dest": a.Dest} {
+		if first, _, _ := strings.Cut(string(text), "/"); strings.Contains(first, ":") || text == "" {
+			return nil, t.Errorf(argument, "%s must be a plain path, not %q: synchronize reaches only inventory hosts, over Drover's own connection", argument, text)
+		}
+	}
+	if a.RsyncPath != "" && (path.Base(a.RsyncPath) != "rsync" || strings.Contains(a.RsyncPath, " ")) {
+		return nil, t.Errorf("rsync_path", "rsync_path %q can't be honoured, since no rsync is run", a.RsyncPath).
+			WithHint("to write as another user, remove it and use become")
+	}
+	if len(a.LinkDest) > 0 {
+		return nil, t.Errorf("link_dest", "link_dest is not supported").WithHint("remove it, or run rsync with the command module")
+	}
+	archived := func(flag *bool) bool { return flag == nil && a.Archive || flag != nil && *flag }
+	o := &filetree.Options{
+		Recursive: archived(a.Recursive), Links: archived(a.Links), Perms: archived(a.Perms), Times: archived(a.Times),
+		Owner: archived(a.Owner), Group: archived(a.Group),
+		Dirs: a.Dirs, CopyLinks: a.CopyLinks, Checksum: a.Checksum, Existing: a.ExistingOnly, Delete: a.Delete, DryRun: t.Check,
+	}
+	words, err := shlex.Split(strings.Join(a.RsyncOpts, " "))
+	if err == nil {
+		err = o.Parse(words)
+	}
+	if err != nil {
+		return nil, t.Errorf("rsync_opts", "%w", err)
+	}
+	if o.DryRun = o.DryRun || t.Check; o.Delete && !o.Recursive && !o.Dirs {
+		return nil, t.Errorf("delete", "delete needs recursive or dirs")
+	}
+	return o, nil
+}
+
+// stepFailed carries the result of a step that failed on its host.
+type stepFailed struct{ result *value.Dict }
+
+func (e *stepFailed) Error() string { return value.Str(e.result.Value("msg")) }
+
+func (m *mirroring) step(ctx context.Context, host Host, step string, data io.Writer, sources ...remote.Source) (*value.Dict, error) {
+	options, err := json.Marshal(m.options)
+	if err != nil {
+		return nil, err
+	}
+	result, err := host.Run(ctx, remote.Call{Module: "synchronize", Sources: sources, Data: data},
+		value.DictOf("src", m.src, "dest", m.dest, "_step", step, "_options", string(options)))
+	if err == nil && failed(result) {
+		return nil, &stepFailed{result}
+	}
+	return result, err
+}
+
+func (m *mirroring) push(ctx context.Context) (*value.Dict, error) {
+	src, err := m.find("src", "files", m.src)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := m.options.List(ctx, src, m.Host.Warn)
+	if err != nil {
+		return nil, m.Errorf("src", "%w", err)
+	}
+	sources, err := m.offer(manifest, offering{hashAll: m.options.Checksum})
+	if err != nil {
+		return nil, m.Errorf("src", "%w", err)
+	}
+	return m.step(ctx, m.receiver, spec.MirrorReceive, nil, sources...)
+}
+
+// bounded collects what a host sends, up to a limit.
+type bounded struct{ data bytes.Buffer }
+
+func (b *bounded) Write(data []byte) (int, error) {
+	if b.data.Len()+len(data) > maxManifest {
+		return 0, errors.New("the host's list of files is over the limit of 256 MiB; synchronize the tree in parts")
+	}
+	return b.data.Write(data)
+}
+
+// manifestFrom runs a step that answers with a manifest.
+func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, sources ...remote.Source) (*filetree.Manifest, error) {
+	var answer bounded
+	result, err := m.step(ctx, host, step, &answer, sources...)
+	if err != nil {
+		return nil, err
+	}
+	warnings, _ := value.Sequence(result.Value("warnings"))
+	for _, warning := range warnings {
+		m.Host.Warn(value.Str(warning))
+	}
+	manifest, err := filetree.Decode(answer.data.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	// The host is asked for one name, and may answer for no other.
+	root := filetree.RootName(m.src)
+	if expands := strings.Contains(root, "$") || root == m.src && root[0] == '~'; expands && len(manifest.Entries) > 0 && manifest.Entries[0].Path != "." {
+		root = manifest.Entries[0].Path // Only the host knows which one name that is.
+	}
+	for _, e := range manifest.Entries {
+		if first, _, _ := strings.Cut(e.Path, "/"); root != "." && first != root {
+			return nil, m.Errorf("src", "the host listed %q, which is not in %s", e.Path, m.src)
+		}
+	}
+	return manifest, nil
+}
+
+// fetchFiles has the sender write the parts of files to stream.
+func (m *mirroring) fetchFiles(ctx context.Context, files []*filetree.Entry, stream io.Writer) error {
+	_, err := m.step(ctx, m.sender, spec.MirrorSend, stream, inMemory((&filetree.Manifest{Entries: files}).Encode(), true))
+	return err
+}
+
+func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
+	dest, err := m.localPath(m.dest)
+	if err != nil {
+		return nil, err
+	}
+	dest = m.collected(dest)
+	manifest, err := m.manifestFrom(ctx, m.sender, spec.MirrorList)
+	if err != nil {
+		return nil, err
+	}
+	// Hosts that pull into one place take turns, so that none writes through a link that another has just made.
+	turn, _ := Once(m.Shared, pullKey(path.Clean(dest)), func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
+	turn.Lock()
+	defer turn.Unlock()
+	mirror, err := filetree.PlanMirror(ctx, manifest, dest, m.options)
+	if err != nil {
+		return nil, m.Errorf("dest", "%w", err)
+	}
+	if !m.options.DryRun {
+		stream, feed := io.Pipe()
+		var fetching sync.WaitGroup
+		err = mirror.Apply(ctx, func(files []*filetree.Entry) (filetree.Parts, error) {
+			fetching.Go(func() { feed.CloseWithError(m.fetchFiles(ctx, files, feed)) })
+			return filetree.Split(stream, files), nil
+		})
+		stream.Close()
+		fetching.Wait()
+	}
+	if err != nil {
+		return nil, err
+	}
+	report, err := value.FromJSON(spec.AppendJSON(nil, spec.MirrorResult(mirror.Report, m.Diff)))
+	result, _ := report.(*value.Dict)
+	return result, err
+}
+
+type pullKey string
+
+// relay mirrors from one host to another. What differs waits in a file on the controller in between.
+func (m *mirroring) relay(ctx context.Context) (*value.Dict, error) {
+	manifest, err := m.manifestFrom(ctx, m.sender, spec.MirrorList)
+	if err != nil {
+		return nil, err
+	}
+	var answer bounded
+	if _, err := m.step(ctx, m.receiver, spec.MirrorPlan, &answer, inMemory(manifest.Encode(), true)); err != nil {
+		return nil, err
+	}
+	wanted := map[string]bool{}
+	for name := range strings.SplitSeq(answer.data.String(), "\x00") {
+		wanted[name] = true
+	}
+	spool, err := os.CreateTemp("", "drover-relay-")
+	if err != nil {
+		return nil, err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return nil, err
+	}
+	sources, offset := make([]remote.Source, 1), int64(0)
+	add := func(size int64) {
+		from := offset
+		offset += size
+		sources = append(sources, remote.Source{Size: size, Open: func() (io.ReadSeekCloser, error) {
+			return unclosed{io.NewSectionReader(spool, from, size)}, nil
+		}})
+	}
+	var files []*filetree.Entry
+	for _, e := range manifest.Entries {
+		if e.Source = -1; e.Kind == filetree.File && wanted[e.Path] {
+			files, e.Source = append(files, e), len(sources)
+			if add(e.Size); e.Digest == nil {
+				add(filetree.DigestSize)
+			}
+		}
+	}
+	if len(files) > 0 {
+		if err := m.fetchFiles(ctx, files, spool); err != nil {
+			return nil, err
+		}
+	}
+	sources[0] = inMemory(manifest.Encode(), true)
+	return m.step(ctx, m.receiver, spec.MirrorReceive, nil, sources...)
+}

@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/strategy"
+	"github.com/drover-project/drover/controller/internal/run/task"
+	"github.com/drover-project/drover/internal/diag"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// Run runs the playbooks and returns the exit code. Every error is sent as an
+// event, and the last event is always RunEnded.
+func Run(ctx context.Context, options Options, deps Deps) int {
+	e := unloaded(options, deps)
+	ended := &eventsv1.RunEnded{NoRecap: true}
+	code, err := e.run(ctx, ended)
+	e.Close()
+	if ended.Cancelled = ctx.Err() != nil; ended.GetCancelled() {
+		code = ExitCancelled
+	} else if err != nil {
+		e.events.Error(err)
+	}
+	ended.ExitCode = int32(code)
+	e.events.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: ended}})
+	return code
+}
+
+func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error) {
+	if err := cmp.Or(e.deps.Config.Check(), e.open(ctx)); err != nil {
+		return ExitError, err
+	}
+	books, err := e.Load()
+	if errors.Is(err, fs.ErrNotExist) {
+		return ExitError, err
+	} else if err != nil {
+		return ExitBadPlaybook, err
+	}
+	if err := e.reserve(ctx, books); err != nil {
+		return ExitError, err
+	}
+	shared := &actions.Shared{
+		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect, Bridged: e.python.Run,
+		Prompts: &actions.Prompts{Events: e.events, Prompter: e.deps.Prompter},
+	}
+	run := &strategy.Run{
+		Runner: &task.Runner{
+			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events,
+			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues,
+		},
+		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,
+	}
+	code, err := e.runBooks(ctx, run, books)
+	summary := run.Summary()
+	for _, recap := range summary.Recap {
+		recap.Host = emit.Valid(recap.GetHost())
+	}
+	ended.Recap, ended.NoRecap = summary.Recap, !summary.Played
+	var problem error
+	ended.CustomStats, problem = shared.Stats.JSON()
+	return code, errors.Join(err, problem)
+}
+
+// runBooks stops at the first playbook that leaves a host failed.
+func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playbook.Playbook) (int, error) {
+	for _, book := range books {
+		for _, play := range book.Plays {
+			err := run.Play(ctx, book.Path, play)
+			if errors.Is(err, strategy.ErrStopped) {
+				break
+			} else if _, inPlaybook := errors.AsType[*strategy.RefusedError](err); inPlaybook {
+				return ExitBadPlaybook, errors.Unwrap(err)
+			} else if err != nil {
+				return ExitError, err
+			}
+		}
+		summary := run.Summary()
+		e.writeRetryFile(book, slices.Concat(summary.Failed, summary.Unreachable))
+		if len(summary.Unreachable) > 0 {
+			return ExitUnreachable, nil
+		} else if len(summary.Failed) > 0 {
+			return ExitFailed, nil
+		}
+	}
+	if run.StartAt != "" {
+		return ExitError, diag.Errorf(diag.Pos{}, "no task is named '%s', so nothing was run", run.StartAt).
+			WithHint("--start-at-task can't see into include_tasks or include_role; --list-tasks shows what it can")
+	}
+	return ExitOK, nil
+}
+
+func (e *Engine) writeRetryFile(book *playbook.Playbook, hosts []string) {
+	if !e.deps.Config.RetryFilesEnabled || len(hosts) == 0 || e.options.AdHoc != nil {
+		return
+	}
+	dir, name := cmp.Or(e.deps.Config.RetryFilesSavePath, book.Dir), filepath.Base(book.Path)
+	path := filepath.Join(dir, strings.TrimSuffix(name, filepath.Ext(name))+".retry")
+	slices.Sort(hosts)
+	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(path, []byte(strings.Join(hosts, "\n")+"\n"), 0o666)); err != nil {
+		e.events.Warn(diag.Pos{}, "the retry file could not be written: "+err.Error())
+		return
+	}
+	e.events.Notify(eventsv1.Level_LEVEL_INFO, "", "to retry, use: --limit @"+path)
+}

@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover-project/drover/controller/internal/lang/jinja"
+	"github.com/drover-project/drover/controller/internal/lang/lookups"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/run/vars"
+)
+
+// newEnv gives templates their filters, tests and lookups.
+func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
+	plugins := lookups.New(lookups.Deps{
+		Files: e.deps.Files, Config: e.deps.Config, Keep: e.deps.Keep,
+		MatchHosts: func(patterns ...string) ([]string, error) {
+			hosts, err := e.deps.Inventory.MatchUnlimited(patterns...)
+			return inventory.Names(hosts), err
+		},
+	}).Plugins()
+	plugins = e.python.Extend(ctx, plugins)
+	plugins.Lookup = asData(plugins.Lookup)
+	if e.deps.Missed != nil {
+		plugins.Lookup = reportingMisses(plugins.Lookup, e.deps.Missed)
+	}
+	env := jinja.NewEnv(plugins)
+	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
+	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
+	return env
+}
+
+// asData keeps what lookups return from being taken for the user's own text.
+// Those that only rearrange their terms bring nothing in.
+func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, bool) {
+	return func(name string) (jinja.Lookup, bool) {
+		lookup, ok := find(name)
+		switch name {
+		case "dict", "indexed_items", "items", "list", "nested", "subelements", "together":
+			return lookup, ok
+		}
+		run := lookup.Func
+		lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
+			if err := vars.NoteData(c.Renderer.Context()); err != nil {
+				return nil, err
+			}
+			return run(c)
+		}
+		return lookup, ok
+	}
+}
+
+func reportingMisses(find func(string) (jinja.Lookup, bool), missed func(string) string) func(string) (jinja.Lookup, bool) {
+	return func(name string) (jinja.Lookup, bool) {
+		lookup, ok := find(name)
+		if run := lookup.Func; slices.Contains([]string{"file", "fileglob", "first_found", "template", "unvault"}, config.ShortName(name)) {
+			lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
+				found, err := run(c)
+				for _, term := range c.Args {
+					if len(found) > 0 {
+						break
+					} else if warning := missed(value.Str(term)); warning != "" {
+						c.Warn("%s", warning)
+					}
+				}
+				return found, err
+			}
+		}
+		return lookup, ok
+	}
+}

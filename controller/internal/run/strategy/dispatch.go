@@ -1,0 +1,203 @@
+package strategy
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/task"
+	"github.com/drover-project/drover/controller/internal/run/vars"
+	"github.com/drover-project/drover/internal/diag"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// dispatch is one task on its way to a set of hosts. The first of them decides
+// the keywords that hold for all.
+type dispatch struct {
+	task  *playbook.Task
+	at    frame
+	id    uint32
+	title string
+	check bool
+	// once runs the task for the first host alone; shared gives its results to all.
+	once, shared bool
+	// fatal makes one host's failure everyone's.
+	fatal    bool
+	throttle int
+}
+
+// visit is a host's nth arrival at a task, which a looped include or a handler makes more than one.
+type visit struct {
+	task *playbook.Task
+	nth  int
+}
+
+func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts []*host) {
+	if len(hosts) == 0 {
+		return
+	}
+	d := &dispatch{task: t, at: at}
+	if err := b.plan(ctx, d, hosts[0]); err != nil {
+		b.stop(err)
+		return
+	}
+	if !b.approved(ctx, d.title) {
+		return
+	}
+	if t.Action.Is(playbook.Meta) {
+		b.runMeta(ctx, d, hosts)
+		return
+	}
+	if d.once {
+		hosts = hosts[:1]
+	}
+	b.announce(d, hosts)
+	outcomes := b.fanOut(ctx, d, hosts)
+	if ctx.Err() != nil {
+		return
+	}
+	b.conclude(d, hosts)
+	b.runIncludes(ctx, d, hosts, outcomes)
+}
+
+func (b *batch) plan(ctx context.Context, d *dispatch, first *host) error {
+	t := d.task
+	d.title = t.Label(value.Str(t.Title()))
+	scope, err := b.vars.Scope(ctx, first.Host, t, d.at.loops)
+	if err != nil {
+		return nil //nolint:nilerr // The task meets the same error, and fails on that host alone.
+	}
+	k := vars.Keywords{Renderer: b.Store.Env.Renderer(ctx, scope)}
+	d.title = t.Label(vars.Title(k.Renderer, t.Title()))
+	d.shared, d.throttle = k.Bool(t.RunOnce, false), k.Int(t.Throttle, 0)
+	d.fatal = k.Bool(t.AnyErrorsFatal, b.Config.AnyErrorsFatal)
+	err = k.Err
+	d.check = k.Bool(t.CheckMode, b.Check) // This may depend on a loop's item, and is only shown.
+	bypasses := t.Action.Kind == playbook.Engine && actions.OncePerBatch(t.Action.Name)
+	if !b.free {
+		d.once = d.shared || bypasses
+		d.fatal = d.fatal || d.once
+		return err
+	}
+	if bypasses {
+		return diag.Errorf(t.Pos, "%s runs once for all hosts, which the free strategy can't do", t.Action.Name).WithHint("use the linear strategy for this play")
+	}
+	if d.shared || d.fatal {
+		b.Events.Warn(t.Pos, "run_once and any_errors_fatal have no effect under the free strategy")
+	}
+	d.shared, d.fatal = false, false
+	return err
+}
+
+// announce gives the task its id. Under the free strategy the first host to arrive does it for all.
+func (b *batch) announce(d *dispatch, hosts []*host) {
+	t := d.task
+	started := &eventsv1.TaskStarted{
+		Name: b.Events.Text(d.title), Action: emit.Valid(t.Action.Written), Position: emit.Position(t.Pos),
+		Handler: t.Handler, Hosts: uint32(len(hosts)), Check: d.check,
+	}
+	if b.free {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		h := hosts[0]
+		if h.visits == nil {
+			h.visits = map[*playbook.Task]int{}
+		}
+		h.visits[t]++
+		arrival := visit{t, h.visits[t]}
+		if d.id = b.announced[arrival]; d.id != 0 {
+			return
+		}
+		started.Hosts = 0
+		defer func() { b.announced[arrival] = d.id }()
+	}
+	d.id = b.lastTask.Add(1)
+	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_TaskStarted{TaskStarted: started}})
+}
+
+func (b *batch) job(d *dispatch, h *host) task.Job {
+	return task.Job{Task: d.task, ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops}
+}
+
+// fanOut runs the task on all hosts at once, or as many as forks and throttle allow.
+func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.Outcome {
+	outcomes := make([]*task.Outcome, len(hosts))
+	action := d.task.Action
+	width := min(len(hosts), cmp.Or(max(d.throttle, 0), len(hosts)), cmp.Or(b.Config.Forks, len(hosts)))
+	if action.Kind == playbook.Engine && actions.InHostOrder(action.Name) {
+		width = 1
+	}
+	// What the controller does by itself is over at once, so it may as well be told in order.
+	inOrder := width == len(hosts) && action.Kind == playbook.Engine && action.Name != "wait_for_connection"
+	if b.free {
+		defer b.takeTurn(d)()
+	}
+	next := make(chan int, len(hosts))
+	for i := range hosts {
+		next <- i
+	}
+	close(next)
+	work := func() {
+		for i := range next {
+			if ctx.Err() != nil {
+				return
+			}
+			if outcomes[i] = b.Runner.Run(ctx, b.job(d, hosts[i])); !inOrder {
+				b.settle(ctx, d, hosts[i], outcomes[i])
+			}
+		}
+	}
+	var working sync.WaitGroup
+	// Each worker gets under way before the next is made, so that one whose host has answered can take
+	// a further host in its place. Thousands started at once would only queue, each holding its buffers.
+	for workers := 1; workers < width && len(next) > 0; workers++ {
+		working.Go(work)
+		runtime.Gosched()
+	}
+	work()
+	working.Wait()
+	for i, outcome := range outcomes {
+		if inOrder && outcome != nil {
+			b.settle(ctx, d, hosts[i], outcome)
+		}
+	}
+	return outcomes
+}
+
+// takeTurn applies throttle and forks to hosts that walk by themselves.
+func (b *batch) takeTurn(d *dispatch) (done func()) {
+	b.mu.Lock()
+	if d.throttle > 0 && b.throttles[d.task] == nil {
+		b.throttles[d.task] = make(chan struct{}, d.throttle)
+	}
+	var limits []chan struct{}
+	for _, limit := range []chan struct{}{b.throttles[d.task], b.forks} {
+		if limit != nil {
+			limits = append(limits, limit)
+		}
+	}
+	b.mu.Unlock()
+	for _, limit := range limits {
+		limit <- struct{}{}
+	}
+	return func() {
+		for _, limit := range limits {
+			<-limit
+		}
+	}
+}
+
+// conclude applies any_errors_fatal, which sends every host to the rescue, or out of the play.
+func (b *batch) conclude(d *dispatch, hosts []*host) {
+	if d.fatal && len(b.those(hosts, func(h *host) bool { return h.failing || h.record.unreachable })) > 0 {
+		hosts = b.hosts
+		b.each(hosts, func(h *host) { h.failing, h.pardoned = h.failing || !h.ended, false })
+		b.tooManyFailures = b.tooManyFailures || !d.at.rescuable && !d.once
+	}
+	b.review(d.at, hosts)
+}

@@ -1,0 +1,100 @@
+package strategy
+
+import (
+	"context"
+	"errors"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/vars"
+	"github.com/drover-project/drover/internal/diag"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+// runMeta steers the play. Meta tasks don't count in the recap.
+func (b *batch) runMeta(ctx context.Context, d *dispatch, hosts []*host) {
+	verb := value.Str(d.task.Args.Value(playbook.RawParams))
+	switch verb {
+	case "clear_facts", "clear_host_errors", "end_batch", "end_play", "refresh_inventory":
+		hosts = hosts[:1] // These act on all hosts, and the first decides.
+	}
+	b.announce(d, hosts)
+	var chosen []*host
+	for _, h := range hosts {
+		if chosenVerb, ok := b.metaFor(ctx, d, h); ok {
+			verb, chosen = chosenVerb, append(chosen, h)
+		}
+	}
+	if len(chosen) > 0 {
+		if err := b.carryOut(ctx, d, verb, chosen); err != nil {
+			b.stop(diag.At(d.task.Pos, err))
+		}
+	}
+	b.review(d.at, hosts)
+}
+
+// metaFor says what the task asks of a host, if its condition holds there.
+func (b *batch) metaFor(ctx context.Context, d *dispatch, h *host) (verb string, holds bool) {
+	scope, err := b.vars.Scope(ctx, h.Host, d.task, d.at.loops)
+	if err == nil {
+		k := vars.Keywords{Renderer: b.Store.Env.Renderer(scope.Bind(ctx), scope)}
+		if _, holds, err = scope.All(k.Renderer, d.task.When); holds {
+			verb, err = k.Text(playbook.Setting{Value: d.task.Args.Value(playbook.RawParams), Pos: d.task.Pos}, ""), k.Err
+		}
+	}
+	if err != nil {
+		b.failHost(d, h, err)
+		return "", false
+	}
+	if !holds {
+		skipped := &eventsv1.Result{Status: eventsv1.Status_STATUS_SKIPPED}
+		b.Events.Send(&eventsv1.Event{Host: h.Name, Task: d.id, Kind: &eventsv1.Event_Result{Result: skipped}})
+	}
+	return verb, holds
+}
+
+func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []*host) (err error) {
+	switch verb {
+	case "noop":
+	case "flush_handlers":
+		if d.task.Handler {
+			return diag.Errorf(d.task.Pos, "flush_handlers can't be used in a handler")
+		}
+		b.flushHandlers(ctx, d.at, hosts)
+	case "end_host":
+		b.each(hosts, func(h *host) { h.ended, b.hostsChanged = true, true })
+	case "end_role":
+		if d.task.Role == nil || d.task.Handler {
+			return diag.Errorf(d.task.Pos, "end_role can only be used among the tasks of a role")
+		}
+		b.each(hosts, func(h *host) { h.leaving = d.task.Role })
+	case "end_batch", "end_play":
+		b.each(hosts, func(*host) { b.over, b.ended = true, verb == "end_play" })
+	case "clear_host_errors":
+		b.each(hosts, func(*host) {
+			for _, h := range b.hosts {
+				h.pardoned, h.doomed = h.pardoned || h.doomed, false
+			}
+			for _, name := range b.play.hosts {
+				record := b.record(name)
+				record.failed, record.unreachable, b.hostsChanged = false, false, true
+			}
+		})
+	case "clear_facts":
+		for _, h := range b.hosts {
+			err = errors.Join(err, h.ClearFacts())
+		}
+	case "reset_connection":
+		for _, h := range hosts {
+			if problem := b.ResetConnection(ctx, b.job(d, h)); problem != nil {
+				b.failHost(d, h, problem)
+			}
+		}
+	case "refresh_inventory":
+		return b.Store.Inventory.Refresh(ctx)
+	default:
+		return diag.Errorf(d.task.Pos, "'%s' is not something that meta can do", verb).WithHint("use one of clear_facts, " +
+			"clear_host_errors, end_batch, end_host, end_play, end_role, flush_handlers, noop, refresh_inventory, reset_connection")
+	}
+	return err
+}

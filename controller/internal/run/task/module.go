@@ -1,0 +1,191 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/lang/jinja"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/vars"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+// Run runs a module where the task belongs. With the methods below, it makes an attempt an actions.Host.
+func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
+	k := vars.Keywords{Renderer: a.renderer}
+	limit, poll := k.Seconds(a.task.Async, 0), k.Seconds(a.task.Poll, a.Config.PollInterval)
+	switch {
+	case k.Err != nil:
+		return nil, k.Err
+	case limit <= 0:
+		return a.Step(ctx, call, args)
+	case a.check:
+		return nil, diag.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
+			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(limit.Seconds()))
+	}
+	if _, set := a.scope.Explicit("ansible_async_dir"); set {
+		a.Events.Warn(diag.Pos{}, "ansible_async_dir has no effect: the agent keeps jobs in its state folder, and results_file says where")
+	}
+	call.Async = limit
+	started, err := a.call(ctx, call, args)
+	if err != nil || poll <= 0 || !started.Has("ansible_job_id") {
+		return started, err
+	}
+	return a.await(ctx, started.Value("ansible_job_id"), poll)
+}
+
+// Step runs a module to its end, even if the task is a background job.
+func (a *attempt) Step(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
+	call.Timeout = a.timeout
+	return a.call(ctx, call, args)
+}
+
+// Setting renders a variable of the host where the task runs.
+func (a *attempt) Setting(name, fallback string) (string, error) {
+	route, err := a.findRoute(a.renderer.Context())
+	if err != nil {
+		return "", err
+	}
+	c := route.connection
+	text := c.vars.Text(c.variable(name), fallback)
+	return text, c.vars.Err
+}
+
+// await waits for a background job. The agent answers as soon as it ends, and ends it at its limit.
+func (a *attempt) await(ctx context.Context, job value.Value, poll time.Duration) (*value.Dict, error) {
+	status := func(ctx context.Context, key string, v value.Value) (*value.Dict, error) {
+		return a.call(ctx, remote.Call{Module: "async_status"}, value.DictOf("jid", job, key, v))
+	}
+	for {
+		result, err := status(ctx, "wait", poll.Seconds())
+		if ctx.Err() != nil {
+			const patience = 10 * time.Second
+			stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+			_, _ = status(stopping, "mode", "cancel") // The run is ending either way.
+			cancel()
+			return nil, ctx.Err()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if value.Truth(result.Value("finished")) || value.Truth(result.Value("failed")) {
+			if _, err := status(ctx, "mode", "cleanup"); err != nil {
+				a.Warn("the record of a finished job is left on the host: " + err.Error())
+			}
+			return result, nil
+		}
+	}
+}
+
+func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
+	route, err := a.findRoute(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if call.Module == "shell" && args.Value("executable") == nil {
+		shell, err := a.Setting("ansible_shell_executable", a.Config.Executable)
+		if err != nil {
+			return nil, err
+		}
+		if shell != "/bin/sh" {
+			args = args.Clone()
+			args.Set("executable", shell)
+		}
+	}
+	if call.Args, err = value.ToJSON(args); err != nil {
+		return nil, err
+	}
+	watcher := &watcher{attempt: a}
+	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), watcher
+	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
+	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
+	target := route.target
+	target.ForJobs = call.Async > 0 || call.Module == "async_status"
+	var reply *remote.Reply
+	a.Waiting(func() {
+		if a.delegate != nil || route.target.Local {
+			g := a.gate(route.place(), maxDelegated)
+			g.enter()
+			defer g.leave()
+		}
+		reply, err = a.Fleet.Run(ctx, target, &call)
+	})
+	watcher.flush()
+	if err != nil {
+		return nil, err
+	}
+	a.user, a.trace = reply.User, reply.Trace
+	return decode(reply)
+}
+
+// place names the machine that the route leads to.
+func (r *route) place() string {
+	if r.target.Local {
+		return ""
+	}
+	return r.target.Name
+}
+
+func decode(reply *remote.Reply) (*value.Dict, error) {
+	parsed, err := value.FromJSON(reply.Result)
+	if err != nil {
+		return nil, fmt.Errorf("the module's result can't be read: %w", err)
+	}
+	if result, ok := parsed.(*value.Dict); ok && reply.HasOutput {
+		result.Set("stdout", string(reply.Stdout))
+		result.Set("stderr", string(reply.Stderr))
+	}
+	return asResult(parsed)
+}
+
+func asResult(parsed value.Value) (*value.Dict, error) {
+	result, ok := parsed.(*value.Dict)
+	if !ok {
+		return nil, fmt.Errorf("the module's result is a %s, not a dict", value.TypeName(parsed))
+	}
+	// Only the controller can say that a host is unreachable.
+	result.Delete("unreachable")
+	for _, name := range [...][2]string{{"stdout", "stdout_lines"}, {"stderr", "stderr_lines"}} {
+		if text, ok := result.Value(name[0]).(string); ok && !result.Has(name[1]) {
+			result.Set(name[1], value.ListOf(jinja.SplitLines(text, false)))
+		}
+	}
+	return result, nil
+}
+
+// Reset drops the connection, if the task has used one.
+func (a *attempt) Reset() {
+	if a.route != nil {
+		a.Fleet.Reset(a.route.target)
+	}
+}
+
+// Local reports whether the task runs on the controller's own machine.
+func (a *attempt) Local() bool {
+	route, err := a.findRoute(a.renderer.Context())
+	return err == nil && route.target.Local
+}
+
+// Warn passes on a warning, unless it could give away what no_log hides.
+func (a *attempt) Warn(text string) {
+	if a.noLog {
+		text = "a task with no_log gave a warning, which is hidden"
+	}
+	a.Events.Warn(diag.Pos{}, text)
+}
+
+// ResetConnection is `meta: reset_connection`.
+func (r *Runner) ResetConnection(ctx context.Context, job Job) error {
+	e := &execution{Runner: r, Job: job}
+	if err := e.open(ctx); err != nil {
+		return err
+	}
+	a := e.newAttempt()
+	_, err := a.findRoute(ctx)
+	a.Reset()
+	return err
+}

@@ -1,0 +1,66 @@
+package vars
+
+import (
+	"context"
+	"errors"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+)
+
+// reading is what the rendering under way has read.
+type reading struct {
+	sawData bool
+	// ahead says that a loop's item is being rendered before its turn, and tooEarly that it can't be.
+	ahead, tooEarly bool
+}
+
+func (s *Scope) noteData() {
+	if s.reading != nil {
+		s.reading.sawData = true
+	}
+}
+
+// Authored runs render, and reports whether all that it read was written by the
+// user. Only such a result may be evaluated in its turn, as `debug: var={{ item }}` asks.
+func (s *Scope) Authored(render func()) bool {
+	before := s.reading.sawData
+	s.reading.sawData = false
+	render()
+	authored := !s.reading.sawData
+	s.reading.sawData = before || !authored
+	return authored
+}
+
+// Ahead runs render before earlier items of a loop have run, and reports whether
+// its result stands: it needed neither a lookup nor the variable that the task registers.
+func (s *Scope) Ahead(register string, render func()) bool {
+	defer s.Push(value.DictOf(register, s.reading), false)()
+	s.reading.ahead, s.reading.tooEarly = true, false
+	render()
+	s.reading.ahead = false
+	return !s.reading.tooEarly
+}
+
+// Force stands in for what can't be known ahead.
+func (r *reading) Force() (value.Value, error) {
+	r.tooEarly = true
+	return nil, errors.New("this depends on earlier items of the loop")
+}
+
+type scopeKey struct{}
+
+// Bind returns a context through which NoteData reaches the scope.
+func (s *Scope) Bind(ctx context.Context) context.Context {
+	return context.WithValue(ctx, scopeKey{}, s)
+}
+
+// NoteData says that what is being rendered is about to read from outside its
+// variables, as a lookup does. On an error it must not.
+func NoteData(ctx context.Context) (err error) {
+	if s, ok := ctx.Value(scopeKey{}).(*Scope); ok {
+		if s.noteData(); s.reading.ahead {
+			_, err = s.reading.Force()
+		}
+	}
+	return err
+}
