@@ -2,14 +2,20 @@ MODULE  := github.com/drover-project/drover
 VERSION ?= 0.1.0
 LDFLAGS := -s -w -X $(MODULE)/internal/version.stamp=$(VERSION)
 TOOLS   := $(CURDIR)/.cache/tools
+RACE    := $(CURDIR)/.cache/race
+BINS    := ./controller/cmd/drover ./agent/cmd/drover-agent
 
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test lint lint-go lint-proto lint-scripts generate bench chaos clean
+.PHONY: build build-race demo test test-race fuzz lint lint-go lint-proto lint-scripts lint-web generate bench chaos clean
 
 build:
-	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./controller/cmd/drover ./agent/cmd/drover-agent
+	go build -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ $(BINS)
+
+build-race:
+	CGO_ENABLED=1 go build -race -buildvcs=false -o $(RACE)/ \
+	-ldflags '$(LDFLAGS) -X $(MODULE)/internal/testkit/racelog.path=$(RACE)/reports/race' $(BINS)
 
 demo: build
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
@@ -18,7 +24,18 @@ demo: build
 test: build
 	go test -count=1 -timeout 15m ./...
 
-lint: lint-go lint-proto lint-scripts
+# Needs a C compiler. Plugins and jobs write their reports to files, since no test reads their standard error.
+test-race: build build-race
+	rm -rf $(RACE)/reports && mkdir -m 1777 $(RACE)/reports
+	CGO_ENABLED=1 go test -race -count=1 -timeout 15m $$(go list ./... | grep -v '^$(MODULE)/tests/')
+	DROVER_TEST_BINARIES=$(RACE) go test -count=1 -timeout 15m ./tests/conformance; status=$$?; \
+	! find $(RACE)/reports -type f -exec cat {} + | grep '' && exit $$status
+
+FUZZTIME ?= 10s
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME) $(FUZZ)
+
+lint: lint-go lint-proto lint-scripts lint-web
 
 lint-go: $(TOOLS)/lint.stamp
 	go build ./...
@@ -37,6 +54,9 @@ lint-scripts:
 	shellcheck -x .ci/run $$(git ls-files '*.sh' ':!tests/conformance')
 	ruff check .
 	mypy --strict $$(git ls-files '*.py' ':!tests' ':!*/testdata/*')
+
+lint-web:
+	biome lint --error-on-warnings $$(git ls-files '*.js')
 
 generate: $(TOOLS)/buf.stamp $(TOOLS)/proto.stamp
 	PATH="$(TOOLS):$$PATH" buf generate

@@ -30,6 +30,7 @@ var root = sync.OnceValues(func() (string, error) {
 
 // Binaries returns a folder that holds drover and drover-agent, built from the
 // current source. Run such tests with -count=1: Go's test cache can't see that source.
+// DROVER_TEST_BINARIES names a folder to use instead, such as one built with -race.
 func Binaries(t testing.TB) string {
 	t.Helper()
 	dir, err := build()
@@ -40,6 +41,9 @@ func Binaries(t testing.TB) string {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if dir := os.Getenv("DROVER_TEST_BINARIES"); dir != "" {
+		return dir, nil
+	}
 	top, err := root()
 	if err != nil {
 		return "", err

@@ -40,7 +40,7 @@ export class Run {
   }
 
   #kinds = {
-    play: (at, name, playbook, hosts, check) => {
+    play: (_at, name, playbook, hosts, check) => {
       if (name !== this.#play.name || playbook !== this.#play.playbook) {
         this.#play = { name, playbook };
         this.#alike = new Map();
@@ -68,7 +68,7 @@ export class Run {
         if (cell && !isFailure(cell)) this.#kinds.result(at, task, host, "ok", 0);
       }
     },
-    notice: (at, level, host, text) => {
+    notice: (_at, level, host, text) => {
       const notice = { level, text: host ? `${host}: ${text}` : text };
       if (level === "error" && this.errors.length < 20) this.errors.push(notice);
       if (++this.noticeCount <= maxNotices) this.notices.push(notice);

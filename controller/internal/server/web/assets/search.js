@@ -9,7 +9,8 @@ export function setUpSearch(run, api, choose) {
   input.form.addEventListener("submit", async (event) => {
     event.preventDefault();
     request?.abort();
-    const { signal } = (request = new AbortController());
+    request = new AbortController();
+    const { signal } = request;
     const needle = input.value;
     found.textContent = "Searching…";
     list.replaceChildren();
