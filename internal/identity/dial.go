@@ -18,25 +18,24 @@ type Expect struct {
 	AllowExpired bool
 }
 
-// ClientCredentials secures a gRPC client. gRPC turns a handshake's error into
-// text, so observe, if set, hears the outcome of each: the peer, or an error that may be a *Refusal.
-func (s *Store) ClientCredentials(expect Expect, observe func(*Peer, error)) credentials.TransportCredentials {
-	return &transport{store: s, expect: expect, observe: observe}
+// Connect secures raw as its client, and says who answered. After an error, which may be a *Refusal, raw is closed.
+func (s *Store) Connect(ctx context.Context, raw net.Conn, expect Expect) (net.Conn, *Peer, error) {
+	c, err := s.connect(ctx, raw, expect)
+	if err != nil {
+		_ = raw.Close()
+		return nil, nil, err
+	}
+	return c, c.peer, nil
+}
+
+// ClientCredentials is Connect for a gRPC client, which keeps only the text of an error.
+func (s *Store) ClientCredentials(expect Expect) credentials.TransportCredentials {
+	return &transport{store: s, expect: expect}
 }
 
 func (t *transport) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	c, err := t.store.connect(ctx, raw, t.expect)
-	if err != nil {
-		_ = raw.Close()
-		if t.observe != nil {
-			t.observe(nil, err)
-		}
-		return nil, nil, err
-	}
-	if t.observe != nil {
-		t.observe(c.peer, nil)
-	}
-	return c, newAuthInfo(c.peer), nil
+	secured, peer, err := t.store.Connect(ctx, raw, t.expect)
+	return secured, newAuthInfo(peer), err
 }
 
 func (s *Store) connect(ctx context.Context, raw net.Conn, expect Expect) (*conn, error) {

@@ -44,7 +44,7 @@ func dial(t *testing.T, client *identity.Store, address string, expect identity.
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { raw.Close() })
-	conn, _, err := client.ClientCredentials(expect, nil).ClientHandshake(context.Background(), "", raw)
+	conn, _, err := client.ClientCredentials(expect).ClientHandshake(context.Background(), "", raw)
 	if err != nil {
 		return nil, err
 	}

@@ -13,10 +13,9 @@ import (
 
 // transport is a Store as gRPC uses it, at either end.
 type transport struct {
-	store   *Store
-	accept  Accept
-	expect  Expect
-	observe func(*Peer, error)
+	store  *Store
+	accept Accept
+	expect Expect
 }
 
 func (*transport) Info() credentials.ProtocolInfo {

@@ -82,7 +82,7 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 			allowed = []identity.Role{identity.RoleAdmin}
 		}
 		for _, role := range identity.Roles() {
-			err := call(t, host.address, fleet.As(role, "x").ClientCredentials(identity.Expect{Names: []string{"web1"}}, nil), method)
+			err := call(t, host.address, fleet.As(role, "x").ClientCredentials(identity.Expect{Names: []string{"web1"}}), method)
 			if refused := identity.RefusalFrom(err) != nil || strings.Contains(err.Error(), "refused us"); refused == slices.Contains(allowed, role) {
 				t.Errorf("%s as %s: %v", method, role, err)
 			}

@@ -69,7 +69,7 @@ func TestAgentGuardsItself(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := grpc.NewClient(web1.address, grpc.WithNoProxy(), grpc.WithTransportCredentials(admin.ClientCredentials(identity.Expect{Names: []string{"web1"}}, nil)))
+	conn, err := grpc.NewClient(web1.address, grpc.WithNoProxy(), grpc.WithTransportCredentials(admin.ClientCredentials(identity.Expect{Names: []string{"web1"}})))
 	if err != nil {
 		t.Fatal(err)
 	}

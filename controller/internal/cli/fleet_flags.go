@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/engine"
-	"github.com/drover-project/drover/controller/internal/trust/steward"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -26,7 +26,7 @@ type fleetFlags struct {
 
 func (f *fleetFlags) add(flags *pflag.FlagSet) {
 	f.projectFlags.add(flags)
-	flags.Float64VarP(&f.timeout, "timeout", "T", steward.DefaultTimeout.Seconds(), "how many `seconds` to wait for a host")
+	flags.Float64VarP(&f.timeout, "timeout", "T", dial.DefaultTimeout.Seconds(), "how many `seconds` to wait for a host")
 }
 
 // matching is a round of the inventory's hosts that match patterns.
@@ -82,7 +82,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 		target, err := e.Target(ctx, host.Name)
 		if err != nil { // Such as a router or a Windows host, which has no agent.
 			warnOnStderr(fmt.Errorf("%s is left out: %w", host.Name, err))
-		} else if !target.Local {
+		} else if !target.IsLocal() {
 			r.targets = append(r.targets, target)
 		}
 	}

@@ -113,7 +113,7 @@ func (f *upgradeFlags) run(ctx context.Context, patterns []string) error {
 
 // ping runs a task over a new connection.
 func (r *round) ping(ctx context.Context, target remote.Target) error {
-	hosts := fleet.New(fleet.Options{Home: r.home})
+	hosts := fleet.New(fleet.Options{Dialer: r.dialer()})
 	defer hosts.Close()
 	target.Retries = 0
 	reply, err := hosts.Run(ctx, target, &remote.Call{Module: "ping", Args: []byte("{}")})

@@ -208,7 +208,7 @@ func (f jobFleet) reserve(ctx context.Context, targets []remote.Target) error {
 
 func (f jobFleet) Run(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
 	targets := []remote.Target{target}
-	if target.Local {
+	if target.IsLocal() {
 		targets = nil
 	}
 	if err := f.reserve(ctx, targets); err != nil && ctx.Err() == nil {

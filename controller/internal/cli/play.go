@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/fleet"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/controller/internal/ui/report"
@@ -101,15 +103,17 @@ func (in *invocation) openProject(s session) (*project, error) {
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
 // With lasting, background jobs on this machine may outlive the run.
-func (in *invocation) openFleet(known fleet.Directory, lasting bool, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
+func (in *invocation) openFleet(known dial.Directory, lasting bool, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
 	local := agent.NewLocal(in.baseDir())
-	options := fleet.Options{Home: known, Local: local.Dial, LocalAs: local.DialAs}
+	here := dial.Local{Own: local.Dial, As: local.DialAs}
 	if lasting {
-		options.LocalJobs = local.DialHelper
+		here.Lasting = local.DialHelper
 	}
-	hosts = fleet.New(options)
+	dialer := dial.Dialer{remote.Agent: dial.NewNetwork(known), remote.Local: here}
+	hosts = fleet.New(fleet.Options{Dialer: dialer})
 	return hosts, func() {
 		hosts.Close()
+		dialer.Close()
 		if err := local.Close(); err != nil {
 			warn(err)
 		}

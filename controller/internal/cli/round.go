@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
@@ -67,11 +68,12 @@ func (r *round) needAdmin() error {
 }
 
 func (r *round) dial(ctx context.Context, target remote.Target) (*steward.Agent, error) {
-	at, err := r.home.Resolve(target)
-	if err != nil {
-		return nil, err
-	}
-	return steward.Dial(ctx, r.self, at, r.timeout)
+	target.ConnectTimeout = r.timeout
+	return steward.Dial(ctx, r.dialer(), target)
+}
+
+func (r *round) dialer() dial.Dialer {
+	return dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(r.home.Hosts(), r.home.IsLab(), r.self))}
 }
 
 // connect calls with for each of targets that answers, and gives each one's error.

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/mem"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/wire"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -71,7 +72,7 @@ func (c *collector) add(event *modulev1.Event, payload mem.BufferSlice) error {
 			watcher.Output(true, data)
 		}
 		if progress := event.GetProgress(); progress != nil {
-			watcher.Progress(shorten(string(progress.GetLabel())), progress.GetDone(), progress.GetTotal())
+			watcher.Progress(dial.Shorten(string(progress.GetLabel())), progress.GetDone(), progress.GetTotal())
 		}
 	}
 	if outcome := event.GetOutcome(); outcome != nil {
@@ -110,7 +111,7 @@ func (c *collector) reply(outcome *modulev1.Outcome, user string) (*remote.Reply
 	case modulev1.Ending_ENDING_CANCELLED:
 		return nil, failed("the task was cancelled on the host")
 	}
-	reply := &remote.Reply{Result: c.result.join(), HasOutput: outcome.GetHasOutput(), User: shorten(user), Trace: string(outcome.GetTrace())}
+	reply := &remote.Reply{Result: c.result.join(), HasOutput: outcome.GetHasOutput(), User: dial.Shorten(user), Trace: string(outcome.GetTrace())}
 	if !reply.HasOutput {
 		return reply, nil
 	}

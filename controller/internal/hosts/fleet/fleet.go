@@ -1,4 +1,4 @@
-// Package fleet runs calls on agents: it dials, retries what is safe to retry,
+// Package fleet runs calls on agents: it keeps connections, retries what is safe to retry,
 // and attaches again after a cut, so that no task runs twice.
 package fleet
 
@@ -6,33 +6,18 @@ import (
 	"cmp"
 	"container/list"
 	"context"
-	"errors"
-	"net"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
-	"github.com/drover-project/drover/controller/internal/trust/home"
-	"github.com/drover-project/drover/internal/identity"
 )
-
-// Directory says where hosts are, and who the controller is. *home.Home is one.
-type Directory interface {
-	Resolve(target remote.Target) (home.Endpoint, error)
-	Identity() (*identity.Store, error)
-}
 
 // Options configure a Fleet.
 type Options struct {
-	Home Directory
-	// Local connects to the agent for tasks on this machine.
-	Local func(ctx context.Context) (net.Conn, error)
-	// LocalAs connects to one that runs as another user.
-	LocalAs func(ctx context.Context, user, password string) (net.Conn, error)
-	// LocalJobs, if set, takes the place of Local for background jobs, which may outlive the run.
-	LocalJobs func(ctx context.Context) (net.Conn, error)
+	// Dialer reaches the agents. Close it after the Fleet.
+	Dialer dial.Dialer
 	// MaxConnections overrides what the descriptor limit allows.
 	MaxConnections int
 	// Patience overrides how long a cut task is sought before it counts as lost.
@@ -42,9 +27,7 @@ type Options struct {
 // Fleet implements remote.Fleet, with one connection for each agent.
 type Fleet struct {
 	options   Options
-	identity  func() (*identity.Store, error)
 	slots     chan struct{} // One for each open connection.
-	dials     *dialGate
 	transfers chan struct{} // One for each pull being answered.
 	warned    sync.Map
 
@@ -63,9 +46,7 @@ func New(options Options) *Fleet {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	return &Fleet{
 		options:   options,
-		identity:  sync.OnceValues(func() (*identity.Store, error) { return options.Home.Identity() }),
 		slots:     make(chan struct{}, cmp.Or(options.MaxConnections, connectionBudget())),
-		dials:     newDialGate(),
 		transfers: make(chan struct{}, maxTransfers),
 		conns:     map[string]*conn{},
 		byAgent:   map[string]*conn{},
@@ -80,48 +61,18 @@ func connectionBudget() int {
 	return max(1, (int(min(limit.Cur, 1<<22))-reserve)/2)
 }
 
-// route is a target, resolved.
-type route struct {
-	home.Endpoint
-	key     string
-	local   func(context.Context) (net.Conn, error) // Nil for another host.
-	timeout time.Duration
-}
-
-func (f *Fleet) route(target remote.Target) (route, error) {
-	r := route{timeout: cmp.Or(target.ConnectTimeout, defaultConnectTimeout)}
-	if target.Local {
-		if f.options.Local == nil {
-			return r, &remote.Error{Host: target.Name, Class: remote.Denied, Err: errors.New("tasks can't run on this controller itself")}
-		}
-		if r.local = f.options.Local; target.SudoUser != "" && f.options.LocalAs != nil {
-			r.key = "sudo:" + target.SudoUser
-			r.local = func(ctx context.Context) (net.Conn, error) {
-				return f.options.LocalAs(ctx, target.SudoUser, target.SudoPassword)
-			}
-		} else if target.ForJobs && f.options.LocalJobs != nil {
-			r.key, r.local = "jobs", f.options.LocalJobs
-		}
-		return r, nil
-	}
-	var err error
-	r.Endpoint, err = f.options.Home.Resolve(target)
-	r.key = r.Address + " " + strings.Join(r.Names, " ")
-	return r, err
-}
-
 // acquire returns a connection, and whether it was already open. Hand it back with release.
-func (f *Fleet) acquire(ctx context.Context, r route) (c *conn, reused bool, err error) {
+func (f *Fleet) acquire(ctx context.Context, r dial.Route) (c *conn, reused bool, err error) {
 	for {
 		f.mu.Lock()
 		if f.closed {
 			f.mu.Unlock()
 			return nil, false, errClosed
 		}
-		c, shared := f.conns[r.key]
+		c, shared := f.conns[r.Key]
 		if !shared {
-			c = &conn{route: r, ready: make(chan struct{})}
-			f.conns[r.key] = c
+			c = &conn{Route: r, ready: make(chan struct{})}
+			f.conns[r.Key] = c
 		}
 		if c.users++; c.idle != nil {
 			f.idle.Remove(c.idle)
@@ -179,8 +130,8 @@ func (f *Fleet) retire(c *conn) {
 
 func (f *Fleet) unlist(c *conn) {
 	c.retired = true
-	if f.conns[c.key] == c {
-		delete(f.conns, c.key)
+	if f.conns[c.Key] == c {
+		delete(f.conns, c.Key)
 	}
 	if f.byAgent[c.agent] == c {
 		delete(f.byAgent, c.agent)
@@ -193,9 +144,8 @@ func (f *Fleet) unlist(c *conn) {
 
 func (f *Fleet) hangUp(c *conn) {
 	c.closing.Do(func() {
-		if c.grpc != nil {
-			_ = c.grpc.Close()
-			_ = c.socket.Close()
+		if c.link != nil {
+			c.link.Close()
 			<-f.slots
 		}
 	})
@@ -235,12 +185,12 @@ func (f *Fleet) takeSlot(ctx context.Context) error {
 
 // Reset implements remote.Fleet.
 func (f *Fleet) Reset(target remote.Target) {
-	r, err := f.route(target)
+	r, err := f.options.Dialer.Route(target)
 	if err != nil {
 		return
 	}
 	f.mu.Lock()
-	c := f.conns[r.key]
+	c := f.conns[r.Key]
 	f.mu.Unlock()
 	if c != nil {
 		f.retire(c)

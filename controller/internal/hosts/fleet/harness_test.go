@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/fleet"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/trust/home"
@@ -87,6 +88,10 @@ func (directory) Resolve(target remote.Target) (home.Endpoint, error) {
 	return home.Endpoint{Address: target.Address, Names: []string{target.AgentName, target.Name}}, nil
 }
 
+func dialerAs(self *identity.Store) dial.Dialer {
+	return dial.Dialer{remote.Agent: dial.NewNetwork(directory{self})}
+}
+
 // site is a controller and its CAs.
 type site struct {
 	*fleet.Fleet
@@ -96,7 +101,7 @@ type site struct {
 
 func newSite(t testing.TB, options fleet.Options) *site {
 	cas := identitytest.New(t)
-	options.Home = directory{cas.Admin()}
+	options.Dialer = dialerAs(cas.Admin())
 	s := &site{fleet.New(options), t, cas}
 	t.Cleanup(s.Close)
 	return s

@@ -51,12 +51,12 @@ func TestFailuresToConnectAreToldApart(t *testing.T) {
 	wrongName.target.Name, wrongName.target.AgentName = "h2", "h2"
 	wantClass(t, wrongName.try(t.Context(), counter), remote.Identity, "h2")
 	for _, store := range []*identity.Store{identitytest.New(t).Admin(), h.cas.Agent("h2")} {
-		stranger := fleet.New(fleet.Options{Home: directory{store}})
+		stranger := fleet.New(fleet.Options{Dialer: dialerAs(store)})
 		_, err := stranger.Run(t.Context(), h.target, counter)
 		stranger.Close()
 		wantClass(t, outcome{err: err}, remote.Identity, "")
 	}
-	limited := fleet.New(fleet.Options{Home: directory{h.cas.Store(h.cas.Credentials(identity.RoleCI, "ci", identity.Limits{Users: []string{"deploy"}}))}})
+	limited := fleet.New(fleet.Options{Dialer: dialerAs(h.cas.Store(h.cas.Credentials(identity.RoleCI, "ci", identity.Limits{Users: []string{"deploy"}})))})
 	defer limited.Close()
 	_, err := limited.Run(t.Context(), h.target, counter)
 	wantClass(t, outcome{err: err}, remote.Denied, "only as deploy")

@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/fleet"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/testkit"
@@ -235,7 +236,8 @@ func TestLocalTasksLeaveNothingBehind(t *testing.T) {
 	t.Setenv("TMPDIR", scratch)
 	t.Setenv("MARK", "inherited")
 	local := agent.NewLocal(dir)
-	h := &host{site: &site{Fleet: fleet.New(fleet.Options{Local: local.Dial}), t: t}, dir: dir, target: remote.Target{Local: true}}
+	dialer := dial.Dialer{remote.Local: dial.Local{Own: local.Dial}}
+	h := &host{site: &site{Fleet: fleet.New(fleet.Options{Dialer: dialer}), t: t}, dir: dir, target: remote.Target{Connection: remote.Local}}
 	equal(t, string(h.ok(call("shell", "cmd", "echo $MARK $PWD; echo $PPID >plugin")).Stdout), "inherited "+dir)
 	job := h.shell("echo $$ >job; await never")
 	job.Async = time.Minute

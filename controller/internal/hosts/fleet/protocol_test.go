@@ -21,7 +21,7 @@ func TestAgentStartsAnIDOnce(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	conn, err := grpc.NewClient(h.address, grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(h.cas.Admin().ClientCredentials(identity.Expect{Names: []string{"h1"}}, nil)))
+		grpc.WithTransportCredentials(h.cas.Admin().ClientCredentials(identity.Expect{Names: []string{"h1"}})))
 	check(t, err)
 	defer conn.Close()
 	client := agentv1.NewAgentServiceClient(conn)

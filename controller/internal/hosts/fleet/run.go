@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/sys/proctree"
 	"github.com/drover-project/drover/internal/wire"
@@ -33,9 +34,11 @@ const (
 // run is one call, across however many streams it takes.
 type run struct {
 	fleet *Fleet
-	route route
-	call  *remote.Call
-	id    []byte
+	route dial.Route
+	// timeout bounds a call that only asks after the agent.
+	timeout time.Duration
+	call    *remote.Call
+	id      []byte
 	// sentAt is zero as long as no agent can have started the task.
 	sentAt time.Time
 	epoch  []byte
@@ -48,11 +51,11 @@ type run struct {
 
 // Run implements remote.Fleet.
 func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
-	route, err := f.route(target)
+	route, err := f.options.Dialer.Route(target)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{fleet: f, route: route, call: call, id: make([]byte, 16), replies: collector{call: call}}
+	r := &run{fleet: f, route: route, timeout: dial.Timeout(target), call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
 	var began time.Time
 	for failures := 0; ctx.Err() == nil; {
@@ -64,10 +67,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 		if ctx.Err() != nil {
 			break
 		}
-		failure := remote.Error{Class: remote.Failed, Err: err}
-		if classed := (*remote.Error)(nil); errors.As(err, &classed) {
-			failure = *classed
-		}
+		failure := *remote.AsError(err)
 		failure.Host = target.Name
 		if r.heard || failures == 0 {
 			failures, began = 0, time.Now()
@@ -170,11 +170,11 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 		start.Epoch, start.Release, c.finished = c.epoch, c.finished, nil
 		return &agentv1.RunRequest{Start: start}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.route.timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	hello, err := c.client.Hello(ctx, &agentv1.HelloRequest{})
 	if err != nil {
-		return nil, callFailure(r.route, err)
+		return nil, r.route.CallFailure(err)
 	}
 	age := milliseconds(time.Since(r.sentAt))
 	if r.epoch == nil && hello.GetUptimeMs() > age+age/1000 { // Two clocks never run quite alike.

@@ -41,7 +41,7 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 
 	stream, err := c.client.Run(streamCtx)
 	if err != nil {
-		return nil, callFailure(r.route, err)
+		return nil, r.route.CallFailure(err)
 	}
 	content.stream = stream
 	fresh := r.sentAt.IsZero()
@@ -51,7 +51,7 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 	if err = stream.Send(first); err == nil || errors.Is(err, io.EOF) { // The cause of an EOF shows on receiving.
 		reply, err = r.receive(streamCtx, c, content)
 	} else {
-		err = callFailure(r.route, err)
+		err = r.route.CallFailure(err)
 	}
 	var failure *remote.Error
 	if !errors.As(err, &failure) {
@@ -74,7 +74,7 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 		var response agentv1.RunResponse
 		frame := wire.Frame{Message: &response}
 		if err := content.stream.RecvMsg(&frame); err != nil {
-			return nil, callFailure(r.route, err)
+			return nil, r.route.CallFailure(err)
 		}
 		if refusal := response.GetRefusal(); refusal != nil {
 			return nil, refusalFailure(refusal)

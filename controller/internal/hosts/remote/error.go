@@ -1,5 +1,7 @@
 package remote
 
+import "errors"
+
 // Class says what kind of failure an Error is. Callers test it, never the text.
 type Class string
 
@@ -18,6 +20,14 @@ type Error struct {
 	Class Class
 	Err   error
 	Hint  string // What to do next.
+}
+
+// AsError finds the Error in err. Any other error counts as Failed.
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Class: Failed, Err: err}
 }
 
 func (e *Error) Error() string { return e.Err.Error() }

@@ -8,6 +8,15 @@ import (
 	"time"
 )
 
+// Connection is a kind of way to an agent.
+type Connection string
+
+// The connections.
+const (
+	Agent Connection = ""      // An enrolled agent, over the network.
+	Local Connection = "local" // The controller's own machine.
+)
+
 // Target says how to reach the agent behind an inventory name.
 type Target struct {
 	Name string // The inventory name, for messages.
@@ -19,8 +28,8 @@ type Target struct {
 	// Alias is ansible_host if the user wrote it out, and never a rendered value.
 	// Without an AgentName, the agent must be called Name or Alias.
 	Alias string
-	// Local runs the task on the controller's own machine.
-	Local bool
+	// Connection chooses the transport.
+	Connection Connection
 	// SudoUser, if set, is the user that sudo starts a local task as.
 	SudoUser, SudoPassword string
 	// ForJobs says that the call starts a background job, or asks after one.
@@ -30,6 +39,9 @@ type Target struct {
 	// ConnectTimeout bounds one attempt to connect; zero means the default.
 	ConnectTimeout time.Duration
 }
+
+// IsLocal reports whether the target is the controller's own machine.
+func (t Target) IsLocal() bool { return t.Connection == Local }
 
 // Fleet runs calls on hosts. It is safe for concurrent use.
 type Fleet interface {

@@ -40,7 +40,7 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 	}
 	switch method {
 	case "sudo":
-		if self := controllerUser(); r.target.Local && self.UID != 0 && r.user != self.Name {
+		if self := controllerUser(); r.target.IsLocal() && self.UID != 0 && r.user != self.Name {
 			password, err := a.sudoPassword(ctx, c)
 			r.target.SudoUser, r.target.SudoPassword = r.user, password
 			return err

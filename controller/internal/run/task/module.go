@@ -107,7 +107,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	target.ForJobs = call.Async > 0 || call.Module == "async_status"
 	var reply *remote.Reply
 	a.Waiting(func() {
-		if a.delegate != nil || route.target.Local {
+		if a.delegate != nil || route.target.IsLocal() {
 			g := a.gate(route.place(), maxDelegated)
 			g.enter()
 			defer g.leave()
@@ -124,7 +124,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 
 // place names the machine that the route leads to.
 func (r *route) place() string {
-	if r.target.Local {
+	if r.target.IsLocal() {
 		return ""
 	}
 	return r.target.Name
@@ -167,7 +167,7 @@ func (a *attempt) Reset() {
 // Local reports whether the task runs on the controller's own machine.
 func (a *attempt) Local() bool {
 	route, err := a.findRoute(a.renderer.Context())
-	return err == nil && route.target.Local
+	return err == nil && route.target.IsLocal()
 }
 
 // Warn passes on a warning, unless it could give away what no_log hides.

@@ -38,7 +38,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 	}
 	c := connection{scope: scope, vars: vars.Keywords{Renderer: renderer}, keywords: vars.Keywords{Renderer: a.renderer}}
 	r := &route{target: c.target(host.Name, a.task, a.Config)}
-	if !r.target.Local {
+	if !r.target.IsLocal() {
 		if a.isBehindAlias(ctx, &c, r.target.Alias) {
 			r.target.Alias = ""
 		}
@@ -119,7 +119,9 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 		target.Alias = literal
 	}
 	kind := config.ShortName(c.text(task.Connection, settings.Transport, "ansible_connection"))
-	target.Local = kind == "local"
+	if kind == "local" {
+		target.Connection = remote.Local
+	}
 	if !config.SupportsConnection(kind) && c.vars.Err == nil {
 		pos := cmp.Or(c.variable("ansible_connection").Pos, task.Connection.Pos)
 		c.vars.Err = diag.Errorf(pos, "the connection '%s' is not supported", kind).

@@ -28,7 +28,7 @@ func Targets(ctx context.Context, store *vars.Store, play *playbook.Play, hosts 
 		}
 		if scope, k := keywords(host, t); scope != nil {
 			c := connection{scope: scope, vars: k, keywords: k}
-			if target := c.target(host, t, store.Config); c.vars.Err == nil && !target.Local {
+			if target := c.target(host, t, store.Config); c.vars.Err == nil && !target.IsLocal() {
 				seen[host], targets = true, append(targets, target)
 			}
 		}

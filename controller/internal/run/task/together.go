@@ -93,7 +93,7 @@ func (e *execution) beginAhead(ctx context.Context, l *loop, i int) *passenger {
 // pack works out what the item would send, and reports whether that can go with others.
 func (p *passenger) pack(ctx context.Context) bool {
 	// On the controller itself, templates can see what earlier items do to files.
-	if route, err := p.findRoute(ctx); err != nil || route.target.Local || p.Loader.For(p.task.Action, p.args) != p.task.Action {
+	if route, err := p.findRoute(ctx); err != nil || route.target.IsLocal() || p.Loader.For(p.task.Action, p.args) != p.task.Action {
 		return false
 	}
 	p.finalArgs = p.args

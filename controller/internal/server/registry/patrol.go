@@ -1,16 +1,15 @@
 package registry
 
 import (
-	"cmp"
 	"context"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/controller/internal/trust/steward"
@@ -70,13 +69,15 @@ func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) er
 	if err != nil {
 		return err
 	}
+	dialer := dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(nil, false, self))}
+	defer dialer.Close()
 	sightings := make([]store.Sighting, len(hosts))
 	var calls errgroup.Group
 	calls.SetLimit(callsAtOnce)
 	for i, host := range hosts {
 		calls.Go(func() error {
 			sightings[i].Name = host.GetName()
-			if err := r.callOn(ctx, self, host, &sightings[i]); err != nil {
+			if err := r.callOn(ctx, dialer, host, &sightings[i]); err != nil {
 				sightings[i].Problem = err.Error()
 				if host.GetProblem() == "" && ctx.Err() == nil {
 					r.Log.Warn("a host did not answer", zap.String("host", host.GetName()), zap.Error(err))
@@ -89,9 +90,8 @@ func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) er
 	return r.Store.NoteHosts(ctx, sightings)
 }
 
-func (r *Registry) callOn(ctx context.Context, self *identity.Store, host *controllerv1.Host, seen *store.Sighting) error {
-	address := net.JoinHostPort(cmp.Or(host.GetAddress(), host.GetName()), strconv.Itoa(cmp.Or(int(host.GetPort()), identity.DefaultPort)))
-	agent, err := steward.Dial(ctx, self, home.Endpoint{Address: address, Names: []string{host.GetName()}}, steward.DefaultTimeout)
+func (r *Registry) callOn(ctx context.Context, dialer dial.Dialer, host *controllerv1.Host, seen *store.Sighting) error {
+	agent, err := steward.Dial(ctx, dialer, remote.Target{Name: host.GetName(), Address: host.GetAddress(), Port: int(host.GetPort())})
 	if err != nil {
 		return err
 	}

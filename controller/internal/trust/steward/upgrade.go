@@ -57,7 +57,7 @@ func (a *Agent) send(ctx context.Context, program Program, confirmWithin time.Du
 	defer cancel()
 	stream, err := a.client.Upgrade(ctx)
 	if err != nil {
-		return classify(err)
+		return a.classify(err)
 	}
 	err = stream.Send(&agentv1.UpgradeRequest{Size: int64(len(program.Content)), Sha256: program.Digest, ConfirmWithinMs: confirmWithin.Milliseconds()})
 	for chunk := range slices.Chunk(program.Content, chunkSize) {
@@ -67,7 +67,7 @@ func (a *Agent) send(ctx context.Context, program Program, confirmWithin time.Du
 		err = stream.Send(&agentv1.UpgradeRequest{Chunk: chunk})
 	}
 	_, err = stream.CloseAndRecv()
-	return classify(err)
+	return a.classify(err)
 }
 
 // see follows the trial to its end: the new agent confirmed, or the old one back.
@@ -126,5 +126,5 @@ func (u Upgrade) confirm(ctx context.Context, program Program) (string, error) {
 		return "", fmt.Errorf("the new agent can't run a task: %w", err)
 	}
 	_, err = a.client.ConfirmUpgrade(ctx, &agentv1.ConfirmUpgradeRequest{Sha256: program.Digest})
-	return a.Status.Version, classify(err)
+	return a.Status.Version, a.classify(err)
 }

@@ -1,4 +1,4 @@
-package fleet
+package dial
 
 import (
 	"sync"
@@ -35,7 +35,7 @@ func TestLoadTimesNoHandshakeOut(t *testing.T) {
 		var timedOut atomic.Int64
 		dialAll(t, 5000, func(_ int, underWay int64) (time.Duration, bool) {
 			took := cost * time.Duration(underWay)
-			if took > defaultConnectTimeout {
+			if took > DefaultTimeout {
 				timedOut.Add(1)
 			}
 			return took, true
@@ -49,11 +49,11 @@ func TestLoadTimesNoHandshakeOut(t *testing.T) {
 func TestFrozenHostsDoNotHoldUpHealthyOnes(t *testing.T) {
 	took := dialAll(t, 1000, func(host int, _ int64) (time.Duration, bool) {
 		if host%2 == 0 {
-			return defaultConnectTimeout, false
+			return DefaultTimeout, false
 		}
 		return 50 * time.Millisecond, true
 	})
-	if took >= defaultConnectTimeout/2 {
+	if took >= DefaultTimeout/2 {
 		t.Errorf("the last healthy host waited %v", took)
 	}
 }

@@ -1,0 +1,122 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/wire"
+)
+
+// UpgradeHint is for an agent that doesn't know what it was asked.
+const UpgradeHint = "use the same release on both; `drover hosts upgrade` upgrades agents"
+
+const maxMessage = 2000
+
+// Shorten bounds text that comes from a host.
+func Shorten(text string) string { return text[:min(len(text), maxMessage)] }
+
+// reworded words an error for people, and keeps it for errors.Is.
+type reworded struct {
+	text string
+	err  error
+}
+
+func (r reworded) Error() string { return r.text }
+func (r reworded) Unwrap() error { return r.err }
+
+// Transient is a failure, caused by err, that another try may get past.
+func Transient(err error, hint, format string, args ...any) *remote.Error {
+	return &remote.Error{Class: remote.Transient, Err: reworded{fmt.Sprintf(format, args...), err}, Hint: hint}
+}
+
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func isCut(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+func connectFailure(place string, timeout time.Duration, err error) *remote.Error {
+	var dns *net.DNSError
+	switch {
+	case errors.As(err, &dns):
+		return Transient(err, "check the host's name, or set ansible_host", "can't resolve %s: %s", dns.Name, dns.Err)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return Transient(err, "check that drover-agent is running there, on that port", "connection refused by %s", place)
+	case isTimeout(err):
+		return Transient(err, "check that the host is up, and that its firewall lets the port through",
+			"connecting to %s timed out after %v", place, timeout)
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return Transient(err, "raise `ulimit -n`, or set forks", "the controller has no file descriptor left to reach %s", place)
+	}
+	return Transient(err, "", "can't connect: %v", err)
+}
+
+func handshakeFailure(place string, timeout time.Duration, err error) *remote.Error {
+	if refused := identityFailure(err); refused != nil {
+		return refused
+	}
+	switch {
+	case isTimeout(err):
+		return Transient(err, "the port is open, but no agent answers; the host may be overloaded",
+			"the handshake with %s timed out after %v", place, timeout)
+	case isCut(err):
+		return Transient(err, "see the agent's log, and any proxy or firewall on the way",
+			"%s closed the connection during the handshake", place)
+	}
+	return Transient(err, "check that drover_port is the agent's port", "the handshake with %s failed: %v", place, err)
+}
+
+func identityFailure(err error) *remote.Error {
+	refusal := identity.RefusalFrom(err)
+	switch {
+	case refusal == nil:
+		return nil
+	case refusal.Denied():
+		return &remote.Error{Class: remote.Denied, Err: refusal, Hint: refusal.Hint}
+	}
+	return &remote.Error{Class: remote.Identity, Err: refusal, Hint: refusal.Hint}
+}
+
+// CallFailure classes the error of a call on an open connection.
+func (r Route) CallFailure(err error) *remote.Error {
+	if refused := identityFailure(err); refused != nil {
+		return refused
+	}
+	text := Shorten(status.Convert(err).Message())
+	switch status.Code(err) {
+	case codes.FailedPrecondition, codes.InvalidArgument:
+		return &remote.Error{Class: remote.Failed, Err: errors.New(text)}
+	case codes.PermissionDenied:
+		return &remote.Error{Class: remote.Denied, Err: errors.New(text)}
+	case codes.ResourceExhausted:
+		err := fmt.Errorf("a message is over its limit, of %d MiB for a task's arguments or %d MiB for one reply: %s",
+			wire.MaxRequest>>20, wire.MaxResponse>>20, text)
+		return &remote.Error{Class: remote.Failed, Err: err}
+	case codes.Unimplemented:
+		err := fmt.Errorf("the agent doesn't speak protocol %d: %s", wire.Protocol, text)
+		return &remote.Error{Class: remote.Denied, Err: err, Hint: UpgradeHint}
+	case codes.DeadlineExceeded:
+		return Transient(err, "", "timed out waiting for the agent at %s", r.Place)
+	case codes.Unavailable:
+		text = "closed or reset"
+		if strings.Contains(err.Error(), "keepalive") { // Only the wording depends on this.
+			text = "no answer to pings"
+		}
+	}
+	return Transient(err, "", "the connection to %s was cut (%s)", r.Place, text)
+}
