@@ -19,3 +19,6 @@ contents:
   - {src: completions/drover.fish, dst: /usr/share/fish/vendor_completions.d/drover.fish}
   - {src: docs, dst: /usr/share/doc/drover, type: tree}
   - {src: examples, dst: /usr/share/drover/examples, type: tree}
+scripts:
+  postinstall: ../hooks/server-postinstall.sh
+  preremove: ../hooks/server-preremove.sh

@@ -22,4 +22,12 @@ func TestServerPackage(t *testing.T) {
 	h.Run(home + "echo 'rulez: []' >$DROVER_HOME/server.yml; ! systemctl reload drover-server && rm $DROVER_HOME/server.yml")
 	h.Run(home + "systemctl restart drover-server")
 	h.Await(home + "drover jobs list | grep succeeded")
+
+	// An upgrade restarts the server once its job has ended.
+	const pid = "systemctl show --property MainPID drover-server"
+	h.Run(home + pid + " >/srv/pid; drover run web1 --detach -m shell -a 'touch /srv/held; until [ -e /srv/go ]; do sleep 0.1; done' >/srv/id")
+	h.Await("test -e /srv/held")
+	h.Run("dpkg -i /srv/drover.deb; touch /srv/go")
+	h.Await("systemctl is-active drover-server && ! " + pid + " | cmp -s - /srv/pid")
+	h.Run(home + "drover jobs watch $(cat /srv/id)")
 }
