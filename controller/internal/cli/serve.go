@@ -47,15 +47,14 @@ signal cancels them at once. HUP reads the access rules again.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context()) },
 	}
-	flags := cmd.Flags()
-	f.addConfig(flags)
-	flags.StringVar(&f.listen, "listen", "", fmt.Sprintf("the `ADDRESS` of the API (default :%d)", pin.DefaultPort))
-	f.ca.register(flags)
+	f.add(cmd.Flags())
 	cmd.AddCommand(checkSettingsCommand(), backupCommand(), moveCommand())
 	return cmd
 }
 
-func (f *serveFlags) addConfig(flags *pflag.FlagSet) {
+func (f *serveFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.listen, "listen", "", fmt.Sprintf("the `ADDRESS` of the API (default :%d)", pin.DefaultPort))
+	f.ca.register(flags)
 	flags.StringVar(&f.settings, "config", "", "the `FILE` of settings and access rules (default $"+home.EnvVar+"/"+server.ConfigFile+")")
 }
 
@@ -126,23 +125,39 @@ func (f *serveFlags) serve(ctx context.Context) error {
 }
 
 func checkSettingsCommand() *cobra.Command {
-	f := serveFlags{}
+	var f serveFlags
+	var settingsOnly bool
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Check the server's settings and access rules, and change nothing",
-		Example: "  drover serve check --config server.yml",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			f.home = home.Dir()
-			settings, err := f.loadSettings()
+		Use:   "check",
+		Short: "Check all that the server needs to start, and change nothing",
+		Long: `Check the settings and access rules, the home and its keys, the ports, the work folder
+and the database, as 'drover serve' does. It is safe while the server runs.`,
+		Example: `  drover serve check
+  drover serve check --settings-only --config server.yml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := f.check(cmd.Context(), settingsOnly)
 			if err == nil {
 				fmt.Printf("The settings are good, with %s.\n", count(len(settings.Rules), "rule"))
 			}
 			return err
 		},
 	}
-	f.addConfig(cmd.Flags())
+	f.add(cmd.Flags())
+	cmd.Flags().BoolVar(&settingsOnly, "settings-only", false, "check only the file, as on a machine that is not the server")
 	return cmd
+}
+
+func (f *serveFlags) check(ctx context.Context, settingsOnly bool) (server.Config, error) {
+	if settingsOnly {
+		f.home = home.Dir()
+		return f.loadSettings()
+	}
+	options, err := f.options(io.Discard)
+	if err != nil {
+		return options.Config, err
+	}
+	return options.Config, server.Check(ctx, options)
 }
 
 func backupCommand() *cobra.Command {

@@ -72,6 +72,9 @@ func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	if err := j.prepare(own); err != nil {
 		return err
 	}
+	if err := j.restrictNetwork(box.LocalAddresses); err != nil {
+		return err
+	}
 	go j.listen()
 	go j.watchLease(ctx)
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { os.Exit(1) }) }) // The server may be gone.

@@ -27,6 +27,12 @@ type Sandbox struct {
 	// Without, it has a view of its own, which lacks Hidden and the machine's temporary files, but for Readable.
 	Landlock         bool
 	Readable, Hidden []string
+	// LocalAddresses are the loopback and link-local addresses that the job may reach, besides its agents'.
+	LocalAddresses []string
+	// MaxFileSize and MaxThreads are what the kernel enforces between two of the server's looks at the job.
+	MaxFileSize, MaxThreads uint64
+	// Entered says that the process has been started again from inside the sandbox.
+	Entered bool
 }
 
 // Args are those of the drover command that enters the sandbox.

@@ -15,6 +15,9 @@ import (
 // minLandlock is the first version that guards truncation, from Linux 6.2.
 const minLandlock = 3
 
+// threadsLandlock is the first version that confines all of a process's threads as one.
+const threadsLandlock = 8
+
 // socketsLandlock is the first version that guards sockets in the file system.
 const socketsLandlock = 9
 
@@ -40,6 +43,12 @@ func checkSession(landlockVersion int, runtimeDir string) error {
 }
 
 func (s Sandbox) enter() (own accounts, err error) {
+	if s.Entered {
+		return nil, hideMemory()
+	}
+	if err := s.limit(); err != nil {
+		return nil, err
+	}
 	if err = s.makeFolders(); err == nil && !s.Landlock {
 		if own, err = s.copyAccounts(); err == nil {
 			err = s.makeView()
@@ -54,9 +63,33 @@ func (s Sandbox) enter() (own accounts, err error) {
 	return own, s.restrict()
 }
 
+func (s Sandbox) limit() error {
+	// When the machine runs out of memory, the kernel kills a job and not its server. Some containers forbid this.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
+	var threads unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NPROC, &threads); err != nil {
+		return err
+	}
+	maxThreads := s.MaxThreads
+	if s.UID == 0 { // The kernel counts all of the user's, so this only leaves the server room for its own.
+		maxThreads = threads.Cur / 2
+	}
+	return errors.Join(lowerLimit(unix.RLIMIT_NPROC, maxThreads), lowerLimit(unix.RLIMIT_FSIZE, s.MaxFileSize))
+}
+
+func lowerLimit(resource int, to uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(resource, &limit); err != nil {
+		return err
+	}
+	return unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit.Cur, to), Max: min(limit.Max, to)})
+}
+
+// hideMemory keeps the job's key out of reach of the commands that it starts.
+func hideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+
 func (s Sandbox) restrict() error {
-	// The job's key is in this process's memory, out of reach of the commands that it starts.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	if err := hideMemory(); err != nil {
 		return err
 	}
 	if err := landlocksys.AllThreadsPrctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil { // Unlike Go's own, it works with cgo too.
@@ -81,5 +114,23 @@ func (s Sandbox) restrict() error {
 		}
 	}
 	newest := landlock.V9.BestEffort()
-	return errors.Join(newest.RestrictPaths(rules...), newest.RestrictScoped())
+	if err := errors.Join(newest.RestrictPaths(rules...), newest.RestrictScoped()); err != nil {
+		return err
+	}
+	if version, _ := landlocksys.LandlockGetABIVersion(); version < threadsLandlock {
+		return s.startAgain()
+	}
+	return nil
+}
+
+// startAgain puts all threads in one Landlock domain. With one each, the network guard
+// could not look into the commands that another thread has started.
+func (s Sandbox) startAgain() error {
+	for _, inherited := range []uintptr{3, 4} {
+		if _, err := unix.FcntlInt(inherited, unix.F_SETFD, 0); err != nil {
+			return err
+		}
+	}
+	s.Entered = true
+	return syscall.Exec("/proc/self/exe", append([]string{os.Args[0]}, s.Args()...), os.Environ())
 }

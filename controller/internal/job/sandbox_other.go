@@ -18,5 +18,10 @@ func CanHaveView() bool { return false }
 // Attributes are those to start the job's process with.
 func (Sandbox) Attributes() *syscall.SysProcAttr { return nil }
 
+// CheckNetworkGuard says why jobs can't be kept from this machine's local addresses.
+func CheckNetworkGuard() error { return CheckLandlock() }
+
+func guardNetwork(*networkPolicy) error { return CheckNetworkGuard() }
+
 // CheckSession has nothing to refuse where no server runs.
 func CheckSession() error { return nil }

@@ -16,6 +16,9 @@ import (
 
 const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWIPC
 
+// sharedMemory is the size of a job's /dev/shm, which counts neither as its memory nor as its disk.
+const sharedMemory = "256m"
+
 // CanHaveView says whether this process may give a job namespaces, as root in a container often may not.
 func CanHaveView() bool {
 	// The child makes them and mounts, and only then finds that there is no such program.
@@ -98,7 +101,7 @@ func (c cover) apply() error {
 		if hidden != nil {
 			return nil
 		}
-		return unix.Mount("tmpfs", c.path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode="+c.mode)
+		return unix.Mount("tmpfs", c.path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "size="+sharedMemory+",mode="+c.mode)
 	}
 	info, err := c.source.Stat()
 	switch {

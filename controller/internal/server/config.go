@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
@@ -40,6 +41,9 @@ type Config struct {
 	WorkDir      string   `yaml:"work_dir"`
 	FirstJobUID  int      `yaml:"first_job_uid"`
 	JobReadPaths []string `yaml:"job_read_paths"`
+	JobMemory    Size     `yaml:"job_memory"`
+	JobProcesses int      `yaml:"job_processes"`
+	JobDisk      Size     `yaml:"job_disk"`
 
 	HostCheckInterval   Duration `yaml:"host_check_interval"`
 	HostCertificateLife Duration `yaml:"host_certificate_life"`
@@ -49,10 +53,14 @@ type Config struct {
 // the one which systemd's table of uids leaves unused.
 const jobUIDs = 600
 
+// minJobProcesses leaves room for a job's own process, its helpers and a command.
+const minJobProcesses = 16
+
 // DefaultConfig denies everybody but admins.
 func DefaultConfig() Config {
 	return Config{
 		Listen: ":" + strconv.Itoa(pin.DefaultPort), MaxJobs: 32, WorkDir: "/tmp", FirstJobUID: 60578,
+		JobMemory: 4 * humanize.GiByte, JobProcesses: 1024, JobDisk: 16 * humanize.GiByte,
 		Retention: Duration(90 * day), ShutdownGrace: Duration(30 * time.Second), Lease: Duration(45 * time.Second),
 		HostCheckInterval: Duration(5 * time.Minute), HostCertificateLife: Duration(ca.DefaultLife(identity.RoleAgent)),
 	}
@@ -80,6 +88,19 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // UnmarshalYAML refuses a bare number, which the library would take for nanoseconds.
 func (d *Duration) UnmarshalYAML(node *yaml.Node) error { return d.UnmarshalText([]byte(node.Value)) }
+
+// Size is a number of bytes, written as 512MiB or 4GiB.
+type Size uint64
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (s *Size) UnmarshalYAML(node *yaml.Node) error {
+	size, err := humanize.ParseBytes(node.Value)
+	if err != nil || size < humanize.MiByte || size > humanize.PiByte {
+		return fmt.Errorf("write a size from 1MiB to 1PiB, such as 512MiB or 4GiB, not %q", node.Value)
+	}
+	*s = Size(size)
+	return nil
+}
 
 // LoadConfig reads the file at path over the defaults. An unknown key is an error.
 func LoadConfig(path string) (Config, error) {
@@ -112,6 +133,8 @@ func (c Config) validate() error {
 	switch second := Duration(time.Second); {
 	case c.MaxJobs < 1 || c.MaxJobs > jobUIDs/2:
 		return fmt.Errorf("max_jobs must be from 1 to %d", jobUIDs/2)
+	case c.JobProcesses < minJobProcesses:
+		return fmt.Errorf("job_processes must be %d or more", minJobProcesses)
 	case c.FirstJobUID < 1000:
 		return errors.New("first_job_uid must be 1000 or more")
 	case !filepath.IsAbs(c.WorkDir):

@@ -41,14 +41,21 @@ func openDatabase(ctx context.Context, options Options) (database, error) {
 		return openReplica(ctx, options, key)
 	}
 	path := SQLitePath(options.Home)
-	if exists(path+movedSuffix) && !exists(path) {
-		return database{}, fmt.Errorf("this server's history has moved to PostgreSQL; set %s, or delete %s to start a new one", DatabaseEnvVar, path+movedSuffix)
+	if err := checkNotMoved(path); err != nil {
+		return database{}, err
 	}
 	s, err := store.OpenSQLite(ctx, path, key)
 	return database{
 		Store: s, share: func(context.Context) error { return nil },
 		dispatch: func(ctx context.Context, run func(string) error) { runner.Dispatch(ctx, s, options.MaxJobs, run) },
 	}, err
+}
+
+func checkNotMoved(path string) error {
+	if exists(path+movedSuffix) && !exists(path) {
+		return fmt.Errorf("this server's history has moved to PostgreSQL; set %s, or delete %s to start a new one", DatabaseEnvVar, path+movedSuffix)
+	}
+	return nil
 }
 
 // secretKey reads the key that encrypts what callers send, and makes it the first time.
@@ -62,12 +69,18 @@ func secretKey(home string) ([]byte, error) {
 		return nil, err
 	}
 	defer unlock()
-	key, err := os.ReadFile(path)
+	key, err := readSecretKey(home)
 	if errors.Is(err, fs.ErrNotExist) {
 		key = make([]byte, store.KeySize)
 		_, _ = rand.Read(key)
 		err = safefile.Write(path, key, 0o600)
 	}
+	return key, err
+}
+
+func readSecretKey(home string) ([]byte, error) {
+	path := secretKeyPath(home)
+	key, err := os.ReadFile(path)
 	if err == nil && len(key) != store.KeySize {
 		return nil, fmt.Errorf("%s is damaged; restore it from a backup", path)
 	}

@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
-	"net"
 	"net/http"
 	"time"
 
@@ -87,15 +85,15 @@ func (s *Server) serveMetrics(ctx context.Context) error {
 	if s.options.MetricsListen == "" {
 		return nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.options.MetricsListen)
+	listener, err := s.openPort(ctx, "metrics_listen", s.options.MetricsListen)
 	if err != nil {
-		return fmt.Errorf("metrics_listen: %w", err)
+		return err
 	}
 	s.options.Log.Sugar().Infow("serving metrics", "address", listener.Addr().String())
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.all, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	web := &http.Server{Handler: routes, ReadHeaderTimeout: scrapeTimeout, IdleTimeout: 5 * time.Minute}
 	context.AfterFunc(ctx, func() { _ = web.Close() })
-	s.chores.Go(func() { _ = web.Serve(listener) })
+	s.servers = append(s.servers, func() { _ = web.Serve(listener) })
 	return nil
 }

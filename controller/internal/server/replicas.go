@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/server/replica"
+	"github.com/drover-project/drover/controller/internal/server/runner"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -30,25 +30,54 @@ func (o Options) postgres() store.Postgres {
 	return p
 }
 
+func checkPassword(ctx context.Context, postgres store.Postgres) error {
+	if postgres.Passwordless(ctx) {
+		return fmt.Errorf("%s: the database lets this role in with no password or certificate, so any job could read and change it; "+
+			"give the role a password, and choose scram-sha-256 for it in pg_hba.conf", DatabaseEnvVar)
+	}
+	return nil
+}
+
 // joinReplicas returns the key that the database has, which may not be the one given.
 func joinReplicas(ctx context.Context, options Options, key []byte) (database, []byte, error) {
-	queue := &replica.Queue{Slots: options.MaxJobs, Patience: time.Duration(options.Lease) / 9, Log: options.Log}
+	queue := &runner.Queue{Slots: options.MaxJobs, Patience: time.Duration(options.Lease) / 9, Log: options.Log}
 	postgres := options.postgres()
-	if postgres.Passwordless(ctx) {
-		return database{}, nil, fmt.Errorf("%s: the database lets this role in with no password or certificate, so any job could read and change it; "+
-			"give the role a password, and choose scram-sha-256 for it in pg_hba.conf", DatabaseEnvVar)
+	if err := checkPassword(ctx, postgres); err != nil {
+		return database{}, nil, err
 	}
 	postgres.Prepare = queue.Prepare
 	s, err := store.OpenPostgres(ctx, postgres, key)
 	if err != nil {
 		return database{}, nil, fmt.Errorf("%s: %w", DatabaseEnvVar, err)
 	}
+	queue.Store = s
 	s.Enqueue = queue.Enqueue
-	home := &replica.Home{Store: s, CA: options.CA, Dir: options.Home, StateDir: StateDir(options.Home), Key: key}
+	home := &sharedHome{Store: s, CA: options.CA, Dir: options.Home, StateDir: StateDir(options.Home), Key: key}
 	if err := home.Join(ctx); err != nil {
 		return database{}, nil, errors.Join(fmt.Errorf("%s: %w", DatabaseEnvVar, err), s.Close())
 	}
 	return database{Store: s, dispatch: queue.Dispatch, share: home.Share}, home.Key, nil
+}
+
+// checkReplica is joinReplicas without its changes.
+func checkReplica(ctx context.Context, options Options, key []byte) error {
+	postgres := options.postgres()
+	if err := checkPassword(ctx, postgres); err != nil {
+		return err
+	}
+	err := postgres.Check(ctx, key, func(s *store.Store) error {
+		fleet, err := s.Fleet(ctx)
+		if errors.Is(err, store.ErrOtherKey) {
+			_, err = options.CA.Unwrap(fleet.WrappedKey)
+		} else if err == nil {
+			_, err = parseShared(fleet.Data)
+		}
+		return explainOtherFleet(err)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", DatabaseEnvVar, err)
+	}
+	return nil
 }
 
 func openReplica(ctx context.Context, options Options, own []byte) (database, error) {

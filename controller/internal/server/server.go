@@ -11,12 +11,14 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/runner"
@@ -24,8 +26,8 @@ import (
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 )
 
-// lastWords is how long watchers have to read the ends of their jobs when the server stops.
-const lastWords = 2 * time.Second
+// drainTime is how long watchers have to read the ends of their jobs when the server stops.
+const drainTime = 2 * time.Second
 
 // Options is all that a server is made from.
 type Options struct {
@@ -53,6 +55,10 @@ type Server struct {
 	listener net.Listener
 	api      *grpc.Server
 	health   *health.Server
+	// servers answer on the open ports, each until it is stopped.
+	servers []func()
+	// besideRunning says that the ports may be taken by the server whose settings are being checked.
+	besideRunning bool
 
 	stopQueue, stopJobs, stopChores context.CancelFunc
 	jobs, chores                    sync.WaitGroup
@@ -60,12 +66,9 @@ type Server struct {
 
 // Start returns once the server takes calls. After an error, nothing is left running.
 func Start(ctx context.Context, options Options) (*Server, error) {
-	landlock, err := runner.NeedsLandlock()
-	if err := cmp.Or(err, runner.CheckSession(options.Lab)); err != nil {
+	landlock, err := checkMachine(options)
+	if err != nil {
 		return nil, err
-	}
-	if info, err := os.Stat(options.WorkDir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("work_dir: %s is no folder; make it, or name another", options.WorkDir)
 	}
 	db, err := openDatabase(ctx, options)
 	if err != nil {
@@ -75,10 +78,19 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	s.runner.Landlock = landlock
 	chores, stop := context.WithCancel(context.Background())
 	s.stopChores = stop
-	if err := s.listen(ctx, chores); err != nil {
+	if err := cmp.Or(markServing(chores, options.Home), s.listen(chores)); err != nil {
 		stop()
-		s.chores.Wait()
 		return nil, errors.Join(err, db.Close())
+	}
+	// With the database to itself, the server knows that no job of its last life is still held.
+	if err := s.runner.Reap(ctx, !s.db.Shared()); err != nil {
+		s.options.Log.Warn("lost jobs were not all recorded", zap.Error(err))
+	}
+	if err := job.CheckNetworkGuard(); err != nil {
+		s.options.Log.Warn("jobs will be refused", zap.Error(err))
+	}
+	for _, serve := range s.servers {
+		s.chores.Go(serve)
 	}
 	s.startChores(chores)
 	s.startJobs()
@@ -91,35 +103,44 @@ func assemble(options Options, db database) *Server {
 		Policy: access.NewPolicy(options.Rules), Service: &service.Service{Store: db.Store, Registry: hosts},
 		options: options, db: db, health: health.NewServer(), metrics: newMetrics(hosts),
 	}
+	s.Policy.Lab = options.Lab
 	machine, _ := os.Hostname()
 	s.runner = &runner.Runner{Store: db.Store, Registry: hosts, Policy: s.Policy, Log: options.Log, Options: runner.Options{
 		Name: machine + "/" + rand.Text()[:8], Lease: time.Duration(options.Lease), Lab: options.Lab,
 		WorkDir: options.WorkDir, FirstUID: options.FirstJobUID, UIDs: jobUIDs,
 		Readable: options.JobReadPaths, Hidden: append([]string{options.Home}, options.Secrets...),
+		Limits:  runner.Limits{Memory: uint64(options.JobMemory), Processes: options.JobProcesses, Disk: uint64(options.JobDisk)},
 		Started: s.metrics.jobStarted, Ended: s.metrics.jobEnded,
 	}}
 	return s
 }
 
-func (s *Server) listen(ctx, chores context.Context) (err error) {
-	// With the database to itself, the server knows that no job of its last life is still held.
-	if err := s.runner.Reap(ctx, !s.db.Shared()); err != nil {
-		s.options.Log.Warn("lost jobs were not all recorded", zap.Error(err))
-	}
+// listen opens the ports until ctx ends, and makes their servers. It does not use the database.
+func (s *Server) listen(ctx context.Context) (err error) {
 	if s.api, err = s.newAPI(); err != nil {
 		return err
 	}
-	if err := s.serveMetrics(chores); err != nil {
+	if s.listener, err = s.openPort(ctx, "listen", s.options.Listen); err != nil {
 		return err
 	}
-	if err := s.serveWeb(chores); err != nil {
+	s.servers = append(s.servers, func() { _ = s.api.Serve(waryListener{s.listener}) })
+	if err := s.serveMetrics(ctx); err != nil {
 		return err
 	}
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.options.Listen); err != nil {
-		return err
+	return s.serveWeb(ctx)
+}
+
+func (s *Server) openPort(ctx context.Context, setting, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if s.besideRunning && errors.Is(err, syscall.EADDRINUSE) {
+		host, _, _ := net.SplitHostPort(address)
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, "0"))
 	}
-	s.chores.Go(func() { _ = s.api.Serve(waryListener{s.listener}) }) // It returns when stopped.
-	return nil
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; give it a free HOST:PORT of this machine", setting, err)
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	return listener, nil
 }
 
 // Address is where the API listens.
@@ -150,7 +171,7 @@ func (s *Server) Stop(ctx context.Context) error {
 	context.AfterFunc(ctx, s.stopJobs)
 	s.jobs.Wait()
 
-	late := time.AfterFunc(lastWords, s.api.Stop)
+	late := time.AfterFunc(drainTime, s.api.Stop)
 	defer late.Stop()
 	s.api.GracefulStop()
 	s.stopChores()

@@ -26,11 +26,10 @@ func (s *Server) serveWeb(ctx context.Context) error {
 	if config.Listen == web.Off {
 		return nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(config.Listen, besideAPI(s.options.Listen)))
+	listener, err := s.openPort(ctx, "web.listen", cmp.Or(config.Listen, besideAPI(s.options.Listen)))
 	if err != nil {
-		return fmt.Errorf("web.listen: %w", err)
+		return err
 	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	address := listener.Addr().(*net.TCPAddr)
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	server.ErrorLog, _ = zap.NewStdLogAt(s.options.Log, zap.DebugLevel) // Failed handshakes, mostly.
@@ -50,7 +49,7 @@ func (s *Server) serveWeb(ctx context.Context) error {
 	server.Handler, s.Service.JobURL, s.Service.SignInURL = site, site.JobURL, site.SignInURL
 	s.options.Log.Info("serving the web page", zap.Stringer("listen", address), zap.String("url", config.URL))
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	s.chores.Go(func() { _ = serve(listener) })
+	s.servers = append(s.servers, func() { _ = serve(listener) })
 	return nil
 }
 

@@ -46,14 +46,14 @@ func TestAJobIsCoveredOnlyByRulesThatAllowAllOfIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		before, after := caller.Draw(t, "before"), caller.Draw(t, "after")
 		_, limits, _ := before.Grant(Play)
-		if !before.covers(Play, limits) {
+		if !before.Covers(Play, limits) {
 			t.Fatalf("%v is not covered by the rules that gave it", limits)
 		}
 		names := []string{"a", "ab", "b", "abb", "ac", "acc", "c"}
 		for _, host := range names {
 			for _, user := range names {
 				byRule := slices.ContainsFunc(after.rules, func(r Rule) bool { return identity.MatchAny(r.Hosts, host) && identity.MatchAny(r.Users, user) })
-				if after.covers(Play, limits) && limits.AllowsHost(host) && limits.AllowsUser(user) && !byRule {
+				if after.Covers(Play, limits) && limits.AllowsHost(host) && limits.AllowsUser(user) && !byRule {
 					t.Fatalf("%v goes on, and allows %s on %s", limits, user, host)
 				}
 			}

@@ -49,6 +49,17 @@ func (c *Caller) Grant(action Action) (rule string, limits identity.Limits, ok b
 	return rules[0].Name, limits, len(limits.Hosts) > 0 && len(limits.Users) > 0
 }
 
+// LocalAddresses gives the server's own addresses that a job may reach. The rules that add their hosts add these too.
+func (c *Caller) LocalAddresses(action Action) (addresses []string) {
+	rules := c.with(action)
+	for _, r := range rules {
+		if slices.Equal(r.Users, rules[0].Users) {
+			addresses = append(addresses, r.LocalAddresses...)
+		}
+	}
+	return addresses
+}
+
 // narrow gives the patterns that surely match only what both lists do. An empty limit is none.
 func narrow(granted, limit []string) []string {
 	if len(limit) == 0 {
@@ -71,8 +82,8 @@ func within(pattern string, others []string) bool {
 	})
 }
 
-// covers says whether, for each of the hosts, some one rule allows the action as all of the users.
-func (c *Caller) covers(action Action, limits identity.Limits) bool {
+// Covers says whether, for each of the hosts, some one rule allows the action as all of the users.
+func (c *Caller) Covers(action Action, limits identity.Limits) bool {
 	rules := slices.DeleteFunc(c.with(action), func(r Rule) bool {
 		return slices.ContainsFunc(limits.Users, func(user string) bool { return !within(user, r.Users) })
 	})

@@ -12,12 +12,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/py/pyglob"
 )
 
 // Policy turns credentials into callers. It is safe for concurrent use. Its errors are gRPC statuses.
 type Policy struct {
+	// Lab lets an admin's jobs reach all local addresses, as they can through the lab's hosts, which are this machine.
+	Lab bool
+
 	rules   atomic.Pointer[[]Rule]
 	issuers sync.Map // Of *issuerKeys, by address.
 }
@@ -53,6 +57,9 @@ func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 		if r.Certificate != "" && pyglob.Match(r.Certificate, name) && slices.Contains(callerRoles(), peer.Role) {
 			if r.Name == adminRule && !peer.Limits.IsZero() {
 				r.Jobs = nil // Others' jobs tell of hosts beyond its limits.
+			}
+			if r.Name == adminRule && p.Lab {
+				r.LocalAddresses = []string{job.AllLocalAddresses}
 			}
 			c.rules = append(c.rules, r)
 		}
@@ -93,9 +100,8 @@ func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
 	return nil, status.Errorf(codes.PermissionDenied, "no rule of the server is for %s; they differ from its token in: %s", c.Name, strings.Join(wrong, "; "))
 }
 
-// StillAllows says whether the rules of the moment give whoever showed proof all that a job of theirs was granted.
-func (p *Policy) StillAllows(proof Proof, action Action, limits identity.Limits) bool {
-	var c *Caller // Nil, it may do nothing.
+// ForProof gives whoever showed proof, by the rules of the moment. It is nil, and may do nothing, if none is for them.
+func (p *Policy) ForProof(proof Proof) (c *Caller) {
 	if proof.Identity != nil {
 		c, _ = p.ForIdentity(*proof.Identity)
 	} else if chain, err := x509.ParseCertificates(slices.Concat(proof.Chain...)); err == nil && len(chain) > 0 {
@@ -103,5 +109,5 @@ func (p *Policy) StillAllows(proof Proof, action Action, limits identity.Limits)
 			c, _ = p.ForCertificate(peer)
 		}
 	}
-	return c.covers(action, limits)
+	return c
 }

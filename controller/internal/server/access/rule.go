@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/py/pyglob"
 )
@@ -49,6 +50,8 @@ type Rule struct {
 	Users   []string `yaml:"users"`
 	// Jobs names the rules whose jobs view, cancel and answer reach, besides the caller's own. "*" is all.
 	Jobs []string `yaml:"jobs"`
+	// LocalAddresses are the server's loopback and link-local addresses that the rule's jobs may reach.
+	LocalAddresses []string `yaml:"local_addresses"`
 }
 
 // An admin's certificate has root on every host, so a rule could keep nothing from it.
@@ -91,6 +94,11 @@ func (r Rule) Validate(all []Rule) error {
 	for _, name := range r.Jobs {
 		if name != "*" && named(name) == 0 {
 			return fmt.Errorf("jobs names the rule %q, and there is none", name)
+		}
+	}
+	for _, address := range r.LocalAddresses {
+		if _, err := job.ParseLocalAddress(address); err != nil && address != job.AllLocalAddresses {
+			return fmt.Errorf("local_addresses: %w", err)
 		}
 	}
 	return errors.Join(r.validateCaller(), identity.ValidatePatterns(r.Hosts), identity.ValidatePatterns(r.Users))

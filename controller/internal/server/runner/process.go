@@ -32,7 +32,7 @@ func (h *head) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (r *Runner) start(id string) (_ *process, err error) {
+func (r *Runner) start(id string, localAddresses []string) (_ *process, err error) {
 	if err := CheckSession(r.Lab); err != nil {
 		return nil, err
 	}
@@ -45,7 +45,10 @@ func (r *Runner) start(id string) (_ *process, err error) {
 			err = errors.Join(err, p.clear())
 		}
 	}()
-	box := job.Sandbox{Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...)}
+	box := job.Sandbox{
+		Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...),
+		LocalAddresses: localAddresses, MaxFileSize: 2 * r.Limits.Disk, MaxThreads: threadsPerProcess * uint64(r.Limits.Processes),
+	}
 	if os.Geteuid() == 0 {
 		if p.user, err = takeUser(r.FirstUID, r.UIDs); err != nil {
 			return nil, err

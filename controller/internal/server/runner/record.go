@@ -37,6 +37,8 @@ type recorder struct {
 	events chan *eventsv1.Event // Nil marks the end of a job that sent no RunEnded.
 	stored chan struct{}        // Closed when no more events will be stored.
 	bytes  int64
+	// failure is the server's own reason to fail the job. It is set before RunEnded is passed on.
+	failure *string
 
 	closePrompt func()
 	hostsAsked  chan struct{} // Held while a UseHosts waits.
@@ -124,7 +126,12 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 		err = r.persist(func(ctx context.Context) error { return r.Store.SetPrompt(ctx, r.claim, nil) })
 	case *eventsv1.Event_RunEnded:
 		err = r.files.Close(r.held)
-		if why := r.stopped.Load(); why != nil && kind.RunEnded.GetCancelled() {
+		r.failure = r.overLimit.Load()
+		if r.failure != nil {
+			kind.RunEnded.ExitCode = 1
+			kind.RunEnded.Cancelled = false
+			r.tell(eventsv1.Level_LEVEL_ERROR, "%s", *r.failure)
+		} else if why := r.stopped.Load(); why != nil && kind.RunEnded.GetCancelled() {
 			r.tell(eventsv1.Level_LEVEL_WARNING, "%s", *why)
 		}
 	}
@@ -182,6 +189,8 @@ func (r *recorder) outcome(end *eventsv1.RunEnded) *store.Outcome {
 	switch why := r.stopped.Load(); {
 	case end == nil:
 		return nil
+	case r.failure != nil:
+		return &store.Outcome{State: store.Failed, ExitCode: end.GetExitCode(), Cause: *r.failure}
 	case end.GetCancelled() && why != nil:
 		return &store.Outcome{State: store.Cancelled, ExitCode: end.GetExitCode(), Cause: *why}
 	case end.GetExitCode() != 0:

@@ -41,6 +41,9 @@ type run struct {
 	helpers sync.WaitGroup
 	renewed atomic.Int64           // When the last good renewal was asked for, on job.Clock.
 	stopped atomic.Pointer[string] // Why the job was told to stop.
+	// overLimit says which of its limits the job has gone over.
+	overLimit      atomic.Pointer[string]
+	localAddresses []string // As they were granted at the start.
 
 	minted time.Time
 	trust  string // As the job last heard it.
@@ -50,6 +53,7 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 	run := &run{Runner: r, claim: claim, log: log}
 	run.held, run.release = context.WithCancel(store.WithRetry(context.Background(), run.persist))
 	run.renewed.Store(claimed)
+	run.localAddresses = run.caller().LocalAddresses(access.Action(claim.GetKind()))
 	return run
 }
 
@@ -61,7 +65,7 @@ func (r *run) carryOut(server context.Context, command *controllerv1.Command) st
 	}
 	start, err := r.startMessage(command)
 	if err == nil {
-		r.proc, err = r.start(r.claim.GetId())
+		r.proc, err = r.start(r.claim.GetId(), r.localAddresses)
 	}
 	if err != nil {
 		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: "the job could not be started: " + err.Error()})
@@ -77,15 +81,19 @@ func (r *run) carryOut(server context.Context, command *controllerv1.Command) st
 	r.helpers.Go(func() { defer close(fed); r.feed(start) })
 	r.helpers.Go(func() { r.keepLease(fed) })
 	r.helpers.Go(func() { r.awaitStop(server, fed) })
+	stopMeter := r.enforceLimits()
 
 	outcome, err := r.record()
 	if err != nil && !errors.Is(err, errNoEnd) {
 		r.proc.kill()
 	}
+	stopMeter()
 	how := r.proc.wait()
 	switch why := r.stopped.Load(); {
 	case err == nil:
 		return outcome
+	case r.overLimit.Load() != nil:
+		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: *r.overLimit.Load()})
 	case why != nil:
 		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: *why})
 	case !errors.Is(err, errNoEnd):
@@ -200,6 +208,10 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 			why = cause
 			break
 		}
+		if cause := r.overLimit.Load(); cause != nil {
+			why = *cause
+			break
+		}
 		if changes.Wait(r.held) != nil {
 			return
 		}
@@ -212,14 +224,27 @@ func (r *run) awaitStop(server context.Context, fed <-chan struct{}) {
 	<-r.held.Done()
 }
 
+// caller gives whoever submitted the job, by the rules of the moment.
+func (r *run) caller() *access.Caller {
+	var proof access.Proof
+	if json.Unmarshal([]byte(r.claim.Proof), &proof) != nil {
+		return nil
+	}
+	return r.Policy.ForProof(proof)
+}
+
 // forbidden says why the job's caller may run it no longer, if so. Agents can't tell: they see only the job's own certificate.
 func (r *run) forbidden() (cause string) {
-	var proof access.Proof
+	caller, action := r.caller(), access.Action(r.claim.GetKind())
+	granted := caller.LocalAddresses(action)
+	takenAway := func(address string) bool { return !slices.Contains(granted, address) }
 	switch {
 	case r.Registry.CA.Trust().Revokes(r.claim.Serial):
 		return "cancelled because its caller's certificate is revoked"
-	case json.Unmarshal([]byte(r.claim.Proof), &proof) != nil || !r.Policy.StillAllows(proof, access.Action(r.claim.GetKind()), r.claim.Limits):
+	case !caller.Covers(action, r.claim.Limits):
 		return "cancelled because the server's rules no longer give its caller all the hosts and users that the rule " + r.claim.GetRule() + " did"
+	case takenAway(job.AllLocalAddresses) && slices.ContainsFunc(r.localAddresses, takenAway):
+		return "cancelled because the server's rules no longer give its caller all the local_addresses that it started with"
 	}
 	return ""
 }

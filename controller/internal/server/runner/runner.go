@@ -31,6 +31,7 @@ type Options struct {
 	Landlock         bool
 	Readable, Hidden []string
 	Lab              bool
+	Limits           Limits
 	// Started and Ended, if set, hear of each job.
 	Started func()
 	Ended   func(store.Outcome, time.Duration)

@@ -101,11 +101,27 @@ func (s *Store) migrate(ctx context.Context) error {
 	if _, err := provider.Up(ctx); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
-	current, known, err := provider.GetVersions(ctx)
-	if err == nil && current > known {
+	return checkVersion(ctx, s.db)
+}
+
+// checkVersion refuses a database that a later release has migrated.
+func checkVersion(ctx context.Context, db *sql.DB) error {
+	files, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return err
+	}
+	known, err := goose.NumericComponent(files[len(files)-1].Name())
+	if err != nil {
+		return err
+	}
+	var current int64
+	if err := db.QueryRowContext(ctx, `SELECT COALESCE(MAX(version_id), 0) FROM `+goose.DefaultTablename).Scan(&current); err != nil {
+		return err
+	}
+	if current > known {
 		return fmt.Errorf("the database is at version %d, and this drover knows only up to %d; upgrade drover, or restore a backup", current, known)
 	}
-	return err
+	return nil
 }
 
 // Close closes the database.

@@ -1,12 +1,12 @@
-// Package replica is what a server needs to be one of several on PostgreSQL:
-// a queue that they all take from, and homes that are kept alike.
-package replica
+package runner
 
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/rivermigrate"
+	"github.com/riverqueue/river/rivertype"
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/controller/internal/server/store"
@@ -27,6 +28,9 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// farewell is how long River has to record its last tickets when the server stops.
 	farewell = 2 * time.Second
+	// ticketLife is when River clears away a ticket that a dead replica held. It ends no job.
+	ticketLife    = 30 * 24 * time.Hour
+	ticketsAtOnce = 1000
 )
 
 // ticket is a River job. It only tells a replica to try to claim one of Drover's,
@@ -38,15 +42,16 @@ type ticket struct {
 // Kind implements river.JobArgs.
 func (ticket) Kind() string { return "drover_job" }
 
-// Queue hands queued jobs to the replicas that have room.
+// Queue hands queued jobs to the replicas that have room, on PostgreSQL.
 type Queue struct {
 	// Slots is how many jobs this replica runs at once.
 	Slots int
 	// Patience is how long a replica may hold a ticket without claiming its job.
 	Patience time.Duration
 	Log      *zap.Logger
+	// Store is set once it is open, before Dispatch.
+	Store *store.Store
 
-	db     *sql.DB
 	client *river.Client[*sql.Tx]
 	work   func(id string)
 }
@@ -67,10 +72,9 @@ func (q *Queue) Prepare(ctx context.Context, db *sql.DB, pool *pgxpool.Pool) err
 		q.work(t.Args.Job)
 		return nil
 	}))
-	q.db = db
 	q.client, err = river.NewClient(driver, &river.Config{
 		Workers: workers, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: q.Slots}}, Logger: logger,
-		JobTimeout: -1, MaxAttempts: 1, FetchCooldown: river.FetchCooldownMin, FetchPollInterval: pollInterval,
+		JobTimeout: ticketLife, MaxAttempts: 1, FetchCooldown: river.FetchCooldownMin, FetchPollInterval: pollInterval,
 	})
 	return err
 }
@@ -121,34 +125,54 @@ func (q *Queue) Dispatch(ctx context.Context, run func(id string) error) {
 	defer working.Unlock()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
-	_ = q.client.Stop(last) // putBack clears away what it leaves.
+	_ = q.client.Stop(last) // putBack replaces the tickets that it leaves.
 }
 
-// putBack makes tickets for queued jobs that have none: their replica died between taking the ticket and
-// claiming the job, or they came from SQLite. River never rescues a ticket that has no time limit.
+// putBack makes tickets for queued jobs that have none: their replica died between taking the
+// ticket and claiming the job, they were queued again, or they came from SQLite.
 func (q *Queue) putBack(ctx context.Context) error {
-	rows, err := q.db.QueryContext(ctx, `SELECT id FROM jobs WHERE state = $1 AND NOT EXISTS (SELECT 1 FROM river_job WHERE args->>'job' = jobs.id
-		AND (river_job.state = 'available' OR river_job.state = 'running' AND attempted_at > now() - make_interval(secs => $2)))
-		ORDER BY created, id`, int32(store.Queued), q.Patience.Seconds())
+	queued, err := q.Store.QueuedJobs(ctx, math.MaxInt32)
+	if err != nil || len(queued) == 0 {
+		return err
+	}
+	ticketed, err := q.ticketed(ctx)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
 	var tickets []river.InsertManyParams
-	for rows.Next() {
-		var t ticket
-		if err := rows.Scan(&t.Job); err != nil {
-			return err
+	for _, id := range queued {
+		if !ticketed[id] {
+			tickets = append(tickets, river.InsertManyParams{Args: ticket{id}, InsertOpts: &river.InsertOpts{Priority: putBackPriority}})
 		}
-		tickets = append(tickets, river.InsertManyParams{Args: t, InsertOpts: &river.InsertOpts{Priority: putBackPriority}})
 	}
-	if err = rows.Err(); err == nil && len(tickets) > 0 {
+	if len(tickets) > 0 {
 		_, err = q.client.InsertMany(ctx, tickets)
 	}
-	if err != nil {
-		return err
-	}
-	_, err = q.db.ExecContext(ctx, `DELETE FROM river_job WHERE state = 'running' AND attempted_at < now() - interval '1 day'
-		AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = args->>'job' AND jobs.state = $1)`, int32(store.Running))
 	return err
+}
+
+// ticketed gives the jobs with a ticket that waits for a replica, or that one has only just taken.
+func (q *Queue) ticketed(ctx context.Context) (map[string]bool, error) {
+	jobs := map[string]bool{}
+	page := river.NewJobListParams().Kinds(ticket{}.Kind()).
+		States(rivertype.JobStateAvailable, rivertype.JobStateRunning).First(ticketsAtOnce)
+	for {
+		listed, err := q.client.JobList(ctx, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range listed.Jobs {
+			var t ticket
+			if err := json.Unmarshal(row.EncodedArgs, &t); err != nil {
+				return nil, err
+			}
+			if row.State == rivertype.JobStateAvailable || row.AttemptedAt != nil && time.Since(*row.AttemptedAt) < q.Patience {
+				jobs[t.Job] = true
+			}
+		}
+		if len(listed.Jobs) < ticketsAtOnce {
+			return jobs, nil
+		}
+		page = page.After(listed.LastCursor)
+	}
 }

@@ -1,4 +1,4 @@
-package replica
+package server
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	sharedVersion = 1
 	// agreedFile holds the hosts as they were after the last Share, which tells a change here from one elsewhere.
 	agreedFile = "shared-hosts.json"
 )
@@ -32,9 +32,9 @@ type shared struct {
 	Hosts   map[string]home.Host `json:"hosts"`
 }
 
-// Home keeps a replica's home like the others', so that a certificate, a revocation,
+// sharedHome keeps a replica's home like the others', so that a certificate, a revocation,
 // a rotation or a host that is made on any of them holds on all.
-type Home struct {
+type sharedHome struct {
 	Store *store.Store
 	CA    *ca.Authority
 	// Dir is DROVER_HOME, and StateDir the server's own folder in it.
@@ -51,7 +51,7 @@ type Home struct {
 
 // Join comes before any other use of the store. The first replica gives the database
 // its CAs and its key. The others must have the same CAs, which unwrap that key.
-func (h *Home) Join(ctx context.Context) error {
+func (h *sharedHome) Join(ctx context.Context) error {
 	err := h.Share(ctx)
 	if !errors.Is(err, store.ErrOtherKey) {
 		return err
@@ -61,7 +61,7 @@ func (h *Home) Join(ctx context.Context) error {
 		return err
 	}
 	if h.Key, err = h.CA.Unwrap(fleet.WrappedKey); err != nil {
-		return explain(err)
+		return explainOtherFleet(err)
 	}
 	if err := h.Store.SetKey(h.Key); err != nil {
 		return err
@@ -69,7 +69,7 @@ func (h *Home) Join(ctx context.Context) error {
 	return h.Share(ctx)
 }
 
-func explain(err error) error {
+func explainOtherFleet(err error) error {
 	if errors.Is(err, ca.ErrOtherFleet) {
 		return errors.New("the database belongs to servers with other CAs than this one's; replace DROVER_HOME with a copy of one of theirs, or use another database")
 	}
@@ -77,7 +77,7 @@ func explain(err error) error {
 }
 
 // Share exchanges news with the database. With none on either side, it costs one small query.
-func (h *Home) Share(ctx context.Context) error {
+func (h *sharedHome) Share(ctx context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	version, err := h.Store.FleetVersion(ctx)
@@ -98,10 +98,10 @@ func (h *Home) Share(ctx context.Context) error {
 	if err == nil {
 		h.version, h.stamp, h.hosts = version, stamp, known.Hosts()
 	}
-	return explain(err)
+	return explainOtherFleet(err)
 }
 
-func (h *Home) merge(ctx context.Context) error {
+func (h *sharedHome) merge(ctx context.Context) error {
 	unlock, err := safefile.Lock(h.StateDir) // Replicas on one machine may have one home.
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func (h *Home) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all, err := parse(fleet.Data)
+	all, err := parseShared(fleet.Data)
 	if err != nil {
 		return err
 	}
@@ -131,19 +131,19 @@ func (h *Home) merge(ctx context.Context) error {
 	return h.takeHosts(known, all.Hosts)
 }
 
-func parse(data []byte) (shared, error) {
-	all := shared{Version: formatVersion, Hosts: map[string]home.Host{}}
+func parseShared(data []byte) (shared, error) {
+	all := shared{Version: sharedVersion, Hosts: map[string]home.Host{}}
 	if data == nil {
 		return all, nil
 	}
 	err := json.Unmarshal(data, &all)
-	if err == nil && all.Version != formatVersion {
-		err = fmt.Errorf("the replicas share format version %d, and this drover reads version %d; upgrade drover", all.Version, formatVersion)
+	if err == nil && all.Version != sharedVersion {
+		err = fmt.Errorf("the replicas share format version %d, and this drover reads version %d; upgrade drover", all.Version, sharedVersion)
 	}
 	return all, err
 }
 
-func (h *Home) save(ctx context.Context, fleet store.Fleet, all shared) error {
+func (h *sharedHome) save(ctx context.Context, fleet store.Fleet, all shared) error {
 	data, err := json.Marshal(all)
 	if err != nil || bytes.Equal(data, fleet.Data) {
 		return err
@@ -156,13 +156,13 @@ func (h *Home) save(ctx context.Context, fleet store.Fleet, all shared) error {
 }
 
 // addHosts puts in all what has changed in this home. A home that has never shared changes no host that all has.
-func (h *Home) addHosts(known *home.Home, all map[string]home.Host) error {
+func (h *sharedHome) addHosts(known *home.Home, all map[string]home.Host) error {
 	path := filepath.Join(h.StateDir, agreedFile)
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	agreed, err := parse(text)
+	agreed, err := parseShared(text)
 	if err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
@@ -179,7 +179,7 @@ func (h *Home) addHosts(known *home.Home, all map[string]home.Host) error {
 	return nil
 }
 
-func (h *Home) takeHosts(known *home.Home, all map[string]home.Host) (err error) {
+func (h *sharedHome) takeHosts(known *home.Home, all map[string]home.Host) (err error) {
 	var changed []home.Host
 	var gone []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -199,7 +199,7 @@ func (h *Home) takeHosts(known *home.Home, all map[string]home.Host) (err error)
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(shared{Version: formatVersion, Hosts: all})
+	text, err := json.Marshal(shared{Version: sharedVersion, Hosts: all})
 	if err != nil {
 		return err
 	}
