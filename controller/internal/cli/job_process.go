@@ -44,7 +44,7 @@ func serverJobCommand() *cobra.Command {
 
 // runJob is runHere for a job: the same flags and the same engine, with the server in place of the terminal.
 func runJob(ctx context.Context, j *job.Job) {
-	early := emit.New(j.Emit, func() []string { return nil })
+	early := emit.New(j.Emit, nil)
 	warn := func(err error) { early.Warn(diag.Pos{}, err.Error()) }
 	in, p, err := openJob(ctx, j, warn)
 	if err != nil {

@@ -79,6 +79,7 @@ func (in *invocation) runHere(s session) error {
 	hosts, closeHosts := in.openFleet(p.Home, true, s.warn)
 	defer closeHosts()
 	deps.Fleet, deps.Prompter, deps.Events = hosts, console, console.Emit
+	deps.Reveal = true
 	return console.finish(engine.Run(s.ctx, in.options, deps), nil)
 }
 

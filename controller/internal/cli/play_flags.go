@@ -131,6 +131,7 @@ func (in *invocation) configure(cfg *config.Config) error {
 
 	in.options.Limit = in.project.limit
 	in.options.AllValues = in.display.adHoc || in.display.output == "json"
+	in.options.AllArgs = in.display.output == "json"
 	if !in.flags.Changed("stream") {
 		in.options.Stream = (in.display.adHoc || cfg.Verbosity > 0) && !in.display.oneLine
 	}

@@ -123,6 +123,7 @@ func unvaultText(c *jinja.Call, s string) (Value, error) {
 		return s, err
 	}
 	keyring := vault.Keyring{Secrets: []vault.Secret{{ID: id, Password: []byte(password)}}}
+	c.Secret()
 	opened, _, err := keyring.Decrypt([]byte(s))
 	return string(opened), err
 }

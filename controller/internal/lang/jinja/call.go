@@ -20,8 +20,9 @@ type Call struct {
 	// Kwargs are the keyword arguments; nil, which reads as empty, if none.
 	Kwargs *value.Dict
 
-	site site
-	room [2]Value // Spares most calls a second allocation.
+	site   site
+	secret bool
+	room   [2]Value // Spares most calls a second allocation.
 }
 
 // Pos is where the call is written.
@@ -29,6 +30,10 @@ func (c *Call) Pos() diag.Pos { return c.site.pos() }
 
 // Warn gives the user a warning about this call.
 func (c *Call) Warn(format string, args ...any) {
+	if c.Renderer.budget.hideWarnings {
+		c.Renderer.env.Warn(c.Pos(), "a task with no_log gave a warning, which is hidden")
+		return
+	}
 	c.Renderer.env.Warn(c.Pos(), fmt.Sprintf(format, args...))
 }
 
@@ -198,6 +203,7 @@ func (c *Call) filter(f Filter, in Value) (Value, error) {
 		return c.outcome(FilterKind, nil, err)
 	}
 	result, err := f.Func(c, in)
+	err = c.follow(f.Undefined, in, result, err)
 	if err == nil && f.Undefined == Lenient { // These only choose among their arguments, which are paid for.
 		return result, nil
 	}
@@ -212,6 +218,9 @@ func (c *Call) test(t Test, in Value) (Value, error) {
 		return c.outcome(TestKind, nil, err)
 	}
 	result, err := t.Func(c, in)
+	if err != nil {
+		err = c.follow(t.Undefined, in, nil, err)
+	}
 	return c.outcome(TestKind, result, err)
 }
 

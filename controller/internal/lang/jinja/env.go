@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/diag"
 )
@@ -91,6 +92,8 @@ type Env struct {
 	ReadFile func(path string) ([]byte, error)
 	// Warn receives warnings, from any goroutine. The default drops them.
 	Warn func(pos diag.Pos, message string)
+	// Secrets, if set, gains all that templates make from the secrets in it.
+	Secrets *secret.Set
 
 	plugins     Plugins
 	expressions sync.Map // expressionKey to *program

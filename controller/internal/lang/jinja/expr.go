@@ -155,6 +155,7 @@ func (e *sliceExpr) eval(f *frame) (Value, error) {
 		}
 	}
 	v, err := slice(owner, bounds)
+	err = f.followOperator(v, err, owner, nil)
 	if err == nil {
 		err = f.renderer.budget.spendOn(v)
 	}
@@ -278,6 +279,7 @@ func (e *binaryExpr) eval(f *frame) (Value, error) {
 		return nil, err
 	}
 	v, err := e.apply(left, right)
+	err = f.followOperator(v, err, left, right)
 	if err == nil {
 		err = f.renderer.budget.spendOn(v)
 	}

@@ -73,7 +73,7 @@ func (e *Env) file(path string, syntax Syntax, mode mode) (*program, error) {
 		file.prog = compile(file.text, startOf(path), mode, syntax, e.Extensions)
 		e.files.Store(key, file)
 	}
-	return file.prog, file.prog.usable(e)
+	return file.prog, e.conceal(file.prog.usable(e))
 }
 
 // fileRef is the expression that names another template, or a list of names to try.
@@ -101,6 +101,7 @@ func (ref fileRef) load(f *frame, optional bool) (*program, error) {
 		for _, folder := range folders {
 			prog, err := f.renderer.env.file(filepath.Join(folder, text), ref.prog.syntax, includedTemplate)
 			if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.EISDIR) {
+				f.includesVault = f.includesVault || err == nil && f.renderer.env.Secrets.HasFile(prog.pos.File)
 				return prog, ref.fail(err)
 			}
 		}

@@ -41,7 +41,8 @@ func (m *method) Call(c *Call) (Value, error) {
 	}
 	switch receiver := m.receiver.(type) {
 	case string:
-		return stringMethods()[m.name](c, receiver)
+		result, err := stringMethods()[m.name](c, receiver)
+		return result, c.follow(Strict, receiver, result, err)
 	case *value.List:
 		return listMethod(m.name)(c, receiver)
 	case value.Mapping:

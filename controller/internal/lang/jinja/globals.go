@@ -75,6 +75,9 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 	}
 	items, err := plugin.Func(c)
 	c.Volatile()
+	if plugin.Undefined == Strict || c.secret {
+		err = c.follow(Strict, nil, value.Tuple(items), err)
+	}
 	if err != nil && !IsUndefined(err) && !isPlaced(err) {
 		err = c.site.fail(fmt.Errorf("the lookup '%s' failed: %w", c.Name, err))
 	}

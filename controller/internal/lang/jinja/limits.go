@@ -45,7 +45,8 @@ type budget struct {
 	// fatal stays set, so that no lazy container can swallow it and carry on.
 	fatal error
 	// volatile changes whenever remembered values may have gone stale.
-	volatile int
+	volatile     int
+	hideWarnings bool
 }
 
 // enter starts a level of recursion. Call leave even if it fails.

@@ -28,6 +28,8 @@ type evaluation struct {
 	renderer *Renderer
 	file     *FileOptions
 	mutates  bool
+	// includesVault is set once it has included, imported or extended an encrypted file.
+	includesVault bool
 	// seen holds variables that must stay the same throughout: those that were
 	// raw, and this run's own copies of those that it may change.
 	seen    bindings
@@ -55,23 +57,29 @@ func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
 // run evaluates a program. Its result may be undefined, or hold lazy containers.
 func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
 	if err := prog.usable(r.env); err != nil {
-		return nil, err
+		return nil, r.env.conceal(err)
 	}
 	defer r.budget.leave()
 	if err := r.budget.enter(); err != nil {
 		return nil, site{prog: prog}.fail(err)
 	}
+	usesVault := r.env.Secrets.HasFile(prog.pos.File)
 	if name, ok := prog.only.(*nameExpr); ok {
 		v, _ = name.resolve(r)
 	} else if prog.only != nil {
 		v, err = prog.only.eval(&r.start(prog, file).top)
 	} else {
 		var out output
-		err = r.start(prog, file).top.template(prog, &out)
+		e := r.start(prog, file)
+		err = e.top.template(prog, &out)
 		v = out.result()
+		usesVault = usesVault || e.includesVault
 	}
 	if text, ok := v.(string); ok && prog.newlines > 0 {
 		v = text + strings.Repeat(prog.newline, max(0, prog.newlines-trailingNewlines(text)))
+	}
+	if usesVault {
+		return r.env.fromVault(prog, v, err)
 	}
 	return v, err
 }

@@ -50,6 +50,9 @@ func (s *Set) read(c *jinja.Call, name, encoding string) (text, path string, err
 	if err != nil {
 		return "", "", err
 	}
+	if s.deps.Files.IsVault(path) {
+		c.Secret()
+	}
 	text, err = chars.Decode(data)
 	return text, path, err
 }

@@ -22,6 +22,7 @@ type Value = value.Value
 // Files reads the user's files, and decrypts those that are vaults.
 type Files interface {
 	Bytes(path string) ([]byte, error)
+	IsVault(path string) bool
 }
 
 // Config gives settings by Ansible's names for them.

@@ -7,12 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
+	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/controller/internal/project/config"
@@ -37,15 +36,16 @@ type Options struct {
 type Loader struct {
 	options Options
 	parser  yaml.Parser
+	secrets secret.Set
 
-	mu      sync.Mutex
-	files   map[string]*file
-	secrets map[string]bool
+	mu    sync.Mutex
+	files map[string]*file
 }
 
 type file struct {
 	info    fs.FileInfo
 	content func() ([]byte, error)
+	whole   func() ([]byte, error) // The content, for use as text.
 	parsed  func() (value.Value, error)
 	// encrypted is known once content has been called.
 	encrypted bool
@@ -56,7 +56,7 @@ func NewLoader(options Options) *Loader {
 	if options.Config == nil {
 		options.Config = config.Default()
 	}
-	l := &Loader{options: options, files: map[string]*file{}, secrets: map[string]bool{}}
+	l := &Loader{options: options, files: map[string]*file{}}
 	l.parser = yaml.Parser{Decrypt: l.decryptValue, Duplicate: l.duplicate}
 	return l
 }
@@ -75,7 +75,7 @@ func (l *Loader) Bytes(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.content()
+	return f.whole()
 }
 
 // IsVault reports whether a file can be read, and is encrypted as a whole.
@@ -111,13 +111,8 @@ func (l *Loader) Decrypt(data []byte) ([]byte, error) {
 	return plain, err
 }
 
-// Secrets returns, for masking, the !vault values that have been decrypted so
-// far and the strings in the encrypted YAML files that have been read.
-func (l *Loader) Secrets() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Sorted(maps.Keys(l.secrets))
-}
+// Secrets is the run's secrets. The Loader adds all that it decrypts.
+func (l *Loader) Secrets() *secret.Set { return &l.secrets }
 
 func (l *Loader) open(path string) (*file, error) {
 	info, err := os.Stat(path)
@@ -147,18 +142,29 @@ func (l *Loader) newFile(path string, info fs.FileInfo) *file {
 			return nil, readError(path, err)
 		}
 		if f.encrypted = vault.IsEncrypted(data); f.encrypted {
+			l.secrets.AddFile(path)
 			data, err = l.Decrypt(data)
 		}
 		return data, diag.At(diag.Pos{File: path}, err)
+	})
+	f.whole = sync.OnceValues(func() ([]byte, error) {
+		data, err := f.content()
+		if f.encrypted {
+			l.keepText(string(data))
+		}
+		return data, err
 	})
 	f.parsed = sync.OnceValues(func() (value.Value, error) {
 		data, err := f.content()
 		if err != nil {
 			return nil, err
 		}
-		v, err := l.parser.Parse(charset.UTF8(data), path)
 		if f.encrypted {
-			l.keepSecret(v)
+			return l.parseVault(charset.UTF8(data), path)
+		}
+		v, err := l.parser.Parse(charset.UTF8(data), path)
+		if variables, ok := v.(*value.Dict); ok {
+			l.secrets.AddPasswords(variables)
 		}
 		return v, err
 	})
@@ -190,31 +196,6 @@ func readError(path string, err error) error {
 		err = pathErr.Err
 	}
 	return fmt.Errorf("can't read %s: %w", filepath.Clean(path), err)
-}
-
-func (l *Loader) decryptValue(ciphertext []byte) ([]byte, error) {
-	plain, err := l.Decrypt(ciphertext)
-	l.keepSecret(string(plain))
-	return plain, err
-}
-
-func (l *Loader) keepSecret(v value.Value) {
-	switch v := v.(type) {
-	case string:
-		if v != "" {
-			l.mu.Lock()
-			l.secrets[v] = true
-			l.mu.Unlock()
-		}
-	case *value.List:
-		for _, item := range v.Items() {
-			l.keepSecret(item)
-		}
-	case *value.Dict:
-		for _, item := range v.All() {
-			l.keepSecret(item)
-		}
-	}
 }
 
 func (l *Loader) duplicate(e *diag.Error) error {

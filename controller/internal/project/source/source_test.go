@@ -38,11 +38,11 @@ func TestVaultedValuesWaitUntilTheyAreUsed(t *testing.T) {
 	path := write(t, t.TempDir()+"/v.yml", fmt.Sprintf("good: !vault %q\nbad: !vault junk", sealed))
 	loader := source.NewLoader(source.Options{Keyring: &vault.Keyring{Secrets: []vault.Secret{secret}}})
 	vars, err := loader.VarsFile(path)
-	if err != nil || len(loader.Secrets()) > 0 {
-		t.Fatal(err, loader.Secrets())
+	if err != nil || !loader.Secrets().Empty() {
+		t.Fatal(err)
 	}
-	if v, err := vars.Value("good").(value.Deferred).Force(); v != "{{ hidden }}" || fmt.Sprint(loader.Secrets()) != "[{{ hidden }}]" {
-		t.Errorf("got %#v, %v and the secrets %q", v, err, loader.Secrets())
+	if v, err := vars.Value("good").(value.Deferred).Force(); v != "{{ hidden }}" || !loader.Secrets().Holds(v) {
+		t.Errorf("got %#v, %v, or it is not secret", v, err)
 	}
 	if _, err := vars.Value("bad").(value.Deferred).Force(); err == nil || !strings.Contains(err.Error(), "v.yml:2:6") {
 		t.Errorf("got %v", err)

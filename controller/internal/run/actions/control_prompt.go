@@ -39,7 +39,7 @@ func (p *Prompts) Ask(ctx context.Context, text string, secret bool, timeout tim
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.last++
-	prompt := &eventsv1.Prompt{Id: p.last, Text: p.Events.Text(text), Secret: secret}
+	prompt := &eventsv1.Prompt{Id: p.last, Text: text, Secret: secret}
 	asking := ctx
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -50,6 +50,9 @@ func (p *Prompts) Ask(ctx context.Context, text string, secret bool, timeout tim
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_Prompt{Prompt: prompt}})
 	defer p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PromptClosed{PromptClosed: &eventsv1.PromptClosed{Id: prompt.GetId()}}})
 	answer, err := p.Prompter.Ask(asking, prompt)
+	if secret {
+		p.Events.Secrets().Add(answer)
+	}
 	if timeout > 0 && (errors.Is(err, ErrNobodyToAsk) || errors.Is(err, context.DeadlineExceeded)) {
 		<-asking.Done()
 		return "", ctx.Err()

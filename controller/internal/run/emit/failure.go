@@ -33,7 +33,7 @@ func (s *Stream) Failure(err error) *eventsv1.Failure {
 	if onHost, ok := errors.AsType[*remote.Error](err); ok {
 		failure.Class, hint = classes[onHost.Class], onHost.Hint
 	}
-	failure.Message, failure.Hint = s.Text(message), s.Text(hint)
+	failure.Message, failure.Hint = message, hint
 	return failure
 }
 
@@ -43,12 +43,12 @@ func (s *Stream) sourceLine(pos diag.Pos) string {
 	if !ok {
 		line, _ = s.lines.LoadOrStore(pos, SourceLine(pos))
 	}
-	return s.Text(line.(string))
+	return line.(string)
 }
 
 // Position is pos as events carry it.
 func Position(pos diag.Pos) *eventsv1.Position {
-	return &eventsv1.Position{File: Valid(pos.File), Line: uint32(pos.Line), Column: uint32(pos.Col)}
+	return &eventsv1.Position{File: pos.File, Line: uint32(pos.Line), Column: uint32(pos.Col)}
 }
 
 // Split undoes errors.Join.

@@ -1,144 +1,162 @@
 package emit
 
 import (
-	"slices"
-	"strings"
+	"strconv"
+	"unicode/utf8"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
+
+// content is what a field of text or bytes holds.
+type content int
 
 const (
-	stars = "********"
-	// Shorter values, such as "80" or "yes", would mask ordinary text and so give themselves away.
-	shortestSecret = 4
+	freeText content = iota
+	// public text names what exists in the project, where stars would only tell a reader the secret.
+	public
+	// title is public if the playbook spells it out.
+	title
+	hostName
+	// sourceLine is left out if it holds a secret, since anyone with the file could read what stars hide.
+	sourceLine
+	// JSON is masked as the data that it stands for.
+	jsonData
+	// maskedApart is for fields that depend on more than their own text.
+	maskedApart
 )
 
-// Mask hides the values that came from a vault. It never changes once made.
-type Mask struct {
-	from    int             // How many secrets it was made from.
-	starts  map[uint32]bool // The first bytes of each secret, for a quick test.
-	secrets []string        // Sorted.
+// contents lists the fields that are not free text. Any other, a new one too, is masked wherever it holds a secret.
+var contents = map[protoreflect.FullName]content{
+	"drover.events.v1.Event.host":              hostName,
+	"drover.events.v1.PlayStarted.name":        title,
+	"drover.events.v1.PlayStarted.playbook":    public,
+	"drover.events.v1.PlayStarted.hosts":       hostName,
+	"drover.events.v1.PlayStarted.later_hosts": hostName,
+	"drover.events.v1.TaskStarted.name":        title,
+	"drover.events.v1.TaskStarted.action":      title,
+	"drover.events.v1.Output.data":             maskedApart,
+	"drover.events.v1.Output.delegated_to":     hostName,
+	"drover.events.v1.Result.values":           jsonData,
+	"drover.events.v1.Result.args":             jsonData,
+	"drover.events.v1.Result.revealed_values":  maskedApart,
+	"drover.events.v1.Result.delegated_to":     hostName,
+	"drover.events.v1.Failure.source_line":     sourceLine,
+	"drover.events.v1.Position.file":           public,
+	"drover.events.v1.Included.hosts":          hostName,
+	"drover.events.v1.RunEnded.custom_stats":   jsonData,
+	"drover.events.v1.HostRecap.host":          hostName,
 }
 
-// Mask returns the mask for all secrets that have been opened so far.
-func (s *Stream) Mask() *Mask {
-	secrets := s.secrets()
-	s.maskMu.Lock()
-	defer s.maskMu.Unlock()
-	if len(secrets) > s.mask.from {
-		s.mask = newMask(secrets)
+// Public says that a host's name or a title is in the user's files as it stands, and so is never masked.
+func (s *Stream) Public(name string) { s.names.LoadOrStore(name, name) }
+
+// clean masks every field of an event, and makes its text valid.
+func (s *Stream) clean(event *eventsv1.Event) {
+	result := event.GetResult()
+	if !s.secrets.Empty() {
+		for _, diff := range result.GetDiffs() {
+			diff.Before = hideReplaced(s.secrets, diff.GetBefore(), diff.GetAfter())
+		}
 	}
-	return s.mask
+	s.cleanMessage(event.ProtoReflect())
+	if result != nil && (!s.Reveal || s.secrets.Empty()) {
+		result.RevealedValues = nil
+	}
 }
 
-func newMask(secrets []string) *Mask {
-	m := &Mask{from: len(secrets), starts: map[uint32]bool{}}
-	for _, secret := range secrets {
-		// Output is shown a line at a time, often indented, so each line is a secret of its own.
-		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
-				m.secrets = append(m.secrets, line)
-				m.starts[start(line)] = true
+func (s *Stream) cleanMessage(m protoreflect.Message) {
+	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		switch {
+		case field.IsMap():
+			s.cleanMap(field, v.Map())
+		case field.IsList():
+			for i := range v.List().Len() {
+				if cleaned, changed := s.cleanValue(field, v.List().Get(i)); changed {
+					v.List().Set(i, cleaned)
+				}
+			}
+		default:
+			if cleaned, changed := s.cleanValue(field, v); changed {
+				m.Set(field, cleaned)
 			}
 		}
-	}
-	slices.Sort(m.secrets)
-	m.secrets = slices.Compact(m.secrets)
-	return m
+		return true
+	})
 }
 
-func start(text string) uint32 {
-	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24
+func (s *Stream) cleanMap(field protoreflect.FieldDescriptor, entries protoreflect.Map) {
+	var keys []protoreflect.MapKey
+	entries.Range(func(key protoreflect.MapKey, _ protoreflect.Value) bool {
+		keys = append(keys, key)
+		return true
+	})
+	for _, key := range keys {
+		cleanKey, _ := s.cleanValue(field.MapKey(), key.Value())
+		cleanValue, _ := s.cleanValue(field.MapValue(), entries.Get(key))
+		entries.Clear(key)
+		entries.Set(cleanKey.MapKey(), cleanValue)
+	}
 }
 
-// match returns the length of the longest secret that text starts with, and
-// whether more text could still complete a longer one.
-func (m *Mask) match(text string) (size int, open bool) {
-	if len(text) >= shortestSecret && !m.starts[start(text)] {
-		return 0, false
+func (s *Stream) cleanValue(field protoreflect.FieldDescriptor, v protoreflect.Value) (_ protoreflect.Value, changed bool) {
+	switch kind := field.Kind(); {
+	case kind == protoreflect.MessageKind:
+		s.cleanMessage(v.Message())
+	case kind == protoreflect.StringKind && (!s.secrets.Empty() || !utf8.ValidString(v.String())):
+		text := Valid(s.mask(contents[field.FullName()], v.String()))
+		return protoreflect.ValueOfString(text), text != v.String()
+	case kind == protoreflect.BytesKind && !s.secrets.Empty() && contents[field.FullName()] != maskedApart:
+		return protoreflect.ValueOfBytes([]byte(s.mask(contents[field.FullName()], string(v.Bytes())))), true
 	}
-	head := text[:min(len(text), shortestSecret)]
-	first, _ := slices.BinarySearch(m.secrets, head)
-	for _, secret := range m.secrets[first:] {
-		switch {
-		case !strings.HasPrefix(secret, head):
-			return size, open
-		case strings.HasPrefix(text, secret):
-			size = len(secret)
-		case strings.HasPrefix(secret, text):
-			open = true
+	return v, false
+}
+
+func (s *Stream) mask(holds content, text string) string {
+	switch holds {
+	case public:
+		return text
+	case title:
+		if shown, known := s.names.Load(text); known {
+			return shown.(string)
 		}
+	case hostName:
+		return s.maskHost(text)
+	case sourceLine:
+		if s.secrets.Holds(text) {
+			return ""
+		}
+	case jsonData:
+		return s.maskJSON(text)
+	default:
 	}
-	return size, open
+	return s.secrets.Mask(text)
 }
 
-// scan masks text, whose first hidden bytes belong to a secret that is masked
-// already. Unless final, it stops where a secret may be cut short, and returns the rest.
-func (m *Mask) scan(text string, hidden int, final bool) (masked, rest string, restHidden int) {
-	var out strings.Builder
-	copied, at := hidden, 0
-	for ; at < len(text) && len(m.secrets) > 0; at++ {
-		size, open := m.match(text[at:])
-		if open && !final {
-			rest = text[at:]
-			break
+// maskHost numbers the names that it hides, and keeps to its first answer, so that hosts stay apart.
+func (s *Stream) maskHost(name string) string {
+	shown, known := s.names.Load(name)
+	if !known {
+		masked := s.secrets.Mask(name)
+		if masked != name {
+			masked += "#" + strconv.FormatInt(s.hiddenHosts.Add(1), 10)
 		}
-		if size > 0 && at >= copied {
-			out.WriteString(text[copied:at])
-			out.WriteString(stars)
-		}
-		if size > 0 {
-			copied = max(copied, at+size) // Secrets may overlap.
-		}
+		shown, _ = s.names.LoadOrStore(name, masked)
 	}
-	end := len(text) - len(rest)
-	if copied == 0 {
-		return text[:end], rest, 0
-	}
-	out.WriteString(text[min(copied, end):end])
-	return out.String(), rest, max(0, copied-end)
+	return shown.(string)
 }
 
-// String masks text.
-func (m *Mask) String(text string) string {
-	masked, _, _ := m.scan(text, 0, true)
-	return masked
-}
-
-// Value masks every string in v, without changing v.
-func (m *Mask) Value(v value.Value) value.Value {
-	if len(m.secrets) == 0 {
-		return v
+func (s *Stream) maskJSON(text string) string {
+	var masked []byte
+	parsed, err := value.FromJSON([]byte(text))
+	if err == nil {
+		masked, err = value.ToJSON(s.secrets.MaskValue(parsed))
 	}
-	if items, ok := value.Sequence(v); ok {
-		masked := value.NewList()
-		for _, item := range items {
-			masked.Append(m.Value(item))
-		}
-		return masked
+	if err != nil {
+		return `{"msg":"` + secret.Stars + `"}`
 	}
-	switch v := v.(type) {
-	case string:
-		return m.String(v)
-	case *value.Dict:
-		masked := value.NewDict(v.Len())
-		for key, item := range v.All() {
-			masked.Set(key, m.Value(item))
-		}
-		return masked
-	}
-	return v
-}
-
-// Chunks masks output that arrives in pieces. Its zero value is ready.
-type Chunks struct {
-	held   string
-	hidden int
-}
-
-// Next returns what can be shown now. It holds back only what may be the start of a secret.
-func (c *Chunks) Next(m *Mask, chunk []byte, final bool) []byte {
-	var masked string
-	masked, c.held, c.hidden = m.scan(c.held+string(chunk), c.hidden, final)
-	return []byte(masked)
+	return string(masked)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/content"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/bridge"
 	"github.com/drover-project/drover/controller/internal/run/emit"
@@ -36,11 +37,17 @@ func New(ctx context.Context, options Options, deps Deps) (*Engine, error) {
 }
 
 func unloaded(options Options, deps Deps) *Engine {
-	return &Engine{options: options, deps: deps, events: emit.New(deps.Events, deps.Files.Secrets)}
+	events := emit.New(deps.Events, deps.Files.Secrets())
+	events.Reveal = deps.Reveal
+	return &Engine{options: options, deps: deps, events: events}
 }
 
 func (e *Engine) open(ctx context.Context) error {
 	settings := e.deps.Config
+	for _, name := range inventory.Names(e.deps.Inventory.Hosts()) {
+		e.events.Public(name)
+	}
+	e.events.Secrets().Add(settings.BecomePassword)
 	e.Content = content.New(settings)
 	e.store = &vars.Store{Config: settings, Files: e.deps.Files, Inventory: e.deps.Inventory, Run: e.runVariables(), Warn: e.events.Warn}
 	e.python = bridge.New(bridge.Options{

@@ -32,6 +32,8 @@ type Options struct {
 	Stream bool
 	// AllValues sends the return values of tasks that succeed, too.
 	AllValues bool
+	// AllArgs sends each task's rendered arguments, as -vvv does.
+	AllArgs bool
 }
 
 // Deps is what a run works with.
@@ -44,6 +46,8 @@ type Deps struct {
 	Prompter Prompter
 	// Events gets each event in order, never two at once. If it blocks, the run waits.
 	Events func(*eventsv1.Event)
+	// Reveal lets debug's results carry their unmasked values too. It is only for events that stay in this process.
+	Reveal bool
 	// Reserve, if set, hears of the hosts that the run is known to need before it starts, and may make it wait.
 	Reserve func(context.Context, []remote.Target) error
 	// Collect, if set, gives the place for a file that a task brings back to dest.

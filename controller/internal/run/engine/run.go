@@ -12,7 +12,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
-	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/strategy"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	"github.com/drover-project/drover/internal/diag"
@@ -56,15 +55,12 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 	run := &strategy.Run{
 		Runner: &task.Runner{
 			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events,
-			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues,
+			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues, AllArgs: e.options.AllArgs,
 		},
 		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,
 	}
 	code, err := e.runBooks(ctx, run, books)
 	summary := run.Summary()
-	for _, recap := range summary.Recap {
-		recap.Host = emit.Valid(recap.GetHost())
-	}
 	ended.Recap, ended.NoRecap = summary.Recap, !summary.Played
 	var problem error
 	ended.CustomStats, problem = shared.Stats.JSON()

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/lookups"
@@ -29,6 +30,7 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
 	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
+	env.Secrets = e.events.Secrets()
 	return env
 }
 
@@ -46,10 +48,25 @@ func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, 
 			if err := vars.NoteData(c.Renderer.Context()); err != nil {
 				return nil, err
 			}
+			if givesSecrets(name) {
+				c.Secret()
+			}
 			return run(c)
 		}
 		return lookup, ok
 	}
+}
+
+// givesSecrets knows the lookups that make a password or read a store of secrets, in whichever collection.
+func givesSecrets(name string) bool {
+	switch name[strings.LastIndexByte(name, '.')+1:] {
+	case "password", "random_string", "passwordstore", "keyring", "sops", "lastpass", "credstash", "tss", "dsv",
+		"bitwarden", "bitwarden_secrets_manager", "onepassword", "onepassword_raw", "onepassword_doc", "onepassword_ssh_key",
+		"hashi_vault", "vault_read", "vault_kv1_get", "vault_kv2_get", "vault_login", "vault_token_create",
+		"aws_secret", "secretsmanager_secret", "azure_keyvault_secret", "gcp_secret_manager", "conjur_variable", "cyberarkpassword":
+		return true
+	}
+	return false
 }
 
 func reportingMisses(find func(string) (jinja.Lookup, bool), missed func(string) string) func(string) (jinja.Lookup, bool) {

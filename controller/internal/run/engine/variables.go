@@ -66,6 +66,7 @@ func ExtraVars(files *source.Loader, texts []string) ([]vars.Layer, error) {
 		if err != nil {
 			return nil, err
 		}
+		files.Secrets().AddPasswords(given)
 		layers[i] = vars.Layer{Label: "extra vars", Vars: value.Freeze(given)}
 	}
 	return layers, nil

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -190,12 +189,4 @@ func (b *batch) publishHosts() {
 	}
 	b.vars.SetHosts(b.play.hosts, slices.DeleteFunc(b.alive(b.play.hosts), func(name string) bool { return gone[name] }))
 	b.vars.SetBatch(inBatch)
-}
-
-func validAll(texts []string) []string {
-	valid := make([]string, len(texts))
-	for i, text := range texts {
-		valid[i] = emit.Valid(text)
-	}
-	return valid
 }

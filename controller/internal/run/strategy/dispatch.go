@@ -73,6 +73,7 @@ func (b *batch) plan(ctx context.Context, d *dispatch, first *host) error {
 		return nil //nolint:nilerr // The task meets the same error, and fails on that host alone.
 	}
 	k := vars.Keywords{Renderer: b.Store.Env.Renderer(ctx, scope)}
+	k.Renderer.HideWarnings(t.NoLog.IsSet() && t.NoLog.Value != false || b.Config.NoLog)
 	d.title = t.Label(vars.Title(k.Renderer, t.Title()))
 	d.shared, d.throttle = k.Bool(t.RunOnce, false), k.Int(t.Throttle, 0)
 	d.fatal = k.Bool(t.AnyErrorsFatal, b.Config.AnyErrorsFatal)
@@ -97,8 +98,14 @@ func (b *batch) plan(ctx context.Context, d *dispatch, first *host) error {
 // announce gives the task its id. Under the free strategy the first host to arrive does it for all.
 func (b *batch) announce(d *dispatch, hosts []*host) {
 	t := d.task
+	if t.Action.Kind != playbook.Templated {
+		b.Events.Public(t.Action.Written)
+	}
+	if !value.IsRaw(t.Title()) {
+		b.Events.Public(d.title)
+	}
 	started := &eventsv1.TaskStarted{
-		Name: b.Events.Text(d.title), Action: emit.Valid(t.Action.Written), Position: emit.Position(t.Pos),
+		Name: d.title, Action: t.Action.Written, Position: emit.Position(t.Pos),
 		Handler: t.Handler, Hosts: uint32(len(hosts)), Check: d.check,
 	}
 	if b.free {

@@ -60,7 +60,7 @@ func (b *batch) gatherIncludes(d *dispatch, hosts []*host, outcomes []*task.Outc
 		}
 		loaded, err := b.loadIncludes(d.task, outcomes[i].Includes)
 		if err != nil {
-			b.failHost(d, h, err)
+			b.failHostHiding(d, h, err, outcomes[i].Event.GetNoLog())
 			continue
 		}
 		next := 0
@@ -99,7 +99,6 @@ func (b *batch) announceInclude(d *dispatch, in *inclusion) {
 		b.count(d.task, h, &eventsv1.Result{Status: eventsv1.Status_STATUS_OK}, false)
 		event.Hosts = append(event.Hosts, h.Name)
 	}
-	event.Name, event.Hosts = b.Events.Text(event.GetName()), validAll(event.GetHosts())
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_Included{Included: event}})
 	b.handlers.add(in.included.Handlers, in.loops(d.at))
 }

@@ -64,6 +64,9 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 		return err
 	}
 	p.title = vars.Title(k.Renderer, source.Title())
+	if !value.IsRaw(source.Title()) {
+		r.Events.Public(p.title)
+	}
 	if len(p.hosts) == 0 {
 		p.announce(path, nil)
 		return nil
@@ -139,7 +142,7 @@ func flatten(items []value.Value) []string {
 
 func (p *play) announce(path string, hosts []string) {
 	p.played = true
-	started := &eventsv1.PlayStarted{Name: p.Events.Text(p.title), Playbook: p.Events.Text(path), Hosts: validAll(hosts), Check: p.Check}
+	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), Check: p.Check}
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})
 }
 

@@ -133,8 +133,15 @@ func (b *batch) count(t *playbook.Task, h *host, event *eventsv1.Result, changed
 
 // failHost fails a host for a fault that ignore_errors doesn't cover, such as a missing include.
 func (b *batch) failHost(d *dispatch, h *host, err error) {
+	b.failHostHiding(d, h, err, d.task.NoLog.Value == true || b.Config.NoLog)
+}
+
+func (b *batch) failHostHiding(d *dispatch, h *host, err error, noLog bool) {
 	values := value.DictOf("failed", true, "changed", false, "msg", err.Error(), "reason", err.Error())
-	event := &eventsv1.Result{Status: eventsv1.Status_STATUS_FAILED, Failure: b.Events.Failure(diag.At(d.task.Pos, err))}
+	event := &eventsv1.Result{Status: eventsv1.Status_STATUS_FAILED, Failure: b.Events.Failure(diag.At(d.task.Pos, err)), NoLog: noLog}
+	if noLog {
+		event.Failure = task.Censored(event.GetFailure())
+	}
 	b.report(d, h, &task.Outcome{Values: value.Freeze(values), Event: event})
 }
 

@@ -53,6 +53,7 @@ func (e *execution) newAttempt() *attempt {
 		// A no_log that can't be rendered hides the result.
 		k := vars.Keywords{Renderer: e.renderer}
 		a.noLog = k.Bool(e.Task.NoLog, e.Config.NoLog) || k.Err != nil
+		e.renderer.HideWarnings(a.noLog)
 	}
 	return a
 }

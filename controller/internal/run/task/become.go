@@ -42,6 +42,7 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 	case "sudo":
 		if self := controllerUser(); r.target.IsLocal() && self.UID != 0 && r.user != self.Name {
 			password, err := a.sudoPassword(ctx, c)
+			a.Events.Secrets().Add(password)
 			r.target.SudoUser, r.target.SudoPassword = r.user, password
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
-	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -18,11 +17,11 @@ const censored = "the output has been hidden due to the fact that 'no_log: true'
 // describe turns the attempt into an event. It is the one place where no_log is applied to results.
 func (a *attempt) describe(took time.Duration) *eventsv1.Result {
 	event := &eventsv1.Result{
-		Status: a.status(), Looped: a.looped, NoLog: a.noLog, User: emit.Valid(a.user),
+		Status: a.status(), Looped: a.looped, NoLog: a.noLog, User: a.user,
 		Show: a.show && !a.noLog, Duration: durationpb.New(took),
 	}
 	if a.delegate != nil {
-		event.DelegatedTo = a.Events.Text(a.delegate.Name)
+		event.DelegatedTo = a.delegate.Name
 	}
 	if a.cancelled {
 		return event
@@ -36,8 +35,14 @@ func (a *attempt) describe(took time.Duration) *eventsv1.Result {
 	if !a.looped && (a.failed() || event.GetShow() || a.AllValues || a.Config.Verbosity > 0 && !a.gathersFacts()) {
 		var err error
 		if event.Values, err = value.ToJSON(a.shownValues()); err != nil {
-			event.Values, _ = value.ToJSON(value.DictOf("msg", "the result can't be shown: "+a.Events.Text(err.Error())))
+			event.Values, _ = value.ToJSON(value.DictOf("msg", "the result can't be shown: "+err.Error()))
 		}
+	}
+	if event.GetShow() && a.task.Action.Is("debug") {
+		event.RevealedValues = event.GetValues() // The user asks to see this, secret or not.
+	}
+	if !a.noLog && (a.AllArgs || a.Config.Verbosity >= 3) {
+		event.Args = shownArgs(a.task.Action, a.args, a.values)
 	}
 	return event
 }
@@ -81,11 +86,16 @@ func (a *attempt) failure() *eventsv1.Failure {
 	case a.unreachable():
 		failure.Position, failure.SourceLine = nil, "" // The fault is not the task's, and says nothing of it.
 	case a.noLog:
-		return &eventsv1.Failure{Class: failure.GetClass(), Position: failure.GetPosition(), Message: censored}
+		return Censored(failure)
 	default:
-		failure.Trace = a.Events.Text(a.traceback())
+		failure.Trace = a.traceback()
 	}
 	return failure
+}
+
+// Censored is what no_log leaves of a failure.
+func Censored(failure *eventsv1.Failure) *eventsv1.Failure {
+	return &eventsv1.Failure{Class: failure.GetClass(), Position: failure.GetPosition(), Message: censored}
 }
 
 // traced is an error that knows the stack where it arose.
@@ -127,10 +137,7 @@ func (a *attempt) shownValues() value.Value {
 			shown.Set(key, v)
 		}
 	}
-	if debugging {
-		return shown // The user asks to see this, from a vault or not.
-	}
-	return a.Events.Mask().Value(shown)
+	return shown
 }
 
 func (a *attempt) diffs() []*eventsv1.Diff {
@@ -145,7 +152,7 @@ func (a *attempt) diffs() []*eventsv1.Diff {
 			continue
 		}
 		diff := &eventsv1.Diff{
-			BeforeHeader: emit.Valid(a.diffText(d, "before_header")), AfterHeader: emit.Valid(a.diffText(d, "after_header")),
+			BeforeHeader: a.diffText(d, "before_header"), AfterHeader: a.diffText(d, "after_header"),
 			Before: []byte(a.diffText(d, "before")), After: []byte(a.diffText(d, "after")),
 		}
 		for _, skipped := range [...][2]string{
@@ -156,14 +163,14 @@ func (a *attempt) diffs() []*eventsv1.Diff {
 				diff.Prepared += "diff skipped: " + skipped[1] + "\n"
 			}
 		}
-		diff.Prepared += emit.Valid(a.diffText(d, "prepared"))
+		diff.Prepared += a.diffText(d, "prepared")
 		diffs = append(diffs, diff)
 	}
 	return diffs
 }
 
 func (a *attempt) diffText(diff *value.Dict, key string) string {
-	switch v := a.Events.Mask().Value(diff.Value(key)).(type) {
+	switch v := diff.Value(key).(type) {
 	case nil:
 		return ""
 	case *value.Dict:

@@ -132,8 +132,10 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *atte
 
 	k := vars.Keywords{Renderer: e.renderer}
 	label := "(censored due to no_log)"
-	if !item.noLog {
-		label = e.Events.Text(k.Text(e.Task.Loop.Label, value.Str(l.items[i])))
+	// As in Ansible, an include hides its item if no_log is a template, whatever that comes to.
+	mayHide := len(e.outcome.Includes) > includes && value.IsRaw(e.Task.NoLog.Value)
+	if !item.noLog && !mayHide {
+		label = k.Text(e.Task.Loop.Label, value.Str(l.items[i]))
 	}
 	if k.Err != nil && !item.skipped() && !item.failed() {
 		item.fail(k.Err)

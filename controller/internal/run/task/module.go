@@ -99,8 +99,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	if call.Args, err = value.ToJSON(args); err != nil {
 		return nil, err
 	}
-	watcher := &watcher{attempt: a}
-	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), watcher
+	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), &watcher{a}
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	target := route.target
@@ -114,7 +113,6 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 		}
 		reply, err = a.Fleet.Run(ctx, target, &call)
 	})
-	watcher.flush()
 	if err != nil {
 		return nil, err
 	}

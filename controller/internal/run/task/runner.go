@@ -32,8 +32,8 @@ type Runner struct {
 	Loader *playbook.Loader
 	Fleet  remote.Fleet
 	Events *emit.Stream
-	// Check, Stream and AllValues are as in the engine's options.
-	Check, Stream, AllValues bool
+	// Check, Stream, AllValues and AllArgs are as in the engine's options.
+	Check, Stream, AllValues, AllArgs bool
 
 	gates sync.Map // A delegate's name, or nil for the controller, to its gate.
 }

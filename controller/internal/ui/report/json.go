@@ -111,7 +111,7 @@ func appendValue(b []byte, f protoreflect.FieldDescriptor, v protoreflect.Value)
 	case protoreflect.StringKind:
 		return pyjson.AppendASCII(b, v.String())
 	case protoreflect.BytesKind:
-		if f.Name() == "values" || f.Name() == "custom_stats" {
+		if f.Name() == "values" || f.Name() == "args" || f.Name() == "custom_stats" {
 			return append(b, v.Bytes()...)
 		}
 		return pyjson.AppendASCII(b, string(v.Bytes()))

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -97,9 +99,26 @@ func (r *Reporter) Emit(e *eventsv1.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	of := r.run.note(e)
+	revealed := takeRevealed(e)
 	for _, s := range r.sinks {
-		s.event(e, of)
+		if _, isTerminal := s.(*text); isTerminal {
+			s.event(revealed, of)
+		} else {
+			s.event(e, of)
+		}
 	}
+}
+
+// takeRevealed moves what debug shows unmasked out of e, into a copy that is only for the terminal.
+func takeRevealed(e *eventsv1.Event) *eventsv1.Event {
+	values := e.GetResult().GetRevealedValues()
+	if values == nil {
+		return e
+	}
+	e.GetResult().RevealedValues = nil
+	revealed := proto.CloneOf(e)
+	revealed.GetResult().Values = values
+	return revealed
 }
 
 // Close finishes the files, also of a run that never ended.

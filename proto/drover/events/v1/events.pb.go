@@ -201,7 +201,7 @@ func (Level) EnumDescriptor() ([]byte, []int) {
 
 // Event is one thing that happened in a run. Terminals, JSON, JUnit, the job
 // store and the web page all read this one stream. no_log has been applied and
-// vault values are masked. Every `string` is valid UTF-8; host output is `bytes`.
+// secrets are masked. Every `string` is valid UTF-8; host output is `bytes`.
 //
 // For each task: TaskStarted; then per host HostStarted, any number of Output,
 // Progress, Retry and item Results, and one Result with no item. An include that
@@ -891,11 +891,16 @@ type Result struct {
 	Diffs       []*Diff `protobuf:"bytes,9,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	DelegatedTo string  `protobuf:"bytes,10,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
 	// Who the task ran as.
-	User          string               `protobuf:"bytes,11,opt,name=user,proto3" json:"user,omitempty"`
-	Duration      *durationpb.Duration `protobuf:"bytes,12,opt,name=duration,proto3" json:"duration,omitempty"`
-	NoLog         bool                 `protobuf:"varint,13,opt,name=no_log,json=noLog,proto3" json:"no_log,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	User     string               `protobuf:"bytes,11,opt,name=user,proto3" json:"user,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,12,opt,name=duration,proto3" json:"duration,omitempty"`
+	NoLog    bool                 `protobuf:"varint,13,opt,name=no_log,json=noLog,proto3" json:"no_log,omitempty"`
+	// The rendered arguments as an ordered JSON object, if the run asked for them.
+	Args []byte `protobuf:"bytes,20,opt,name=args,proto3" json:"args,omitempty"`
+	// What debug shows, with no secret masked. Only a run's own terminal gets it:
+	// it is never stored, and never sent by a server.
+	RevealedValues []byte `protobuf:"bytes,21,opt,name=revealed_values,json=revealedValues,proto3" json:"revealed_values,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
@@ -1017,6 +1022,20 @@ func (x *Result) GetNoLog() bool {
 		return x.NoLog
 	}
 	return false
+}
+
+func (x *Result) GetArgs() []byte {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
+func (x *Result) GetRevealedValues() []byte {
+	if x != nil {
+		return x.RevealedValues
+	}
+	return nil
 }
 
 // Failure says where, what, and what to do next.
@@ -1711,7 +1730,7 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12!\n" +
 	"\fretries_left\x18\x04 \x01(\rR\vretriesLeft\x12-\n" +
-	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xbc\x03\n" +
+	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xf9\x03\n" +
 	"\x06Result\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.drover.events.v1.StatusR\x06status\x12\x17\n" +
 	"\x04item\x18\x02 \x01(\tH\x00R\x04item\x88\x01\x01\x12\x16\n" +
@@ -1726,7 +1745,9 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	" \x01(\tR\vdelegatedTo\x12\x12\n" +
 	"\x04user\x18\v \x01(\tR\x04user\x125\n" +
 	"\bduration\x18\f \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x15\n" +
-	"\x06no_log\x18\r \x01(\bR\x05noLogB\a\n" +
+	"\x06no_log\x18\r \x01(\bR\x05noLog\x12\x12\n" +
+	"\x04args\x18\x14 \x01(\fR\x04args\x12'\n" +
+	"\x0frevealed_values\x18\x15 \x01(\fR\x0erevealedValuesB\a\n" +
 	"\x05_item\"\xdc\x01\n" +
 	"\aFailure\x124\n" +
 	"\x05class\x18\x01 \x01(\x0e2\x1e.drover.events.v1.FailureClassR\x05class\x12\x18\n" +

@@ -1,0 +1,119 @@
+package jinja
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-project/drover/controller/internal/lang/secret"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+// errHidden replaces a cause that might quote a part of a secret.
+var errHidden = errors.New("the reason is hidden, since it concerns a secret")
+
+// measures give a size or a place, which tells too little to hide.
+var measures = []string{"length", "count", "wordcount", "find", "rfind", "index", "rindex"}
+
+// listReaders are the Shallow filters that read all the items of a list.
+var listReaders = []string{"join", "reverse", "shuffle", "map", "select", "reject", "sort", "unique", "list"}
+
+// Secret says that the result of this call is a secret, whatever its arguments are.
+func (c *Call) Secret() { c.secret = true }
+
+// HideWarnings keeps the text of plugins' warnings from the user, as no_log asks.
+func (r *Renderer) HideWarnings(hide bool) { r.budget.hideWarnings = hide }
+
+// follow makes what a call gave secret if a secret went into it, and returns the error to report.
+// It reads no more of a lazy container than a plugin of that tolerance has read.
+func (c *Call) follow(tolerance Tolerance, in, result Value, err error) error {
+	secrets := c.Renderer.env.Secrets
+	if c.secret && err == nil {
+		secrets.AddValue(result)
+		return nil
+	}
+	if secrets.Empty() || tolerance == Lenient && err == nil {
+		return err
+	}
+	inputs := append([]Value{in}, c.Args...)
+	for _, v := range c.Kwargs.All() {
+		inputs = append(inputs, v)
+	}
+	if tolerance != Strict && c.Name != "xmlattr" {
+		readsList := slices.Contains(listReaders, c.Name)
+		if !isScalar(in) && err == nil && (!readsList || !isSpelled(in)) {
+			return nil // It only picks or arranges items.
+		}
+		inputs = slices.DeleteFunc(inputs, func(v Value) bool { return !isScalar(v) && (!readsList || !isSpelled(v)) })
+	}
+	if slices.Contains(measures, c.Name) {
+		result = nil
+	}
+	return follow(secrets, result, err, inputs...)
+}
+
+// followOperator is follow for an operator or slice. On lists, those only arrange items.
+func (f *frame) followOperator(result Value, err error, left, right Value) error {
+	secrets := f.renderer.env.Secrets
+	if secrets.Empty() || !isScalar(left) {
+		return err
+	}
+	return follow(secrets, result, err, left, right)
+}
+
+func follow(secrets *secret.Set, result Value, err error, inputs ...Value) error {
+	if err == nil {
+		secrets.Derive(result, inputs...)
+		return nil
+	}
+	if _, isLimit := errors.AsType[limitError](err); isLimit || IsUndefined(err) || isPlaced(err) {
+		return err
+	}
+	if secrets.Holds(value.Tuple(inputs)) {
+		return errHidden
+	}
+	return err
+}
+
+func isScalar(v Value) bool {
+	switch v.(type) {
+	case *value.List, value.Tuple, value.Mapping:
+		return false
+	}
+	return true
+}
+
+func isSpelled(v Value) bool {
+	_, ok := secret.Spelled(v)
+	return ok
+}
+
+// fromVault keeps the text of a template that was written in a vault out of its result and its errors.
+func (e *Env) fromVault(prog *program, v Value, err error) (Value, error) {
+	if u, ok := v.(*value.Undefined); ok {
+		return &value.Undefined{Err: e.conceal(u.Err), Broken: u.Broken}, e.conceal(err)
+	}
+	if path, _ := pathOf(prog.only); path == "" && isScalar(v) { // A bare variable brings no text of the vault's.
+		e.Secrets.AddValue(v)
+	}
+	return v, e.conceal(err)
+}
+
+// conceal leaves only the place of an error that lies in a vault.
+func (e *Env) conceal(err error) error {
+	if err == nil || e.Secrets.Empty() {
+		return err
+	}
+	failure, ok := errors.AsType[*diag.Error](err)
+	if !ok || !e.Secrets.HasFile(failure.Pos.File) {
+		return err
+	}
+	if IsUndefined(err) {
+		return &diag.Error{Pos: failure.Pos, Err: placed{undefinedText("a template in this vault uses something undefined")}, Hint: VaultHint}
+	}
+	return &diag.Error{Pos: failure.Pos, Err: placed{fmt.Errorf("a template in this vault is faulty; %w", errHidden)}, Hint: VaultHint}
+}
+
+// VaultHint is what to do about a template in a vault that fails.
+const VaultHint = "read the place with `drover vault view`; if the value is no template, put !unsafe in front of it"

@@ -1,0 +1,63 @@
+package secret
+
+import (
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+)
+
+// Holds reports whether there is a secret anywhere in v.
+func (s *Set) Holds(v value.Value) bool { return !s.Empty() && len(s.within(v)) > 0 }
+
+// within gathers the secrets that are in v.
+func (s *Set) within(v value.Value) (found map[string]bool) {
+	leaves(v, 0, func(text string, _ bool) {
+		for _, match := range s.matches(text) {
+			if found == nil {
+				found = map[string]bool{}
+			}
+			found[text[match.From:match.To]] = true
+		}
+	})
+	return found
+}
+
+// Derive makes secret what an operation has made from inputs that hold a secret.
+// A result in which each of those secrets still stands whole needs nothing more,
+// so one password in a rendered configuration does not hide all the rest of it.
+func (s *Set) Derive(result value.Value, inputs ...value.Value) {
+	if _, isBool := result.(bool); isBool || result == nil || s.Empty() {
+		return
+	}
+	given := value.Tuple(inputs)
+	lost := s.within(given)
+	if len(lost) == 0 {
+		return
+	}
+	if _, ok := Spelled(result); ok {
+		defer s.Add(value.Repr(result)) // As a loop's label or a template shows the list.
+	}
+	for kept := range s.within(result) {
+		delete(lost, kept)
+	}
+	if len(lost) == 0 {
+		return
+	}
+	whole, isText := result.(string)
+	if isText && s.inPublicPart(whole, inputs[0]) {
+		return
+	}
+	passedOn := map[string]bool{}
+	leaves(given, 0, func(text string, _ bool) { passedOn[text] = true })
+	leaves(result, 0, func(text string, isKey bool) {
+		if !passedOn[text] && (!isKey || isOddKey(text)) {
+			s.Add(text)
+		}
+	})
+}
+
+// inPublicPart reports whether part was cut from the rest of a text that has a secret elsewhere.
+func (s *Set) inPublicPart(part string, input value.Value) bool {
+	text, isText := input.(string)
+	return isText && strings.Contains(s.Mask(text), part)
+}
