@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,8 +31,12 @@ type copier struct {
 	attrs, dirAttrs *fileops.Attrs
 	// ownPerms says that new files and directories take the mode of their source.
 	ownPerms bool
-	files    []*placed
-	changes  []sdk.Change
+	// assembled says that the content is assemble's, which has no mode of its own.
+	assembled bool
+	// top is the directory that takes mode when a tree is copied on the host.
+	top     string
+	files   []*placed
+	changes []sdk.Change
 }
 
 // placed is a file of the manifest and what stands in its place.
@@ -68,7 +73,7 @@ func (c *copier) run(ctx context.Context, entries []*filetree.Entry) (sdk.Result
 	top := c.attrs
 	var err error
 	if c.ownPerms = tree && c.RemoteSrc; c.ownPerms {
-		// Ansible gives mode to dest itself, and leaves what it copies on the host its own.
+		// Ansible gives mode to the top directory alone, and leaves what it copies on the host its own.
 		given := c.FileAttrs
 		given.Mode = ""
 		if c.attrs, err = fileops.Resolve(ctx, c.task, given); err != nil {
@@ -168,9 +173,9 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 			missing[e.Path] = true
 			c.makeDirs(dest, c.newDirAttrs(e))
 		case c.RemoteSrc:
-			err = c.planAttrs(ctx, dest, c.attrs)
+			err = c.planAttrs(ctx, dest, c.attrs, false)
 		case !holdsFiles[e.Path]: // Of the directories that exist, Ansible sets only these.
-			err = c.planAttrs(ctx, dest, c.dirAttrs)
+			err = c.planAttrs(ctx, dest, c.dirAttrs, false)
 		}
 		if err != nil {
 			return err
@@ -195,18 +200,22 @@ func (c *copier) planLocalModes(ctx context.Context, entries []*filetree.Entry, 
 			c.change(func(ctx context.Context) error { return c.dirAttrs.WithPerm(e.Perm).Set(ctx, dest) })
 		}
 	}
-	if c.Mode == spec.PreserveMode && len(entries) > 0 {
+	if c.Mode == spec.PreserveMode {
 		top = top.WithPerm(entries[0].Perm)
 	}
-	if !fileops.IsDir(root) {
-		c.change(func(ctx context.Context) error { return top.Set(ctx, root) })
+	c.top = root
+	if namesDirectory(root) {
+		c.top = filetree.Join(root, entries[0].Path)
+	}
+	if !fileops.IsDir(c.top) {
+		c.change(func(ctx context.Context) error { return top.Set(ctx, c.top) })
 		return nil
 	}
-	return c.planAttrs(ctx, root+"/", top)
+	return c.planAttrs(ctx, cmp.Or(strings.TrimRight(c.top, "/"), "/"), top, c.Follow || entries[0].Path == ".")
 }
 
-func (c *copier) planAttrs(ctx context.Context, dest string, attrs *fileops.Attrs) error {
-	file, err := fileops.Inspect(c.task, dest, false)
+func (c *copier) planAttrs(ctx context.Context, dest string, attrs *fileops.Attrs, follow bool) error {
+	file, err := fileops.Inspect(c.task, dest, follow)
 	if err != nil {
 		return err
 	}
@@ -217,7 +226,7 @@ func (c *copier) planAttrs(ctx context.Context, dest string, attrs *fileops.Attr
 
 func (c *copier) planLink(ctx context.Context, e *filetree.Entry, dest string) error {
 	if target, err := os.Readlink(dest); err == nil && target == e.Target {
-		return c.planAttrs(ctx, dest, c.attrs)
+		return c.planAttrs(ctx, dest, c.attrs, false)
 	}
 	if _, err := os.Lstat(dest); err == nil && !c.Force {
 		return nil
@@ -266,6 +275,11 @@ func (c *copier) attrsOf(file *placed) *fileops.Attrs {
 	if c.Mode == spec.PreserveMode || c.ownPerms && !file.dest.Exists() {
 		return c.attrs.WithPerm(file.Perm)
 	}
+	if c.RemoteSrc && !c.assembled && file.stale && file.dest.IsRegular() && (c.ownPerms || c.Mode == "") {
+		// It takes the source's mode, as under Ansible, but is opened to nobody who couldn't read or write it.
+		closed := 0o066 &^ safefile.MetaOf(file.dest.Info).Perm
+		return c.attrs.WithPerm(file.Perm & 0o777 &^ closed)
+	}
 	return c.attrs
 }
 
@@ -282,7 +296,7 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 	}
 	open := sync.OnceValues(func() (delivery, error) { return c.origin.open(ctx, stale) })
 	for _, file := range c.files {
-		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size}
+		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size, Fresh: !c.assembled}
 		if len(stale) > 1 {
 			write.Batch = batch
 		}

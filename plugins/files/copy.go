@@ -99,6 +99,7 @@ func runAssemble(ctx context.Context, t *sdk.Task, a spec.Assemble) (sdk.Result,
 	if err != nil {
 		return sdk.Result{}, err
 	}
+	c.assembled = true
 	result, err := c.run(ctx, files)
 	result.Values.Set("msg", "OK")
 	return result, err
@@ -108,8 +109,8 @@ func runAssemble(ctx context.Context, t *sdk.Task, a spec.Assemble) (sdk.Result,
 func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 	values := sdk.NewValues("src", c.Src)
 	if tree && c.RemoteSrc {
-		values.Update(sdk.NewValues("dest", c.Dest, "checksum", nil, "md5sum", nil))
-		return append(values, fileops.Describe(ctx, c.task, string(c.Dest))...)
+		values.Update(sdk.NewValues("dest", c.top, "checksum", nil, "md5sum", nil))
+		return append(values, fileops.Describe(ctx, c.task, c.top)...)
 	}
 	if len(c.files) != 1 {
 		return append(values, sdk.NewValues("dest", filetree.Join(string(c.Dest), ""))...)

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/drover-project/drover/internal/charset"
-	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/files/textedit"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
@@ -29,12 +27,24 @@ type document struct {
 	create     bool // Write it even if the text is to stay empty.
 }
 
+// linkRule says what an edit does with a link at its path.
+type linkRule int
+
+const (
+	editTarget   linkRule = iota // The content goes to the target, and the attributes to the link.
+	followWholly                 // Both go to the target.
+	replaceLink
+)
+
 // openDocument reads the file. If it is missing and may not be, missing is the message, with %s for its path.
-func openDocument(ctx context.Context, t *sdk.Task, a spec.TextFile, follow bool, missing string) (*document, error) {
+func openDocument(ctx context.Context, t *sdk.Task, a spec.TextFile, links linkRule, missing string) (*document, error) {
 	d := &document{task: t, args: a}
 	var err error
-	if d.File, err = fileops.InspectToEdit(ctx, t, string(a.Path), follow); err != nil {
+	if d.File, err = fileops.InspectToEdit(ctx, t, string(a.Path), links != replaceLink); err != nil {
 		return nil, err
+	}
+	if links == editTarget {
+		d.ContentOnly()
 	}
 	if d.IsDir() {
 		return nil, sdk.Fail(fmt.Sprintf("Path %s is a directory !", a.Path), "rc", 256)
@@ -82,10 +92,6 @@ func (d *document) plan(ctx context.Context, edited, message, backupKey string) 
 		content, err := d.charset.Encode(d.mark + edited)
 		if err != nil {
 			return sdk.Plan{}, err
-		}
-		if target, err := os.Stat(d.Path); err == nil && d.IsLink() {
-			// The file that replaces the link has the content from behind it, so it must be no more open.
-			attrs = attrs.WithPerm(attrs.Meta(safefile.MetaOf(target), false).Perm)
 		}
 		if changes, err = d.ChangesTo(ctx, content, fileops.Write{Attrs: attrs, Safeguards: d.args.Safeguards, MakeDirs: true}); err != nil {
 			return sdk.Plan{}, err
@@ -143,7 +149,7 @@ func planLineInFile(ctx context.Context, t *sdk.Task, a spec.LineInFile) (sdk.Pl
 	if pattern := cmp.Or(a.Regexp, a.SearchString); pattern != nil && *pattern == "" {
 		t.Warn("regexp or search_string is empty, so it matches every line of the file; if that is meant, use '^' as regexp")
 	}
-	d, err := openDocument(ctx, t, a.TextFile, true, unless(a.Create || absent, "Destination %s does not exist !"))
+	d, err := openDocument(ctx, t, a.TextFile, editTarget, unless(a.Create || absent, "Destination %s does not exist !"))
 	if err != nil {
 		return sdk.Plan{}, err
 	}
@@ -172,7 +178,7 @@ func planLineInFile(ctx context.Context, t *sdk.Task, a spec.LineInFile) (sdk.Pl
 }
 
 func planBlockInFile(ctx context.Context, t *sdk.Task, a spec.BlockInFile) (sdk.Plan, error) {
-	d, err := openDocument(ctx, t, a.TextFile, true, unless(a.Create, "Path %s does not exist !"))
+	d, err := openDocument(ctx, t, a.TextFile, editTarget, unless(a.Create, "Path %s does not exist !"))
 	if err != nil {
 		return sdk.Plan{}, err
 	}
@@ -201,7 +207,7 @@ func planBlockInFile(ctx context.Context, t *sdk.Task, a spec.BlockInFile) (sdk.
 }
 
 func planReplace(ctx context.Context, t *sdk.Task, a spec.Replace) (sdk.Plan, error) {
-	d, err := openDocument(ctx, t, a.TextFile, true, "Path %s does not exist !")
+	d, err := openDocument(ctx, t, a.TextFile, editTarget, "Path %s does not exist !")
 	if err != nil {
 		return sdk.Plan{}, err
 	}

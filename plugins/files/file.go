@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/sys/selinux"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"
@@ -177,6 +178,9 @@ func (f *fileTask) touch(ctx context.Context) error {
 	if found.Exists() {
 		return f.settle(ctx, found)
 	}
+	if err := found.MayTake(f.attrs); err != nil {
+		return err
+	}
 	made := false
 	err = f.create(ctx, found, found.StateDiff("touch"), func() error {
 		// The file is never more open than it ends up.
@@ -188,7 +192,7 @@ func (f *fileTask) touch(ctx context.Context) error {
 			return fmt.Errorf("Error, could not touch target: %w", err) //nolint:staticcheck // Ansible's wording.
 		}
 		made = true
-		return file.Close()
+		return errors.Join(file.Close(), fileops.LabelNew(found.Path, selinux.File))
 	})
 	if err != nil && made { // With the wrong owner, it would pass for done under `creates`.
 		f.result.Changed = os.Remove(found.Path) != nil
@@ -201,6 +205,9 @@ func (f *fileTask) directory(ctx context.Context, found *fileops.File) error {
 	case found.Path == "":
 		return errors.New("path is empty; is a variable in it?")
 	case !found.Exists():
+		if err := found.MayTake(f.attrs); err != nil {
+			return err
+		}
 		return f.carryOut(ctx, sdk.Change{Diff: found.StateDiff("directory"), Apply: func(ctx context.Context) error {
 			if err := fileops.MakeDirs(ctx, found.Path, f.attrs); err != nil {
 				return fmt.Errorf("There was an issue creating %s as requested: %w", found.Path, err) //nolint:staticcheck // Ansible's wording.

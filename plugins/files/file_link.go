@@ -67,6 +67,9 @@ func (f *fileTask) hardLink(ctx context.Context, found *fileops.File) error {
 	if err == nil && fileops.IsDir(found.Path) {
 		found, err = fileops.Inspect(f.task, filetree.Join(found.Path, filepath.Base(src)), false)
 	}
+	if err == nil {
+		err = source.MayTake(f.attrs)
+	}
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,11 @@ func planIniFile(ctx context.Context, t *sdk.Task, a spec.IniFile) (sdk.Plan, er
 		}
 	}
 	file := spec.TextFile{Path: a.Path, Safeguards: spec.Safeguards{Backup: a.Backup}, FileAttrs: a.FileAttrs}
-	d, err := openDocument(ctx, t, file, a.Follow, unless(a.Create, "Destination %s does not exist!"))
+	links := replaceLink
+	if a.Follow {
+		links = followWholly
+	}
+	d, err := openDocument(ctx, t, file, links, unless(a.Create, "Destination %s does not exist!"))
 	if err != nil {
 		return sdk.Plan{}, err
 	}

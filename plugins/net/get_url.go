@@ -83,7 +83,7 @@ func (d *download) run(ctx context.Context) error {
 }
 
 func (d *download) setAttrs(ctx context.Context) error {
-	file, err := fileops.Inspect(d.task, d.dest, true)
+	file, err := fileops.Inspect(d.task, d.dest, false)
 	if err != nil {
 		return err
 	}

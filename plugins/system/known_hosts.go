@@ -65,7 +65,7 @@ func planKnownHosts(ctx context.Context, t *sdk.Task, a spec.KnownHosts) (sdk.Pl
 	if err != nil {
 		return sdk.Plan{}, err
 	}
-	file, err := readTable(ctx, t, string(a.Path), true)
+	file, err := readTable(ctx, t, string(a.Path), false)
 	if err != nil {
 		return sdk.Plan{}, err
 	}

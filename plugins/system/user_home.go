@@ -130,8 +130,13 @@ func (u *userTask) describeKey(ctx context.Context, user record, values *sdk.Val
 	return err
 }
 
+// ownedBy returns the attributes of a user's keys. sshd can read them only under the SELinux policy's label.
 func ownedBy(ctx context.Context, t *sdk.Task, user record) (*fileops.Attrs, error) {
-	return fileops.Resolve(ctx, t, spec.FileAttrs{Owner: user.field(fieldID), Group: user.field(fieldPrimary)})
+	owned, err := fileops.Resolve(ctx, t, spec.FileAttrs{Owner: user.field(fieldID), Group: user.field(fieldPrimary)})
+	if err != nil {
+		return nil, err
+	}
+	return owned.WithPolicyLabel(), nil
 }
 
 // checkLinks refuses a link that a user has made to what is not theirs. Following it would hand that over to them.

@@ -20,6 +20,10 @@ build slow 'sleep 3'
 build blocker 'until [ -e /run/release ]; do sleep 0.1; done'
 build quick true
 build failing false
+mkdir -p /tmp/unused/DEBIAN /tmp/unused/etc
+echo setting >/tmp/unused/etc/unused.conf
+echo /etc/unused.conf >/tmp/unused/DEBIAN/conffiles
+build unused true
 `
 
 func TestApt(t *testing.T) {
@@ -62,6 +66,21 @@ func TestApt(t *testing.T) {
 	// With nothing to change, no tool is started.
 	if out := host.Play(play("{package: {name: [slow, quick], cache_valid_time: 3600}, environment: {PATH: /nowhere}}")); !strings.Contains(out, "changed=0") {
 		t.Error(out)
+	}
+
+	// Only a task that removes by name, or does nothing but autoremove, purges.
+	host.Play(play("apt: {name: unused}") + "    - command: apt-mark auto unused\n")
+	for _, step := range [][2]string{
+		{"update_cache: true, autoremove: true, purge: true", "installed"},
+		{"clean: true, autoremove: true, purge: true", "installed"},
+		{"autoclean: true, autoremove: true, purge: true", "installed"},
+		{"upgrade: dist, autoremove: true, purge: true", "config-files"},
+		{"name: unused, state: absent, purge: true", ""},
+	} {
+		host.Play(play("apt: {" + step[0] + "}"))
+		if got := host.Run("dpkg-query --show --showformat '${db:Status-Status}' unused 2>/dev/null || true"); got != step[1] {
+			t.Errorf("after %s the unused package is %q, want %q", step[0], got, step[1])
+		}
 	}
 
 	// A package that is left half configured does not count as installed.

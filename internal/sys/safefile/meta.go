@@ -95,14 +95,23 @@ func SetMeta(path string, want Meta) error {
 		}
 	}
 	if want.Label != "" {
-		if err := unix.Lsetxattr(path, LabelAttribute, []byte(want.Label), 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
-			return pathError("set the SELinux context of", path, err)
+		if err := SetLabel(path, want.Label); err != nil {
+			return err
 		}
 	}
 	if info.Mode()&fs.ModeSymlink != 0 || !chown && now.Perm == want.Perm {
 		return nil
 	}
 	return pathError("chmod", path, chmodNoFollow(path, want.Perm))
+}
+
+// SetLabel sets the SELinux context of path itself, unless its filesystem keeps none.
+func SetLabel(path, label string) error {
+	err := unix.Lsetxattr(path, LabelAttribute, []byte(label), 0)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	}
+	return pathError("set the SELinux context of", path, err)
 }
 
 // SetTimes sets the times of path itself, even if it is a link. A zero time is left alone.

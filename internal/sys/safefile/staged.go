@@ -1,6 +1,7 @@
 package safefile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -151,6 +153,35 @@ func (s *Staged) Write(data []byte) (int, error) {
 	return written, nil
 }
 
+// Sparse returns a writer that leaves a hole for each block of zeros.
+func (s *Staged) Sparse() io.Writer { return sparseWriter{s} }
+
+type sparseWriter struct{ *Staged }
+
+func (w sparseWriter) Write(data []byte) (int, error) {
+	const block = 4096
+	var zeros [block]byte
+	end := w.size + int64(len(data))
+	if err := unix.Ftruncate(w.fd, end); err != nil {
+		return 0, pathError("write", w.dest, err)
+	}
+	for rest := data; len(rest) > 0; {
+		piece := rest[:min(len(rest), block-int(w.size%block))]
+		rest = rest[len(piece):]
+		if bytes.Equal(piece, zeros[:len(piece)]) {
+			w.size += int64(len(piece))
+			continue
+		}
+		if _, err := unix.Seek(w.fd, w.size, io.SeekStart); err != nil {
+			return 0, pathError("write", w.dest, err)
+		}
+		if _, err := w.Staged.Write(piece); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
 // Reader returns a reader of what has been written.
 func (s *Staged) Reader() *io.SectionReader { return io.NewSectionReader(descriptor(s.fd), 0, s.size) }
 
@@ -200,12 +231,18 @@ func (s *Staged) SetMeta(old fs.FileInfo, adjust func(Meta) Meta) error {
 			return pathError("keep the extended attributes of", s.dest, err)
 		}
 	}
-	if want.Label != "" {
+	if want.Label != "" && want.Label != s.Label() {
 		if err := unix.Fsetxattr(s.fd, LabelAttribute, []byte(want.Label), 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
 			return pathError("set the SELinux context of", s.dest, err)
 		}
 	}
 	return pathError("chmod", s.dest, unix.Fchmod(s.fd, want.Perm))
+}
+
+// Label returns the SELinux context that the file has so far, if any.
+func (s *Staged) Label() string {
+	label, _ := sized(func(buffer []byte) (int, error) { return unix.Fgetxattr(s.fd, LabelAttribute, buffer) })
+	return strings.TrimRight(string(label), "\x00")
 }
 
 // SetModified sets the time of last change.

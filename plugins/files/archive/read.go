@@ -79,7 +79,7 @@ func walk(ctx context.Context, t *sdk.Task, format Format, content *io.SectionRe
 		} else if err != nil {
 			return damaged(err)
 		}
-		if member.Typeflag == tar.TypeGNUSparse || member.Typeflag == tar.TypeCont {
+		if member.Typeflag == tar.TypeCont {
 			member.Typeflag = tar.TypeReg
 		}
 		if member.Typeflag == tar.TypeXGlobalHeader {
@@ -89,6 +89,12 @@ func walk(ctx context.Context, t *sdk.Task, format Format, content *io.SectionRe
 			return err
 		}
 	}
+}
+
+// isSparse reports whether the member was stored with holes, in GNU's format or in any version of the POSIX one.
+func isSparse(member *tar.Header) bool {
+	records := member.PAXRecords
+	return member.Typeflag == tar.TypeGNUSparse || records["GNU.sparse.realsize"] != "" || records["GNU.sparse.size"] != ""
 }
 
 func damaged(err error) error {

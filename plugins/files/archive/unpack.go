@@ -18,6 +18,7 @@ import (
 
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/sys/selinux"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 )
@@ -93,22 +94,22 @@ func (u *Unpacking) take(ctx context.Context, member *tar.Header, content io.Rea
 	if member.Name, err = inside(name); err != nil {
 		return err
 	}
-	if member.Typeflag == tar.TypeReg {
+	if member.Typeflag == tar.TypeReg || member.Typeflag == tar.TypeGNUSparse {
 		return u.file(ctx, member, content)
 	}
 	u.last = append(u.last, member)
 	if member.Typeflag == tar.TypeDir {
-		return u.enter(member.Name)
+		return u.enter(ctx, member.Name)
 	}
-	return u.enter(path.Dir(member.Name))
+	return u.enter(ctx, path.Dir(member.Name))
 }
 
 // enter makes a directory if it is missing, and makes sure that no link takes it out of the destination.
-func (u *Unpacking) enter(dir string) error {
+func (u *Unpacking) enter(ctx context.Context, dir string) error {
 	if u.dirs[dir] != "" {
 		return nil
 	}
-	if err := u.enter(path.Dir(dir)); err != nil {
+	if err := u.enter(ctx, path.Dir(dir)); err != nil {
 		return err
 	}
 	found, err := fileops.Inspect(u.Task, u.place(dir), true)
@@ -118,6 +119,9 @@ func (u *Unpacking) enter(dir string) error {
 	if found.Path != u.place(dir) && !strings.HasPrefix(found.Path+"/", strings.TrimSuffix(u.root, "/")+"/") {
 		return fmt.Errorf("%s is a link that leads out of dest, so nothing is unpacked through it", u.place(dir))
 	}
+	if err := found.Planted(); err != nil {
+		return err
+	}
 	if u.dirs[dir] = found.Path; found.IsDir() {
 		return nil
 	}
@@ -125,7 +129,7 @@ func (u *Unpacking) enter(dir string) error {
 		if found.Exists() {
 			return fmt.Errorf("%s is in the way of a directory in the archive", found.Path)
 		}
-		return os.Mkdir(found.Path, 0o777)
+		return fileops.MakeDirs(ctx, found.Path, nil)
 	})
 }
 
@@ -166,7 +170,7 @@ func (u *Unpacking) keeps(member *tar.Header, found *fileops.File) bool {
 }
 
 func (u *Unpacking) file(ctx context.Context, member *tar.Header, content io.Reader) error {
-	if err := u.enter(path.Dir(member.Name)); err != nil {
+	if err := u.enter(ctx, path.Dir(member.Name)); err != nil {
 		return err
 	}
 	if u.staged[member.Name] { // Of two members with one name, the later counts.
@@ -194,18 +198,34 @@ func (u *Unpacking) file(ctx context.Context, member *tar.Header, content io.Rea
 		if err != nil {
 			return err
 		}
-		if err = staged.Reserve(member.Size); err == nil {
-			_, err = filetree.Copy(staged, content)
-		}
-		if err == nil {
-			err = errors.Join(staged.SetModified(member.ModTime),
-				staged.SetMeta(nil, func(meta safefile.Meta) safefile.Meta { return u.meta(ctx, member, meta) }))
-		}
-		if err != nil {
+		if err := u.fill(ctx, staged, member, found, content); err != nil {
 			staged.Close()
 			return fmt.Errorf("unpack %s: %w", member.Name, err)
 		}
 		return u.batch.Add(staged)
+	})
+}
+
+func (u *Unpacking) fill(ctx context.Context, staged *safefile.Staged, member *tar.Header, found *fileops.File, content io.Reader) error {
+	var to io.Writer = staged
+	if isSparse(member) {
+		to = staged.Sparse()
+	} else if err := staged.Reserve(member.Size); err != nil {
+		return err
+	}
+	if _, err := filetree.Copy(to, content); err != nil {
+		return err
+	}
+	label, err := fileops.NewLabel(found.Path, selinux.File)
+	if err != nil {
+		return err
+	}
+	if err := staged.SetModified(member.ModTime); err != nil {
+		return err
+	}
+	return staged.SetMeta(nil, func(meta safefile.Meta) safefile.Meta {
+		meta.Label = label
+		return u.meta(ctx, member, meta)
 	})
 }
 

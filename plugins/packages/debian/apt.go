@@ -56,37 +56,59 @@ func (a *apt) run(ctx context.Context) (err error) {
 		if err := a.aptGet(ctx, "clean"); err != nil {
 			return err
 		}
+		if !hasWork {
+			a.result.Changed = true
+			a.passOver("clean", map[string]bool{"update_cache": a.wantsRefresh(), "autoclean": a.Autoclean, "autoremove": a.Autoremove})
+			return nil
+		}
 	}
 	refreshed, err := a.refresh(ctx)
 	if err != nil {
 		return err
 	}
 	cache := sdk.NewValues("cache_updated", refreshed, "cache_update_time", listsTime().Unix())
+	if !hasWork && a.wantsRefresh() {
+		a.result.Changed = refreshed
+		a.result.Values = cache
+		a.passOver("update_cache", map[string]bool{"autoclean": a.Autoclean, "autoremove": a.Autoremove, "state: fixed": a.State == "fixed"})
+		return nil
+	}
 	if a.db, err = readDatabase(); err != nil {
 		return err
 	}
 	switch {
-	case a.Upgrade == "dist" || a.Upgrade == "full":
-		return a.aptGet(ctx, "dist-upgrade", a.installOptions()...)
 	case a.Upgrade != "no":
-		return a.aptGet(ctx, "upgrade", append(a.installOptions(), "--with-new-pkgs")...)
+		return a.upgrade(ctx)
 	case a.Deb != "":
 		return a.installFiles(ctx)
-	case !hasWork:
-		if a.result.Changed = refreshed || a.Clean; a.wantsRefresh() || a.State != "absent" && !a.Autoremove && !a.Autoclean && !a.Clean {
-			a.result.Values = cache
-		}
-		return a.tidy(ctx)
-	case a.State == "absent":
-		err = a.remove(ctx)
-	default:
-		a.result.Values = cache
-		err = a.install(ctx)
+	case !hasWork && a.Autoclean:
+		a.passOver("autoclean", map[string]bool{"autoremove": a.Autoremove})
+		return a.aptGet(ctx, "autoclean")
+	case !hasWork && a.Autoremove:
+		return a.aptGet(ctx, "autoremove")
 	}
-	if err == nil && a.Autoclean {
-		err = a.aptGet(ctx, "autoclean")
+	a.passOver("name", map[string]bool{"autoclean": a.Autoclean})
+	if a.State == "absent" {
+		return a.remove(ctx)
 	}
-	return err
+	a.result.Values = cache
+	return a.install(ctx)
+}
+
+// passOver warns of the parameters that were given, and that Ansible does not act on beside another.
+func (a *apt) passOver(beside string, given map[string]bool) {
+	for _, name := range tool.Flags(given) {
+		a.task.Warn("%s has no effect beside %s, as under Ansible; give it a task of its own", name, beside)
+	}
+}
+
+func (a *apt) upgrade(ctx context.Context) error {
+	a.passOver("upgrade", map[string]bool{"purge": a.Purge, "autoclean": a.Autoclean})
+	options := append(a.sourceOptions(), tool.Flags(map[string]bool{"--auto-remove": a.Autoremove})...)
+	if a.Upgrade == "dist" || a.Upgrade == "full" {
+		return a.aptGet(ctx, "dist-upgrade", options...)
+	}
+	return a.aptGet(ctx, "upgrade", append(options, "--with-new-pkgs")...)
 }
 
 func (a *apt) wantsRefresh() bool {
@@ -106,32 +128,25 @@ func (a *apt) refresh(ctx context.Context) (bool, error) {
 	return !listsTime().Equal(before), err
 }
 
-// tidy does what a task that names no package asks for.
-func (a *apt) tidy(ctx context.Context) (err error) {
-	if a.State == "fixed" {
-		err = a.aptGet(ctx, "install", a.installOptions()...)
-	}
-	if err == nil && a.Autoremove {
-		err = a.aptGet(ctx, "autoremove")
-	}
-	if err == nil && a.Autoclean {
-		err = a.aptGet(ctx, "autoclean")
-	}
-	return err
-}
-
-func (a *apt) installOptions() []string {
+// sourceOptions are those of everything that installs.
+func (a *apt) sourceOptions() []string {
 	return tool.Flags(map[string]bool{
-		"--only-upgrade":                       a.OnlyUpgrade,
-		"--fix-broken":                         a.State == "fixed",
-		"--auto-remove":                        a.Autoremove && a.State != "build-dep",
 		"--no-remove":                          a.FailOnAutoremove,
 		"--allow-unauthenticated":              a.AllowUnauthenticated,
 		"--allow-downgrades":                   a.AllowDowngrade,
-		"--install-recommends":                 a.InstallRecommends != nil && *a.InstallRecommends,
-		"--no-install-recommends":              a.InstallRecommends != nil && !*a.InstallRecommends,
 		"--target-release=" + a.DefaultRelease: a.DefaultRelease != "",
 	})
+}
+
+func (a *apt) installOptions() []string {
+	named := a.Deb == "" // Files are installed whatever these say.
+	return append(a.sourceOptions(), tool.Flags(map[string]bool{
+		"--only-upgrade":          named && a.OnlyUpgrade,
+		"--auto-remove":           named && a.Autoremove && a.State != "build-dep",
+		"--fix-broken":            a.State == "fixed",
+		"--install-recommends":    a.InstallRecommends != nil && *a.InstallRecommends,
+		"--no-install-recommends": a.InstallRecommends != nil && !*a.InstallRecommends,
+	})...)
 }
 
 // aptGet runs one verb, or in check mode simulates it, and adds the outcome to the result.
@@ -145,8 +160,8 @@ func (a *apt) aptGet(ctx context.Context, verb string, args ...string) error {
 	argv = slices.Concat(argv, tool.Flags(map[string]bool{
 		"--simulate":                   a.task.CheckMode(),
 		"--force-yes":                  a.Force,
-		"--allow-change-held-packages": a.AllowChangeHeld,
-		"--purge":                      a.Purge && !strings.HasSuffix(verb, "clean") && (a.State == "absent" || a.Autoremove),
+		"--allow-change-held-packages": a.AllowChangeHeld && !strings.HasSuffix(verb, "upgrade"),
+		"--purge":                      a.Purge && (verb == "remove" || verb == "autoremove"),
 	}), []string{verb}, args)
 	exit, err := a.transact(ctx, argv)
 	if err != nil {

@@ -129,8 +129,11 @@ func (a *apt) install(ctx context.Context) error {
 			targets = append(targets, target)
 		}
 	}
+	if a.State == "fixed" && len(a.Name) == 0 {
+		a.task.Warn("state: fixed has no effect without name, as under Ansible")
+	}
 	// Marking comes first, so that autoremove spares what the task names.
-	if err := a.markManual(ctx, named); err != nil || targets == nil && a.State != "fixed" {
+	if err := a.markManual(ctx, named); err != nil || targets == nil {
 		return err
 	}
 	return a.aptGet(ctx, "install", slices.Concat(a.installOptions(), []string{"--"}, targets)...)

@@ -116,7 +116,7 @@ func Write(ctx context.Context, t *sdk.Task, path string, content []byte, mode s
 	if err != nil {
 		return nil, err
 	}
-	changes, err := file.ChangesTo(ctx, content, fileops.Write{Attrs: attrs})
+	changes, err := file.ContentOnly().ChangesTo(ctx, content, fileops.Write{Attrs: attrs})
 	if dir := filepath.Dir(file.Path); err == nil && !fileops.IsDir(dir) {
 		makeDir := sdk.Change{Apply: func(ctx context.Context) error { return fileops.MakeDirs(ctx, dir, attrs.WithPerm(0o755)) }}
 		changes = append([]sdk.Change{makeDir}, changes...)

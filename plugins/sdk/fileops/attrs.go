@@ -106,16 +106,25 @@ func (a *Attrs) Set(ctx context.Context, path string) error {
 // AttrChanges returns the change, if one is needed, that gives an existing file the attributes.
 // A link gets only the owner, group and context, and is not followed.
 func (f *File) AttrChanges(ctx context.Context, a *Attrs) ([]sdk.Change, error) {
+	if f.contentOnly && a != nil {
+		return f.linkChanges(ctx, a)
+	}
 	if !f.Exists() || a == nil {
 		return nil, nil
+	}
+	if err := f.MayTake(a); err != nil {
+		return nil, err
 	}
 	now := safefile.MetaOf(f.Info)
 	want := a.Meta(now, f.IsDir())
 	if f.IsLink() {
 		want.Perm = now.Perm
 	}
+	if a.namesLabel() {
+		now.Label = Label(f.Path)
+	}
 	var err error
-	if now.Label, want.Label, err = a.labels(ctx, f.Path); err != nil {
+	if want.Label, err = a.relabel(f, now.Label); err != nil {
 		return nil, err
 	}
 	flags, wantFlags, err := a.flags.plan(f)
@@ -189,5 +198,5 @@ func Describing(t *sdk.Task, path string) func(context.Context, *sdk.Values) err
 
 // BeyondMeta reports whether the attributes include flags or an SELinux context, which Meta leaves out.
 func (a *Attrs) BeyondMeta() bool {
-	return a.flags != nil || a.given.SEUser+a.given.SERole+a.given.SEType+a.given.SELevel != ""
+	return a.flags != nil || a.namesLabel()
 }

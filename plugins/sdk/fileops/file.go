@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/sys/selinux"
 	"github.com/drover-project/drover/plugins/sdk"
 )
 
@@ -41,6 +42,9 @@ type File struct {
 
 	task    *sdk.Task
 	content []byte
+	// link is the link that was followed to get here, if any.
+	link        *File
+	contentOnly bool
 }
 
 // Inspect looks at path. A missing file is a state, not an error.
@@ -57,7 +61,11 @@ func Inspect(t *sdk.Task, path string, follow bool) (*File, error) {
 	if path, err = safefile.RealPath(path); err != nil {
 		return nil, err
 	}
-	return Inspect(t, path, false)
+	target, err := Inspect(t, path, false)
+	if err == nil {
+		target.link = f
+	}
+	return target, err
 }
 
 // Absent is Inspect for a path at which there is known to be nothing.
@@ -200,9 +208,14 @@ func MakeDirs(ctx context.Context, path string, a *Attrs) error {
 	if a != nil && a.mode.IsSet() {
 		perm = a.mode.Apply(usual, true) & 0o777 // It is never more open than it ends up.
 	}
-	if err := os.Mkdir(path, fs.FileMode(perm)); errors.Is(err, fs.ErrExist) && IsDir(path) {
+	err := os.Mkdir(path, fs.FileMode(perm))
+	if errors.Is(err, fs.ErrExist) && IsDir(path) {
 		return nil
-	} else if err != nil || a == nil {
+	}
+	if err == nil {
+		err = LabelNew(path, selinux.Dir)
+	}
+	if err != nil || a == nil {
 		return err
 	}
 	return a.Set(ctx, path)

@@ -1,47 +1,126 @@
 package fileops
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/sys/selinux"
 )
 
 const policyDefault = "_default"
 
 // Label returns the SELinux context of path, or "" on a host without SELinux.
 func Label(path string) string {
-	if !Exists("/sys/fs/selinux/enforce") {
+	if !selinux.Enabled() {
 		return ""
 	}
 	label, _ := safefile.Attribute(path, safefile.LabelAttribute) // Some filesystems keep none.
 	return strings.TrimRight(string(label), "\x00")
 }
 
-// labels returns the context of path and the one wanted, or nothing if the task names none.
-func (a *Attrs) labels(ctx context.Context, path string) (now, want string, err error) {
-	return a.relabel(ctx, path, func() (string, error) { return path, nil })
+// policyLabel returns the context that the policy gives path, or "" if it gives none.
+func policyLabel(path string, kind selinux.Kind) (string, error) {
+	if !selinux.Enabled() {
+		return "", nil
+	}
+	policy, err := selinux.Current()
+	if err != nil {
+		return "", err
+	}
+	dir, err := safefile.RealPath(safefile.Dir(strings.TrimRight(path, "/")))
+	if err != nil {
+		return "", err
+	}
+	return policy.Label(filepath.Join(dir, filepath.Base(path)), kind)
 }
 
-// relabel works out the context for dest, starting from that of the file that current names.
-func (a *Attrs) relabel(ctx context.Context, dest string, current func() (string, error)) (now, want string, err error) {
-	given := []string{a.given.SEUser, a.given.SERole, a.given.SEType, a.given.SELevel}
-	if strings.Join(given, "") == "" {
-		return "", "", nil
+// NewLabel returns the policy's context for a directory, an empty file or an archive's member that is made at path.
+// It is "" below a directory that was given another type than the policy's: that type is then inherited.
+func NewLabel(path string, kind selinux.Kind) (string, error) {
+	label, err := policyLabel(path, kind)
+	if label == "" {
+		return "", err
 	}
-	path, err := current()
-	if now = Label(path); err != nil || now == "" {
-		return "", "", err
+	parent, err := safefile.RealPath(safefile.Dir(strings.TrimRight(path, "/")))
+	if err != nil {
+		return "", err
 	}
-	var policy []byte
-	if slices.Contains(given, policyDefault) {
-		if policy, err = a.task.Output(ctx, "matchpathcon", "-n", "--", dest); err != nil {
-			return "", "", fmt.Errorf("ask the SELinux policy about %s: %w", dest, err)
-		}
+	usual, err := policyLabel(parent, selinux.Dir)
+	if actual := Label(parent); actual != "" && typeOf(actual) != typeOf(usual) {
+		return "", err
 	}
-	return now, mergeLabel(now, strings.TrimSpace(string(policy)), given), nil
+	return label, err
+}
+
+// LabelNew gives what has just been made at path its NewLabel.
+func LabelNew(path string, kind selinux.Kind) error {
+	label, err := NewLabel(path, kind)
+	if label == "" || label == Label(path) {
+		return err
+	}
+	return safefile.SetLabel(path, label)
+}
+
+func typeOf(label string) string {
+	if parts := strings.SplitN(label, ":", 4); len(parts) > 2 {
+		return parts[2]
+	}
+	return ""
+}
+
+// WithPolicyLabel returns the attributes with the policy's whole context, which then also replaces an old one.
+func (a *Attrs) WithPolicyLabel() *Attrs {
+	with := *a
+	with.given.SEUser = policyDefault
+	with.given.SERole = policyDefault
+	with.given.SEType = policyDefault
+	with.given.SELevel = policyDefault
+	return &with
+}
+
+func (a *Attrs) labelParts() []string {
+	return []string{a.given.SEUser, a.given.SERole, a.given.SEType, a.given.SELevel}
+}
+
+func (a *Attrs) namesLabel() bool {
+	return a.given.SEUser != "" || a.given.SERole != "" || a.given.SEType != "" || a.given.SELevel != ""
+}
+
+// relabel lays the task's user, role, type and level over now, the context that f has or would start with.
+func (a *Attrs) relabel(f *File, now string) (string, error) {
+	if now == "" || !a.namesLabel() {
+		return now, nil
+	}
+	given := a.labelParts()
+	if !slices.Contains(given, policyDefault) {
+		return mergeLabel(now, "", given), nil
+	}
+	kind := selinux.File
+	if f.IsDir() {
+		kind = selinux.Dir
+	} else if f.IsLink() {
+		kind = selinux.Link
+	}
+	policy, err := policyLabel(f.Path, kind)
+	return mergeLabel(now, policy, given), err
+}
+
+// stagedLabel returns the context for the new content of f. That of a new file starts from the policy's.
+func (a *Attrs) stagedLabel(f *File, staged *safefile.Staged) (string, error) {
+	if !selinux.Enabled() {
+		return "", nil
+	}
+	if f.IsRegular() {
+		return a.relabel(f, Label(f.Path))
+	}
+	policy, err := policyLabel(f.Path, selinux.File)
+	if err != nil {
+		return "", err
+	}
+	return a.relabel(Absent(f.task, f.Path), cmp.Or(policy, staged.Label()))
 }
 
 // mergeLabel lays the given user, role, type and level over a context. The level may itself hold colons.

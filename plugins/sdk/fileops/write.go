@@ -29,6 +29,8 @@ type Write struct {
 	spec.Safeguards
 	// MakeDirs makes the directories that are missing above the file.
 	MakeDirs bool
+	// Fresh gives a file that replaces a link the owner and mode of any new file, not those of the link's target.
+	Fresh bool
 	// Size, if known, lets a full disk be noticed before the content is written.
 	Size int64
 	// Batch puts off the rename until its Commit.
@@ -40,6 +42,21 @@ type Write struct {
 func (f *File) Replace(ctx context.Context, w Write, fill func(to io.Writer) error) error {
 	if w.Attrs == nil {
 		w.Attrs = &Attrs{task: f.task, uid: -1, gid: -1}
+	}
+	if !f.contentOnly {
+		return f.replace(ctx, w, fill)
+	}
+	forLink := w.Attrs
+	w.Attrs = &Attrs{task: f.task, uid: -1, gid: -1, given: spec.FileAttrs{UnsafeWrites: forLink.given.UnsafeWrites}}
+	if err := f.replace(ctx, w, fill); err != nil {
+		return err
+	}
+	return forLink.Set(ctx, f.link.Path)
+}
+
+func (f *File) replace(ctx context.Context, w Write, fill func(to io.Writer) error) error {
+	if err := f.MayTake(w.Attrs); err != nil {
+		return err
 	}
 	if f.IsDir() || f.Exists() && f.Info.Mode()&fs.ModeDevice != 0 {
 		return fmt.Errorf("%s is a directory or a device, and is not replaced by a file", f.Path)
@@ -104,17 +121,19 @@ func (f *File) prepare(ctx context.Context, staged *safefile.Staged, w Write, fi
 	if err := fill(staged); err != nil {
 		return err
 	}
-	_, label, err := w.Attrs.relabel(ctx, f.Path, func() (string, error) {
-		if f.IsRegular() {
-			return f.Path, nil
-		}
-		return staged.Expose()
-	})
+	label, err := w.Attrs.stagedLabel(f, staged)
 	if err != nil {
 		return err
 	}
-	staged.Model = f.Path
-	err = staged.SetMeta(f.Info, func(meta safefile.Meta) safefile.Meta {
+	model, err := f.model(w)
+	if err != nil {
+		return err
+	}
+	staged.Model = model.Path
+	err = staged.SetMeta(model.Info, func(meta safefile.Meta) safefile.Meta {
+		if model != f {
+			meta.Perm &= 0o777 // A link to a setuid program must not make another.
+		}
 		meta = w.Attrs.Meta(meta, false)
 		meta.Label = label
 		return meta
