@@ -3,8 +3,9 @@
 //	options, err := client.FromEnvironment("drover.example.com")
 //	c, err := client.Dial(options)
 //	files, err := client.Files("/home/me/infra")
-//	job, err := c.Submit(ctx, &controllerv1.SubmitRequest{Command: &controllerv1.Command{
-//		Args: []string{"play", "site.yml"}, Dir: []byte("/home/me/infra"), Files: files,
+//	job, err := c.Submit(ctx, &controllerv1.SubmitRequest{Spec: &controllerv1.RunSpec{
+//		Playbooks: []string{"site.yml"}, Inventory: []string{"hosts.ini"},
+//		Dir: []byte("/home/me/infra"), Files: files,
 //	}})
 //	end, err := c.Watch(ctx, &controllerv1.WatchRequest{JobId: job.GetId()}, show)
 package client

@@ -18,7 +18,7 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// Files lists and hashes files and folders for a Command, without .git and what .droverignore names.
+// Files lists and hashes files and folders for a RunSpec, without .git and what .droverignore names.
 func Files(paths ...string) ([]*controllerv1.File, error) {
 	var leftOut error
 	files, err := bundle.Collect(bundle.Selection{Paths: paths, Warn: func(err error) { leftOut = errors.Join(leftOut, err) }})
@@ -32,7 +32,7 @@ func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*
 		req.RequestKey = rand.Text()
 	}
 	var job *controllerv1.Job
-	lacking := len(req.GetCommand().GetFiles()) + 1
+	lacking := len(req.GetSpec().GetFiles()) + 1
 	// After a broken upload, the server names only what it has not kept.
 	err := c.retry(ctx, func(progress func()) error {
 		for range 3 {
@@ -44,7 +44,7 @@ func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*
 				lacking = len(response.GetMissing())
 				progress()
 			}
-			if err := c.upload(ctx, req.GetCommand().GetFiles(), response.GetMissing()); err != nil {
+			if err := c.upload(ctx, req.GetSpec().GetFiles(), response.GetMissing()); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,6 @@
 # Takes a bare Debian host, which needs no Python, to a serving nginx.
 #
-#   drover play examples/web-server/site.yml --limit HOST
+#   drover play examples/web-server/site.yml --enrolled --limit HOST
 - name: Serve the site
   hosts: all
   become: true

@@ -56,5 +56,5 @@ func (h *Host) TryPlay(playbook string, flags ...string) (string, error) {
 	if _, err := file.WriteString(playbook); err != nil {
 		return "", err
 	}
-	return output(h.Network.Command("drover", append([]string{"play", file.Name(), "--limit", h.Name}, flags...)...))
+	return output(h.Network.Command("drover", append([]string{"play", file.Name(), "--enrolled", "--limit", h.Name}, flags...)...))
 }

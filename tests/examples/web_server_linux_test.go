@@ -19,7 +19,7 @@ func webServer(t testing.TB) string {
 
 func TestWebServer(t *testing.T) {
 	host := bootroot.Start(t, bootroot.Options{Repository: []string{"nginx-light", "cron"}})
-	play := "drover play " + webServer(t)
+	play := "drover play --enrolled " + webServer(t)
 	if out := host.Network.Run(play); !strings.Contains(out, "RUNNING HANDLER [Reload nginx]") {
 		t.Errorf("the first run reloaded nothing:\n%s", out)
 	}
@@ -53,7 +53,7 @@ func BenchmarkWebServer(b *testing.B) {
 	network.WriteFile("hosts", "h1 ansible_host="+host.Address+" ansible_user=root ansible_python_interpreter=/usr/bin/python3 mitogen_ssh_compression=false\n")
 	network.WriteFile("mitogen.cfg", fmt.Sprintf("[defaults]\nstrategy=mitogen_linear\nstrategy_plugins=%s\nprivate_key_file=%s/key\n"+
 		"[ssh_connection]\npipelining=true\nssh_args=-o UserKnownHostsFile=%[2]s/known_hosts\n", strategy, network.Dir))
-	drover := "drover play " + webServer(b)
+	drover := "drover play --enrolled " + webServer(b)
 	mitogen := "ANSIBLE_CONFIG=mitogen.cfg ansible-playbook -i hosts " + webServer(b)
 	network.Run(drover + "; " + mitogen)
 

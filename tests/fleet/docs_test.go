@@ -38,9 +38,9 @@ func TestDocs(t *testing.T) {
 	matches(t, n.Run("drover run db -i inventory -a id; drover run db -i inventory --become -a id"), `uid=\d+\(deploy\)`, `uid=0\(root\)`)
 
 	matches(t, follow(t, "security.md", web1), `uid=33\(www-data\)`, `on 2 of 2 hosts`, `old CAs are retired`, `"caller":"ci/shop"`)
-	fails(t, `policy does not let ci/shop use the plugin shell`)(n.Try("DROVER_HOME=shop drover run web1 -u www-data -a id"))
+	fails(t, `policy does not let ci/shop use the plugin shell`)(n.Try("DROVER_HOME=shop drover run --enrolled web1 -u www-data -a id"))
 	fails(t, `limited to the hosts web\*`)(n.Try("DROVER_HOME=shop drover run db -i inventory -m ping"))
-	n.Run("DROVER_HOME=shop drover run web1 -u www-data -m stat -a path=/; drover hosts")
+	n.Run("DROVER_HOME=shop drover run --enrolled web1 -u www-data -m stat -a path=/; drover hosts")
 }
 
 // letSSHIn puts ssh and scp on the controller's PATH with a key of the test's own, and none of the user's settings.

@@ -58,7 +58,7 @@ func TestInstallScript(t *testing.T) {
 	h.Run(strings.Join(userData.Commands, "\n"))
 	matches(t, h.Network.Run(fmt.Sprintf(`drover hosts add h1 %s
 		serial=$(drover hosts h1 --json | sed -n 's/.*"certificate_serial": "\(.*\)".*/\1/p')
-		drover hosts renew h1; drover revoke --serial "$serial"; drover run h1 -m ping`, h.Address)), `on 1 of 1 host`, `pong`)
+		drover hosts renew h1; drover revoke --serial "$serial"; drover run --enrolled h1 -m ping`, h.Address)), `on 1 of 1 host`, `pong`)
 
 	t.Log("a second run changes nothing, and a damaged tarball is refused")
 	h.Copy(filepath.Join(testkit.Root(t), "scripts/install-agent.sh"), "/srv/install-agent.sh")

@@ -49,12 +49,12 @@ func TestInstallBecomeRestart(t *testing.T) {
 		t.Errorf("the unit did not restart: %s", after)
 	}
 	matches(t, h.Run("wc -l </root/counter; cat /var/lib/drover/audit.jsonl"), `\A1$`, `"event":"end".*"module":"command","user":"app","result":"changed"`)
-	h.Network.Run("drover issue shop --role ci --users app; DROVER_HOME=shop drover init --from shop.pem; DROVER_HOME=shop drover run h1 -u app -m ping")
-	fails(t, `only as app, not as root`)(h.Network.Try("DROVER_HOME=shop drover run h1 -u app --become -m ping"))
+	h.Network.Run("drover issue shop --role ci --users app; DROVER_HOME=shop drover init --from shop.pem; DROVER_HOME=shop drover run --enrolled h1 -u app -m ping")
+	fails(t, `only as app, not as root`)(h.Network.Try("DROVER_HOME=shop drover run --enrolled h1 -u app --become -m ping"))
 	h.Await(`[ "$(pgrep -fc 'drover-agent [_]_worker')" = 1 ]`)
 
 	h.Run("apt-get remove -y drover-agent; ! systemctl is-active drover-agent || exit 1; apt-get install -y drover-agent")
-	h.Network.Run("drover run h1 -m ping")
+	h.Network.Run("drover run --enrolled h1 -m ping")
 	h.Run("apt-get purge -y drover-agent; ! [ -e /etc/drover/identity ]")
 }
 
@@ -66,7 +66,7 @@ func TestUpgrade(t *testing.T) {
 	controller := h.Network
 
 	fails(t, `rolled back to \S+, because no controller confirmed it within 2s`)(controller.Try("drover hosts upgrade --confirm-within 2s --timeout 5 --from " + deaf))
-	matches(t, controller.Run("drover hosts; drover run h1 -m ping"), `last upgrade was rolled back`, `pong`)
+	matches(t, controller.Run("drover hosts; drover run --enrolled h1 -m ping"), `last upgrade was rolled back`, `pong`)
 	h.Run("dpkg --verify drover-agent | (! grep /usr/bin)")
 
 	t.Log("a power cut in mid-trial")
@@ -102,7 +102,7 @@ func TestRenewAndRevoke(t *testing.T) {
 	var out string
 	go func() {
 		var err error
-		out, err = controller.Try(`DROVER_HOME=alice drover run h1 -m shell -a 'echo $$ >/run/task.pid; exec sleep 600'`)
+		out, err = controller.Try(`DROVER_HOME=alice drover run --enrolled h1 -m shell -a 'echo $$ >/run/task.pid; exec sleep 600'`)
 		ended <- err
 	}()
 	h.Await("[ -s /run/task.pid ]")
@@ -119,7 +119,7 @@ func TestRenewAndRevoke(t *testing.T) {
 	fails(t, `revoked`)(out, err)
 	h.Await("! kill -0 $(cat /run/task.pid)")
 	h.Run("systemctl restart drover-agent")
-	fails(t, `operator/alice .* is revoked`)(controller.Try("DROVER_HOME=alice drover run h1 -m ping"))
+	fails(t, `operator/alice .* is revoked`)(controller.Try("DROVER_HOME=alice drover run --enrolled h1 -m ping"))
 }
 
 func TestReboot(t *testing.T) {
@@ -165,5 +165,5 @@ func TestUnitSaysWhyItCannotStart(t *testing.T) {
 	}
 	h.Await("systemctl is-active drover-agent") // By itself.
 	fails(t)(h.Try("echo 'policy: []' >>/etc/drover/agent.yml; systemctl reload drover-agent"))
-	h.Network.Run("drover run h1 -m ping")
+	h.Network.Run("drover run --enrolled h1 -m ping")
 }

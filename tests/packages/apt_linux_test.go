@@ -41,7 +41,7 @@ func TestApt(t *testing.T) {
 	// A cancel lets dpkg finish, puts the host's own policy back, and starts no further item.
 	host.WriteFile("/usr/sbin/policy-rc.d", []byte("#!/bin/sh\n# own\n"), 0o755)
 	host.Network.WriteFile("slow.yml", play(`{apt: {name: "{{ item }}", policy_rc_d: 101}, loop: [slow, quick]}`))
-	run := host.Network.Command("drover", "play", "slow.yml")
+	run := host.Network.Command("drover", "play", "--enrolled", "slow.yml")
 	if err := run.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -37,8 +37,8 @@ func received[T any](stream interface{ Recv() (T, error) }, err error) error {
 func calls(ctx context.Context, c *client.Client, id string) map[string]func() error {
 	return map[string]func() error{
 		"Submit": func() error {
-			req := command("run", "h1", "-m", "ping")
-			req.Command.Files = []*controllerv1.File{{Path: []byte("/x"), Kind: &controllerv1.File_Sha256{Sha256: make([]byte, 32)}}}
+			req := runRequest("h1", "ping", "")
+			req.Spec.Files = []*controllerv1.File{{Path: []byte("/x"), Kind: &controllerv1.File_Sha256{Sha256: make([]byte, 32)}}}
 			return first(c.API.Submit(ctx, req))
 		},
 		"Upload": func() error {

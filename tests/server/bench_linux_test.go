@@ -49,7 +49,7 @@ func BenchmarkAJobBesideALocalRun(b *testing.B) {
 func BenchmarkALineFromItsHostToAWatcher(b *testing.B) {
 	r := newRig(b, "")
 	c := r.dialAt(r.address, r.admin())
-	job, err := c.Submit(testkit.Context(b), command("run", "h1", "-m", "shell", "-a", "for i in $(seq 200); do date +%s%N; sleep 0.02; done"))
+	job, err := c.Submit(testkit.Context(b), runRequest("h1", "shell", "for i in $(seq 200); do date +%s%N; sleep 0.02; done"))
 	proc.Must(b, err)
 	var delays []time.Duration
 	_, err = c.Watch(testkit.Context(b), &controllerv1.WatchRequest{JobId: job.GetId()}, func(e *eventsv1.Event) {
@@ -68,7 +68,7 @@ func BenchmarkAHundredWatchersOfAMillionLines(b *testing.B) {
 	r := newRig(b, "")
 	want := r.Run(0, "seq 1000000")
 	start := time.Now()
-	job, err := r.dialAt(r.address, r.admin()).Submit(testkit.Context(b), command("run", "h1", "-a", "seq 1000000"))
+	job, err := r.dialAt(r.address, r.admin()).Submit(testkit.Context(b), runRequest("h1", "command", "seq 1000000"))
 	proc.Must(b, err)
 	var watchers errgroup.Group
 	for range 100 {

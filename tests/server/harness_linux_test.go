@@ -101,8 +101,13 @@ func inline(path, content string) *controllerv1.File {
 	return &controllerv1.File{Path: []byte(path), Kind: &controllerv1.File_Content{Content: []byte(content)}}
 }
 
-func command(args ...string) *controllerv1.SubmitRequest {
-	return &controllerv1.SubmitRequest{Command: &controllerv1.Command{Args: args}}
+func playRequest(playbook string) *controllerv1.SubmitRequest {
+	return &controllerv1.SubmitRequest{Spec: &controllerv1.RunSpec{Playbooks: []string{playbook}}}
+}
+
+func runRequest(pattern, module, args string) *controllerv1.SubmitRequest {
+	task := &controllerv1.AdHocTask{Pattern: pattern, Module: module, Args: args}
+	return &controllerv1.SubmitRequest{Spec: &controllerv1.RunSpec{Task: task}}
 }
 
 // follow gives a job's live output, and its exit code.

@@ -173,8 +173,8 @@ func TestABundleStaysInsideItsRoot(t *testing.T) {
 		{inline("/a/../../x", "")}, {inline("../x", "")}, {link("/a", r.home)}, {link("/a/b", "../..")},
 		{link("/a/b", ".."), link("/a/b/c", "..")}, {link("/a/b", ".."), link("/a/c", "b/..")}, {link("/a", "b"), inline("/a/x", "")},
 	} {
-		req := command("play", "site.yml")
-		req.Command.Files = files
+		req := playRequest("site.yml")
+		req.Spec.Files = files
 		if _, err := c.Submit(testkit.Context(t), req); status.Code(err) != codes.InvalidArgument {
 			t.Errorf("%v: %v", files, err)
 		}

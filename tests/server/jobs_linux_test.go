@@ -64,10 +64,10 @@ func TestOnlyWhatTheServerLacksIsSentAndFetchedFilesComeBack(t *testing.T) {
 	proc.Match(t, r.Run(0, play+"site.yml --stream"), `^\[h1\] site.yml`, `!\] big.log`, `fetched \S+/.git/hooks/pre-commit, which is outside`)
 	r.Run(0, `test -f got/h2 -a ! -e .git/hooks && find drover-fetched -name pre-commit | grep -q . && diff -r files ../copied-h2`)
 
-	c, req := r.dial(r.admin()), command("play", "site.yml", "--check")
+	c, req := r.dial(r.admin()), playRequest("site.yml")
 	r.Write("new", "new")
 	var err error
-	req.Command.Files, err = client.Files(r.Path+"/files", r.Path+"/site.yml", r.Path+"/new")
+	req.Spec.Files, err = client.Files(r.Path+"/files", r.Path+"/site.yml", r.Path+"/new")
 	proc.Must(t, err)
 	if response, err := c.API.Submit(testkit.Context(t), req); err != nil || len(response.GetMissing()) != 1 {
 		t.Errorf("the server should lack one file: %v, %v", response, err)
@@ -94,7 +94,7 @@ func TestAPasswordThatAJobMakesIsKeptAndOtherFilesAreNamed(t *testing.T) {
 
 func TestAClientCarriesOnAfterCutsAndMakesOneJob(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "", "site.yml", head+count+"    - command: seq 60000\n"+hold)
+	r := newRig(t, "", ".droverignore", "count\n", "site.yml", head+count+"    - command: seq 60000\n"+hold)
 	r.relay.CutEvery(600_000)
 	first := r.Start(play + "site.yml --stream -l h1 --request-key deploy-7")
 	first.Await(`^\[h1\] holding`)
@@ -168,7 +168,7 @@ func TestAStalledWatcherSlowsNobody(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "")
 	c := r.dial(r.admin())
-	job, err := c.Submit(testkit.Context(t), command("run", "h1", "-m", "shell", "-a", "head -c 24000000 /dev/zero | tr '\\0' x"))
+	job, err := c.Submit(testkit.Context(t), runRequest("h1", "shell", "head -c 24000000 /dev/zero | tr '\\0' x"))
 	proc.Must(t, err)
 	_, err = r.dial(r.admin()).API.Watch(testkit.Context(t), &controllerv1.WatchRequest{JobId: job.GetId()}) // It never reads.
 	proc.Must(t, err)

@@ -27,10 +27,12 @@ func countingJob(dir string, n int) *controllerv1.SubmitRequest {
 	host := fmt.Sprint("h", 1+n/10%2)
 	script := fmt.Sprintf("echo %d >> %s/count; until [ -e %[2]s/go ]; do sleep 0.1; done; echo done %[1]d", n, dir)
 	if n%10 != 0 {
-		return command("run", host, "-m", "shell", "-a", script)
+		return runRequest(host, "shell", script)
 	}
-	req := command("play", "site.yml", "--stream", "-l", host)
-	req.Command.Files = []*controllerv1.File{inline("/site.yml", head+"    - shell: "+script+"\n")}
+	req := playRequest("site.yml")
+	req.Spec.Stream = new(true)
+	req.Spec.Limit = &host
+	req.Spec.Files = []*controllerv1.File{inline("/site.yml", head+"    - shell: "+script+"\n")}
 	return req
 }
 

@@ -11,5 +11,5 @@ import (
 func TestPromises(t *testing.T) {
 	testkit.NeedProgram(t, "ansible-playbook")
 	host := bootroot.Start(t, bootroot.Options{Packages: []string{"cron", "openssh-client", "python3", "tzdata"}})
-	host.Network.Run("drover play " + filepath.Join(testkit.Root(t), "tests/system/testdata/promises.yml"))
+	host.Network.Run("drover play --enrolled " + filepath.Join(testkit.Root(t), "tests/system/testdata/promises.yml"))
 }

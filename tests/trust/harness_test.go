@@ -88,7 +88,7 @@ func (s *site) await(script string) {
 // holdTask starts a task on host that runs until release is called, which then waits for the command.
 func (s *site) holdTask(prefix, host string) (release func(code int, patterns ...string)) {
 	s.Helper()
-	wait := s.start(fmt.Sprintf(`%s drover run %s -m shell -a 'cd %s; echo $$ >>held; until [ -e released ]; do sleep 0.05; done; echo finished'`, prefix, host, s.dir))
+	wait := s.start(fmt.Sprintf(`%s drover run --enrolled %s -m shell -a 'cd %s; echo $$ >>held; until [ -e released ]; do sleep 0.05; done; echo finished'`, prefix, host, s.dir))
 	s.await("[ -s held ]")
 	return func(code int, patterns ...string) {
 		s.Helper()

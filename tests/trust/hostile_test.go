@@ -76,7 +76,7 @@ func TestAHostThatLiesSteersNothing(t *testing.T) {
   gather_facts: false
   tasks: [ping: ]
 `)
-	s.fails(2, "drover hosts add mock "+listener.Addr().String()+"; drover play site.yml",
+	s.fails(2, "drover hosts add mock "+listener.Addr().String()+"; drover play --enrolled site.yml",
 		`Mock: the mock was asked, as ''`, `which is not in /var/log`, `nest`, `^mock +:.* unreachable=0 +failed=1`, `^web1 +: ok=1 .* failed=0`)
 	s.run("test ! -e ran -a -e pulled/mine; find . -name escaped", `\A\./deep/got/mock/escaped$`)
 }
@@ -97,7 +97,7 @@ func TestARestartedAgentSignalsNoProcessThatItsStateNames(t *testing.T) {
 	s.run(fmt.Sprintf(`find web1/state -type f -exec sed -i "s/\b\($(cat pid)\|%d\)\b/%d/g" {} +`, web1.cmd.Process.Pid, bystander.Process.Pid))
 	web1.serve()
 	s.fails(2, `drover run web1 -m async_status -a "mode=cancel jid=$(ls web1/state/jobs)"`, `outcome is unknown|was stopped`)
-	s.fails(2, `truncate -s 0 web1/state/jobs/*/result; drover run web1 -m async_status -a "jid=$(ls web1/state/jobs)"`, `outcome is unknown`)
+	s.fails(2, `truncate -s 0 web1/state/jobs/*/result; drover run --enrolled web1 -m async_status -a "jid=$(ls web1/state/jobs)"`, `outcome is unknown`)
 	proc.Must(t, input.Close())
 	proc.Must(t, bystander.Wait())
 }

@@ -24,7 +24,7 @@ import (
 func TestBadIdentitiesRunNoTask(t *testing.T) {
 	s := newSite(t)
 	web1, web2 := s.host("web1"), s.host("web2")
-	task := "drover run web1 -a 'touch " + s.dir + "/ran'"
+	task := "drover run --enrolled web1 -a 'touch " + s.dir + "/ran'"
 	const refused = `UNREACHABLE|unreachable`
 
 	s.fails(4, "DROVER_HOME=empty "+task+" -i web1, -e ansible_host=127.0.0.1", `no certificate`, `drover init`)
@@ -108,18 +108,18 @@ func TestLimitsPolicyAndAudit(t *testing.T) {
 	s := newSite(t)
 	web1, db1 := s.host("web1"), s.host("db1")
 	s.run(`drover issue shop --role ci --hosts 'web*' --users "$(id -un)"; DROVER_HOME=shop drover init --from - <shop.pem`)
-	s.run("DROVER_HOME=shop drover run all -m shell -a 'echo hunter2'", `web1 \| CHANGED`)
-	s.fails(4, "drover issue blog --role ci --users blog; export DROVER_HOME=blog; drover init --from blog.pem; drover run web1 -m ping", `denied`, `only as blog, not as`)
-	s.fails(4, "export DROVER_HOME=shop; drover hosts add db1 "+db1.address+"; drover run db1 -m ping", `denied`, `limited to the hosts web\*`)
+	s.run("DROVER_HOME=shop drover run --enrolled all -m shell -a 'echo hunter2'", `web1 \| CHANGED`)
+	s.fails(4, "drover issue blog --role ci --users blog; export DROVER_HOME=blog; drover init --from blog.pem; drover run --enrolled web1 -m ping", `denied`, `only as blog, not as`)
+	s.fails(4, "export DROVER_HOME=shop; drover hosts add db1 "+db1.address+"; drover run --enrolled db1 -m ping", `denied`, `limited to the hosts web\*`)
 
 	const forCI = `{roles: [ci], users: ["*"], plugins: [files]}`
 	s.fails(1, `echo 'policy: [`+forCI+`]' >lockout.yml; drover-agent check --config lockout.yml`, `no rule for admin`)
 	s.run(`echo 'policy: [` + forCI + `, {roles: [admin], names: [deputy], users: ["*"], plugins: ["*"]}]' >>web1/agent.yml`)
 	_ = web1.cmd.Process.Signal(syscall.SIGHUP)
 	s.await("grep reloaded web1/log")
-	s.fails(4, "DROVER_HOME=shop drover run web1 -a id", `denied`, `does not let ci/shop use the plugin shell`)
-	s.run("DROVER_HOME=shop drover run web1 -m stat -a path=/")
-	s.fails(4, "drover run web1 -m ping", `no rule for admin/boss`)
+	s.fails(4, "DROVER_HOME=shop drover run --enrolled web1 -a id", `denied`, `does not let ci/shop use the plugin shell`)
+	s.run("DROVER_HOME=shop drover run --enrolled web1 -m stat -a path=/")
+	s.fails(4, "drover run --enrolled web1 -m ping", `no rule for admin/boss`)
 	s.run("drover hosts renew web1")
 	s.run("cat web1/state/audit.jsonl; ! grep hunter2 web1/state/audit.jsonl web1/log",
 		`"event":"end","caller":"ci/shop".*"module":"shell","user":"\S+","result":"changed"`,
@@ -127,8 +127,8 @@ func TestLimitsPolicyAndAudit(t *testing.T) {
 
 	t.Log("with no room for the audit log, only an admin gets in")
 	s.run("ln -sf /dev/full db1/state/audit.jsonl; drover issue al --role operator; DROVER_HOME=al drover init --from al.pem")
-	s.fails(4, "DROVER_HOME=al drover run db1 -m ping", `audit log can't be written`)
-	s.run("drover run db1 -m ping; cat db1/log", `not in the audit log.*admin/boss`)
+	s.fails(4, "DROVER_HOME=al drover run --enrolled db1 -m ping", `audit log can't be written`)
+	s.run("drover run --enrolled db1 -m ping; cat db1/log", `not in the audit log.*admin/boss`)
 }
 
 func TestAgentSaysWhyItCannotStart(t *testing.T) {

@@ -15,7 +15,7 @@ func TestALoopOfSmallItemsIsOneCall(t *testing.T) {
     - {template: {src: item.j2, dest: "{{ out }}/{{ item }}/rendered"}, loop: "{{ many }}"}
     - {copy: {src: item.j2, dest: "{{ out }}/{{ item }}/"}, loop: "{{ many }}"}
 END
-drover play loops.yml`, `ok=3 +changed=3`)
+drover play --enrolled loops.yml`, `ok=3 +changed=3`)
 	s.run(`grep -c '"event":"start"' web1/state/audit.jsonl`, `^3$`)
 	s.run(`cat out/49/rendered out/49/item.j2`, `\An=49\nn={{ item }}\n\z`)
 }

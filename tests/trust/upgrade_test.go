@@ -37,7 +37,7 @@ func TestUpgradeLosesNoTask(t *testing.T) {
 	s.host("web2")
 	release := s.holdTask("", "web1")
 	s.run(anotherBuild+"drover hosts upgrade --from new", `web1: upgraded`, `web2: upgraded`)
-	s.run("cmp new web1/drover-agent; cmp new web2/drover-agent; drover run all -m ping")
+	s.run("cmp new web1/drover-agent; cmp new web2/drover-agent; drover run --enrolled all -m ping")
 	release(0, `finished`)
 	s.run("drover hosts upgrade --from new", `web1: already runs`)
 	s.run("drover hosts upgrade web1; cmp web1/drover-agent $(command -v drover-agent)")
@@ -98,7 +98,7 @@ func TestAgentGuardsItself(t *testing.T) {
 	_ = renew.Send(&agentv1.RenewRequest{Certificate: []byte(s.run("cat web1/identity/cert.pem"))})
 	_, err = renew.Recv()
 	refused(err, "does not match the private key")
-	s.run("drover run web1 -m ping")
+	s.run("drover run --enrolled web1 -m ping")
 }
 
 func TestSignals(t *testing.T) {
@@ -107,7 +107,7 @@ func TestSignals(t *testing.T) {
 	release := s.holdTask("", "web1")
 	web1.stop(syscall.SIGTERM)
 	web1.serve()
-	s.run("drover run web1 -m ping")
+	s.run("drover run --enrolled web1 -m ping")
 	release(0, `finished`)
 
 	wait := s.start(fmt.Sprintf(`drover run web1 -m shell -a 'echo $$ >%s/pid; exec sleep 600'`, s.dir))

@@ -67,17 +67,17 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.New(ctx, f.options, engine.Deps{Config: p.Config, Files: p.Loader, Inventory: p.Inventory, Events: func(event *eventsv1.Event) {
+	e, err := engine.New(ctx, f.options, engineDeps(p.Project, func(event *eventsv1.Event) {
 		if notice := event.GetNotice(); notice.GetLevel() == eventsv1.Level_LEVEL_WARNING {
 			c.Warn(errors.New(notice.GetText()))
 		}
-	}})
+	}))
 	if err != nil {
 		return nil, err
 	}
 	defer e.Close()
 	p.Inventory.UseVarsPlugins(nil) // A check runs none of the project's code.
-	c.Loader, c.Files, c.Native = e.Loader, p.Loader, jinja.NewEnv(lookups.New(lookups.Deps{Files: p.Loader, Config: p.Config}).Plugins())
+	c.Loader, c.Files, c.Native = e.Loader, p.Files, jinja.NewEnv(lookups.New(lookups.Deps{Files: p.Files, Config: p.Config}).Plugins())
 	e.Loader.WarnTo(func(pos diag.Pos, message string) { c.Warn(diag.Errorf(pos, "%s", message)) })
 	var (
 		books     []*playbook.Playbook

@@ -42,17 +42,16 @@ func (f *displayFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.profile, "profile", false, "end with where the time went, by task and by host")
 }
 
-func (f *displayFlags) configure(cfg *config.Config) error {
+func (f *displayFlags) check() error {
 	if f.output != "text" && f.output != "json" {
 		return exitWith(exitUsage, fmt.Errorf("--output is text or json, not %q", f.output))
 	}
-	cfg.Verbosity += f.verbosity
 	return nil
 }
 
 func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) report.Options {
 	opts := report.Options{
-		JSON: f.output == "json", AdHoc: f.adHoc, OneLine: f.oneLine, Profile: f.profile, Verbosity: cfg.Verbosity,
+		JSON: f.output == "json", AdHoc: f.adHoc, OneLine: f.oneLine, Profile: f.profile, Verbosity: cfg.Verbosity + f.verbosity,
 		Color: cfg.ForceColor || !cfg.NoColor && terminal.IsTerminal(os.Stdout), CI: report.DetectCI(os.Getenv),
 		HideOK: !cfg.DisplayOKHosts, HideSkipped: !cfg.DisplaySkippedHosts, FailedToStderr: cfg.DisplayFailedStderr,
 		CheckMarkers: cfg.CheckModeMarkers, CustomStats: cfg.ShowCustomStats, DiffContext: cfg.DiffContext,

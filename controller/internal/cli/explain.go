@@ -31,7 +31,7 @@ func explainCommand() *cobra.Command {
 				return err
 			}
 			// Warnings about the playbooks are for `drover check` to give.
-			deps := engine.Deps{Config: p.Config, Files: p.Loader, Inventory: p.Inventory, Events: func(*eventsv1.Event) {}}
+			deps := engineDeps(p.Project, func(*eventsv1.Event) {})
 			e, err := engine.New(cmd.Context(), options, deps)
 			if err != nil {
 				return err

@@ -58,6 +58,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 	if !(f.timeout > 0 && f.timeout <= 3600) {
 		return nil, exitWith(exitUsage, errors.New("--timeout must be more than 0 and at most 3600 seconds"))
 	}
+	f.orEnrolled = true
 	p, err := f.projectFlags.open(ctx, warnOnStderr)
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.New(ctx, engine.Options{}, engine.Deps{Config: p.Config, Files: p.Loader, Inventory: p.Inventory, Events: func(*eventsv1.Event) {}})
+	e, err := engine.New(ctx, engine.Options{}, engineDeps(p.Project, func(*eventsv1.Event) {}))
 	if err != nil {
 		return nil, err
 	}

@@ -62,14 +62,14 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	}
 	if !f.list && f.limit != "" {
 		warnOnStderr(errors.New("--limit applies only to --list"))
-		f.limit = ""
+		f.limitFlag.Changed = false
 	}
 	p, err := f.open(cmd.Context(), warnOnStderr)
 	if err != nil {
 		return err
 	}
 	if f.flushCache {
-		if err := engine.FlushFacts(p.deps()); err != nil {
+		if err := engine.FlushFacts(p.Config, p.Inventory); err != nil {
 			return err
 		}
 	}
@@ -80,14 +80,14 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	if err != nil {
 		return err
 	}
-	python := p.newBridge(warnOnStderr)
+	python := p.NewBridge()
 	defer python.Close()
 	if f.playbookDir != "" {
 		python.Content.AddDir(dir)
 	}
 	p.Inventory.UseVarsPlugins(python.VarsPlugins(cmd.Context()))
 	lister := listing.Lister{Inventory: p.Inventory, PlaybookDir: dir, Export: f.export || p.Config.InventoryExport}
-	extra, err := engine.ExtraVars(p.Loader, f.extraVars)
+	extra, err := engine.ExtraVars(p.Files, f.extraVars)
 	if err != nil {
 		return err
 	}

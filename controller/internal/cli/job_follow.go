@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/ui/report"
@@ -79,11 +80,11 @@ func (f *follower) ask(prompt *eventsv1.Prompt) {
 }
 
 func watchJob(s session, server *serverFlag, display *displayFlags, id string, offset uint64) error {
-	cfg, err := loadConfig(s.warn)
+	cfg, err := project.LoadConfig(s.warn)
 	if err != nil {
 		return err
 	}
-	if err := display.configure(cfg); err != nil {
+	if err := display.check(); err != nil {
 		return err
 	}
 	c, err := server.dial(s.warn)

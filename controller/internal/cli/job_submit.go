@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/job/submission"
 	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -51,30 +51,30 @@ func (f *submitFlags) checkLocal() error {
 }
 
 func (in *invocation) runOnServer(s session) error {
-	cfg, err := loadConfig(s.warn)
+	cfg, err := in.readSettings(s)
 	if err != nil {
-		return err
-	}
-	if err := cmp.Or(cfg.Check(), in.configure(cfg)); err != nil {
 		return err
 	}
 	if in.submit.detach && (in.display.junit != "" || in.display.tree != "" || in.display.profile) {
 		return exitWith(exitUsage, errors.New("--detach waits for no results; give --junit or --profile to `drover jobs watch`"))
 	}
-	dir := in.baseDir()
-	revision := sync.OnceValue(func() string { return findRevision(s.ctx, dir) })
+	dir := run.BaseDir(&in.spec, cfg)
+	revision := sync.OnceValue(func() string { return submission.Revision(s.ctx, dir) })
 	go revision()
 	c, err := in.submit.dial(s.warn)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	project, err := in.pack(s, cfg)
+	in.spec.DropStreamedOutput = in.display.adHoc && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine
+	packed, err := submission.Pack(&in.spec, cfg, submission.Options{
+		Paths: in.submit.paths, Env: in.submit.env, Private: in.privatePaths(cfg), Warn: s.warn,
+	})
 	if err != nil {
 		return err
 	}
 	req := &controllerv1.SubmitRequest{
-		Command: project.Command, RequestKey: in.submit.key, Revision: revision(),
+		Spec: &in.spec, RequestKey: in.submit.key, Revision: revision(),
 		Interactive: !in.submit.detach && s.term.Interactive(), WaitForAnswers: durationpb.New(time.Duration(in.submit.answerWait)),
 	}
 	if in.submit.detach {
@@ -84,10 +84,23 @@ func (in *invocation) runOnServer(s session) error {
 		}
 		return err
 	}
-	return in.submitAndFollow(s, c, cfg, req, project)
+	return in.submitAndFollow(s, c, cfg, req, packed)
 }
 
-func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, req *controllerv1.SubmitRequest, project packed) error {
+// privatePaths lists the files that the flags name and that must not travel, even if they lie in the project.
+func (in *invocation) privatePaths(cfg *config.Config) []string {
+	paths := []string{in.display.junit}
+	for _, identity := range in.project.identities(cfg) {
+		_, file, _ := strings.Cut(identity, "@")
+		paths = append(paths, identity, file)
+	}
+	for _, name := range secretFileFlags() {
+		paths = append(paths, in.flags.Lookup(name).Value.String())
+	}
+	return paths
+}
+
+func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, req *controllerv1.SubmitRequest, packed *submission.Packed) error {
 	f, err := newFollower(s, c, in.display.reportOptions(cfg, s.warn))
 	if err != nil {
 		return err
@@ -104,7 +117,7 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 	defer context.AfterFunc(s.ctx, func() { f.cancelJob(watching, stop) })()
 	code, err := f.follow(watching, 0)
 	if err == nil {
-		if err = downloadFetched(watching, c, f.id, project.placeFetched(s.warn), s.warn); err != nil {
+		if err = packed.TakeResults(watching, c, f.id); err != nil {
 			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the fetched files: %w", err)
 		}
 	}
@@ -122,10 +135,4 @@ func (f *follower) cancelJob(watching context.Context, stop func()) {
 		f.warn(fmt.Errorf("the job was not cancelled: %w", err))
 		stop()
 	}
-}
-
-// findRevision names the commit that a project's files come from, if anything says.
-func findRevision(ctx context.Context, dir string) string {
-	described, _ := exec.CommandContext(ctx, "git", "-C", dir, "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*").Output()
-	return cmp.Or(strings.TrimSpace(string(described)), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA"))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/job/submission"
 	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
@@ -126,7 +127,7 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 			got, err := c.API.GetJob(cmd.Context(), &controllerv1.GetJobRequest{JobId: args[0]})
 			if err == nil && files != "" {
 				place := func(f *controllerv1.File) string { return files + string(f.GetPath()) }
-				err = downloadFetched(cmd.Context(), c, args[0], place, func(err error) { report.PrintWarning(os.Stderr, err) })
+				err = submission.Download(cmd.Context(), c, args[0], place, func(err error) { report.PrintWarning(os.Stderr, err) })
 			}
 			if err != nil {
 				return err

@@ -41,8 +41,7 @@ func (in *invocation) takePipedPasswords(ctx context.Context) {
 	if !in.askBecomePass && !in.flags.Changed("ask-pass") {
 		return
 	}
-	if tty, err := os.Open("/dev/tty"); err == nil {
-		_ = tty.Close()
+	if terminal.HasControlling() {
 		return
 	}
 	// With no answer the run goes on: only sudo on this machine needs one.

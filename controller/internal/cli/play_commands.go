@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/project/playbook"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 func playCommands() []*cobra.Command {
@@ -26,7 +26,7 @@ Flags that concern only SSH or sudo are accepted and have no effect.`,
 			if len(args) == 0 {
 				return errors.New("name the playbook to run")
 			}
-			in.options.Playbooks = slices.Clone(args)
+			in.spec.Playbooks = slices.Clone(args)
 			return nil
 		},
 		RunE: in.execute,
@@ -34,20 +34,21 @@ Flags that concern only SSH or sudo are accepted and have no effect.`,
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&in.tags, "tags", "t", nil, "run only the tasks with one of these `TAGS`")
 	flags.StringArrayVar(&in.skipTags, "skip-tags", nil, "leave out the tasks with one of these `TAGS`")
-	flags.StringVar(&in.options.StartAtTask, "start-at-task", "", "start at the task of this `NAME`")
-	flags.BoolVar(&in.options.Step, "step", false, "ask before each task")
-	flags.BoolVar(&in.forceHandlers, "force-handlers", false, "run notified handlers even on a host that has failed")
+	flags.StringVar(&in.spec.StartAtTask, "start-at-task", "", "start at the task of this `NAME`")
+	flags.BoolVar(&in.spec.Step, "step", false, "ask before each task")
+	flags.BoolVar(&in.spec.ForceHandlers, "force-handlers", false, "run notified handlers even on a host that has failed")
 	flags.BoolVar(&in.syntaxCheck, "syntax-check", false, "only read the playbooks; 'drover check' looks deeper")
 	flags.BoolVar(&in.list.tasks, "list-tasks", false, "only list the tasks that would run")
 	flags.BoolVar(&in.list.tags, "list-tags", false, "only list the tags")
-	flags.BoolVar(&in.options.Stream, "stream", false, "print the output of commands as it happens, as -v does too")
+	flags.BoolVar(&in.stream, "stream", false, "print the output of commands as it happens, as -v does too")
 	in.addFlags(cmd)
 	return cmd
 }
 
 func runCommand(in *invocation) *cobra.Command {
-	task := &playbook.AdHoc{}
-	in.options.AdHoc, in.display.adHoc = task, true
+	task := &controllerv1.AdHocTask{}
+	in.spec.Task = task
+	in.display.adHoc = true
 	cmd := &cobra.Command{
 		Use:   "run PATTERN [-m MODULE] [-a ARGS]",
 		Short: "Run one task, as ansible does",
@@ -68,13 +69,13 @@ A command's output is printed as it happens, each line after its host's name.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&task.Module, "module-name", "m", "", "the `MODULE` to run (default command)")
 	flags.StringVarP(&task.Args, "args", "a", "", "the module's `ARGUMENTS`: a command, KEY=VALUE pairs or JSON")
-	flags.StringVar(&task.Dir, "playbook-dir", "", "the `FOLDER` that holds group_vars, roles and files")
-	flags.IntVarP(&task.Async, "background", "B", 0, "run in the background, for at most this many `SECONDS`")
-	flags.IntVarP(&task.Poll, "poll", "P", 15, "with -B, look every so many `SECONDS`; 0 doesn't wait")
-	flags.IntVar(&in.taskTimeout, "task-timeout", 0, "end the task after this many `SECONDS`")
+	flags.StringVar(&task.PlaybookDir, "playbook-dir", "", "the `FOLDER` that holds group_vars, roles and files")
+	flags.Uint32VarP(&task.BackgroundSeconds, "background", "B", 0, "run in the background, for at most this many `SECONDS`")
+	flags.Uint32VarP(&in.poll, "poll", "P", 15, "with -B, look every so many `SECONDS`; 0 doesn't wait")
+	flags.Uint32Var(&in.spec.TaskTimeoutSeconds, "task-timeout", 0, "end the task after this many `SECONDS`")
 	flags.BoolVarP(&in.display.oneLine, "one-line", "o", false, "print one line for each host")
 	flags.StringVarP(&in.display.tree, "tree", "t", "", "also keep each host's result in this `FOLDER`")
-	flags.BoolVar(&in.options.Stream, "stream", true, "print output as it happens; --stream=false prints each host's in one piece")
+	flags.BoolVar(&in.stream, "stream", true, "print output as it happens; --stream=false prints each host's in one piece")
 	in.addFlags(cmd)
 	return cmd
 }

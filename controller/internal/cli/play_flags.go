@@ -2,36 +2,37 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/project/config"
-	"github.com/drover-project/drover/controller/internal/project/source"
-	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/ui/terminal"
 )
 
 // invocation is one `drover play` or `drover run`, as it was typed.
 type invocation struct {
-	options engine.Options
+	spec    run.Spec
 	project projectFlags
 	display displayFlags
 	submit  submitFlags
 	list    listFlags
 	flags   *pflag.FlagSet
 
-	tags, skipTags, modulePath                 []string
-	user, connection, becomeUser, becomeMethod string
-	forks, timeout, taskTimeout                int
-	diff, become, forceHandlers, syntaxCheck   bool
-	becomePassword                             string
-	askBecomePass                              bool
+	// These flags reach the spec through completeSpec.
+	tags, skipTags, modulePath []string
+	poll                       uint32
+	stream                     bool
+
+	syntaxCheck, askBecomePass bool
+	becomePassword             string
 }
 
 type listFlags struct{ hosts, tasks, tags bool }
@@ -41,20 +42,20 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	in.flags, flags.SortFlags = flags, false
 	in.project.add(flags)
-	flags.StringArrayVarP(&in.options.ExtraVars, "extra-vars", "e", nil, "set `VARIABLES`: KEY=VALUE, YAML, JSON or @FILE")
-	flags.BoolVarP(&in.options.Check, "check", "C", false, "change nothing, and say what would change")
-	flags.BoolVarP(&in.diff, "diff", "D", false, "show how files change")
+	flags.StringArrayVarP(&in.spec.ExtraVars, "extra-vars", "e", nil, "set `VARIABLES`: KEY=VALUE, YAML, JSON or @FILE")
+	flags.BoolVarP(&in.spec.Check, "check", "C", false, "change nothing, and say what would change")
+	flags.BoolVarP(&in.spec.Diff, "diff", "D", false, "show how files change")
 	flags.BoolVar(&in.list.hosts, "list-hosts", false, "only list the hosts that match")
-	flags.StringVarP(&in.user, "user", "u", "", "run tasks as this `USER` (default: the agent's default user)")
-	flags.BoolVarP(&in.become, "become", "b", false, "run tasks as the become user; an agent needs no sudo or password")
+	flags.StringVarP(&in.spec.User, "user", "u", "", "run tasks as this `USER` (default: the agent's default user)")
+	flags.BoolVarP(&in.spec.Become, "become", "b", false, "run tasks as the become user; an agent needs no sudo or password")
 	flags.BoolVarP(&in.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password of this machine, if a task on it needs one")
-	flags.StringVar(&in.becomeUser, "become-user", "", "the `USER` to become (default root)")
-	flags.StringVar(&in.becomeMethod, "become-method", "", "")
-	flags.StringVarP(&in.connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
-	flags.IntVarP(&in.forks, "forks", "f", 0, "work on at most this `NUMBER` of hosts at once (default: all)")
-	flags.IntVarP(&in.timeout, "timeout", "T", 0, "give each attempt to connect this many `SECONDS` (default 10)")
+	flags.StringVar(&in.spec.BecomeUser, "become-user", "", "the `USER` to become (default root)")
+	flags.StringVar(&in.spec.BecomeMethod, "become-method", "", "")
+	flags.StringVarP(&in.spec.Connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
+	flags.Uint32VarP(&in.spec.Forks, "forks", "f", 0, "work on at most this `NUMBER` of hosts at once (default: all)")
+	flags.Uint32VarP(&in.spec.ConnectTimeoutSeconds, "timeout", "T", 0, "give each attempt to connect this many `SECONDS` (default 10)")
 	flags.StringArrayVarP(&in.modulePath, "module-path", "M", nil, "look for modules in these `FOLDERS` first")
-	flags.BoolVar(&in.options.FlushCache, "flush-cache", false, "clear the fact cache first")
+	flags.BoolVar(&in.spec.FlushCache, "flush-cache", false, "clear the fact cache first")
 	in.display.add(flags)
 	in.submit.add(flags)
 	addUnusedFlags(flags)
@@ -98,60 +99,59 @@ func allowAbbreviations(flags *pflag.FlagSet) {
 	})
 }
 
-// configure lays the flags over the settings, and completes the options from both.
-func (in *invocation) configure(cfg *config.Config) error {
-	for name, n := range map[string]int{"forks": in.forks, "timeout": in.timeout, "task-timeout": in.taskTimeout} {
-		if in.flags.Changed(name) && (n < 0 || n == 0 && name == "forks") {
-			return exitWith(exitUsage, fmt.Errorf("--%s can't be %d; give a number above 0", name, n))
-		}
+// completeSpec adds the flags that are not read straight into the spec.
+func (in *invocation) completeSpec() error {
+	if in.flags.Changed("forks") && in.spec.GetForks() == 0 {
+		return exitWith(exitUsage, errors.New("--forks can't be 0; give a number above 0"))
 	}
-	if err := in.display.configure(cfg); err != nil {
+	if err := in.display.check(); err != nil {
 		return err
 	}
-	cfg.Tags, cfg.SkipTags = append(cfg.Tags, splitTags(in.tags)...), append(cfg.SkipTags, splitTags(in.skipTags)...)
+	spec := &in.spec
+	spec.Inventory = in.project.sources
+	spec.Enrolled = in.project.enrolled
+	spec.Limit = in.project.givenLimit()
+	spec.Tags = splitTags(in.tags)
+	spec.SkipTags = splitTags(in.skipTags)
 	for _, folders := range in.modulePath {
-		for _, folder := range slices.Backward(filepath.SplitList(folders)) {
-			abs, err := filepath.Abs(source.ExpandUser(folder))
-			if err != nil {
-				return err
-			}
-			cfg.ModulePath = slices.Insert(cfg.ModulePath, 0, abs)
-		}
+		spec.ModulePaths = append(filepath.SplitList(folders), spec.ModulePaths...)
 	}
-	cfg.RemoteUser, cfg.Transport = cmp.Or(in.user, cfg.RemoteUser), cmp.Or(config.ShortName(in.connection), cfg.Transport)
-	cfg.BecomeUser, cfg.BecomeMethod = cmp.Or(in.becomeUser, cfg.BecomeUser), cmp.Or(config.ShortName(in.becomeMethod), cfg.BecomeMethod)
-	cfg.BecomeAskPass, cfg.BecomePassword = cfg.BecomeAskPass || in.askBecomePass, in.becomePassword
+	if in.flags.Changed("poll") {
+		spec.Task.PollSeconds = &in.poll
+	}
+	spec.Verbosity = uint32(in.display.verbosity)
+	spec.AllValues = in.display.output == "json"
+	if in.flags.Changed("stream") {
+		spec.Stream = &in.stream
+	} else if in.display.oneLine {
+		spec.Stream = proto.Bool(false)
+	}
+	return nil
+}
+
+// configureSudo sets what only tasks on this machine need, and so is no part of the spec.
+func (in *invocation) configureSudo(ctx context.Context, cfg *config.Config) error {
+	cfg.BecomeAskPass = cfg.BecomeAskPass || in.askBecomePass
+	cfg.BecomePassword = in.becomePassword
 	for _, name := range []string{"become-password-file", "become-pass-file"} {
 		cfg.BecomePasswordFile = cmp.Or(in.flags.Lookup(name).Value.String(), cfg.BecomePasswordFile)
 	}
-	cfg.Forks = cmp.Or(in.forks, cfg.Forks)
-	cfg.Timeout = cmp.Or(time.Duration(in.timeout)*time.Second, cfg.Timeout)
-	cfg.TaskTimeout = cmp.Or(time.Duration(in.taskTimeout)*time.Second, cfg.TaskTimeout)
-	cfg.Diff, cfg.Become, cfg.ForceHandlers = cfg.Diff || in.diff, cfg.Become || in.become, cfg.ForceHandlers || in.forceHandlers
-
-	in.options.Limit = in.project.limit
-	in.options.AllValues = in.display.adHoc || in.display.output == "json"
-	in.options.AllArgs = in.display.output == "json"
-	if !in.flags.Changed("stream") {
-		in.options.Stream = (in.display.adHoc || cfg.Verbosity > 0) && !in.display.oneLine
-	}
-	return in.configureTask(cfg)
-}
-
-func (in *invocation) configureTask(cfg *config.Config) error {
-	task := in.options.AdHoc
-	if task == nil {
+	if cfg.BecomePasswordFile != "-" || cfg.BecomePassword != "" {
 		return nil
 	}
-	task.Module, task.Args = cmp.Or(task.Module, cfg.ModuleName), cmp.Or(task.Args, cfg.ModuleArgs)
-	task.Dir = cmp.Or(task.Dir, cfg.PlaybookDir)
-	if !in.flags.Changed("poll") {
-		task.Poll = int(cfg.PollInterval.Seconds())
+	line, err := pipedLine(ctx)
+	cfg.BecomePassword = strings.TrimSpace(line)
+	cfg.BecomePasswordFile = ""
+	if errors.Is(err, terminal.ErrNoTerminal) {
+		return nil // Only sudo on this machine needs one.
 	}
-	if in.list.hosts {
-		task.Module, task.Args = "ping", "" // It is loaded, and never run.
-	}
-	if task.Args != "" || !slices.Contains([]string{"command", "shell", "raw", "script"}, config.ShortName(task.Module)) {
+	return err
+}
+
+// checkTask refuses a task that lacks its command.
+func (in *invocation) checkTask(cfg *config.Config) error {
+	task := run.AdHoc(&in.spec, cfg)
+	if task == nil || task.Args != "" || !slices.Contains([]string{"command", "shell", "raw", "script"}, config.ShortName(task.Module)) {
 		return nil
 	}
 	if ext := filepath.Ext(task.Pattern); ext == ".yml" || ext == ".yaml" {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/diag"
@@ -18,9 +19,8 @@ import (
 
 // Ansible's exit codes for a command that never got to run a task.
 const (
-	exitFailure  = 1
-	exitUsage    = 2
-	exitBadInput = 4
+	exitFailure = 1
+	exitUsage   = 2
 )
 
 // exitError ends the command with a chosen code.
@@ -71,11 +71,8 @@ func exitCode(err error) (int, error) {
 	if errors.Is(err, context.Canceled) { // Ctrl-C at a prompt.
 		return engine.ExitCancelled, nil
 	}
-	if placed, ok := errors.AsType[*diag.Error](err); ok && placed.Pos.Line > 0 {
-		return exitBadInput, err
-	}
 	if err != nil {
-		return exitFailure, err
+		return run.ExitCode(err), err
 	}
 	return 0, nil
 }

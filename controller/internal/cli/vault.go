@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/vault"
 )
@@ -38,7 +39,7 @@ func vaultCommand() *cobra.Command {
 	add := func(use, short, example string, args cobra.PositionalArgs, run func(context.Context, []string) error) *cobra.Command {
 		sub := &cobra.Command{Use: use, Short: short, Args: args, Example: "  drover vault " + strings.Fields(use)[0] + " " + example}
 		sub.RunE = func(cmd *cobra.Command, args []string) (err error) {
-			if v.cfg, err = loadConfig(warnOnStderr); err != nil {
+			if v.cfg, err = project.LoadConfig(warnOnStderr); err != nil {
 				return err
 			}
 			return run(cmd.Context(), args)

@@ -86,7 +86,7 @@ func (e promptError) Unwrap() error { return e.error }
 
 func askPassword(ctx context.Context, id string, confirm bool) ([]byte, error) {
 	// Standard input may be the text to encrypt.
-	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	tty, err := terminal.Controlling()
 	if err != nil {
 		password, err := pipedLine(ctx)
 		if err == nil && confirm {

@@ -35,7 +35,7 @@ func (j *Job) Collect(dest string) string {
 // Keep has the client get a file that a lookup is about to make. It refuses a place
 // that the bundle doesn't cover, where the client may have the true file already.
 func (j *Job) Keep(path string) error {
-	if !slices.ContainsFunc(j.GetCommand().GetFiles(), func(f *controllerv1.File) bool {
+	if !slices.ContainsFunc(j.GetSpec().GetFiles(), func(f *controllerv1.File) bool {
 		return bundle.Within(filepath.Clean(path), j.Path(string(f.GetPath())))
 	}) {
 		return &diag.Error{Err: errors.New("a job can't keep a file at " + path), Hint: outsideHint}
@@ -47,7 +47,7 @@ func (j *Job) Keep(path string) error {
 // sendFetched leaves out what is as the bundle had it, and what a later task has removed.
 func (j *Job) sendFetched() (err error) {
 	known := map[string]*controllerv1.File{}
-	for _, file := range j.GetCommand().GetFiles() {
+	for _, file := range j.GetSpec().GetFiles() {
 		known[string(file.GetPath())] = file
 	}
 	j.fetched.Range(func(dest, _ any) bool {
@@ -140,7 +140,7 @@ func written(entry fs.DirEntry, had *controllerv1.File) bool {
 // warnOfDeletions names the files that a pulling synchronize would have deleted on the client.
 func (j *Job) warnOfDeletions() {
 	var names []string
-	for _, file := range j.GetCommand().GetFiles() {
+	for _, file := range j.GetSpec().GetFiles() {
 		name := string(file.GetPath())
 		for dir := filepath.Dir(name); dir != "/" && len(names) <= mostNamed; dir = filepath.Dir(dir) {
 			if _, collected := j.fetched.Load(dir); collected {

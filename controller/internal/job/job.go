@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -26,9 +27,6 @@ const Command = "server-job"
 
 // stopTime is how long a job has to stop its tasks once it is told to.
 const stopTime = 15 * time.Second
-
-// ErrNobodyAttached is the answer to a prompt that no client is there for.
-var ErrNobodyAttached = errors.New("nobody is attached to the job")
 
 var errLeaseOver = errors.New("the job's server has stopped renewing its lease")
 
@@ -52,9 +50,8 @@ type Job struct {
 	ended                *eventsv1.Event
 }
 
-// Serve confines this process, takes its job from descriptor 3, and has run carry it out.
-// The last event that run emits is RunEnded.
-func Serve(box Sandbox, run func(context.Context, *Job)) error {
+// Serve confines this process, takes its job from descriptor 3, and carries it out.
+func Serve(box Sandbox, connect Connect) error {
 	syscall.CloseOnExec(3)
 	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
 	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
@@ -78,7 +75,7 @@ func Serve(box Sandbox, run func(context.Context, *Job)) error {
 	go j.listen()
 	go j.watchLease(ctx)
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { os.Exit(1) }) }) // The server may be gone.
-	run(ctx, j)
+	j.execute(ctx, connect)
 	if err := j.sendFetched(); err != nil {
 		return fmt.Errorf("send back the fetched files: %w", err)
 	}
@@ -97,17 +94,17 @@ func (j *Job) prepare(own accounts) error {
 	if err := j.renew(j.GetLease()); err != nil {
 		return err
 	}
-	command, tmp := j.GetCommand(), filepath.Join(j.Dir, tmpDir)
-	dir, home := j.Path(cmp.Or(string(command.GetDir()), "/")), j.Path(cmp.Or(string(command.GetHome()), "/"))
+	spec, tmp := j.GetSpec(), filepath.Join(j.Dir, tmpDir)
+	dir, home := j.Path(cmp.Or(string(spec.GetDir()), "/")), j.Path(cmp.Or(string(spec.GetHome()), "/"))
 	content := &bundle.Parts{Next: func() ([]byte, error) {
 		var m controllerv1.ToJob
 		err := j.link.Receive(&m)
 		return m.GetData(), err
 	}}
-	if err := bundle.Unpack(j.root, command.GetFiles(), content); err != nil {
+	if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
 		return fmt.Errorf("unpack the bundle: %w", err)
 	}
-	for _, entry := range command.GetEnv() {
+	for _, entry := range spec.GetEnv() {
 		name, value, _ := strings.Cut(string(entry), "=")
 		if err := os.Setenv(name, value); err != nil {
 			return fmt.Errorf("the variable %q: %w", name, err)
@@ -194,7 +191,7 @@ func (j *Job) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, error) 
 
 func replyError(reply *controllerv1.Reply) error {
 	if reply.GetNobody() {
-		return ErrNobodyAttached
+		return engine.ErrNobodyToAsk
 	} else if reply.GetError() != "" {
 		return errors.New(reply.GetError())
 	}

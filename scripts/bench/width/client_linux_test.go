@@ -28,8 +28,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// submit runs a job on the current folder, and prints its taskTimes.
-func submit(ctx context.Context, args []string) error {
+// submit runs play.yml of the current folder as a job, and prints its taskTimes.
+func submit(ctx context.Context, extraVars []string) error {
 	options, err := client.FromEnvironment(serverAddress)
 	dir, dirErr := os.Getwd()
 	files, filesErr := client.Files(dir)
@@ -41,7 +41,8 @@ func submit(ctx context.Context, args []string) error {
 		return err
 	}
 	defer c.Close()
-	job, err := c.Submit(ctx, &controllerv1.SubmitRequest{Command: &controllerv1.Command{Args: args, Dir: []byte(dir), Files: files}})
+	spec := &controllerv1.RunSpec{Playbooks: []string{"play.yml"}, Enrolled: true, ExtraVars: extraVars, Dir: []byte(dir), Files: files}
+	job, err := c.Submit(ctx, &controllerv1.SubmitRequest{Spec: spec})
 	if err != nil {
 		return err
 	}

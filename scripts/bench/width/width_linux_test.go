@@ -89,7 +89,7 @@ func newRig(b *testing.B) *rig {
 		_ = server.Wait()
 	})
 	bootroot.Await(b, "the server", func() error {
-		_, err := network.Try("drover run h1 -m ping --server " + serverAddress)
+		_, err := network.Try("drover run --enrolled h1 -m ping --server " + serverAddress)
 		return err
 	})
 	return r
@@ -119,17 +119,19 @@ func (r *rig) timeDrover(family string, c benchCase) *row {
 		r.network.WriteFile(s.dir+"/prepare.sh", script+"rm -rf /w; mkdir /w; cd /w\n"+c.Prepare)
 		r.network.WriteFile(s.dir+"/play.yml", asJSON(r, c.playbook(size)))
 		r.network.WriteFile(s.dir+"/ansible.cfg", "") // The project that goes to the server ends here.
-		args := "play play.yml"
+		args := "play --enrolled play.yml"
+		var extraVars string
 		if c.Expressions != nil {
 			data := c.data(size)
 			s.data = fmt.Sprint(size, slices.Sorted(maps.Keys(data)))
 			r.network.WriteFile(s.dir+"/data.json", asJSON(r, data))
-			args += " -e @data.json"
+			extraVars = "@data.json"
+			args += " -e " + extraVars
 		}
 		self, err := os.Executable()
 		must(r, err)
 		var printed string
-		for _, command := range []string{"drover " + args, "drover " + args + " --server " + serverAddress, asClient + "=1 " + self + " " + args} {
+		for _, command := range []string{"drover " + args, "drover " + args + " --server " + serverAddress, asClient + "=1 " + self + " " + extraVars} {
 			r.host.Run("sh /" + s.dir + "/prepare.sh")
 			var wall time.Duration
 			wall, printed = r.timed(s, command)

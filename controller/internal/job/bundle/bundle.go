@@ -78,3 +78,6 @@ func checkSize(files int, size int64) error {
 	}
 	return nil
 }
+
+// Installed says whether a path belongs to the system's packages, of which a server has its own.
+func Installed(path string) bool { return strings.HasPrefix(path, "/usr/share/") }

@@ -15,9 +15,9 @@ var connections = []string{"ssh", "paramiko", "paramiko_ssh", "smart", "drover",
 func SupportsConnection(kind string) bool { return slices.Contains(connections, ShortName(kind)) }
 
 // Check refuses, by name, each setting that would change what a run does and
-// that Drover can't honour.
+// that Drover can't honour. It also refuses to go on without a file that was ignored.
 func (c *Config) Check() error {
-	var refusals []error
+	refusals := []error{c.ignored}
 	only := func(name string, values []string, allowed ...string) {
 		for _, v := range values {
 			if !slices.Contains(allowed, ShortName(v)) {

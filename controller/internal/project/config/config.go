@@ -153,6 +153,7 @@ type Config struct {
 	Debug           bool   `name:"DEFAULT_DEBUG"`
 
 	origins map[string]origin // Of the settings that the user made.
+	ignored error             // Why a file that the user meant was not read.
 }
 
 // MergeHashes reports whether mappings from different levels of precedence are merged.

@@ -69,14 +69,14 @@ func (l *loader) findFile() string {
 		if exists(path) {
 			return path
 		}
-		l.Warnings = append(l.Warnings, fmt.Errorf("ANSIBLE_CONFIG names %s, which does not exist", path))
+		l.ignored = diag.Errorf(diag.Pos{}, "ANSIBLE_CONFIG names %s, which does not exist", path).WithHint("mend the variable, or unset it")
 	}
 	if path := filepath.Join(l.cwd, name); exists(path) {
 		if info, err := os.Stat(l.cwd); err == nil && info.Mode()&0o002 == 0 {
 			return path
 		}
-		l.Warnings = append(l.Warnings, fmt.Errorf("%s is ignored, since anyone can write to its folder; "+
-			"run chmod o-w on the folder, or name the file in ANSIBLE_CONFIG", path))
+		l.ignored = diag.Errorf(diag.Pos{}, "%s can't be trusted, since anyone can write to its folder", path).
+			WithHint("run chmod o-w on the folder, or name the file in ANSIBLE_CONFIG")
 	}
 	for _, path := range []string{l.path("~/."+name, l.cwd), "/etc/ansible/" + name} {
 		if exists(path) {

@@ -46,7 +46,7 @@ func TestAFolderThatAnyoneCanWriteIsNotTrusted(t *testing.T) {
 		t.Fatal(err)
 	}
 	c, err := Load([]string{"HOME=" + t.TempDir()}, dir)
-	if err != nil || c.RemoteUser == "intruder" || !strings.Contains(fmt.Sprint(c.Warnings), "anyone can write") {
+	if err != nil || c.RemoteUser == "intruder" || !strings.Contains(fmt.Sprint(c.Check()), "anyone can write") {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }

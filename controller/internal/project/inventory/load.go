@@ -28,12 +28,13 @@ type KnownHosts interface {
 
 // Options say what to load. Each may be left out.
 type Options struct {
-	// Sources are files, folders, scripts and comma lists. With none, the
-	// inventory is the known hosts.
+	// Sources are files, folders, scripts and comma lists.
 	Sources []string
-	Known   KnownHosts
-	Config  *config.Config
-	Loader  *source.Loader
+	// Enrolled adds the known hosts.
+	Enrolled bool
+	Known    KnownHosts
+	Config   *config.Config
+	Loader   *source.Loader
 	// Plugin runs the inventory plugin that a file configures. It gets what is loaded so far, and
 	// returns what it adds, both in the shape of a script's listing. Without it, such a file is refused.
 	Plugin func(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error)
@@ -77,7 +78,7 @@ func (inv *Inventory) Refresh(ctx context.Context) error {
 
 func (inv *Inventory) loadSources(ctx context.Context) error {
 	cfg, missing := inv.options.Config, 0
-	if len(inv.options.Sources) == 0 && inv.options.Known != nil {
+	if inv.options.Enrolled {
 		for _, known := range inv.options.Known.Hosts() {
 			if _, err := inv.addHost(known.Name, nil); err != nil {
 				return err

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -25,12 +26,19 @@ var (
 	subscriptForm = lazyRegexp(`^(.+)\[(?:(-?\d{1,9})|(\d{1,9})[:-](\d{0,9}))\]$`)
 )
 
+// ErrEmptyPattern is for a pattern with nothing in it but commas and spaces.
+var ErrEmptyPattern = errors.New("the pattern of hosts is empty; is a variable in it not set?")
+
 // Match returns the hosts that the patterns select and the limit allows, in
 // inventory order. Several patterns act as one with commas between them.
 func (inv *Inventory) Match(patterns ...string) ([]*Host, error) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	hosts, err := inv.evaluate(splitPatterns(patterns...))
+	terms := splitPatterns(patterns...)
+	if len(terms) == 0 && len(patterns) > 0 {
+		return nil, ErrEmptyPattern
+	}
+	hosts, err := inv.evaluate(terms)
 	if err != nil || inv.limit == nil {
 		return hosts, err
 	}
@@ -53,15 +61,13 @@ func (inv *Inventory) MatchUnlimited(patterns ...string) ([]*Host, error) {
 }
 
 // Limit restricts what Match returns from now on. A term @FILE stands for the
-// lines of that file. A pattern with no terms lifts the limit; an empty file allows no host.
+// lines of that file. An empty file allows no host.
 func (inv *Inventory) Limit(pattern string) error {
-	var terms []string
 	given := splitPatterns(pattern)
-	if len(given) > 0 {
-		terms = []string{}
-	} else if pattern != "" {
-		inv.warn(fmt.Errorf("--limit %q names no host, so it limits nothing", pattern))
+	if len(given) == 0 {
+		return fmt.Errorf("--limit: %w", ErrEmptyPattern)
 	}
+	terms := []string{}
 	for _, term := range given {
 		path, isFile := strings.CutPrefix(term, "@")
 		if !isFile {

@@ -2,6 +2,7 @@ package playbook
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -181,8 +182,9 @@ func (r *reading) checkHosts(p *Play, entry *value.Dict) {
 // failedOn reports whether the last fault is about a key of entry, which may be
 // a misspelt hosts or show that the entry is no play at all.
 func (r *reading) failedOn(entry *value.Dict) bool {
+	last, placed := errors.AsType[*diag.Error](r.faults[len(r.faults)-1])
 	for f := range fieldsOf(entry) {
-		if strings.HasPrefix(r.faults[len(r.faults)-1].Error(), f.at.String()+":") {
+		if placed && last.Pos == f.at {
 			return true
 		}
 	}

@@ -3,12 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"io/fs"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/content"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/project/vault"
 	"github.com/drover-project/drover/controller/internal/run/bridge"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/strategy"
@@ -76,7 +78,11 @@ func (e *Engine) open(ctx context.Context) error {
 	if e.store.Extra, err = ExtraVars(e.deps.Files, e.options.ExtraVars); err != nil {
 		return err
 	}
-	return e.openFactCache()
+	cache, err := openFactCache(settings, e.deps.Inventory, e.options.FlushCache)
+	if cache != nil {
+		e.store.Cache = cache
+	}
+	return err
 }
 
 // Close ends the Python helpers, if any were started.
@@ -103,6 +109,14 @@ func (e *Engine) Load() ([]*playbook.Playbook, error) {
 		books[i], problems[i] = e.Loader.Load(path)
 	}
 	return books, errors.Join(problems...)
+}
+
+// LoadExitCode is Ansible's exit code for an error of Load.
+func LoadExitCode(err error) int {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, vault.ErrNoPassword) || errors.Is(err, vault.ErrWrongPassword) {
+		return ExitError
+	}
+	return ExitBadPlaybook
 }
 
 // Hosts returns the names of a play's hosts.

@@ -1,29 +1,31 @@
 package engine
 
-import "github.com/drover-project/drover/controller/internal/run/factcache"
+import (
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/run/factcache"
+)
 
-func (e *Engine) openFactCache() error {
-	if e.deps.Config.FactCaching != "jsonfile" {
-		return nil
+// openFactCache gives nil if facts are kept only in memory.
+func openFactCache(cfg *config.Config, inv *inventory.Inventory, empty bool) (*factcache.Cache, error) {
+	if cfg.FactCaching != "jsonfile" {
+		return nil, nil
 	}
-	cache, err := factcache.Open(e.deps.Config)
-	if err != nil {
-		return err
+	cache, err := factcache.Open(cfg)
+	if err != nil || !empty {
+		return cache, err
 	}
-	e.store.Cache = cache
-	if !e.options.FlushCache {
-		return nil
-	}
-	return FlushFacts(e.deps)
+	return cache, flush(cache, inv)
 }
 
 // FlushFacts clears the cached facts of the inventory's hosts.
-func FlushFacts(deps Deps) error {
-	cache, err := factcache.Open(deps.Config)
-	if cache == nil || err != nil {
-		return err
-	}
-	hosts, err := deps.Inventory.Match("all", "localhost")
+func FlushFacts(cfg *config.Config, inv *inventory.Inventory) error {
+	_, err := openFactCache(cfg, inv, true)
+	return err
+}
+
+func flush(cache *factcache.Cache, inv *inventory.Inventory) error {
+	hosts, err := inv.Match("all", "localhost")
 	for _, host := range hosts {
 		if err == nil {
 			err = cache.Delete(host.Name)

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/strategy"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	"github.com/drover-project/drover/internal/diag"
@@ -25,13 +26,23 @@ func Run(ctx context.Context, options Options, deps Deps) int {
 	ended := &eventsv1.RunEnded{NoRecap: true}
 	code, err := e.run(ctx, ended)
 	e.Close()
-	if ended.Cancelled = ctx.Err() != nil; ended.GetCancelled() {
+	return end(ctx, e.events, ended, code, err)
+}
+
+// Refuse is Run for a run that can't start: it sends the error, and RunEnded.
+func Refuse(ctx context.Context, events func(*eventsv1.Event), code int, err error) int {
+	return end(ctx, emit.New(events, nil), &eventsv1.RunEnded{NoRecap: true}, code, err)
+}
+
+func end(ctx context.Context, events *emit.Stream, ended *eventsv1.RunEnded, code int, err error) int {
+	ended.Cancelled = ctx.Err() != nil
+	if ended.GetCancelled() {
 		code = ExitCancelled
 	} else if err != nil {
-		e.events.Error(err)
+		events.Error(err)
 	}
 	ended.ExitCode = int32(code)
-	e.events.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: ended}})
+	events.Send(&eventsv1.Event{Kind: &eventsv1.Event_RunEnded{RunEnded: ended}})
 	return code
 }
 
@@ -40,10 +51,8 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 		return ExitError, err
 	}
 	books, err := e.Load()
-	if errors.Is(err, fs.ErrNotExist) {
-		return ExitError, err
-	} else if err != nil {
-		return ExitBadPlaybook, err
+	if err != nil {
+		return LoadExitCode(err), err
 	}
 	if err := e.reserve(ctx, books); err != nil {
 		return ExitError, err
@@ -76,6 +85,8 @@ func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playb
 				break
 			} else if _, inPlaybook := errors.AsType[*strategy.RefusedError](err); inPlaybook {
 				return ExitBadPlaybook, errors.Unwrap(err)
+			} else if errors.Is(err, inventory.ErrEmptyPattern) {
+				return ExitBadPlaybook, err
 			} else if err != nil {
 				return ExitError, err
 			}

@@ -57,13 +57,13 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 	return run
 }
 
-func (r *run) carryOut(server context.Context, command *controllerv1.Command) store.Outcome {
+func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store.Outcome {
 	defer r.helpers.Wait()
 	defer r.release()
 	if why := r.forbidden(); why != "" {
 		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: why})
 	}
-	start, err := r.startMessage(command)
+	start, err := r.startMessage(spec)
 	if err == nil {
 		r.proc, err = r.start(r.claim.GetId(), r.localAddresses)
 	}
@@ -126,14 +126,14 @@ func (r *run) persist(write func(context.Context) error) error {
 	}
 }
 
-func (r *run) startMessage(command *controllerv1.Command) (*controllerv1.Start, error) {
+func (r *run) startMessage(spec *controllerv1.RunSpec) (*controllerv1.Start, error) {
 	var hosts []*controllerv1.Host
 	if err := r.persist(func(ctx context.Context) (err error) { hosts, err = r.Registry.Hosts(ctx); return err }); err != nil {
 		return nil, err
 	}
 	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool { return !r.claim.Limits.AllowsHost(h.GetName()) })
 	lease, err := r.nextLease()
-	return &controllerv1.Start{Command: command, Hosts: hosts, Lab: r.Lab, Lease: lease}, err
+	return &controllerv1.Start{Spec: spec, Hosts: hosts, Lab: r.Lab, Lease: lease}, err
 }
 
 // nextLease ends the job's right to work a little before another server may give it up.
@@ -153,11 +153,11 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 	return lease, err
 }
 
-// feed sends the job its command, and the content of its files.
+// feed sends the job its spec, and the content of its files.
 func (r *run) feed(start *controllerv1.Start) {
 	err := r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}})
 	if err == nil {
-		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetCommand().GetFiles(), func(part []byte) error {
+		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetSpec().GetFiles(), func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})
 	}

@@ -66,7 +66,7 @@ func CheckSession(lab bool) error {
 // before. Ending ctx cancels the job. After an error the job may still be queued.
 func (r *Runner) Run(ctx context.Context, id string) error {
 	asked := job.Clock()
-	claim, command, err := r.Store.Claim(context.WithoutCancel(ctx), id, r.Name, r.Lease)
+	claim, spec, err := r.Store.Claim(context.WithoutCancel(ctx), id, r.Name, r.Lease)
 	if errors.Is(err, store.ErrNotHeld) {
 		return nil
 	} else if err != nil {
@@ -78,7 +78,7 @@ func (r *Runner) Run(ctx context.Context, id string) error {
 	if r.Started != nil {
 		r.Started()
 	}
-	outcome := newRun(r, claim, log, asked).carryOut(ctx, command)
+	outcome := newRun(r, claim, log, asked).carryOut(ctx, spec)
 	log.Info("job ended", zap.Stringer("state", outcome.State), zap.Int32("exit_code", outcome.ExitCode), zap.String("cause", outcome.Cause))
 	if r.Ended != nil {
 		r.Ended(outcome, time.Duration(job.Clock()-asked))

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -42,56 +44,68 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	made, err := s.Store.JobByKey(ctx, c.Owner, key)
 	if errors.Is(err, store.ErrNotFound) {
 		var missing [][]byte
-		if missing, err = s.admit(ctx, c, req.GetCommand()); err != nil || len(missing) > 0 {
+		if missing, err = s.admit(ctx, c, req.GetSpec()); err != nil || len(missing) > 0 {
 			return &controllerv1.SubmitResponse{Missing: missing}, err
 		}
-		made, err = s.Store.CreateJob(ctx, job, key, req.GetCommand(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
+		made, err = s.Store.CreateJob(ctx, job, key, req.GetSpec(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
 	}
-	if err == nil && !c.MayOnJob(made, access.View) {
+	if err != nil {
+		return nil, err
+	}
+	if !c.MayOnJob(made, access.View) {
 		return nil, status.Error(codes.AlreadyExists, "that request key has been used; choose another")
+	}
+	same, err := s.Store.MadeFrom(ctx, made.GetId(), job.Digest)
+	if err == nil && !same {
+		return nil, status.Errorf(codes.AlreadyExists,
+			"that request key made the job %s, which had other flags, variables or files; give each command a key of its own", made.GetId())
 	}
 	return &controllerv1.SubmitResponse{Job: s.shown(made)}, err
 }
 
 func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, error) {
-	command, wait := req.GetCommand(), req.GetWaitForAnswers().AsDuration()
-	args := command.GetArgs()
+	spec, wait := req.GetSpec(), req.GetWaitForAnswers().AsDuration()
 	switch {
-	case len(args) == 0 || args[0] != string(access.Play) && args[0] != string(access.Run):
-		return store.Job{}, invalid(`a command's first argument is "play" or "run"`)
-	case max(len(command.GetTitle()), len(req.GetRevision()), len(req.GetRequestKey())) > maxText:
+	case spec == nil:
+		return store.Job{}, invalid("this server takes a RunSpec, not a command line: upgrade drover, or the Go client, to the server's release")
+	case max(len(spec.GetTitle()), len(req.GetRevision()), len(req.GetRequestKey())) > maxText:
 		return store.Job{}, invalid("a title, a revision and a request key may each have at most %d bytes", maxText)
 	case wait < 0 || wait > maxAnswerWait:
 		return store.Job{}, invalid("a job may wait for an answer for at most %s", maxAnswerWait)
 	}
-	if err := bundle.Check(command.GetFiles()); err != nil {
+	if err := cmp.Or(run.Check(spec), bundle.Check(spec.GetFiles())); err != nil {
 		return store.Job{}, invalid("%v", err)
 	}
-	rule, limits, ok := c.Grant(access.Action(args[0]))
+	kind := run.Kind(spec)
+	rule, limits, ok := c.Grant(access.Action(kind))
 	if !ok {
-		return store.Job{}, denied(c, "use `drover "+args[0]+"`")
+		return store.Job{}, denied(c, "use `drover "+kind+"`")
+	}
+	digest, err := run.Digest(spec)
+	if err != nil {
+		return store.Job{}, err
 	}
 	proof, err := json.Marshal(c.Proof)
 	return store.Job{
-		Job:   &controllerv1.Job{Kind: args[0], Title: command.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
-		Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Limits: limits, AnswerWait: wait,
+		Job:   &controllerv1.Job{Kind: kind, Title: spec.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
+		Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits, AnswerWait: wait,
 	}, err
 }
 
-// admit checks that there is room for a command, and gives the hashes of what it lacks.
-func (s *Service) admit(ctx context.Context, c *access.Caller, command *controllerv1.Command) (missing [][]byte, err error) {
+// admit checks that there is room for a spec, and gives the hashes of what it lacks.
+func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (missing [][]byte, err error) {
 	if queued, err := s.Store.CountQueued(ctx, c.Owner); err != nil {
 		return nil, err
 	} else if queued >= maxQueued {
 		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
 	}
-	blobs, err := s.Store.BlobsOf(ctx, c.Owner, command.GetFiles())
+	blobs, err := s.Store.BlobsOf(ctx, c.Owner, spec.GetFiles())
 	if err != nil {
 		return nil, err
 	}
 	var used []store.Blob
 	asked := map[string]bool{}
-	for _, file := range command.GetFiles() {
+	for _, file := range spec.GetFiles() {
 		sum := file.GetSha256()
 		switch blob, have := blobs[string(sum)]; {
 		case have && blob.Size != file.GetSize():

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -32,6 +33,7 @@ type Job struct {
 	Owner      string // Who the caller is, from one job to the next.
 	Serial     string // Of the certificate or token that submitted it.
 	Proof      string // What its caller showed. Only Claim reads it back.
+	Digest     []byte // Of its spec. Only MadeFrom reads it back.
 	Limits     identity.Limits
 	AnswerWait time.Duration
 }
@@ -89,6 +91,17 @@ func (s *Store) JobByKey(ctx context.Context, owner, key string) (Job, error) {
 	return s.read(ctx).job(`owner = $1 AND request_key = $2`, text(owner), text(key))
 }
 
+// MadeFrom says whether a job's spec had this digest. A job from before digests were kept has none.
+func (s *Store) MadeFrom(ctx context.Context, id string, digest []byte) (bool, error) {
+	var sealed []byte
+	err := s.read(ctx).one([]any{&sealed}, `SELECT request_digest FROM jobs WHERE id = $1`, id)
+	if err != nil || len(sealed) == 0 {
+		return false, err
+	}
+	stored, err := s.unseal(sealed, "digest/"+id)
+	return bytes.Equal(stored, digest), err
+}
+
 // RecentJobs gives the ids of the jobs that one certificate or token submitted, and that have not been over for longer than grace.
 func (s *Store) RecentJobs(ctx context.Context, owner, serial string, grace time.Duration) ([]string, error) {
 	return column[string](s.read(ctx), `SELECT id FROM jobs WHERE owner = $1 AND serial = $2 AND (ended = 0 OR ended > {now} - $3)`,
@@ -97,8 +110,8 @@ func (s *Store) RecentJobs(ctx context.Context, owner, serial string, grace time
 
 // CreateJob queues a job, unless the owner's key has made one already, and returns that job.
 // With attended set, prompts wait for the submitter, who is about to watch.
-func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *controllerv1.Command, attended bool) (made Job, err error) {
-	encoded, err := proto.Marshal(command)
+func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controllerv1.RunSpec, attended bool) (made Job, err error) {
+	encoded, err := proto.Marshal(spec)
 	if err != nil {
 		return Job{}, err
 	}
@@ -109,11 +122,11 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, command *contr
 	id, repeated := strings.ToLower(rand.Text()[:12]), errors.New("repeated")
 	err = s.write(ctx, func(q session) error {
 		// The clock may tick in milliseconds, and jobs must keep their order.
-		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, serial, proof, created)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
+		err := q.execOr(repeated, `INSERT INTO jobs (id, owner, request_key, caller, rule, kind, title, revision, limits, answer_wait, state, serial, proof, request_digest, created)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, COALESCE((SELECT MAX(created) + 1 FROM jobs WHERE created >= {now}), {now}))
 			ON CONFLICT (owner, request_key) DO NOTHING`,
 			id, text(j.Owner), text(key), text(j.GetCaller()), j.GetRule(), j.GetKind(), text(j.GetTitle()), text(j.GetRevision()),
-			string(limits), int64(j.AnswerWait), int32(Queued), j.Serial, j.Proof)
+			string(limits), int64(j.AnswerWait), int32(Queued), j.Serial, j.Proof, s.seal(j.Digest, "digest/"+id))
 		if err != nil {
 			return err
 		}

@@ -24,10 +24,10 @@ type Claim struct {
 	Runner string
 }
 
-// Claim starts a queued job, and hands over its command, of which it keeps no copy.
+// Claim starts a queued job, and hands over its spec, of which it keeps no copy.
 // It returns ErrNotHeld if the job is queued no longer.
-func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duration) (Claim, *controllerv1.Command, error) {
-	claim, command := Claim{Runner: runner}, &controllerv1.Command{}
+func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duration) (Claim, *controllerv1.RunSpec, error) {
+	claim, spec := Claim{Runner: runner}, &controllerv1.RunSpec{}
 	var sealed []byte
 	err := s.write(ctx, func(q session) (err error) {
 		if err := q.execOr(ErrNotHeld, `UPDATE jobs SET state = $1, runner = $2, started = {now}, lease_until = {now} + $3
@@ -55,12 +55,15 @@ func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duratio
 	}
 	encoded, err := s.unseal(sealed, id)
 	if err == nil {
-		err = proto.Unmarshal(encoded, command)
+		err = proto.Unmarshal(encoded, spec)
+	}
+	if err == nil && spec.GetTask() == nil && len(spec.GetPlaybooks()) == 0 { // Earlier releases stored a command line.
+		err = errors.New("the job was queued by an earlier release of the server, and has not run; submit it again")
 	}
 	if err != nil {
 		return Claim{}, nil, errors.Join(err, s.Abandon(ctx, claim, Outcome{State: Failed, ExitCode: 1, Cause: err.Error()}))
 	}
-	return claim, command, nil
+	return claim, spec, nil
 }
 
 // hold locks the job's row for the transaction, if the claim still stands.

@@ -44,7 +44,7 @@ func must(t rapid.TB, err error) {
 }
 
 func queue(t *testing.T, s *Store, owner, key, title string) Job {
-	job, err := s.CreateJob(testkit.Context(t), Job{Job: &controllerv1.Job{Rule: "r", Title: title}, Owner: owner}, key, &controllerv1.Command{}, false)
+	job, err := s.CreateJob(testkit.Context(t), Job{Job: &controllerv1.Job{Rule: "r", Title: title}, Owner: owner}, key, &controllerv1.RunSpec{Playbooks: []string{"site.yml"}}, false)
 	must(t, err)
 	return job
 }

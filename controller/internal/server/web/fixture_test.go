@@ -59,7 +59,7 @@ func newFixture(t testing.TB) *fixture {
 	proc.Must(t, err)
 	f.session, err = db.CreatePass(t.Context(), store.Session, proof, time.Hour)
 	proc.Must(t, err)
-	job, err := db.CreateJob(t.Context(), store.Job{Job: &controllerv1.Job{Kind: "play", Title: "site.yml", Caller: "ci/deploy"}}, "key", &controllerv1.Command{}, false)
+	job, err := db.CreateJob(t.Context(), store.Job{Job: &controllerv1.Job{Kind: "play", Title: "site.yml", Caller: "ci/deploy"}}, "key", &controllerv1.RunSpec{Playbooks: []string{"site.yml"}}, false)
 	proc.Must(t, err)
 	f.claim, _, err = db.Claim(t.Context(), job.GetId(), "test", time.Hour)
 	proc.Must(t, err)

@@ -88,9 +88,9 @@ func (JobState) EnumDescriptor() ([]byte, []int) {
 
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Chosen by the caller. Submitting it again gives the same job.
+	// Chosen by the caller. Submitting it again gives the same job, or ALREADY_EXISTS if the spec is another.
 	RequestKey string   `protobuf:"bytes,1,opt,name=request_key,json=requestKey,proto3" json:"request_key,omitempty"`
-	Command    *Command `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Spec       *RunSpec `protobuf:"bytes,6,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The commit that the files come from, as the caller states it.
 	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The caller is about to watch, and can answer prompts.
@@ -138,9 +138,9 @@ func (x *SubmitRequest) GetRequestKey() string {
 	return ""
 }
 
-func (x *SubmitRequest) GetCommand() *Command {
+func (x *SubmitRequest) GetSpec() *RunSpec {
 	if x != nil {
-		return x.Command
+		return x.Spec
 	}
 	return nil
 }
@@ -166,39 +166,80 @@ func (x *SubmitRequest) GetWaitForAnswers() *durationpb.Duration {
 	return nil
 }
 
-// Command is a `drover play` or `drover run`, with all that it reads. It is stored
-// encrypted until the job starts. Paths are absolute, as on the client's machine.
-type Command struct {
+// RunSpec is one `drover play` or `drover run`. A field that is not set leaves the choice to ansible.cfg.
+// Paths are as on the client's machine. A server stores it encrypted.
+type RunSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "play" or "run", then its arguments and flags.
-	Args []string `protobuf:"bytes,1,rep,name=args,proto3" json:"args,omitempty"`
+	// What to run: playbooks in order, or else one task.
+	Playbooks   []string   `protobuf:"bytes,8,rep,name=playbooks,proto3" json:"playbooks,omitempty"`
+	Task        *AdHocTask `protobuf:"bytes,9,opt,name=task,proto3" json:"task,omitempty"`
+	Tags        []string   `protobuf:"bytes,10,rep,name=tags,proto3" json:"tags,omitempty"`
+	SkipTags    []string   `protobuf:"bytes,11,rep,name=skip_tags,json=skipTags,proto3" json:"skip_tags,omitempty"`
+	StartAtTask string     `protobuf:"bytes,12,opt,name=start_at_task,json=startAtTask,proto3" json:"start_at_task,omitempty"`
+	// Ask before each task.
+	Step          bool `protobuf:"varint,13,opt,name=step,proto3" json:"step,omitempty"`
+	Check         bool `protobuf:"varint,14,opt,name=check,proto3" json:"check,omitempty"`
+	ForceHandlers bool `protobuf:"varint,15,opt,name=force_handlers,json=forceHandlers,proto3" json:"force_handlers,omitempty"`
+	// Clear the fact cache first.
+	FlushCache bool `protobuf:"varint,16,opt,name=flush_cache,json=flushCache,proto3" json:"flush_cache,omitempty"`
+	// Folders in which to look for modules first.
+	ModulePaths []string `protobuf:"bytes,17,rep,name=module_paths,json=modulePaths,proto3" json:"module_paths,omitempty"`
+	// Where to run it: files, folders, scripts, or hosts with commas.
+	Inventory []string `protobuf:"bytes,18,rep,name=inventory,proto3" json:"inventory,omitempty"`
+	// Take the enrolled hosts for the inventory.
+	Enrolled bool `protobuf:"varint,19,opt,name=enrolled,proto3" json:"enrolled,omitempty"`
+	// A host pattern, in which @FILE stands for the lines of a file. It can't be empty.
+	Limit *string `protobuf:"bytes,20,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	// With which values. Each is KEY=VALUE pairs, YAML, JSON or @FILE.
+	ExtraVars      []string         `protobuf:"bytes,21,rep,name=extra_vars,json=extraVars,proto3" json:"extra_vars,omitempty"`
+	VaultPasswords []*VaultPassword `protobuf:"bytes,6,rep,name=vault_passwords,json=vaultPasswords,proto3" json:"vault_passwords,omitempty"`
+	// As whom, and how.
+	User         string `protobuf:"bytes,22,opt,name=user,proto3" json:"user,omitempty"`
+	Become       bool   `protobuf:"varint,23,opt,name=become,proto3" json:"become,omitempty"`
+	BecomeUser   string `protobuf:"bytes,24,opt,name=become_user,json=becomeUser,proto3" json:"become_user,omitempty"`
+	BecomeMethod string `protobuf:"bytes,25,opt,name=become_method,json=becomeMethod,proto3" json:"become_method,omitempty"`
+	Connection   string `protobuf:"bytes,26,opt,name=connection,proto3" json:"connection,omitempty"`
+	// How many hosts to work on at once.
+	Forks                 uint32 `protobuf:"varint,27,opt,name=forks,proto3" json:"forks,omitempty"`
+	ConnectTimeoutSeconds uint32 `protobuf:"varint,28,opt,name=connect_timeout_seconds,json=connectTimeoutSeconds,proto3" json:"connect_timeout_seconds,omitempty"`
+	TaskTimeoutSeconds    uint32 `protobuf:"varint,29,opt,name=task_timeout_seconds,json=taskTimeoutSeconds,proto3" json:"task_timeout_seconds,omitempty"`
+	// What the events hold.
+	Diff bool `protobuf:"varint,30,opt,name=diff,proto3" json:"diff,omitempty"`
+	// It adds to the verbosity of ansible.cfg.
+	Verbosity uint32 `protobuf:"varint,31,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	// Send the output of commands as it happens. By default that is so for one task, and with any verbosity.
+	Stream *bool `protobuf:"varint,32,opt,name=stream,proto3,oneof" json:"stream,omitempty"`
+	// Send each task's arguments, and the return values of those that succeed, too.
+	AllValues bool `protobuf:"varint,33,opt,name=all_values,json=allValues,proto3" json:"all_values,omitempty"`
+	// Leave an output of over 1 MiB out of its result, if it has been streamed.
+	DropStreamedOutput bool `protobuf:"varint,34,opt,name=drop_streamed_output,json=dropStreamedOutput,proto3" json:"drop_streamed_output,omitempty"`
+	// What lists show, such as "site.yml". It is stored in the clear.
+	Title string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	// A job's copy of the client. A local run has the client itself, and needs none of these.
 	// The working folder and the home folder. Both default to "/".
 	Dir  []byte `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	Home []byte `protobuf:"bytes,3,opt,name=home,proto3" json:"home,omitempty"`
 	// NAME=VALUE.
-	Env            [][]byte         `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
-	Files          []*File          `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
-	VaultPasswords []*VaultPassword `protobuf:"bytes,6,rep,name=vault_passwords,json=vaultPasswords,proto3" json:"vault_passwords,omitempty"`
-	// What lists show, such as "site.yml". It is stored in the clear.
-	Title         string `protobuf:"bytes,7,opt,name=title,proto3" json:"title,omitempty"`
+	Env           [][]byte `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Files         []*File  `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Command) Reset() {
-	*x = Command{}
+func (x *RunSpec) Reset() {
+	*x = RunSpec{}
 	mi := &file_drover_controller_v1_controller_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Command) String() string {
+func (x *RunSpec) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Command) ProtoMessage() {}
+func (*RunSpec) ProtoMessage() {}
 
-func (x *Command) ProtoReflect() protoreflect.Message {
+func (x *RunSpec) ProtoReflect() protoreflect.Message {
 	mi := &file_drover_controller_v1_controller_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -210,58 +251,330 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Command.ProtoReflect.Descriptor instead.
-func (*Command) Descriptor() ([]byte, []int) {
+// Deprecated: Use RunSpec.ProtoReflect.Descriptor instead.
+func (*RunSpec) Descriptor() ([]byte, []int) {
 	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Command) GetArgs() []string {
+func (x *RunSpec) GetPlaybooks() []string {
 	if x != nil {
-		return x.Args
+		return x.Playbooks
 	}
 	return nil
 }
 
-func (x *Command) GetDir() []byte {
+func (x *RunSpec) GetTask() *AdHocTask {
 	if x != nil {
-		return x.Dir
+		return x.Task
 	}
 	return nil
 }
 
-func (x *Command) GetHome() []byte {
+func (x *RunSpec) GetTags() []string {
 	if x != nil {
-		return x.Home
+		return x.Tags
 	}
 	return nil
 }
 
-func (x *Command) GetEnv() [][]byte {
+func (x *RunSpec) GetSkipTags() []string {
 	if x != nil {
-		return x.Env
+		return x.SkipTags
 	}
 	return nil
 }
 
-func (x *Command) GetFiles() []*File {
+func (x *RunSpec) GetStartAtTask() string {
 	if x != nil {
-		return x.Files
+		return x.StartAtTask
+	}
+	return ""
+}
+
+func (x *RunSpec) GetStep() bool {
+	if x != nil {
+		return x.Step
+	}
+	return false
+}
+
+func (x *RunSpec) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
+}
+
+func (x *RunSpec) GetForceHandlers() bool {
+	if x != nil {
+		return x.ForceHandlers
+	}
+	return false
+}
+
+func (x *RunSpec) GetFlushCache() bool {
+	if x != nil {
+		return x.FlushCache
+	}
+	return false
+}
+
+func (x *RunSpec) GetModulePaths() []string {
+	if x != nil {
+		return x.ModulePaths
 	}
 	return nil
 }
 
-func (x *Command) GetVaultPasswords() []*VaultPassword {
+func (x *RunSpec) GetInventory() []string {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+func (x *RunSpec) GetEnrolled() bool {
+	if x != nil {
+		return x.Enrolled
+	}
+	return false
+}
+
+func (x *RunSpec) GetLimit() string {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return ""
+}
+
+func (x *RunSpec) GetExtraVars() []string {
+	if x != nil {
+		return x.ExtraVars
+	}
+	return nil
+}
+
+func (x *RunSpec) GetVaultPasswords() []*VaultPassword {
 	if x != nil {
 		return x.VaultPasswords
 	}
 	return nil
 }
 
-func (x *Command) GetTitle() string {
+func (x *RunSpec) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *RunSpec) GetBecome() bool {
+	if x != nil {
+		return x.Become
+	}
+	return false
+}
+
+func (x *RunSpec) GetBecomeUser() string {
+	if x != nil {
+		return x.BecomeUser
+	}
+	return ""
+}
+
+func (x *RunSpec) GetBecomeMethod() string {
+	if x != nil {
+		return x.BecomeMethod
+	}
+	return ""
+}
+
+func (x *RunSpec) GetConnection() string {
+	if x != nil {
+		return x.Connection
+	}
+	return ""
+}
+
+func (x *RunSpec) GetForks() uint32 {
+	if x != nil {
+		return x.Forks
+	}
+	return 0
+}
+
+func (x *RunSpec) GetConnectTimeoutSeconds() uint32 {
+	if x != nil {
+		return x.ConnectTimeoutSeconds
+	}
+	return 0
+}
+
+func (x *RunSpec) GetTaskTimeoutSeconds() uint32 {
+	if x != nil {
+		return x.TaskTimeoutSeconds
+	}
+	return 0
+}
+
+func (x *RunSpec) GetDiff() bool {
+	if x != nil {
+		return x.Diff
+	}
+	return false
+}
+
+func (x *RunSpec) GetVerbosity() uint32 {
+	if x != nil {
+		return x.Verbosity
+	}
+	return 0
+}
+
+func (x *RunSpec) GetStream() bool {
+	if x != nil && x.Stream != nil {
+		return *x.Stream
+	}
+	return false
+}
+
+func (x *RunSpec) GetAllValues() bool {
+	if x != nil {
+		return x.AllValues
+	}
+	return false
+}
+
+func (x *RunSpec) GetDropStreamedOutput() bool {
+	if x != nil {
+		return x.DropStreamedOutput
+	}
+	return false
+}
+
+func (x *RunSpec) GetTitle() string {
 	if x != nil {
 		return x.Title
 	}
 	return ""
+}
+
+func (x *RunSpec) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
+func (x *RunSpec) GetHome() []byte {
+	if x != nil {
+		return x.Home
+	}
+	return nil
+}
+
+func (x *RunSpec) GetEnv() [][]byte {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *RunSpec) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// AdHocTask is the task of `drover run`.
+type AdHocTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The hosts to run it on.
+	Pattern string `protobuf:"bytes,1,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// By default, command.
+	Module string `protobuf:"bytes,2,opt,name=module,proto3" json:"module,omitempty"`
+	// A command, KEY=VALUE pairs or JSON.
+	Args string `protobuf:"bytes,3,opt,name=args,proto3" json:"args,omitempty"`
+	// The folder that holds group_vars, roles and files.
+	PlaybookDir string `protobuf:"bytes,4,opt,name=playbook_dir,json=playbookDir,proto3" json:"playbook_dir,omitempty"`
+	// Run it in the background for at most this long, and look so often. A poll of 0 doesn't wait.
+	BackgroundSeconds uint32  `protobuf:"varint,5,opt,name=background_seconds,json=backgroundSeconds,proto3" json:"background_seconds,omitempty"`
+	PollSeconds       *uint32 `protobuf:"varint,6,opt,name=poll_seconds,json=pollSeconds,proto3,oneof" json:"poll_seconds,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *AdHocTask) Reset() {
+	*x = AdHocTask{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdHocTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdHocTask) ProtoMessage() {}
+
+func (x *AdHocTask) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdHocTask.ProtoReflect.Descriptor instead.
+func (*AdHocTask) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AdHocTask) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *AdHocTask) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *AdHocTask) GetArgs() string {
+	if x != nil {
+		return x.Args
+	}
+	return ""
+}
+
+func (x *AdHocTask) GetPlaybookDir() string {
+	if x != nil {
+		return x.PlaybookDir
+	}
+	return ""
+}
+
+func (x *AdHocTask) GetBackgroundSeconds() uint32 {
+	if x != nil {
+		return x.BackgroundSeconds
+	}
+	return 0
+}
+
+func (x *AdHocTask) GetPollSeconds() uint32 {
+	if x != nil && x.PollSeconds != nil {
+		return *x.PollSeconds
+	}
+	return 0
 }
 
 type File struct {
@@ -285,7 +598,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +610,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +623,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{2}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *File) GetPath() []byte {
@@ -424,7 +737,7 @@ type VaultPassword struct {
 
 func (x *VaultPassword) Reset() {
 	*x = VaultPassword{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +749,7 @@ func (x *VaultPassword) String() string {
 func (*VaultPassword) ProtoMessage() {}
 
 func (x *VaultPassword) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +762,7 @@ func (x *VaultPassword) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultPassword.ProtoReflect.Descriptor instead.
 func (*VaultPassword) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{3}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *VaultPassword) GetId() string {
@@ -477,7 +790,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +802,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +815,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SubmitResponse) GetJob() *Job {
@@ -532,7 +845,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +857,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +870,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UploadRequest) GetSha256() []byte {
@@ -589,7 +902,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +914,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +927,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 type Job struct {
@@ -649,7 +962,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +974,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +987,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Job) GetId() string {
@@ -801,7 +1114,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1126,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1139,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchRequest) GetJobId() string {
@@ -859,7 +1172,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1184,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1197,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchResponse) GetEvents() []*v1.Event {
@@ -903,7 +1216,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1228,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1241,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetJobRequest) GetJobId() string {
@@ -947,7 +1260,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1272,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1285,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -998,7 +1311,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1323,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1336,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListJobsRequest) GetLimit() uint32 {
@@ -1070,7 +1383,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1395,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1408,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -1114,7 +1427,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1439,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1452,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelRequest) GetJobId() string {
@@ -1158,7 +1471,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1483,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1496,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelResponse) GetJob() *Job {
@@ -1205,7 +1518,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1530,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1543,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AnswerRequest) GetJobId() string {
@@ -1262,7 +1575,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1587,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1600,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
 }
 
 type DownloadRequest struct {
@@ -1299,7 +1612,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1624,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1637,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DownloadRequest) GetJobId() string {
@@ -1345,7 +1658,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1670,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1683,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DownloadResponse) GetFile() *File {
@@ -1405,7 +1718,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1730,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1743,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Host) GetName() string {
@@ -1497,7 +1810,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1822,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1835,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
 }
 
 type ListHostsResponse struct {
@@ -1534,7 +1847,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1859,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1872,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListHostsResponse) GetHosts() []*Host {
@@ -1586,7 +1899,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1911,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1924,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -1659,7 +1972,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1984,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1997,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -1714,7 +2027,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +2039,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2052,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *JoinRequest) GetToken() string {
@@ -1773,7 +2086,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1785,7 +2098,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1798,7 +2111,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *JoinResponse) GetBundle() []byte {
@@ -1818,7 +2131,7 @@ type CreateSignInRequest struct {
 
 func (x *CreateSignInRequest) Reset() {
 	*x = CreateSignInRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +2143,7 @@ func (x *CreateSignInRequest) String() string {
 func (*CreateSignInRequest) ProtoMessage() {}
 
 func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +2156,7 @@ func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CreateSignInRequest) GetJobId() string {
@@ -1864,7 +2177,7 @@ type CreateSignInResponse struct {
 
 func (x *CreateSignInResponse) Reset() {
 	*x = CreateSignInResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +2189,7 @@ func (x *CreateSignInResponse) String() string {
 func (*CreateSignInResponse) ProtoMessage() {}
 
 func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +2202,7 @@ func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
 func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CreateSignInResponse) GetUrl() string {
@@ -1910,22 +2223,65 @@ var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x01\n" +
+	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
 	"\rSubmitRequest\x12\x1f\n" +
 	"\vrequest_key\x18\x01 \x01(\tR\n" +
-	"requestKey\x127\n" +
-	"\acommand\x18\x02 \x01(\v2\x1d.drover.controller.v1.CommandR\acommand\x12\x1a\n" +
+	"requestKey\x121\n" +
+	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswers\"\xeb\x01\n" +
-	"\aCommand\x12\x12\n" +
-	"\x04args\x18\x01 \x03(\tR\x04args\x12\x10\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xdb\b\n" +
+	"\aRunSpec\x12\x1c\n" +
+	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
+	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
+	"\x04tags\x18\n" +
+	" \x03(\tR\x04tags\x12\x1b\n" +
+	"\tskip_tags\x18\v \x03(\tR\bskipTags\x12\"\n" +
+	"\rstart_at_task\x18\f \x01(\tR\vstartAtTask\x12\x12\n" +
+	"\x04step\x18\r \x01(\bR\x04step\x12\x14\n" +
+	"\x05check\x18\x0e \x01(\bR\x05check\x12%\n" +
+	"\x0eforce_handlers\x18\x0f \x01(\bR\rforceHandlers\x12\x1f\n" +
+	"\vflush_cache\x18\x10 \x01(\bR\n" +
+	"flushCache\x12!\n" +
+	"\fmodule_paths\x18\x11 \x03(\tR\vmodulePaths\x12\x1c\n" +
+	"\tinventory\x18\x12 \x03(\tR\tinventory\x12\x1a\n" +
+	"\benrolled\x18\x13 \x01(\bR\benrolled\x12\x19\n" +
+	"\x05limit\x18\x14 \x01(\tH\x00R\x05limit\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"extra_vars\x18\x15 \x03(\tR\textraVars\x12L\n" +
+	"\x0fvault_passwords\x18\x06 \x03(\v2#.drover.controller.v1.VaultPasswordR\x0evaultPasswords\x12\x12\n" +
+	"\x04user\x18\x16 \x01(\tR\x04user\x12\x16\n" +
+	"\x06become\x18\x17 \x01(\bR\x06become\x12\x1f\n" +
+	"\vbecome_user\x18\x18 \x01(\tR\n" +
+	"becomeUser\x12#\n" +
+	"\rbecome_method\x18\x19 \x01(\tR\fbecomeMethod\x12\x1e\n" +
+	"\n" +
+	"connection\x18\x1a \x01(\tR\n" +
+	"connection\x12\x14\n" +
+	"\x05forks\x18\x1b \x01(\rR\x05forks\x126\n" +
+	"\x17connect_timeout_seconds\x18\x1c \x01(\rR\x15connectTimeoutSeconds\x120\n" +
+	"\x14task_timeout_seconds\x18\x1d \x01(\rR\x12taskTimeoutSeconds\x12\x12\n" +
+	"\x04diff\x18\x1e \x01(\bR\x04diff\x12\x1c\n" +
+	"\tverbosity\x18\x1f \x01(\rR\tverbosity\x12\x1b\n" +
+	"\x06stream\x18  \x01(\bH\x01R\x06stream\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"all_values\x18! \x01(\bR\tallValues\x120\n" +
+	"\x14drop_streamed_output\x18\" \x01(\bR\x12dropStreamedOutput\x12\x14\n" +
+	"\x05title\x18\a \x01(\tR\x05title\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x10\n" +
 	"\x03env\x18\x04 \x03(\fR\x03env\x120\n" +
-	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12L\n" +
-	"\x0fvault_passwords\x18\x06 \x03(\v2#.drover.controller.v1.VaultPasswordR\x0evaultPasswords\x12\x14\n" +
-	"\x05title\x18\a \x01(\tR\x05title\"\xcc\x01\n" +
+	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05filesB\b\n" +
+	"\x06_limitB\t\n" +
+	"\a_streamJ\x04\b\x01\x10\x02R\x04args\"\xdc\x01\n" +
+	"\tAdHocTask\x12\x18\n" +
+	"\apattern\x18\x01 \x01(\tR\apattern\x12\x16\n" +
+	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
+	"\x04args\x18\x03 \x01(\tR\x04args\x12!\n" +
+	"\fplaybook_dir\x18\x04 \x01(\tR\vplaybookDir\x12-\n" +
+	"\x12background_seconds\x18\x05 \x01(\rR\x11backgroundSeconds\x12&\n" +
+	"\fpoll_seconds\x18\x06 \x01(\rH\x00R\vpollSeconds\x88\x01\x01B\x0f\n" +
+	"\r_poll_seconds\"\xcc\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x18\n" +
@@ -2072,99 +2428,101 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
-	(*Command)(nil),               // 2: drover.controller.v1.Command
-	(*File)(nil),                  // 3: drover.controller.v1.File
-	(*VaultPassword)(nil),         // 4: drover.controller.v1.VaultPassword
-	(*SubmitResponse)(nil),        // 5: drover.controller.v1.SubmitResponse
-	(*UploadRequest)(nil),         // 6: drover.controller.v1.UploadRequest
-	(*UploadResponse)(nil),        // 7: drover.controller.v1.UploadResponse
-	(*Job)(nil),                   // 8: drover.controller.v1.Job
-	(*WatchRequest)(nil),          // 9: drover.controller.v1.WatchRequest
-	(*WatchResponse)(nil),         // 10: drover.controller.v1.WatchResponse
-	(*GetJobRequest)(nil),         // 11: drover.controller.v1.GetJobRequest
-	(*GetJobResponse)(nil),        // 12: drover.controller.v1.GetJobResponse
-	(*ListJobsRequest)(nil),       // 13: drover.controller.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 14: drover.controller.v1.ListJobsResponse
-	(*CancelRequest)(nil),         // 15: drover.controller.v1.CancelRequest
-	(*CancelResponse)(nil),        // 16: drover.controller.v1.CancelResponse
-	(*AnswerRequest)(nil),         // 17: drover.controller.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 18: drover.controller.v1.AnswerResponse
-	(*DownloadRequest)(nil),       // 19: drover.controller.v1.DownloadRequest
-	(*DownloadResponse)(nil),      // 20: drover.controller.v1.DownloadResponse
-	(*Host)(nil),                  // 21: drover.controller.v1.Host
-	(*ListHostsRequest)(nil),      // 22: drover.controller.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),     // 23: drover.controller.v1.ListHostsResponse
-	(*CreateTokenRequest)(nil),    // 24: drover.controller.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 25: drover.controller.v1.CreateTokenResponse
-	(*JoinRequest)(nil),           // 26: drover.controller.v1.JoinRequest
-	(*JoinResponse)(nil),          // 27: drover.controller.v1.JoinResponse
-	(*CreateSignInRequest)(nil),   // 28: drover.controller.v1.CreateSignInRequest
-	(*CreateSignInResponse)(nil),  // 29: drover.controller.v1.CreateSignInResponse
-	nil,                           // 30: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 31: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 34: drover.events.v1.Prompt
-	(*v1.Event)(nil),              // 35: drover.events.v1.Event
+	(*RunSpec)(nil),               // 2: drover.controller.v1.RunSpec
+	(*AdHocTask)(nil),             // 3: drover.controller.v1.AdHocTask
+	(*File)(nil),                  // 4: drover.controller.v1.File
+	(*VaultPassword)(nil),         // 5: drover.controller.v1.VaultPassword
+	(*SubmitResponse)(nil),        // 6: drover.controller.v1.SubmitResponse
+	(*UploadRequest)(nil),         // 7: drover.controller.v1.UploadRequest
+	(*UploadResponse)(nil),        // 8: drover.controller.v1.UploadResponse
+	(*Job)(nil),                   // 9: drover.controller.v1.Job
+	(*WatchRequest)(nil),          // 10: drover.controller.v1.WatchRequest
+	(*WatchResponse)(nil),         // 11: drover.controller.v1.WatchResponse
+	(*GetJobRequest)(nil),         // 12: drover.controller.v1.GetJobRequest
+	(*GetJobResponse)(nil),        // 13: drover.controller.v1.GetJobResponse
+	(*ListJobsRequest)(nil),       // 14: drover.controller.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 15: drover.controller.v1.ListJobsResponse
+	(*CancelRequest)(nil),         // 16: drover.controller.v1.CancelRequest
+	(*CancelResponse)(nil),        // 17: drover.controller.v1.CancelResponse
+	(*AnswerRequest)(nil),         // 18: drover.controller.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 19: drover.controller.v1.AnswerResponse
+	(*DownloadRequest)(nil),       // 20: drover.controller.v1.DownloadRequest
+	(*DownloadResponse)(nil),      // 21: drover.controller.v1.DownloadResponse
+	(*Host)(nil),                  // 22: drover.controller.v1.Host
+	(*ListHostsRequest)(nil),      // 23: drover.controller.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),     // 24: drover.controller.v1.ListHostsResponse
+	(*CreateTokenRequest)(nil),    // 25: drover.controller.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 26: drover.controller.v1.CreateTokenResponse
+	(*JoinRequest)(nil),           // 27: drover.controller.v1.JoinRequest
+	(*JoinResponse)(nil),          // 28: drover.controller.v1.JoinResponse
+	(*CreateSignInRequest)(nil),   // 29: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 30: drover.controller.v1.CreateSignInResponse
+	nil,                           // 31: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 32: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 35: drover.events.v1.Prompt
+	(*v1.Event)(nil),              // 36: drover.events.v1.Event
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
-	2,  // 0: drover.controller.v1.SubmitRequest.command:type_name -> drover.controller.v1.Command
-	32, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
-	3,  // 2: drover.controller.v1.Command.files:type_name -> drover.controller.v1.File
-	4,  // 3: drover.controller.v1.Command.vault_passwords:type_name -> drover.controller.v1.VaultPassword
-	8,  // 4: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 5: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	33, // 6: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	33, // 7: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	33, // 8: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	34, // 9: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	35, // 10: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	8,  // 11: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 12: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	8,  // 13: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	8,  // 14: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	3,  // 15: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	30, // 16: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	33, // 17: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	33, // 18: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	21, // 19: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	31, // 20: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	32, // 21: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	33, // 22: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	33, // 23: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 24: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	6,  // 25: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	9,  // 26: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	11, // 27: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	13, // 28: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	15, // 29: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	17, // 30: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	19, // 31: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	22, // 32: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	24, // 33: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	26, // 34: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	28, // 35: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	5,  // 36: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	7,  // 37: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	10, // 38: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	12, // 39: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	14, // 40: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	16, // 41: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	18, // 42: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	20, // 43: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	23, // 44: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	25, // 45: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	27, // 46: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	29, // 47: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	36, // [36:48] is the sub-list for method output_type
-	24, // [24:36] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
+	33, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
+	5,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
+	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
+	9,  // 5: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 6: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	34, // 7: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	34, // 8: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	34, // 9: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	35, // 10: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	36, // 11: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	9,  // 12: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 13: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	9,  // 14: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	9,  // 15: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	4,  // 16: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	31, // 17: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	34, // 18: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	34, // 19: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	22, // 20: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	32, // 21: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	33, // 22: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	34, // 23: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	34, // 24: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 25: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	7,  // 26: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	10, // 27: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	12, // 28: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	14, // 29: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	16, // 30: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	18, // 31: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	20, // 32: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	23, // 33: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	25, // 34: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	27, // 35: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	29, // 36: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	6,  // 37: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	8,  // 38: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	11, // 39: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	13, // 40: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	15, // 41: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	17, // 42: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	19, // 43: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	21, // 44: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	24, // 45: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	26, // 46: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	28, // 47: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	30, // 48: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	37, // [37:49] is the sub-list for method output_type
+	25, // [25:37] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2172,20 +2530,22 @@ func file_drover_controller_v1_controller_proto_init() {
 	if File_drover_controller_v1_controller_proto != nil {
 		return
 	}
-	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{
+	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[3].OneofWrappers = []any{
 		(*File_Sha256)(nil),
 		(*File_Content)(nil),
 		(*File_Link)(nil),
 		(*File_Folder)(nil),
 	}
-	file_drover_controller_v1_controller_proto_msgTypes[7].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

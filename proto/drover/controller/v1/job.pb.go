@@ -155,8 +155,8 @@ func (*ToJob_Cancel) isToJob_Kind() {}
 func (*ToJob_Reply) isToJob_Kind() {}
 
 type Start struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Command *Command               `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Spec  *RunSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The hosts that the caller may use.
 	Hosts         []*Host `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Lab           bool    `protobuf:"varint,3,opt,name=lab,proto3" json:"lab,omitempty"`
@@ -195,9 +195,9 @@ func (*Start) Descriptor() ([]byte, []int) {
 	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Start) GetCommand() *Command {
+func (x *Start) GetSpec() *RunSpec {
 	if x != nil {
-		return x.Command
+		return x.Spec
 	}
 	return nil
 }
@@ -528,9 +528,9 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05lease\x18\x03 \x01(\v2\x1b.drover.controller.v1.LeaseH\x00R\x05lease\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancel\x123\n" +
 	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05replyB\x06\n" +
-	"\x04kind\"\xb7\x01\n" +
-	"\x05Start\x127\n" +
-	"\acommand\x18\x01 \x01(\v2\x1d.drover.controller.v1.CommandR\acommand\x120\n" +
+	"\x04kind\"\xb1\x01\n" +
+	"\x05Start\x121\n" +
+	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\x12\x10\n" +
 	"\x03lab\x18\x03 \x01(\bR\x03lab\x121\n" +
 	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\"?\n" +
@@ -572,7 +572,7 @@ var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*Reply)(nil),    // 3: drover.controller.v1.Reply
 	(*FromJob)(nil),  // 4: drover.controller.v1.FromJob
 	(*UseHosts)(nil), // 5: drover.controller.v1.UseHosts
-	(*Command)(nil),  // 6: drover.controller.v1.Command
+	(*RunSpec)(nil),  // 6: drover.controller.v1.RunSpec
 	(*Host)(nil),     // 7: drover.controller.v1.Host
 	(*v1.Event)(nil), // 8: drover.events.v1.Event
 	(*File)(nil),     // 9: drover.controller.v1.File
@@ -581,7 +581,7 @@ var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1, // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
 	2, // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
 	3, // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	6, // 3: drover.controller.v1.Start.command:type_name -> drover.controller.v1.Command
+	6, // 3: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
 	7, // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
 	2, // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
 	8, // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event

@@ -2,13 +2,13 @@
   size: 200
   units: tasks
   input: project
-  command: drover play site.yml
+  command: drover play --enrolled site.yml
   peer: ansible-playbook site.yml
 - name: play with JSON and JUnit
   size: 200
   units: tasks
   input: project
-  command: drover play site.yml --output json --junit report.xml --profile
+  command: drover play --enrolled site.yml --output json --junit report.xml --profile
 - name: play on many hosts
   size: 5000
   units: hosts
@@ -21,10 +21,10 @@
   size: 500
   units: tasks
   input: project
-  command: drover play site.yml --list-tasks
+  command: drover play --enrolled site.yml --list-tasks
   peer: ansible-playbook site.yml --list-tasks
 - name: run
-  command: drover run h1 -a uptime
+  command: drover run --enrolled h1 -a uptime
   peer: ansible h1 -a uptime
 - name: check
   size: 500
@@ -36,7 +36,7 @@
   size: 500
   units: tasks
   input: project
-  command: drover explain h1 r7_on site.yml
+  command: drover explain --enrolled h1 r7_on site.yml
 - name: vault
   size: 1
   units: MB
@@ -81,6 +81,6 @@
   size: 20000
   units: lines
   input: |
-    drover run h1 -a "seq $N" --stream --detach --server $SERVER >id
+    drover run --enrolled h1 -a "seq $N" --stream --detach --server $SERVER >id
     drover jobs watch "$(cat id)" --server $SERVER
   command: for command in list "show $(cat id)" "watch $(cat id)"; do drover jobs $command --server $SERVER; done

@@ -1,0 +1,66 @@
+package job
+
+import (
+	"context"
+	"os"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/project"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
+)
+
+// Connect gives the way to the known hosts. Tasks on this machine start in dir.
+type Connect func(known *home.Home, dir string, warn func(error)) (hosts remote.Fleet, disconnect func())
+
+// execute runs the job's spec, with the server in place of a terminal.
+func (j *Job) execute(ctx context.Context, connect Connect) {
+	early := emit.New(j.Emit, nil)
+	warn := func(err error) { early.Warn(diag.Pos{}, err.Error()) }
+	spec := j.GetSpec()
+	run.MapPaths(spec, j.Path)
+	cfg, err := j.loadConfig()
+	if err != nil {
+		run.Refuse(ctx, j.Emit, err)
+		return
+	}
+	known := home.InMemory(homeHosts(j.GetHosts()), j.GetLab(), j.Identity)
+	hosts := &jobFleet{job: j, known: known, lock: spec.GetTask() == nil && !spec.GetCheck()}
+	run.Execute(ctx, spec, run.Runtime{
+		Config: cfg,
+		Known:  KnownHosts(j.GetHosts(), j.GetLab()),
+		Connect: func(dir string) (_ remote.Fleet, disconnect func()) {
+			hosts.Fleet, disconnect = connect(known, dir, warn)
+			return hosts, disconnect
+		},
+		Warn: warn,
+		Deps: engine.Deps{
+			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep, Missed: j.Missed,
+		},
+	})
+}
+
+// loadConfig reads the client's settings, and points their paths at the job's copies.
+func (j *Job) loadConfig() (*config.Config, error) {
+	if file := os.Getenv("ANSIBLE_CONFIG"); file != "" {
+		if err := os.Setenv("ANSIBLE_CONFIG", j.Path(file)); err != nil {
+			return nil, err
+		}
+	}
+	cfg, err := project.LoadConfig(func(error) {}) // The client has shown these warnings.
+	if err != nil {
+		return nil, err
+	}
+	paths, _ := cfg.Paths()
+	for _, path := range paths {
+		if !bundle.Installed(*path) {
+			*path = j.Path(*path)
+		}
+	}
+	return cfg, nil
+}

@@ -1,0 +1,59 @@
+package submission
+
+import (
+	"bytes"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/drover-project/drover/controller/internal/project/config"
+)
+
+// sentEnv is the environment variables that a job gets: Ansible's, and those that the project looks up by name.
+type sentEnv struct {
+	mu     sync.Mutex
+	names  map[string]bool
+	lookup *regexp.Regexp
+}
+
+func newSentEnv(asked []string) *sentEnv {
+	e := &sentEnv{names: map[string]bool{}, lookup: regexp.MustCompile(`\(\s*\\?['"]+(?:ansible\.builtin\.)?env\\?['"]+((?:\s*,\s*\\?['"]+\w+\\?['"]+)+)`)}
+	for _, name := range asked {
+		e.names[name] = true
+	}
+	return e
+}
+
+func (e *sentEnv) see(content []byte) {
+	if !bytes.Contains(content, []byte("env")) {
+		return
+	}
+	for line := range bytes.Lines(content) {
+		if !bytes.Contains(line, []byte("env")) {
+			continue
+		}
+		for _, match := range e.lookup.FindAllSubmatch(line, -1) {
+			for name := range strings.FieldsFuncSeq(string(match[1]), func(r rune) bool { return strings.ContainsRune(`,'"\ `, r) }) {
+				// The client's own credentials go only if they are asked for, and the job has a PATH of its own.
+				if !strings.HasPrefix(name, "DROVER_") && !strings.HasPrefix(name, "ACTIONS_") && name != "PATH" {
+					e.mu.Lock()
+					e.names[name] = true
+					e.mu.Unlock()
+				}
+			}
+		}
+	}
+}
+
+func (e *sentEnv) entries(cfg *config.Config) (entries [][]byte) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); name != "ANSIBLE_CONFIG" && (e.names[name] || strings.HasPrefix(name, "ANSIBLE_")) {
+			entries = append(entries, []byte(entry))
+		}
+	}
+	if cfg.File != "" {
+		entries = append(entries, []byte("ANSIBLE_CONFIG="+cfg.File))
+	}
+	return entries
+}

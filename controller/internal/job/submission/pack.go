@@ -1,0 +1,168 @@
+// Package submission is the client's end of a job: it adds to a spec all that the run reads, and takes back what it wrote.
+package submission
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/trust/home"
+)
+
+// strayFetches takes the fetched files whose own places a server is not trusted to write to.
+const strayFetches = "drover-fetched"
+
+// Options say what to send besides what a spec names, and what not to.
+type Options struct {
+	// Paths and Env are more files and folders, and the names of more environment variables.
+	Paths, Env []string
+	// Private are files that must not travel, even if they lie in the project.
+	Private []string
+	Warn    func(error)
+}
+
+// Packed is a spec with all that it reads, ready for a server.
+type Packed struct {
+	spec  *run.Spec
+	cwd   string
+	roots []string
+	warn  func(error)
+}
+
+// Pack adds to a spec the files and variables that it is known to read.
+func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error) {
+	cfg, err := run.Settings(spec, base)
+	if err != nil {
+		return nil, err
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range slices.Concat(spec.GetPlaybooks(), options.Paths) {
+		if _, err := os.Stat(path); err != nil {
+			return nil, err
+		}
+	}
+	p := &Packed{spec: spec, cwd: cwd, warn: options.Warn}
+	p.roots = absolute(slices.Concat(options.Paths, inputs(spec, cfg, cwd)))
+	private := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.BecomePasswordFile, cfg.LogPath, strayFetches}
+	env := newSentEnv(options.Env)
+	for _, text := range append([]string{spec.GetTask().GetArgs()}, spec.GetExtraVars()...) {
+		env.see([]byte(text))
+	}
+	spec.Files, err = bundle.Collect(bundle.Selection{
+		Paths: p.roots, Private: absolute(slices.Concat(private, options.Private)), See: env.see, Warn: options.Warn,
+	})
+	user, _ := os.UserHomeDir()
+	spec.Dir = []byte(cwd)
+	spec.Home = []byte(user)
+	spec.Env = env.entries(cfg)
+	spec.Title = title(spec, cfg)
+	return p, err
+}
+
+// absolute drops the empty paths.
+func absolute(paths []string) (whole []string) {
+	for _, path := range paths {
+		if abs, err := filepath.Abs(source.ExpandUser(path)); err == nil && path != "" {
+			whole = append(whole, abs)
+		}
+	}
+	return whole
+}
+
+func title(spec *run.Spec, cfg *config.Config) string {
+	title := strings.Join(spec.GetPlaybooks(), " ")
+	if task := run.AdHoc(spec, cfg); task != nil {
+		title = task.Pattern + " -m " + task.Module // Its arguments may hold secrets.
+	}
+	if spec.GetCheck() {
+		title += " --check"
+	}
+	return strings.ToValidUTF8(title[:min(len(title), 200)], "")
+}
+
+// inputs lists the files and folders that the run is known to read.
+func inputs(spec *run.Spec, cfg *config.Config, cwd string) []string {
+	paths := []string{cfg.File}
+	run.MapPaths(spec, func(path string) string {
+		paths = append(paths, path)
+		return path
+	})
+	for _, playbook := range spec.GetPlaybooks() {
+		paths = append(paths, projectOf(playbook, cwd)...)
+	}
+	if task := run.AdHoc(spec, cfg); task != nil {
+		paths = append(paths, task.Dir)
+		paths = append(paths, taskSources(config.ShortName(task.Module), task.Args)...)
+	}
+	sources := spec.GetInventory()
+	if len(sources) == 0 && !spec.GetEnrolled() {
+		sources = cfg.Inventory
+	}
+	for _, path := range absolute(sources) {
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path, filepath.Join(filepath.Dir(path), "group_vars"), filepath.Join(filepath.Dir(path), "host_vars"))
+		}
+	}
+	_, content := cfg.Paths()
+	for _, path := range content {
+		if !bundle.Installed(*path) {
+			paths = append(paths, *path)
+		}
+	}
+	return paths
+}
+
+// projectOf gives the working folder if the playbook is in it, and else the playbook's own.
+// From a folder that is no project, such as a home, it takes only what the playbook seems to need.
+func projectOf(playbook, cwd string) []string {
+	user, _ := os.UserHomeDir()
+	broad := []string{"/", "/etc", "/home", "/opt", "/srv", "/tmp", "/var/tmp", os.TempDir(), user}
+	playbook, _ = filepath.Abs(playbook)
+	dir := filepath.Dir(playbook)
+	if bundle.Within(playbook, cwd) && !slices.Contains(broad, cwd) {
+		return []string{cwd, playbook}
+	} else if !slices.Contains(broad, dir) {
+		return []string{dir, playbook}
+	}
+	usual := []string{"roles", "collections", "files", "templates", "tasks", "handlers", "vars", "group_vars", "host_vars", "library", "module_utils"}
+	text, _ := os.ReadFile(playbook)
+	entries, _ := os.ReadDir(dir)
+	paths := []string{playbook}
+	for _, entry := range entries {
+		name := entry.Name()
+		named := name[0] != '.' && entry.Type().IsRegular() && bytes.Contains(text, []byte(name))
+		if named || slices.Contains(usual, name) || strings.HasSuffix(name, "_plugins") {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
+}
+
+// taskSources finds the local file that a single task sends.
+func taskSources(module, args string) []string {
+	var found []string
+	switch module {
+	case "script":
+		found = regexp.MustCompile(`^\s*(?:cmd=)?["']?([^\s"']+)`).FindStringSubmatch(args)
+	case "copy", "template", "unarchive", "assemble", "synchronize", "ansible.posix.synchronize":
+		if !strings.Contains(args, "remote_src") && !strings.Contains(args, "mode=pull") {
+			found = regexp.MustCompile(`\bsrc"?\s*[=:]\s*(?:"([^"]+)|'([^']+)|([^\s,}]+))`).FindStringSubmatch(args)
+		}
+	}
+	if found == nil {
+		return nil
+	}
+	name := cmp.Or(found[1:]...)
+	return []string{name, filepath.Join("files", name), filepath.Join("templates", name)}
+}
