@@ -161,7 +161,11 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 	}
 	start := &agentv1.Start{
 		Protocol: wire.Protocol, Id: r.id, User: r.call.User, Task: taskOf(r.call),
-		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async),
+		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async), AsyncDir: r.call.AsyncDir,
+		OpenFiles: uint64(max(r.call.OpenFiles, 0)),
+	}
+	if become := r.call.Become; become.Set {
+		start.Become = &agentv1.Become{From: become.From, Su: become.Su, KeepEnv: become.KeepEnv, GoHome: become.GoHome}
 	}
 	if r.sentAt.IsZero() {
 		r.fleet.mu.Lock()

@@ -70,6 +70,12 @@ type Call struct {
 	// Async, if set, starts the task as a background job with this time limit.
 	// The reply then holds its ansible_job_id.
 	Async time.Duration
+	// AsyncDir, if set, is where the job's user gets a file with the job's state.
+	AsyncDir string
+	// Become says how User is reached from a login. The zero value logs in as User.
+	Become Become
+	// OpenFiles, if set, is the soft limit on open files.
+	OpenFiles int
 
 	// Sources is content that the module may pull, by index.
 	Sources []Source
@@ -77,6 +83,15 @@ type Call struct {
 	Data io.Writer
 	// Watcher, if set, hears of the call as it runs.
 	Watcher Watcher
+}
+
+// Become is a change of user after a login.
+type Become struct {
+	Set     bool
+	From    string // Who logs in; empty means the agent's default user.
+	Su      bool   // Change user as su does, and not as sudo does.
+	KeepEnv bool   // Keep the login's environment, as sudo -E does.
+	GoHome  bool   // Start in the new user's home, as sudo -i and su - do.
 }
 
 // Item takes the place of a call's arguments and sources. Its sources are all inline.

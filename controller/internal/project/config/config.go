@@ -108,6 +108,9 @@ type Config struct {
 	BecomeUser   string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
 	BecomeMethod string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
 	BecomeFlags  string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
+	// These two are for the processes of tasks.
+	AsyncDir        string `name:"ASYNC_DIR" default:"~/.ansible_async"`
+	ModuleOpenFiles int    `name:"PYTHON_MODULE_RLIMIT_NOFILE"`
 	// These two are for sudo on the controller's own machine.
 	BecomeAskPass      bool   `name:"DEFAULT_BECOME_ASK_PASS" ini:"privilege_escalation.become_ask_pass"`
 	BecomePasswordFile string `name:"BECOME_PASSWORD_FILE" kind:"path"`

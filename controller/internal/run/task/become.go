@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/vault"
 	"github.com/drover-project/drover/controller/internal/run/actions"
@@ -22,32 +23,39 @@ var userSwitches = []string{"su", "sudosu", "doas", "dzdo", "ksu", "pbrun", "pfe
 
 // become makes the route run as the become user.
 func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
-	if r.user != "" {
-		r.env = append(r.env, "SUDO_USER="+r.user)
-	}
+	from := r.user
 	r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
-	const noSudo = "the agent starts the task as the user itself, with no session"
 	pos := cmp.Or(c.variable("ansible_become_method").Pos, a.task.BecomeMethod.Pos)
 	method := config.ShortName(c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method"))
 	command := c.text(a.task.BecomeExe, a.Config.BecomeExe, "ansible_become_exe")
 	if command == "" && method == "su" {
 		command = method
 	}
-	var unused []string
-	r.loginShell, unused = readBecomeCommand(command + " " + c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"))
-	if len(unused) > 0 {
-		a.Events.Warn(cmp.Or(a.task.BecomeFlags.Pos, a.task.BecomeExe.Pos), "'"+strings.Join(unused, " ")+"' in become_exe or become_flags has no effect: "+noSudo)
+	flags := readBecomeCommand(command + " " + c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"))
+	if len(flags.unknown) > 0 {
+		return diag.Errorf(cmp.Or(a.task.BecomeFlags.Pos, a.task.BecomeExe.Pos),
+			"'%s' in become_exe or become_flags is not supported", strings.Join(flags.unknown, " ")).
+			WithHint("remove it: the agent changes user by itself, and knows -i, -E, -H, -S, -n, su's - and su's -s")
 	}
+	if r.target.IsLocal() {
+		from = controllerUser().Name
+	}
+	if from == r.user { // Ansible then runs no become command.
+		return nil
+	}
+	r.loginShell = flags.loginShell
+	r.become = remote.Become{Set: true, From: from, Su: flags.su, KeepEnv: flags.keepEnv, GoHome: flags.loginShell != ""}
 	switch method {
 	case "sudo":
-		if self := controllerUser(); r.target.IsLocal() && self.UID != 0 && r.user != self.Name {
+		if r.target.IsLocal() && controllerUser().UID != 0 {
 			password, err := a.sudoPassword(ctx, c)
 			a.Events.Secrets().Add(password)
 			r.target.SudoUser, r.target.SudoPassword = r.user, password
+			r.become = remote.Become{} // The real sudo does it.
 			return err
 		}
 	case "machinectl", "community.general.machinectl":
-		a.Events.Warn(pos, "the become method machinectl has no effect: "+noSudo)
+		r.become = remote.Become{} // It opens a session of the user's own.
 	default:
 		if !slices.ContainsFunc(userSwitches, func(name string) bool { return method == name || method == "community.general."+name }) {
 			return diag.Errorf(pos, "the become method '%s' is not supported", method).

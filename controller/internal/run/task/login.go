@@ -12,30 +12,42 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
-// readBecomeCommand looks in become_exe and become_flags for a login shell, which is empty
-// if none is wanted. It also returns the words that an agent can't honour.
-func readBecomeCommand(command string) (shell string, unused []string) {
-	words, login, su := strings.Fields(command), false, false
-	shell = `"$SHELL"`
+// becomeFlags is what become_exe and become_flags ask for.
+type becomeFlags struct {
+	loginShell  string // Empty if none is wanted.
+	su, keepEnv bool
+	unknown     []string // The words that an agent can't honour.
+}
+
+func readBecomeCommand(command string) becomeFlags {
+	var flags becomeFlags
+	words := strings.Fields(command)
+	shell := `"$SHELL"`
+	login := false
 	for i := 0; i < len(words); i++ {
 		switch word := words[i]; {
-		case path.Base(word) == "sudo" || path.Base(word) == "su":
-			su = path.Base(word) == "su"
-		case word == "-" || word == "--login" || su && word == "-l":
+		case path.Base(word) == "su":
+			flags.su = true
+		case strings.HasPrefix(path.Base(word), "sudo") || slices.Contains(userSwitches, path.Base(word)):
+			flags.su = false
+		case word == "-" || word == "--login" || flags.su && word == "-l":
 			login = true
-		case su && (word == "-s" || word == "--shell") && i+1 < len(words):
+		case flags.su && (word == "-s" || word == "--shell") && i+1 < len(words):
 			i++
 			shell = words[i]
-		case word[0] == '-' && strings.Trim(word[1:], "EHSin") == "":
+		case strings.HasPrefix(word, "--preserve-env") || flags.su && (word == "-m" || word == "-p"):
+			flags.keepEnv = true
+		case word[0] == '-' && strings.Trim(word[1:], "EHSiknsA") == "":
 			login = login || strings.Contains(word, "i")
-		case !slices.Contains([]string{"--set-home", "--stdin", "--non-interactive", "--preserve-env"}, word):
-			unused = append(unused, word)
+			flags.keepEnv = flags.keepEnv || strings.Contains(word, "E")
+		case !slices.Contains([]string{"--set-home", "--stdin", "--non-interactive", "--shell"}, word):
+			flags.unknown = append(flags.unknown, word)
 		}
 	}
-	if !login {
-		return "", unused
+	if login {
+		flags.loginShell = shell
 	}
-	return shell, unused
+	return flags
 }
 
 // loginEnvironment is what the profile of the route's user sets. It has no watcher, since it may hold secrets.
@@ -47,7 +59,9 @@ func (a *attempt) loginEnvironment(ctx context.Context, r *route, shell string) 
 	}
 	var reply *remote.Reply
 	a.Waiting(func() {
-		reply, err = a.Fleet.Run(ctx, r.target, &remote.Call{Module: "shell", Args: args, User: r.user, Env: r.env, NoLog: true, Timeout: a.timeout})
+		reply, err = a.Fleet.Run(ctx, r.target, &remote.Call{
+			Module: "shell", Args: args, User: r.user, Become: r.become, Env: r.env, NoLog: true, Timeout: a.timeout,
+		})
 	})
 	if err != nil {
 		return nil, err

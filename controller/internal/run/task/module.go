@@ -27,8 +27,12 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 		return nil, diag.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
 			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(limit.Seconds()))
 	}
-	if _, set := a.scope.Explicit("ansible_async_dir"); set {
-		a.Events.Warn(diag.Pos{}, "ansible_async_dir has no effect: the agent keeps jobs in its state folder, and results_file says where")
+	if poll <= 0 { // A job that is waited for leaves no file.
+		dir, err := a.Setting("ansible_async_dir", a.Config.AsyncDir)
+		if err != nil {
+			return nil, err
+		}
+		call.AsyncDir = dir
 	}
 	call.Async = limit
 	started, err := a.call(ctx, call, args)
@@ -100,6 +104,8 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 		return nil, err
 	}
 	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), &watcher{a}
+	call.Become = route.become
+	call.OpenFiles = route.openFiles
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	target := route.target

@@ -18,6 +18,8 @@ import (
 type route struct {
 	target     remote.Target
 	user       string
+	become     remote.Become
+	openFiles  int
 	env        []string
 	loginShell string // If set, env starts from what its profile sets.
 	connection connection
@@ -49,6 +51,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 			return nil, cmp.Or(c.vars.Err, c.keywords.Err, err)
 		}
 	}
+	r.openFiles = c.vars.Int(c.variable("ansible_python_module_rlimit_nofile"), a.Config.ModuleOpenFiles)
 	env, err := a.environment()
 	if err = cmp.Or(c.vars.Err, c.keywords.Err, err); err != nil {
 		return nil, err

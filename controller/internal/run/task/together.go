@@ -137,7 +137,8 @@ func (p *passenger) mayReadFrom(earlier *passenger) bool {
 }
 
 func (a *attempt) goesWith(other *attempt) bool {
-	return a.route.target == other.route.target && a.route.user == other.route.user && slices.Equal(a.route.env, other.route.env) &&
+	return a.route.target == other.route.target && a.route.user == other.route.user &&
+		a.route.become == other.route.become && slices.Equal(a.route.env, other.route.env) &&
 		a.check == other.check && a.diff == other.diff && a.noLog == other.noLog
 }
 

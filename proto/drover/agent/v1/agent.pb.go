@@ -280,7 +280,13 @@ type Start struct {
 	// If set, the task becomes a background job with this time limit.
 	AsyncMs int64 `protobuf:"varint,8,opt,name=async_ms,json=asyncMs,proto3" json:"async_ms,omitempty"`
 	// Earlier tasks whose outcomes have arrived.
-	Release       [][]byte `protobuf:"bytes,9,rep,name=release,proto3" json:"release,omitempty"`
+	Release [][]byte `protobuf:"bytes,9,rep,name=release,proto3" json:"release,omitempty"`
+	// If set, the task starts as if someone had logged in and then changed to the user.
+	Become *Become `protobuf:"bytes,10,opt,name=become,proto3" json:"become,omitempty"`
+	// The folder in which a background job's user gets a file with its state. Empty means none.
+	AsyncDir string `protobuf:"bytes,11,opt,name=async_dir,json=asyncDir,proto3" json:"async_dir,omitempty"`
+	// If set, the soft limit on open files, as far as the hard one allows.
+	OpenFiles     uint64 `protobuf:"varint,12,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,6 +384,100 @@ func (x *Start) GetRelease() [][]byte {
 	return nil
 }
 
+func (x *Start) GetBecome() *Become {
+	if x != nil {
+		return x.Become
+	}
+	return nil
+}
+
+func (x *Start) GetAsyncDir() string {
+	if x != nil {
+		return x.AsyncDir
+	}
+	return ""
+}
+
+func (x *Start) GetOpenFiles() uint64 {
+	if x != nil {
+		return x.OpenFiles
+	}
+	return 0
+}
+
+// Become says how a task's user is reached from a login.
+type Become struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who logs in. Empty means the agent's default user.
+	From string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	// Change user as su does, and not as sudo does.
+	Su bool `protobuf:"varint,2,opt,name=su,proto3" json:"su,omitempty"`
+	// Keep the login's environment, as sudo -E does.
+	KeepEnv bool `protobuf:"varint,3,opt,name=keep_env,json=keepEnv,proto3" json:"keep_env,omitempty"`
+	// Start in the new user's home, as sudo -i and su - do.
+	GoHome        bool `protobuf:"varint,4,opt,name=go_home,json=goHome,proto3" json:"go_home,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Become) Reset() {
+	*x = Become{}
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Become) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Become) ProtoMessage() {}
+
+func (x *Become) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Become.ProtoReflect.Descriptor instead.
+func (*Become) Descriptor() ([]byte, []int) {
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Become) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Become) GetSu() bool {
+	if x != nil {
+		return x.Su
+	}
+	return false
+}
+
+func (x *Become) GetKeepEnv() bool {
+	if x != nil {
+		return x.KeepEnv
+	}
+	return false
+}
+
+func (x *Become) GetGoHome() bool {
+	if x != nil {
+		return x.GoHome
+	}
+	return false
+}
+
 // Attach follows a task from an offset. It never starts work.
 type Attach struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -391,7 +491,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +503,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[4]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +516,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Attach) GetId() []byte {
@@ -459,7 +559,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +571,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[5]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +584,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunResponse) GetPayload() []byte {
@@ -539,7 +639,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +651,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[6]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +664,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Refusal) GetReason() Reason {
@@ -592,7 +692,7 @@ type AckRequest struct {
 
 func (x *AckRequest) Reset() {
 	*x = AckRequest{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +704,7 @@ func (x *AckRequest) String() string {
 func (*AckRequest) ProtoMessage() {}
 
 func (x *AckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[7]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +717,7 @@ func (x *AckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckRequest.ProtoReflect.Descriptor instead.
 func (*AckRequest) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AckRequest) GetId() []byte {
@@ -642,7 +742,7 @@ type AckResponse struct {
 
 func (x *AckResponse) Reset() {
 	*x = AckResponse{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +754,7 @@ func (x *AckResponse) String() string {
 func (*AckResponse) ProtoMessage() {}
 
 func (x *AckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[8]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +767,7 @@ func (x *AckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckResponse.ProtoReflect.Descriptor instead.
 func (*AckResponse) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{9}
 }
 
 type CancelRequest struct {
@@ -679,7 +779,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +791,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[9]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +804,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CancelRequest) GetId() []byte {
@@ -722,7 +822,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +834,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_agent_v1_agent_proto_msgTypes[10]
+	mi := &file_drover_agent_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +847,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_drover_agent_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 var File_drover_agent_v1_agent_proto protoreflect.FileDescriptor
@@ -766,7 +866,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xf4\x01\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xe1\x02\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
@@ -777,7 +877,17 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\a \x01(\x03R\ttimeoutMs\x12\x19\n" +
 	"\basync_ms\x18\b \x01(\x03R\aasyncMs\x12\x18\n" +
-	"\arelease\x18\t \x03(\fR\arelease\"F\n" +
+	"\arelease\x18\t \x03(\fR\arelease\x12/\n" +
+	"\x06become\x18\n" +
+	" \x01(\v2\x17.drover.agent.v1.BecomeR\x06become\x12\x1b\n" +
+	"\tasync_dir\x18\v \x01(\tR\basyncDir\x12\x1d\n" +
+	"\n" +
+	"open_files\x18\f \x01(\x04R\topenFiles\"`\n" +
+	"\x06Become\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02su\x18\x02 \x01(\bR\x02su\x12\x19\n" +
+	"\bkeep_env\x18\x03 \x01(\bR\akeepEnv\x12\x17\n" +
+	"\ago_home\x18\x04 \x01(\bR\x06goHome\"F\n" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\fR\x05epoch\x12\x16\n" +
@@ -826,47 +936,49 @@ func file_drover_agent_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_drover_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_drover_agent_v1_agent_proto_goTypes = []any{
 	(Reason)(0),            // 0: drover.agent.v1.Reason
 	(*HelloRequest)(nil),   // 1: drover.agent.v1.HelloRequest
 	(*HelloResponse)(nil),  // 2: drover.agent.v1.HelloResponse
 	(*RunRequest)(nil),     // 3: drover.agent.v1.RunRequest
 	(*Start)(nil),          // 4: drover.agent.v1.Start
-	(*Attach)(nil),         // 5: drover.agent.v1.Attach
-	(*RunResponse)(nil),    // 6: drover.agent.v1.RunResponse
-	(*Refusal)(nil),        // 7: drover.agent.v1.Refusal
-	(*AckRequest)(nil),     // 8: drover.agent.v1.AckRequest
-	(*AckResponse)(nil),    // 9: drover.agent.v1.AckResponse
-	(*CancelRequest)(nil),  // 10: drover.agent.v1.CancelRequest
-	(*CancelResponse)(nil), // 11: drover.agent.v1.CancelResponse
-	(*v1.Chunk)(nil),       // 12: drover.module.v1.Chunk
-	(*v1.Task)(nil),        // 13: drover.module.v1.Task
-	(*v1.Event)(nil),       // 14: drover.module.v1.Event
-	(*v1.Pull)(nil),        // 15: drover.module.v1.Pull
+	(*Become)(nil),         // 5: drover.agent.v1.Become
+	(*Attach)(nil),         // 6: drover.agent.v1.Attach
+	(*RunResponse)(nil),    // 7: drover.agent.v1.RunResponse
+	(*Refusal)(nil),        // 8: drover.agent.v1.Refusal
+	(*AckRequest)(nil),     // 9: drover.agent.v1.AckRequest
+	(*AckResponse)(nil),    // 10: drover.agent.v1.AckResponse
+	(*CancelRequest)(nil),  // 11: drover.agent.v1.CancelRequest
+	(*CancelResponse)(nil), // 12: drover.agent.v1.CancelResponse
+	(*v1.Chunk)(nil),       // 13: drover.module.v1.Chunk
+	(*v1.Task)(nil),        // 14: drover.module.v1.Task
+	(*v1.Event)(nil),       // 15: drover.module.v1.Event
+	(*v1.Pull)(nil),        // 16: drover.module.v1.Pull
 }
 var file_drover_agent_v1_agent_proto_depIdxs = []int32{
 	4,  // 0: drover.agent.v1.RunRequest.start:type_name -> drover.agent.v1.Start
-	5,  // 1: drover.agent.v1.RunRequest.attach:type_name -> drover.agent.v1.Attach
-	12, // 2: drover.agent.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	13, // 3: drover.agent.v1.Start.task:type_name -> drover.module.v1.Task
-	14, // 4: drover.agent.v1.RunResponse.event:type_name -> drover.module.v1.Event
-	15, // 5: drover.agent.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
-	7,  // 6: drover.agent.v1.RunResponse.refusal:type_name -> drover.agent.v1.Refusal
-	0,  // 7: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
-	1,  // 8: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
-	3,  // 9: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
-	8,  // 10: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
-	10, // 11: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
-	2,  // 12: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
-	6,  // 13: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
-	9,  // 14: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
-	11, // 15: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	6,  // 1: drover.agent.v1.RunRequest.attach:type_name -> drover.agent.v1.Attach
+	13, // 2: drover.agent.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	14, // 3: drover.agent.v1.Start.task:type_name -> drover.module.v1.Task
+	5,  // 4: drover.agent.v1.Start.become:type_name -> drover.agent.v1.Become
+	15, // 5: drover.agent.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	16, // 6: drover.agent.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
+	8,  // 7: drover.agent.v1.RunResponse.refusal:type_name -> drover.agent.v1.Refusal
+	0,  // 8: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
+	1,  // 9: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
+	3,  // 10: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
+	9,  // 11: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
+	11, // 12: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
+	2,  // 13: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
+	7,  // 14: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
+	10, // 15: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
+	12, // 16: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_drover_agent_v1_agent_proto_init() }
@@ -880,7 +992,7 @@ func file_drover_agent_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_agent_v1_agent_proto_rawDesc), len(file_drover_agent_v1_agent_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
