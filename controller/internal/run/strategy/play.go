@@ -68,7 +68,7 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 		r.Events.Public(p.title)
 	}
 	if len(p.hosts) == 0 {
-		p.announce(path, nil)
+		p.announce(path, nil, nil)
 		return nil
 	}
 	if err := p.prepare(k); err != nil {
@@ -80,7 +80,11 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	}
 	for rest := p.hosts; len(rest) > 0 && !p.ended; sizes = sizes[min(1, len(sizes)-1):] {
 		size := min(sizes[0], len(rest))
-		p.announce(path, rest[:size])
+		var later []string
+		if len(rest) == len(p.hosts) {
+			later = rest[size:]
+		}
+		p.announce(path, rest[:size], later)
 		if err := p.runBatch(ctx, rest[:size]); err != nil {
 			return err
 		}
@@ -140,9 +144,9 @@ func flatten(items []value.Value) []string {
 	return texts
 }
 
-func (p *play) announce(path string, hosts []string) {
+func (p *play) announce(path string, hosts, later []string) {
 	p.played = true
-	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), Check: p.Check}
+	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.Check}
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})
 }
 

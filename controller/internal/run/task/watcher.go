@@ -15,7 +15,11 @@ type watcher struct{ *attempt }
 
 func (w *watcher) Output(stderr bool, data []byte) {
 	if w.Stream && !w.noLog && len(data) > 0 {
-		w.send(&eventsv1.Event{Kind: &eventsv1.Event_Output{Output: &eventsv1.Output{Stderr: stderr, Data: bytes.Clone(data)}}})
+		output := &eventsv1.Output{Stderr: stderr, Data: bytes.Clone(data)}
+		if w.delegate != nil {
+			output.DelegatedTo = w.delegate.Name
+		}
+		w.send(&eventsv1.Event{Kind: &eventsv1.Event_Output{Output: output}})
 	}
 }
 

@@ -209,7 +209,7 @@ func (Level) EnumDescriptor() ([]byte, []int) {
 // where it is skipped or fails. RunEnded is last.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts from 0, with no gaps.
+	// Counts from 0. There are gaps only where a server hides the events of hosts that the caller may not see.
 	Offset uint64                 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
 	Time   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
 	// The inventory name, where the event concerns one host.
@@ -490,8 +490,10 @@ type PlayStarted struct {
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Playbook string                 `protobuf:"bytes,2,opt,name=playbook,proto3" json:"playbook,omitempty"`
 	// Empty if no host matched.
-	Hosts         []string `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Check         bool     `protobuf:"varint,4,opt,name=check,proto3" json:"check,omitempty"`
+	Hosts []string `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Check bool     `protobuf:"varint,4,opt,name=check,proto3" json:"check,omitempty"`
+	// With the first batch: the hosts of the batches to come. One that no later PlayStarted names was never started.
+	LaterHosts    []string `protobuf:"bytes,5,rep,name=later_hosts,json=laterHosts,proto3" json:"later_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -552,6 +554,13 @@ func (x *PlayStarted) GetCheck() bool {
 		return x.Check
 	}
 	return false
+}
+
+func (x *PlayStarted) GetLaterHosts() []string {
+	if x != nil {
+		return x.LaterHosts
+	}
+	return nil
 }
 
 type TaskStarted struct {
@@ -678,9 +687,11 @@ func (*HostStarted) Descriptor() ([]byte, []int) {
 
 // Output is a chunk of a running task's output. It may end in mid-line.
 type Output struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stderr        bool                   `protobuf:"varint,1,opt,name=stderr,proto3" json:"stderr,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stderr bool                   `protobuf:"varint,1,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// The host that the task runs on, if not the event's.
+	DelegatedTo   string `protobuf:"bytes,3,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,6 +738,13 @@ func (x *Output) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Output) GetDelegatedTo() string {
+	if x != nil {
+		return x.DelegatedTo
+	}
+	return ""
 }
 
 // Progress tells how far a transfer or other long work has come.
@@ -1704,12 +1722,14 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x06prompt\x18\x13 \x01(\v2\x18.drover.events.v1.PromptH\x00R\x06prompt\x12E\n" +
 	"\rprompt_closed\x18\x14 \x01(\v2\x1e.drover.events.v1.PromptClosedH\x00R\fpromptClosed\x129\n" +
 	"\trun_ended\x18\x15 \x01(\v2\x1a.drover.events.v1.RunEndedH\x00R\brunEndedB\x06\n" +
-	"\x04kind\"i\n" +
+	"\x04kind\"\x8a\x01\n" +
 	"\vPlayStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bplaybook\x18\x02 \x01(\tR\bplaybook\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12\x14\n" +
-	"\x05check\x18\x04 \x01(\bR\x05check\"\xb7\x01\n" +
+	"\x05check\x18\x04 \x01(\bR\x05check\x12\x1f\n" +
+	"\vlater_hosts\x18\x05 \x03(\tR\n" +
+	"laterHosts\"\xb7\x01\n" +
 	"\vTaskStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x126\n" +
@@ -1717,10 +1737,11 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\ahandler\x18\x04 \x01(\bR\ahandler\x12\x14\n" +
 	"\x05hosts\x18\x05 \x01(\rR\x05hosts\x12\x14\n" +
 	"\x05check\x18\x06 \x01(\bR\x05check\"\r\n" +
-	"\vHostStarted\"4\n" +
+	"\vHostStarted\"W\n" +
 	"\x06Output\x12\x16\n" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"J\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12!\n" +
+	"\fdelegated_to\x18\x03 \x01(\tR\vdelegatedTo\"J\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
