@@ -34,15 +34,15 @@ type Checker struct {
 }
 
 // Error adds each fault that err holds.
-func (c *Checker) Error(err error) { c.report.Errors = addProblems(c.report.Errors, err) }
+func (c *Checker) Error(err error) { c.report.Errors = c.addProblems(c.report.Errors, err) }
 
 // Warn adds each warning that err holds.
-func (c *Checker) Warn(err error) { c.report.Warnings = addProblems(c.report.Warnings, err) }
+func (c *Checker) Warn(err error) { c.report.Warnings = c.addProblems(c.report.Warnings, err) }
 
-func addProblems(problems []Problem, err error) []Problem {
+func (c *Checker) addProblems(problems []Problem, err error) []Problem {
 	if err != nil {
 		for _, each := range emit.Split(err) {
-			problems = append(problems, problemOf(each))
+			problems = append(problems, problemOf(c.Files.Conceal(each)))
 		}
 	}
 	return problems

@@ -35,19 +35,33 @@ func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInf
 			return err
 		}
 	}
-	data, err := inv.options.Loader.Bytes(path)
+	data, err := inv.options.Loader.Source(path)
 	if err != nil {
 		return err
 	}
-	data = charset.UTF8(data)
-	extension := strings.ToLower(filepath.Ext(path))
-	if extension == ".toml" && inv.enabled("toml") {
+	err = r.parse(ctx, charset.UTF8(data))
+	if foreign, ok := errors.AsType[notInventory](err); ok {
+		return notInventory{inv.options.Loader.Conceal(foreign.error)}
+	}
+	return inv.options.Loader.Conceal(err)
+}
+
+// keepSecret hears of each variable's value, which is a secret if the source is a vault.
+func (r reader) keepSecret(v value.Value) {
+	if secrets := r.options.Loader.Secrets(); secrets.HasFile(r.path) {
+		secrets.AddValue(v)
+	}
+}
+
+func (r reader) parse(ctx context.Context, data []byte) error {
+	extension := strings.ToLower(filepath.Ext(r.path))
+	if extension == ".toml" && r.enabled("toml") {
 		return r.toml(string(data))
 	}
-	if (extension == "" || slices.Contains(inv.options.Config.YAMLExtensions, extension)) && startsAsYAML(data) {
+	if (extension == "" || slices.Contains(r.options.Config.YAMLExtensions, extension)) && startsAsYAML(data) {
 		return r.yamlFile(ctx)
 	}
-	if !inv.enabled("ini") {
+	if !r.enabled("ini") {
 		return r.disabled("ini")
 	}
 	return r.ini(string(data))
@@ -127,6 +141,7 @@ func (r reader) addRange(g *group, entry string, vars *value.Dict) error {
 }
 
 func (r reader) addHosts(g *group, names []string, port int, vars *value.Dict) error {
+	r.options.Loader.Secrets().AddPasswords(vars)
 	for _, name := range names {
 		isNew := r.hostByName[name] == nil
 		h, err := r.addHost(name, r.origin)

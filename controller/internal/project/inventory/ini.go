@@ -82,7 +82,9 @@ func (p *iniReader) line(raw string) error {
 func (p *iniReader) set(vars *value.Dict, name, text string, nameOffset, textOffset int) {
 	namePos, textPos := p.pos, p.pos
 	namePos.Col, textPos.Col = nameOffset+1, textOffset+1
-	vars.SetAt(name, literalOrText(text, textPos), namePos, textPos)
+	v := literalOrText(text, textPos)
+	p.keepSecret(v)
+	vars.SetAt(name, v, namePos, textPos)
 }
 
 func (p *iniReader) endSection() error {

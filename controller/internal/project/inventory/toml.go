@@ -32,6 +32,7 @@ func (r reader) toml(text string) error {
 	top := t.table(document, nil)
 	for _, v := range top.All() {
 		body, _ := v.(*value.Dict)
+		r.keepSecret(value.Tuple{body.Value("vars"), body.Value("hosts")})
 		if names, ok := value.Sequence(body.Value("children")); ok {
 			children := value.NewDict(len(names))
 			for _, name := range names {

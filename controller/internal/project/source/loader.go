@@ -78,6 +78,15 @@ func (l *Loader) Bytes(path string) ([]byte, error) {
 	return f.whole()
 }
 
+// Source is Bytes for a caller that parses the file, and makes secret only the values that it finds in a vault.
+func (l *Loader) Source(path string) ([]byte, error) {
+	f, err := l.open(path)
+	if err != nil {
+		return nil, err
+	}
+	return f.content()
+}
+
 // IsVault reports whether a file can be read, and is encrypted as a whole.
 func (l *Loader) IsVault(path string) bool {
 	f, err := l.open(path)

@@ -47,7 +47,7 @@ func (l *Loader) parseVault(data []byte, path string) (value.Value, error) {
 // Conceal leaves only the place of a fault in the text of a vault, since its message may quote that.
 func (l *Loader) Conceal(err error) error {
 	failure, ok := errors.AsType[*diag.Error](err)
-	if !ok || failure.Pos.Line == 0 || !l.secrets.HasFile(failure.Pos.File) {
+	if !ok || l == nil || failure.Pos.Line == 0 || !l.secrets.HasFile(failure.Pos.File) {
 		return err
 	}
 	return diag.Errorf(failure.Pos, "this line of the vault is not valid; the reason is hidden, since it may quote a secret").

@@ -132,7 +132,7 @@ func appendRecapTable(md []byte, recap []*eventsv1.HostRecap) []byte {
 	slices.SortStableFunc(recap, func(a, b *eventsv1.HostRecap) int { return trouble(b) - trouble(a) })
 	md = append(md, "\n| host | ok | changed | unreachable | failed | skipped | rescued | ignored |\n|---|--:|--:|--:|--:|--:|--:|--:|\n"...)
 	for _, h := range recap[:min(len(recap), summaryHosts)] {
-		md = fmt.Appendf(md, "| %s |", markdown(h.GetHost()))
+		md = fmt.Appendf(md, "| %s |", strings.ReplaceAll(markdown(h.GetHost()), "|", `\|`))
 		for _, count := range counts(h) {
 			md = fmt.Appendf(md, " %d |", count.n)
 		}
@@ -144,15 +144,13 @@ func appendRecapTable(md []byte, recap []*eventsv1.HostRecap) []byte {
 	return append(md, '\n')
 }
 
-// markdown keeps text from being markup, a link or a mention.
+// markdown keeps text from being markup, a link or a mention. A code span does that with
+// no escapes, which would keep GitHub from finding a token in the text and masking it.
 func markdown(text string) string {
-	var b strings.Builder
-	for _, r := range Safe(strings.ReplaceAll(text, "\n", " ")) {
-		if strings.ContainsRune("\\`*_[]<>&|~!#$@:", r) {
-			fmt.Fprintf(&b, "&#%d;", r)
-		} else {
-			b.WriteRune(r)
-		}
+	text = Safe(strings.ReplaceAll(text, "\n", " "))
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
 	}
-	return "<code>" + b.String() + "</code>"
+	return fence + " " + text + " " + fence
 }

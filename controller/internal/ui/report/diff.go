@@ -22,11 +22,7 @@ func Unified(d *eventsv1.Diff, context int) string {
 	return unified + d.GetPrepared()
 }
 
-func (p *page) diff(d *eventsv1.Diff, context int) {
-	unified := Unified(d, context)
-	if unified == "" {
-		return
-	}
+func (p *page) diff(unified string) {
 	for line := range strings.Lines(unified) {
 		line = strings.TrimSuffix(line, "\n")
 		switch line[:min(1, len(line))] {

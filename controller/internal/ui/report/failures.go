@@ -19,8 +19,27 @@ const (
 	summaryLength  = 500 // Of one failure's message.
 )
 
-// particulars matches what differs between hosts that failed alike: addresses, ports, times, ids.
-var particulars = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d[\d.:]+\d`) })
+var (
+	// particulars matches what differs between hosts that failed alike: their addresses, and the time.
+	particulars = sync.OnceValue(func() *regexp.Regexp {
+		const (
+			address = `\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|\[[\da-f:]*:[\da-f:]*:[\da-f:]*\](?::\d+)?`
+			clock   = `\d\d:\d\d:\d\d(?:[.,]\d+)?`
+		)
+		return regexp.MustCompile(address + "|" + clock)
+	})
+	numbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d[\d.:]+\d`) })
+)
+
+// withoutParticulars keeps the numbers that tell failures apart, such as 404 and 503.
+// Those in Drover's own words for an unreachable host are only ports, waits and serials.
+func withoutParticulars(message, host string, unreachable bool) string {
+	message = particulars().ReplaceAllString(replaceWord(message, host, ""), "")
+	if unreachable {
+		return numbers().ReplaceAllString(message, "")
+	}
+	return message
+}
 
 // failures groups the hosts that a failure stopped by what stopped them.
 type failures struct {
@@ -53,9 +72,9 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 	if !failed(r) || r.GetIgnored() || r.GetRescued() {
 		return
 	}
-	rc, message := gist(cause)
-	alike := particulars().ReplaceAllString(withoutWord(message, host), "")
-	key := fmt.Sprint(of.GetName(), of.GetPosition().GetLine(), cause.GetFailure().GetClass(), rc, alike)
+	message := Gist(cause)
+	alike := withoutParticulars(message, host, r.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE)
+	key := fmt.Sprint(of.GetName(), of.GetPosition().GetLine(), cause.GetFailure().GetClass(), alike)
 	if f.groups[key] == nil {
 		f.groups[key] = &failureGroup{
 			order: len(f.groups), task: of.GetName(), message: message, failure: cause.GetFailure(),
@@ -66,31 +85,31 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 	f.hosts++
 }
 
-// withoutWord drops word from text wherever it is not part of a longer one.
-func withoutWord(text, word string) string {
+// replaceWord replaces word wherever it is not part of a longer one.
+func replaceWord(text, word, with string) string {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 	parts := strings.Split(text, word)
 	for i := range len(parts) - 1 {
 		before, _ := utf8.DecodeLastRuneInString(parts[i])
-		if after, _ := utf8.DecodeRuneInString(parts[i+1]); unicode.IsLetter(before) || unicode.IsLetter(after) {
+		after, _ := utf8.DecodeRuneInString(parts[i+1])
+		if inWord(before) || inWord(after) {
 			parts[i] += word
+		} else {
+			parts[i] += with
 		}
 	}
 	return strings.Join(parts, "")
 }
 
-// Gist is a failure in a line or two.
+// Gist is a failure in a line or two. It adds a command's exit code and last line of stderr, and a request's status.
 func Gist(r *eventsv1.Result) string {
-	_, message := gist(r)
-	return message
-}
-
-// gist is a failure in short. For a command it adds the exit code and the last line of stderr.
-func gist(r *eventsv1.Result) (rc, message string) {
 	values := parseValues(r.GetValues())
-	message = shorten(cmp.Or(r.GetFailure().GetMessage(), field(values, "msg")))
+	message := shorten(cmp.Or(r.GetFailure().GetMessage(), field(values, "msg")))
 	if code, ok := values.Get("rc"); ok && code != 0 {
-		rc = value.Str(code)
-		message += " (rc=" + rc + ")"
+		message += " (rc=" + value.Str(code) + ")"
+	}
+	if status, ok := values.Value("status").(int); ok && !strings.Contains(message, value.Str(status)) {
+		message += " (status=" + value.Str(status) + ")"
 	}
 	if stderr := strings.TrimSpace(field(values, "stderr")); stderr != "" {
 		message += "\n" + shorten(stderr[strings.LastIndexByte(stderr, '\n')+1:])
@@ -98,14 +117,19 @@ func gist(r *eventsv1.Result) (rc, message string) {
 	if r.Item != nil {
 		message = "item " + shorten(r.GetItem()) + ": " + message
 	}
-	return rc, message
+	return message
 }
 
+// shorten cuts between words, since a CI runner can mask a token only if it is whole.
 func shorten(text string) string {
 	if len(text) <= summaryLength {
 		return text
 	}
-	return strings.ToValidUTF8(text[:summaryLength], "") + "..."
+	kept := text[:summaryLength]
+	if space := strings.LastIndexAny(kept, " \t\n"); space > 0 {
+		kept = kept[:space]
+	}
+	return strings.ToValidUTF8(kept, "") + "..."
 }
 
 // first gives the groups worth listing, the largest first.

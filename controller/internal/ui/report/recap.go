@@ -15,8 +15,7 @@ import (
 const listedHosts = 10
 
 func (t *text) runEnded(end *eventsv1.RunEnded) {
-	t.live.finishAll(&t.page)
-	t.fold.end(&t.page)
+	t.showHeld()
 	switch {
 	case t.opts.AdHoc:
 		t.toStderr(func() {
@@ -65,6 +64,16 @@ func HostList(hosts []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(hosts[:listedHosts], ", "), more)
 	}
 	return strings.Join(hosts, ", ")
+}
+
+// allHosts names every host once, and their number if there are several.
+func allHosts(hosts []string) string {
+	slices.Sort(hosts)
+	hosts = slices.Compact(hosts)
+	if len(hosts) == 1 {
+		return hosts[0]
+	}
+	return fmt.Sprintf("%s (%d hosts)", strings.Join(hosts, ", "), len(hosts))
 }
 
 type count struct {

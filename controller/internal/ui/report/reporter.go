@@ -22,6 +22,7 @@ type Options struct {
 	JSON      bool // JSON Lines in place of text.
 	AdHoc     bool // As `ansible` prints, not `ansible-playbook`.
 	OneLine   bool
+	Group     bool // With AdHoc: equal answers once, at the end.
 	Color     bool
 	Width     int // Of banners; 0 means Ansible's 80.
 	Verbosity int

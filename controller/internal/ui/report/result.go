@@ -27,16 +27,20 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 		t.under(of)
 	}
 	streamed := t.live.finish(&t.page, host, of.id)
-	if len(r.GetDiffs()) > 0 && r.GetStatus() == eventsv1.Status_STATUS_CHANGED {
+	if r.GetStatus() == eventsv1.Status_STATUS_CHANGED {
+		t.noteDiffs(host, of, r.GetDiffs())
+	}
+	if t.opts.Verbosity >= 3 && len(r.GetArgs()) > 0 {
 		t.under(of)
-		for _, d := range r.GetDiffs() {
-			t.diff(d, t.opts.DiffContext)
-		}
+		args, _ := value.JSON{}.Append(nil, parseValues(r.GetArgs())) // What came from JSON goes back.
+		t.linef(gray, "args: [%s] => %s", host, args)
 	}
 	if to := r.GetDelegatedTo(); to != "" && to != host && !t.opts.AdHoc {
 		host += " -> " + to
 	}
 	switch {
+	case t.opts.AdHoc && t.opts.Group:
+		t.noteAnswer(host, r)
 	case t.opts.AdHoc:
 		t.adHocResult(host, r, streamed)
 	case !failed(r):

@@ -20,6 +20,8 @@ type text struct {
 	heading   *task           // The task whose banner is the last on the page.
 	explained map[string]bool // The errors whose details are under that banner.
 	live      liveLines
+	diffs     heldDiffs
+	answers   map[string]*answer // By how they are printed.
 	failures  *failures
 	users     map[string]map[string]bool // The hosts on which tasks ran as each user.
 	fold      fold
@@ -29,6 +31,7 @@ func newText(out Printer, opts Options) *text {
 	return &text{
 		page: page{colored: opts.Color}, out: out, opts: opts,
 		explained: map[string]bool{}, live: liveLines{}, failures: newFailures(),
+		diffs: heldDiffs{byTask: map[*task]*taskDiffs{}}, answers: map[string]*answer{},
 		users: map[string]map[string]bool{}, fold: fold{ci: opts.CI},
 	}
 }
@@ -37,8 +40,12 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 	t.fold.now = e.GetTime().GetSeconds()
 	switch kind := e.GetKind().(type) {
 	case *eventsv1.Event_PlayStarted:
+		t.showAllDiffs()
 		t.playStarted(kind.PlayStarted)
 	case *eventsv1.Event_TaskStarted:
+		if of.GetHosts() > 0 { // Under the free strategy, hosts may still come to earlier tasks.
+			t.showAllDiffs()
+		}
 		// Otherwise the banner waits for something to show under it.
 		if of.GetHosts() > 0 && !t.opts.HideOK && !t.opts.HideSkipped {
 			t.under(of)
@@ -50,6 +57,9 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 		t.retry(e.GetHost(), of, kind.Retry)
 	case *eventsv1.Event_Result:
 		t.result(e.GetHost(), of, kind.Result)
+		if of.GetHosts() > 0 && of.done >= int(of.GetHosts()) {
+			t.showDiffs(of)
+		}
 	case *eventsv1.Event_Included:
 		t.included(of, kind.Included)
 	case *eventsv1.Event_Notice:
@@ -69,10 +79,17 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 }
 
 func (t *text) close() error {
-	t.live.finishAll(&t.page)
-	t.fold.end(&t.page)
+	t.showHeld()
 	t.send()
 	return nil
+}
+
+// showHeld writes all that has waited for more events.
+func (t *text) showHeld() {
+	t.live.finishAll(&t.page)
+	t.showAllDiffs()
+	t.showAnswers()
+	t.fold.end(&t.page)
 }
 
 func (t *text) send() {

@@ -3,9 +3,13 @@
 package terminal
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -33,6 +37,7 @@ type Terminal struct {
 	closed  bool
 	stalled bool // An interrupted run gave up on the reader.
 	writes  int
+	err     error // The first that lost output.
 	status  func() []string
 	modes   *modes
 
@@ -111,17 +116,18 @@ func (t *Terminal) write() {
 		case redraw:
 			t.screen.lines = status()
 		}
-		written := t.paint(pieces)
+		written, err := t.paint(pieces)
 
 		t.mu.Lock()
 		t.size -= written + 1
 		t.writes++
+		t.err = cmp.Or(t.err, err)
 		t.changed.Broadcast()
 	}
 }
 
-// paint ignores write errors: a deployment goes on when its reader has gone away.
-func (t *Terminal) paint(pieces []piece) (written int) {
+// paint goes on after an error, and so does a deployment.
+func (t *Terminal) paint(pieces []piece) (written int, err error) {
 	if len(pieces) > 0 {
 		t.screen.erase(t.out)
 	}
@@ -130,11 +136,28 @@ func (t *Terminal) paint(pieces []piece) (written int) {
 		if p.stderr {
 			w = t.errOut
 		}
-		_, _ = w.Write(p.text)
+		_, problem := w.Write(p.text)
+		err = cmp.Or(err, LostOutput(problem))
 		written += len(p.text)
 	}
 	t.screen.draw(t.out)
-	return written
+	return written, err
+}
+
+// LostOutput words the error of a write to a standard stream. It is nil if the reader has only gone away.
+func LostOutput(err error) error {
+	if err == nil || errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return nil
+	}
+	return fmt.Errorf("the output is not complete: %w", err)
+}
+
+// Err says, once all is written, whether any output was lost, as on a full disk.
+func (t *Terminal) Err() error {
+	t.Flush()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.err
 }
 
 // Flush waits until all that was printed has been written.
