@@ -60,6 +60,7 @@ type Client struct {
 	API controllerv1.ControllerServiceClient
 
 	options   Options
+	place     string // The server and any proxy, for messages.
 	conn      *grpc.ClientConn
 	answered  atomic.Bool
 	untrusted func() error
@@ -87,6 +88,14 @@ func Dial(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	proxy, err := pin.Proxy(address)
+	if err != nil {
+		return nil, err
+	}
+	c.place = pin.Place(options.Address, proxy)
+	dial = append(dial, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return pin.Dial(ctx, address, proxy)
+	}))
 	if c.conn, err = grpc.NewClient("passthrough:///"+address, dial...); err != nil {
 		return nil, err
 	}
@@ -139,7 +148,7 @@ func (c *Client) retry(ctx context.Context, try func(progress func()) error) err
 			return err
 		}
 		if untrusted := c.untrusted(); state.Code() == codes.Unavailable && untrusted != nil {
-			return &Error{status.Newf(codes.Unauthenticated, "%s: %v; check DROVER_HOME or DROVER_SERVER_CA", c.options.Address, untrusted)}
+			return &Error{status.Newf(codes.Unauthenticated, "%s: %v; check DROVER_HOME or DROVER_SERVER_CA", c.place, untrusted)}
 		}
 		if !passing(state) {
 			if c.answered.Store(true); err == nil {
@@ -159,7 +168,7 @@ func (c *Client) retry(ctx context.Context, try func(progress func()) error) err
 		if over := time.Since(failing) > c.patience(); over && toldToWait {
 			return &Error{state}
 		} else if over {
-			return &Error{status.Newf(state.Code(), "the server at %s does not answer: %s", c.options.Address, state.Message())}
+			return &Error{status.Newf(state.Code(), "the server at %s does not answer: %s", c.place, state.Message())}
 		}
 		pause = min(2*pause+50*time.Millisecond, longestPause)
 		select {
