@@ -2,6 +2,7 @@ package identity
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -103,6 +104,17 @@ func (s *Store) Update(change func(*Credentials) error) error {
 	}
 	s.apply(next)
 	return nil
+}
+
+// AddRevocations saves and applies those of lists that are news.
+func (s *Store) AddRevocations(lists []*x509.RevocationList) error {
+	if !s.Credentials().Lacks(lists) {
+		return nil
+	}
+	return s.Update(func(c *Credentials) error {
+		c.Trust = c.WithRevocations(lists...)
+		return nil
+	})
 }
 
 // Reload applies what another program has written to the folder. After an error, nothing has changed.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/diag"
+	"github.com/drover-project/drover/internal/duration"
 )
 
 const passphraseEnvVar = "DROVER_CA_PASSPHRASE_FILE"
@@ -112,12 +112,7 @@ func (l *lifeFlag) String() string {
 }
 
 func (l *lifeFlag) Set(text string) error {
-	life, err := time.ParseDuration(text)
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		life = time.Duration(days) * 24 * time.Hour
-	}
+	life, err := duration.Parse(text)
 	if err != nil || life < time.Second {
 		return errors.New("write a time such as 90d, 12h or 30m")
 	}

@@ -10,13 +10,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
-	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/trust"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
-
-// visitAtOnce keeps within a low descriptor limit.
-const visitAtOnce = 128
 
 // fleetFlags choose the hosts of a command that looks after agents.
 type fleetFlags struct {
@@ -30,31 +27,28 @@ func (f *fleetFlags) add(flags *pflag.FlagSet) {
 }
 
 // matching is a round of the inventory's hosts that match patterns.
-func (f *fleetFlags) matching(ctx context.Context, patterns []string) (*round, error) {
+func (f *fleetFlags) matching(ctx context.Context, patterns []string) (*trust.Round, error) {
 	r, err := f.open(ctx, patterns)
-	if err == nil && len(r.targets) == 0 && len(patterns) > 0 {
+	if err == nil && len(r.Targets) == 0 && len(patterns) > 0 {
 		err = fmt.Errorf("no host matches %s; `drover hosts` lists them", strings.Join(patterns, " "))
 	}
 	return r, err
 }
 
 // whole is a round of every agent, also those that the inventory at hand leaves out.
-func (f *fleetFlags) whole(ctx context.Context) (*round, error) {
+func (f *fleetFlags) whole(ctx context.Context) (*trust.Round, error) {
 	r, err := f.open(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	covered := r.agentNames()
-	for _, host := range r.home.Hosts() {
-		if !covered[host.Name] && f.limit == "" {
-			r.targets = append(r.targets, remote.Target{Name: host.Name})
-		}
+	if f.limit == "" {
+		r.AddKnownHosts()
 	}
-	r.dropAliases()
+	r.DropAliases()
 	return r, nil
 }
 
-func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error) {
+func (f *fleetFlags) open(ctx context.Context, patterns []string) (*trust.Round, error) {
 	if !(f.timeout > 0 && f.timeout <= 3600) {
 		return nil, exitWith(exitUsage, errors.New("--timeout must be more than 0 and at most 3600 seconds"))
 	}
@@ -63,8 +57,8 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 	if err != nil {
 		return nil, err
 	}
-	r := &round{home: p.Home, timeout: time.Duration(f.timeout * float64(time.Second))}
-	if r.self, err = p.Home.Identity(); err != nil {
+	r, err := trust.NewRound(p.Home, time.Duration(f.timeout*float64(time.Second)), roundPrinter{})
+	if err != nil {
 		return nil, err
 	}
 	if len(patterns) == 0 {
@@ -84,7 +78,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*round, error
 		if err != nil { // Such as a router or a Windows host, which has no agent.
 			warnOnStderr(fmt.Errorf("%s is left out: %w", host.Name, err))
 		} else if !target.IsLocal() {
-			r.targets = append(r.targets, target)
+			r.Targets = append(r.Targets, target)
 		}
 	}
 	return r, nil

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +15,8 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/engine"
-	"github.com/drover-project/drover/controller/internal/trust/steward"
+	"github.com/drover-project/drover/controller/internal/trust"
 	"github.com/drover-project/drover/controller/internal/ui/report"
-	"github.com/drover-project/drover/internal/identity"
 )
 
 func hostsCommand() *cobra.Command {
@@ -49,13 +46,17 @@ The exit code is 4 if any of them can't run tasks.`,
 			if err != nil {
 				return err
 			}
-			rows := r.survey(cmd.Context())
+			defer r.Close()
+			rows := []hostRow{}
+			for _, finding := range r.Survey(cmd.Context()) {
+				rows = append(rows, describeHost(finding))
+			}
 			if asJSON {
 				err = printJSONValue(rows)
 			} else {
 				err = printHosts(rows)
 			}
-			if warning := r.self.Self().ExpiryWarning(time.Now()); warning != "" {
+			if warning := r.Self().ExpiryWarning(time.Now()); warning != "" {
 				warnOnStderr(errors.New(warning))
 			}
 			if err == nil && slices.ContainsFunc(rows, func(row hostRow) bool { return row.Class != "" }) {
@@ -93,50 +94,15 @@ type hostRow struct {
 	Hint      string       `json:"hint,omitempty"`
 }
 
-// survey asks every host how it is. It also picks up the revocations that hosts
-// have been sent, which is how other controllers hear that a host was revoked.
-func (r *round) survey(ctx context.Context) []hostRow {
-	rows := make([]hostRow, len(r.targets))
-	heard := make([][]*x509.RevocationList, len(r.targets))
-	mine := r.self.Credentials().Trust
-	errs := r.connect(ctx, r.targets, func(i int, a *steward.Agent) error {
-		if err := a.Refresh(ctx); err != nil {
-			return err
-		}
-		rows[i] = describeAgent(a, mine)
-		if mine.Lacks(a.Status.Trust.Revocations) {
-			heard[i] = a.Status.Trust.Revocations
-		}
-		return nil
-	})
-	for i, target := range r.targets {
-		if errs[i] != nil {
-			e := asRemote(errs[i])
-			rows[i] = hostRow{Status: "unreachable", Class: e.Class, Error: e.Error(), Hint: e.Hint}
-		}
-		at, _ := r.home.Resolve(target)
-		rows[i].Name, rows[i].Address = target.Name, at.Address
-	}
-	if lists := slices.Concat(heard...); len(lists) > 0 {
-		if err := r.keepRevocations(lists); err != nil {
-			warnOnStderr(fmt.Errorf("the hosts know of newer revocations, which could not be saved: %w", err))
-		}
-	}
-	return rows
-}
-
-func (r *round) keepRevocations(lists []*x509.RevocationList) error {
-	return r.self.Update(func(c *identity.Credentials) error {
-		c.Trust = c.WithRevocations(lists...)
-		return nil
-	})
-}
-
 // tolerableSkew is well within the hour by which certificates are backdated.
 const tolerableSkew = 5 * time.Minute
 
-func describeAgent(a *steward.Agent, mine identity.Trust) hostRow {
+func describeHost(a trust.Finding) hostRow {
+	if e := a.Err; e != nil {
+		return hostRow{Name: a.Name, Address: a.At.Address, Status: "unreachable", Class: e.Class, Error: e.Error(), Hint: e.Hint}
+	}
 	row := hostRow{
+		Name: a.Name, Address: a.At.Address,
 		Reachable: true, Status: "ok", Version: a.Status.Version, Arch: a.Status.Arch,
 		RoundTrip: float64(a.Status.RoundTrip.Microseconds()) / 1000, Expires: a.Peer.Expires(), Serial: a.Peer.Serial(),
 	}
@@ -151,7 +117,7 @@ func describeAgent(a *steward.Agent, mine identity.Trust) hostRow {
 	} else if warning := a.Peer.ExpiryWarning(now); warning != "" {
 		row.Warnings = append(row.Warnings, warning)
 	}
-	warn(a.Status.Trust.Lacks(mine.Revocations), "it has missed a revocation; run `drover revoke` with no names")
+	warn(a.MissedRevocation, "it has missed a revocation; run `drover revoke` with no names")
 	warn(a.Status.Skew.Abs() > tolerableSkew, "its clock differs from this machine's by %v", a.Status.Skew.Round(time.Second))
 	warn(a.Status.OnTrial, "this version is on trial, and has not been confirmed")
 	warn(a.Status.RolledBack != "", "its last upgrade was rolled back, because %s", a.Status.RolledBack)
@@ -198,9 +164,9 @@ func describeExpiry(t time.Time) string {
 	left := time.Until(t)
 	switch {
 	case left < 0:
-		return day(t) + " (expired)"
+		return trust.Day(t) + " (expired)"
 	case left < 48*time.Hour:
-		return fmt.Sprintf("%s (in %v)", day(t), left.Round(time.Second))
+		return fmt.Sprintf("%s (in %v)", trust.Day(t), left.Round(time.Second))
 	}
-	return fmt.Sprintf("%s (in %.0f days)", day(t), left.Hours()/24)
+	return fmt.Sprintf("%s (in %.0f days)", trust.Day(t), left.Hours()/24)
 }

@@ -24,7 +24,7 @@ func addHostCommand() *cobra.Command {
 			}
 			host, _ := h.Host(args[0])
 			host.Name = args[0]
-			host, err = host.At(strings.Join(args[1:], ""))
+			host, err = host.At(home.Location{Address: strings.Join(args[1:], "")})
 			if err := errors.Join(err, identity.ValidateName(host.Name)); err != nil {
 				return exitWith(exitUsage, err)
 			}

@@ -1,16 +1,9 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/drover-project/drover/controller/internal/hosts/remote"
-	"github.com/drover-project/drover/controller/internal/trust/ca"
-	"github.com/drover-project/drover/controller/internal/trust/steward"
-	"github.com/drover-project/drover/internal/identity"
 )
 
 func renewCommand() *cobra.Command {
@@ -35,13 +28,13 @@ certificate is renewed once half of its life has passed.`,
 			if err != nil {
 				return err
 			}
-			r.dropAliases()
-			authority, err := r.openAuthority(&keys)
+			defer r.Close()
+			r.DropAliases()
+			authority, err := keys.unlockFor(r)
 			if err != nil {
 				return err
 			}
-			missed := r.renew(cmd.Context(), authority, time.Duration(life), func(a *steward.Agent) bool { return !onlyDue || a.Due(authority) })
-			return missed.err("not renewed", "run this again when they are back; it works after their certificates have expired too")
+			return roundExit(r.Renew(cmd.Context(), authority, time.Duration(life), onlyDue))
 		},
 	}
 	flags := cmd.Flags()
@@ -50,37 +43,4 @@ certificate is renewed once half of its life has passed.`,
 	flags.Var(&life, "valid", "how long the new certificates last (default 365d)")
 	flags.BoolVar(&onlyDue, "due", false, "renew only the certificates that are past half their life")
 	return cmd
-}
-
-func (r *round) openAuthority(keys *caFlags) (*ca.Authority, error) {
-	if err := r.needAdmin(); err != nil {
-		return nil, err
-	}
-	authority, err := keys.unlock()
-	if err != nil {
-		return nil, err
-	}
-	return authority, r.follow(authority)
-}
-
-// renew tells every host whom to trust, and renews those that are wanted.
-func (r *round) renew(ctx context.Context, authority *ca.Authority, life time.Duration, wanted func(*steward.Agent) bool) *tally {
-	missed := &tally{}
-	r.visit(ctx, r.targets, missed, func(_ remote.Target, a *steward.Agent) (string, error) {
-		told, err := a.Align(ctx, authority)
-		switch {
-		case err != nil:
-			return "", err
-		case wanted(a):
-			err = a.Renew(ctx, authority, cmp.Or(life, ca.DefaultLife(identity.RoleAgent)))
-			if err != nil {
-				return "", err
-			}
-			return "renewed until " + day(a.Peer.Expires()), nil
-		case told:
-			return "has the latest CAs and revocations", nil
-		}
-		return "up to date", nil
-	})
-	return missed
 }

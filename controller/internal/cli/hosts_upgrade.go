@@ -2,18 +2,14 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/hosts/fleet"
-	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/trust/steward"
 )
 
@@ -69,65 +65,17 @@ func (f *upgradeFlags) programs() (steward.Programs, error) {
 
 func (f *upgradeFlags) run(ctx context.Context, patterns []string) error {
 	r, err := f.fleet.matching(ctx, patterns)
-	if err == nil {
-		err = r.needAdmin()
-	}
 	if err != nil {
 		return err
 	}
-	r.dropAliases()
+	defer r.Close()
+	if err := r.NeedAdmin(); err != nil {
+		return err
+	}
+	r.DropAliases()
 	programs, err := f.programs()
 	if err != nil {
 		return err
 	}
-	var missed tally
-	var proven atomic.Bool // Until one host has taken the new program, only one is put at risk.
-	left := r.targets
-	for len(left) > 0 && len(missed.failed) == 0 {
-		size := 1
-		if proven.Load() {
-			size = min(f.batch, len(left))
-		}
-		r.visit(ctx, left[:size], &missed, func(target remote.Target, old *steward.Agent) (string, error) {
-			version, changed, err := steward.Upgrade{
-				Programs: programs, ConfirmWithin: f.confirmWithin,
-				Redial: func(ctx context.Context) (*steward.Agent, error) { return r.dial(ctx, target) },
-				Prove:  func(ctx context.Context) error { return r.ping(ctx, target) },
-			}.Run(ctx, old)
-			if err != nil {
-				return "", err
-			}
-			proven.Store(true)
-			if !changed {
-				return "already runs this build of " + version, nil
-			}
-			return fmt.Sprintf("upgraded from %s to %s", old.Status.Version, version), nil
-		})
-		left = left[size:]
-	}
-	if len(left) > 0 {
-		return missed.err("the upgrade stopped with "+count(len(left), "host")+" untouched; not upgraded", "")
-	}
-	return missed.err("not upgraded", "")
-}
-
-// ping runs a task over a new connection.
-func (r *round) ping(ctx context.Context, target remote.Target) error {
-	hosts := fleet.New(fleet.Options{Dialer: r.dialer()})
-	defer hosts.Close()
-	target.Retries = 0
-	reply, err := hosts.Run(ctx, target, &remote.Call{Module: "ping", Args: []byte("{}")})
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return errors.New("ping timed out")
-	} else if err != nil {
-		if asRemote(err).Class == remote.Denied { // The host's policy is at work, and that is no fault of the program.
-			return nil
-		}
-		return err
-	}
-	var result struct{ Ping, Msg string }
-	if err := json.Unmarshal(reply.Result, &result); err != nil || result.Ping != "pong" {
-		return fmt.Errorf("ping failed: %s", result.Msg)
-	}
-	return nil
+	return roundExit(r.Upgrade(ctx, programs, f.batch, f.confirmWithin))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/trust"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/diag"
@@ -154,9 +155,7 @@ func install(h *home.Home, credentials identity.Credentials, hosts []home.Host) 
 		err = credentials.Save(h.IdentityDir())
 	}
 	if err == nil {
-		fmt.Printf("You are %s until %s, with credentials in %s.\n", holder.ID, day(holder.Expires()), h.IdentityDir())
+		fmt.Printf("You are %s until %s, with credentials in %s.\n", holder.ID, trust.Day(holder.Expires()), h.IdentityDir())
 	}
 	return err
 }
-
-func day(t time.Time) string { return t.UTC().Format(time.DateOnly) }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"crypto"
 	"errors"
 	"fmt"
@@ -9,20 +8,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-project/drover/controller/internal/trust/ca"
+	"github.com/drover-project/drover/controller/internal/trust"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
 )
 
 type issueFlags struct {
-	ca                          caFlags
-	role, address, request, out string
-	limits                      identity.Limits
-	life                        lifeFlag
+	trust.Issuance
+	ca           caFlags
+	request, out string
 }
 
 func issueCommand() *cobra.Command {
@@ -42,7 +39,7 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 			for _, limit := range []struct {
 				flag     string
 				patterns []string
-			}{{"hosts", f.limits.Hosts}, {"users", f.limits.Users}} {
+			}{{"hosts", f.Limits.Hosts}, {"users", f.Limits.Users}} {
 				if cmd.Flags().Changed(limit.flag) && len(limit.patterns) == 0 { // As from an unset shell variable.
 					return exitWith(exitUsage, fmt.Errorf("--%s is empty; leave it out to set no limit", limit.flag))
 				}
@@ -55,52 +52,31 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 	}
 	flags := cmd.Flags()
 	f.ca.register(flags)
-	flags.StringVar(&f.role, "role", string(identity.RoleAgent), "agent, admin, operator, ci, or a server's client")
-	flags.StringVar(&f.address, "address", "", "where the host is reached, as `HOST[:PORT]` (default its name)")
+	flags.StringVar((*string)(&f.Role), "role", string(identity.RoleAgent), "agent, admin, operator, ci, or a server's client")
+	flags.StringVar(&f.Location.Address, "address", "", "where the host is reached, as `HOST[:PORT]` (default its name)")
 	flags.StringVar(&f.request, "request", "", "sign the certificate request in this `file`, or - for standard input")
 	flags.StringVarP(&f.out, "out", "o", ".", "the `path` to write to: a file, a folder, or - for standard output")
-	flags.StringSliceVar(&f.limits.Hosts, "hosts", nil, "allow only the hosts that match these `patterns`")
-	flags.StringSliceVar(&f.limits.Users, "users", nil, "allow only tasks that run as these `users`")
-	flags.Var(&f.life, "valid", "how long the certificate lasts (default 365d for an agent or an admin, else 90d)")
+	flags.StringSliceVar(&f.Limits.Hosts, "hosts", nil, "allow only the hosts that match these `patterns`")
+	flags.StringSliceVar(&f.Limits.Users, "users", nil, "allow only tasks that run as these `users`")
+	flags.Var((*lifeFlag)(&f.Life), "valid", "how long the certificate lasts (default 365d for an agent or an admin, else 90d)")
 	return cmd
 }
 
-func (f *issueFlags) grant(name string) identity.Grant {
-	role := identity.Role(f.role)
-	return identity.Grant{
-		ID:     identity.ID{Domain: "unchecked", Role: role, Name: name}, // The authority sets the domain.
-		Limits: f.limits, Life: cmp.Or(time.Duration(f.life), ca.DefaultLife(role)),
-	}
-}
-
-// check finds what it can before anything is signed.
 func (f *issueFlags) check(names []string) error {
-	role := identity.Role(f.role)
 	switch {
-	case role == identity.RoleJob:
-		return errors.New("only a server issues a job's certificate, since it can't be revoked; use --role ci")
-	case role != identity.RoleAgent && f.address != "":
+	case f.Role != identity.RoleAgent && f.Location != home.Location{}:
 		return errors.New("--address is for hosts only")
-	case len(names) > 1 && (f.address != "" || f.request != "" || f.out == "-"):
+	case len(names) > 1 && (f.Location.Address != "" || f.request != "" || f.out == "-"):
 		return errors.New("--address, --request and --out - are for one name at a time")
 	}
-	for i, name := range names {
-		if err := f.grant(name).Validate(); err != nil {
-			return err
-		}
-		if slices.Contains(names[:i], name) {
-			return fmt.Errorf("%q is named twice", name)
-		}
-	}
-	_, err := home.Host{}.At(f.address)
-	return err
+	return f.Check(names)
 }
 
-func (f *issueFlags) run(names []string) error {
+func (f *issueFlags) run(names []string) (err error) {
 	if err := f.check(names); err != nil {
 		return exitWith(exitUsage, err)
 	}
-	key, err := f.requestedKey()
+	f.Key, err = f.requestedKey()
 	if err != nil {
 		return err
 	}
@@ -116,22 +92,9 @@ func (f *issueFlags) run(names []string) error {
 	if err != nil {
 		return err
 	}
-	var enrolled []home.Host
-	for i, name := range names {
-		if err = f.issue(h, authority, name, key, paths[i]); err != nil {
-			break
-		}
-		if identity.Role(f.role) == identity.RoleAgent {
-			host, _ := h.Host(name)
-			host, _ = host.At(f.address) // check has seen the address.
-			host.Name = name
-			enrolled = append(enrolled, host)
-		}
-	}
-	if len(enrolled) > 0 {
-		err = errors.Join(err, h.Remember(enrolled...))
-	}
-	return err
+	return f.Issue(h, authority, names, func(issued trust.Issued) error {
+		return f.write(issued, paths[slices.Index(names, issued.Holder.Name)])
+	})
 }
 
 func (f *issueFlags) requestedKey() (crypto.PublicKey, error) {
@@ -173,42 +136,28 @@ func (f *issueFlags) paths(names []string) ([]string, error) {
 	return paths, nil
 }
 
-func (f *issueFlags) issue(h *home.Home, authority *ca.Authority, name string, key crypto.PublicKey, path string) error {
-	grant := f.grant(name)
-	credentials, err := authority.Issue(grant, key)
-	if err != nil {
-		return err
-	}
-	bundle, err := credentials.Bundle()
-	if err != nil {
-		return err
-	}
-	next := "drover init --from"
-	if grant.Role == identity.RoleAgent {
-		next = "drover-agent enroll"
-	} else if slices.Contains(identity.Controllers(), grant.Role) {
-		hosts, err := home.EncodeHosts(slices.DeleteFunc(slices.Clone(h.Hosts()), func(host home.Host) bool { return !f.limits.AllowsHost(host.Name) }))
-		if err != nil {
-			return err
-		}
-		bundle = append(bundle, hosts...)
-	}
+func (f *issueFlags) write(issued trust.Issued, path string) error {
 	if path == "-" {
-		_, err := os.Stdout.Write(bundle)
+		_, err := os.Stdout.Write(issued.Bundle)
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(bundle)
+	_, err = file.Write(issued.Bundle)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
+	next := "drover init --from"
+	if f.Role == identity.RoleAgent {
+		next = "drover-agent enroll"
+	}
 	secret := ""
-	if key == nil {
+	if f.Key == nil {
 		secret = ", then delete it: it holds a private key"
 	}
-	fmt.Printf("Wrote %s for %s, valid until %s. Give it to `%s`%s.\n", path, grant.ID, day(credentials.Chain[0].NotAfter), next, secret)
+	fmt.Printf("Wrote %s for %s, valid until %s. Give it to `%s`%s.\n",
+		path, issued.Holder.ID, trust.Day(issued.Holder.Expires()), next, secret)
 	return nil
 }

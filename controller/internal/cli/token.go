@@ -45,7 +45,7 @@ Each label KEY=VALUE puts the host in the inventory group KEY_VALUE.`,
 	flags := cmd.Flags()
 	server.addOrLocalhost(flags)
 	flags.StringToStringVar(&req.Labels, "label", nil, "a label for the host, as `KEY=VALUE`")
-	flags.StringVar(&req.Address, "address", "", "the `HOST` name or IP address at which the server reaches it (default: where it joins from)")
+	flags.StringVar(&req.Address, "address", "", "where the server reaches it, as `HOST[:PORT]` (default where it joins from, and its agent's port)")
 	flags.Var(&life, "life", "how long the token lasts (default 1h)")
 	flags.BoolVar(&req.Replace, "replace", false, "let it take the name of an enrolled host, whose certificate is then revoked")
 	return cmd

@@ -17,6 +17,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/diag"
+	"github.com/drover-project/drover/internal/duration"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
 )
@@ -61,29 +62,19 @@ func DefaultConfig() Config {
 	return Config{
 		Listen: ":" + strconv.Itoa(pin.DefaultPort), MaxJobs: 32, WorkDir: "/tmp", FirstJobUID: 60578,
 		JobMemory: 4 * humanize.GiByte, JobProcesses: 1024, JobDisk: 16 * humanize.GiByte,
-		Retention: Duration(90 * day), ShutdownGrace: Duration(30 * time.Second), Lease: Duration(45 * time.Second),
+		Retention: Duration(90 * duration.Day), ShutdownGrace: Duration(30 * time.Second), Lease: Duration(45 * time.Second),
 		HostCheckInterval: Duration(5 * time.Minute), HostCertificateLife: Duration(ca.DefaultLife(identity.RoleAgent)),
 	}
 }
-
-const day = 24 * time.Hour
 
 // Duration is written as 90d, 12h or 30s.
 type Duration time.Duration
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if number, ok := strings.CutSuffix(string(text), "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		parsed = time.Duration(days) * day
-	}
-	if err != nil || parsed < 0 {
-		return fmt.Errorf("write a time such as 90d, 12h or 30s, not %q", text)
-	}
+	parsed, err := duration.Parse(string(text))
 	*d = Duration(parsed)
-	return nil
+	return err
 }
 
 // UnmarshalYAML refuses a bare number, which the library would take for nanoseconds.

@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
 	"slices"
 	"time"
 
@@ -26,15 +28,17 @@ const greetingTime = 2 * time.Minute
 // Patrol calls on every host once. It tells each of revocations and new CAs, renews those that are due,
 // and records how it found them.
 func (r *Registry) Patrol(ctx context.Context) error {
+	kept := r.KeepRevocations() // Another replica may have made some.
 	hosts, err := r.Hosts(ctx)
 	if err != nil {
 		return err
 	}
-	return r.callOnAll(ctx, hosts)
+	return errors.Join(kept, r.callOnAll(ctx, hosts))
 }
 
 // Greet calls on the hosts that have just joined, until their agents have started, so that they need not wait for a patrol.
 func (r *Registry) Greet(ctx context.Context) error {
+	defer r.tellReplaced(ctx)
 	joined := map[string]time.Time{}
 	r.newcomers.Range(func(name, at any) bool { joined[name.(string)] = at.(time.Time); return true })
 	if len(joined) == 0 {
@@ -57,19 +61,28 @@ func (r *Registry) Greet(ctx context.Context) error {
 	return r.callOnAll(ctx, hosts)
 }
 
+// dialer reaches hosts as an admin that knows of those revocations.
+func (r *Registry) dialer(known []home.Host, revocations []*x509.RevocationList) (dial.Dialer, error) {
+	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: "server"}, Life: time.Hour})
+	if err != nil {
+		return nil, err
+	}
+	minted.Revocations = revocations
+	self, err := identity.NewStore(minted)
+	if err != nil {
+		return nil, err
+	}
+	return dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(known, false, self))}, nil
+}
+
 func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) error {
 	if len(hosts) == 0 {
 		return nil
 	}
-	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: "server"}, Life: time.Hour})
+	dialer, err := r.dialer(nil, r.CA.Trust().Revocations)
 	if err != nil {
 		return err
 	}
-	self, err := identity.NewStore(minted)
-	if err != nil {
-		return err
-	}
-	dialer := dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(nil, false, self))}
 	defer dialer.Close()
 	sightings := make([]store.Sighting, len(hosts))
 	var calls errgroup.Group

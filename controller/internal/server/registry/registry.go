@@ -34,6 +34,7 @@ type Registry struct {
 	Share func(context.Context) error
 
 	newcomers sync.Map // When each host joined, by name, until it has answered.
+	replaced  sync.Map // A replacement by name, until the old machine has been called on.
 }
 
 // Hosts lists, by name, the hosts that have joined and those that the server's folder knows.
@@ -91,23 +92,22 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 		return nil, err
 	}
 	var joined home.Host
+	var replacement replacement
 	bundle, err := r.Store.SpendToken(ctx, digest([]byte(token)), digest(der), func(t store.Token) (e store.Enrolment, err error) {
 		if _, taken := known.Host(t.Name); taken && !t.Replaces {
 			return e, store.ErrNameTaken
 		}
-		if t.Replaces {
-			if _, err := r.CA.Revoke(func(c ca.Record) bool { return c.Role == identity.RoleAgent && c.Name == t.Name }); err != nil {
-				return e, err
-			}
-		}
-		issued, err := r.CA.Issue(identity.Grant{ID: identity.ID{Role: identity.RoleAgent, Name: t.Name}, Life: r.Life}, key)
+		joined, err = home.Host{Name: t.Name, Address: from, Port: port}.At(home.Location{Address: t.Address})
 		if err != nil {
 			return e, err
 		}
-		joined = home.Host{Name: t.Name, Address: cmp.Or(t.Address, from), Port: port}
-		e = store.Enrolment{Address: joined.Address, Port: port, Expires: issued.Chain[0].NotAfter}
-		e.Bundle, err = issued.Bundle()
-		return e, err
+		if t.Replaces {
+			replacement, err = r.replace(known, t.Name)
+			if err != nil {
+				return e, err
+			}
+		}
+		return r.enrol(joined, key)
 	})
 	if err != nil || joined.Name == "" {
 		return bundle, err
@@ -117,7 +117,19 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 	if err := known.Remember(joined); err != nil { // So that `drover hosts` and `drover revoke` reach it too.
 		return nil, err
 	}
+	if replacement.known != nil {
+		r.replaced.Store(joined.Name, replacement)
+	}
 	return bundle, r.Share(ctx)
+}
+
+func (r *Registry) enrol(host home.Host, key any) (store.Enrolment, error) {
+	issued, err := r.CA.Issue(identity.Grant{ID: identity.ID{Role: identity.RoleAgent, Name: host.Name}, Life: r.Life}, key)
+	if err != nil {
+		return store.Enrolment{}, err
+	}
+	bundle, err := issued.Bundle()
+	return store.Enrolment{Bundle: bundle, Address: host.Address, Port: host.Port, Expires: issued.Chain[0].NotAfter}, err
 }
 
 // ForgetRevoked drops the hosts that have certificates, all of them revoked.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
 	"regexp"
 	"slices"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -57,9 +57,10 @@ func checkToken(req *controllerv1.CreateTokenRequest, life time.Duration) error 
 	if err := identity.ValidateName(req.GetName()); err != nil {
 		return invalid("%v", err)
 	}
-	switch address := req.GetAddress(); {
-	case address != "" && net.ParseIP(address) == nil && identity.ValidateName(address) != nil:
-		return invalid("the address %q is neither an IP address nor a host name; the port is the agent's to give", address)
+	if _, err := (home.Host{Name: req.GetName()}).At(home.Location{Address: req.GetAddress()}); err != nil {
+		return invalid("%v", err)
+	}
+	switch {
 	case life < 0 || life > maxTokenLife:
 		return invalid("a token may last for at most %s", maxTokenLife)
 	case len(req.GetLabels()) > maxLabels:

@@ -115,6 +115,11 @@ func (h *Home) IsLab() bool { return h.state.Lab }
 // Hosts lists the known hosts in the order of their enrolment. The caller must not change it.
 func (h *Home) Hosts() []Host { return h.state.Hosts }
 
+// HostsFor lists the known hosts that a controller with those limits may use.
+func (h *Home) HostsFor(limits identity.Limits) []Host {
+	return slices.DeleteFunc(slices.Clone(h.Hosts()), func(host Host) bool { return !limits.AllowsHost(host.Name) })
+}
+
 // Host finds a known host by its agent's name.
 func (h *Home) Host(name string) (Host, bool) {
 	i, ok := h.index[name]

@@ -46,7 +46,7 @@ func TestAt(t *testing.T) {
 		"a:0": "", "a:70000": "", "a:": "", "https://a": "", "a b": "", "a:b:c": "",
 	} {
 		got := ""
-		if host, err := (Host{Address: "old", Port: 7000}).At(address); err == nil {
+		if host, err := (Host{Address: "old", Port: 7000}).At(Location{Address: address}); err == nil {
 			got = fmt.Sprint(host.Address, " ", host.Port)
 		}
 		if got != want {

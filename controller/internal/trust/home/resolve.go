@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/identity"
@@ -44,21 +42,6 @@ func (h *Home) Resolve(t remote.Target) (Endpoint, error) {
 	}
 	port := cmp.Or(t.Port, known.Port, identity.DefaultPort)
 	return Endpoint{Address: net.JoinHostPort(address, strconv.Itoa(port)), Names: names}, nil
-}
-
-// At returns h, reached at HOST, HOST:PORT or :PORT. What address leaves out stays as it was.
-func (h Host) At(address string) (Host, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		host, port = strings.Trim(address, "[]"), strconv.Itoa(cmp.Or(h.Port, identity.DefaultPort))
-	}
-	_, notIP := netip.ParseAddr(host)
-	number, err := strconv.ParseUint(port, 10, 16)
-	if err != nil || number == 0 || host != "" && notIP != nil && (strings.Contains(host, ":") || identity.ValidateName(host) != nil) {
-		return h, fmt.Errorf("%q is not an address: write HOST, or HOST:PORT with a port from 1 to 65535", address)
-	}
-	h.Address, h.Port = cmp.Or(host, h.Address), int(number)
-	return h, nil
 }
 
 func (h *Home) firstKnown(names []string) (Host, bool) {

@@ -33,14 +33,20 @@ func (a *Agent) CatchUp(ctx context.Context, authority *ca.Authority) error {
 	if err := authority.Adopt(a.Status.Trust.Revocations); err != nil {
 		return failed(err)
 	}
-	want, has := authority.Trust(), a.Status.Trust
-	if authority.IsAheadOf(has) {
+	want := authority.Trust()
+	if authority.IsAheadOf(a.Status.Trust) {
 		return a.SetTrust(ctx, want)
 	}
-	if !has.Lacks(want.Revocations) {
+	return a.AddRevocations(ctx, want.Revocations)
+}
+
+// AddRevocations sends the lists of the CAs that the agent trusts, if any is news to it.
+func (a *Agent) AddRevocations(ctx context.Context, lists []*x509.RevocationList) error {
+	has := a.Status.Trust
+	if !has.Lacks(lists) {
 		return nil
 	}
-	lists := slices.DeleteFunc(slices.Clone(want.Revocations), func(list *x509.RevocationList) bool { return !has.Signed(list) })
+	lists = slices.DeleteFunc(slices.Clone(lists), func(list *x509.RevocationList) bool { return !has.Signed(list) })
 	return a.SetTrust(ctx, identity.Trust{Revocations: lists})
 }
 
