@@ -34,7 +34,7 @@ func length(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack(); err != nil {
 		return nil, err
 	}
-	return jinja.Len(in)
+	return c.Len(in)
 }
 
 // endItem is the first item for index 0, and the last for -1. It resolves no other item of a list.

@@ -231,6 +231,9 @@ func item(v, key Value) (Value, bool) {
 	if !ok {
 		return nil, false
 	}
+	if text, ok := v.(string); ok {
+		return (*budget)(nil).indexOf(text).at(i)
+	}
 	length, err := Len(v)
 	if i < 0 {
 		i += length
@@ -243,11 +246,6 @@ func item(v, key Value) (Value, bool) {
 		return v.At(i), true
 	case Range:
 		return v.At(i), true
-	case string:
-		if len(v) == length {
-			return v[i : i+1], true
-		}
-		return characters(v)[i], true
 	}
 	items, err := Iterate(v)
 	if err != nil {
@@ -289,18 +287,16 @@ func pick[T any](items []T, r Range) []T {
 	return picked
 }
 
-func slice(v Value, bounds [3]Value) (Value, error) {
+func (b *budget) slice(v Value, bounds [3]Value) (Value, error) {
+	if text, ok := v.(string); ok {
+		return b.indexOf(text).slice(bounds)
+	}
 	length, _ := Len(v)
 	r, err := indexes(length, bounds)
 	if err != nil {
 		return nil, err
 	}
 	switch v := v.(type) {
-	case string:
-		if len(v) == length && r.Step == 1 {
-			return v[r.Start:max(r.Start, r.Stop)], nil
-		}
-		return strings.Join(pick(characters(v), r), ""), nil
 	case *value.List:
 		return value.NewList(pick(v.Items(), r)...), nil
 	case value.Tuple:

@@ -15,22 +15,35 @@ import (
 
 var errZeroDivision = errors.New("division by zero")
 
-func arithmetic(operator string) func(a, b Value) (Value, error) {
+// operation applies an operator, and charges for its result.
+type operation func(b *budget, left, right Value) (Value, error)
+
+func arithmetic(operator string) operation {
 	switch operator {
 	case "+":
-		return Add
+		return (*budget).add
 	case "-":
-		return Sub
+		return charged(Sub)
 	case "*":
-		return Mul
+		return charged(Mul)
 	case "/":
-		return Div
+		return charged(Div)
 	case "//":
-		return FloorDiv
+		return charged(FloorDiv)
 	case "%":
-		return Mod
+		return charged(Mod)
 	}
-	return Pow
+	return charged(Pow)
+}
+
+func charged(apply func(left, right Value) (Value, error)) operation {
+	return func(b *budget, left, right Value) (Value, error) {
+		result, err := apply(left, right)
+		if err != nil {
+			return nil, err
+		}
+		return result, b.spendOn(result)
+	}
 }
 
 func unsupported(operator string, a, b Value) error {
@@ -93,7 +106,7 @@ func Add(a, b Value) (Value, error) {
 			if sum, ok := x.Extended(y); ok {
 				return sum, nil
 			}
-			return value.NewList(slices.Concat(x.Items(), y.Items())...), nil
+			return x.Plus(y), nil
 		}
 	case value.Tuple:
 		if y, ok := b.(value.Tuple); ok {

@@ -1,8 +1,6 @@
 package jinja
 
 import (
-	"strings"
-
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
@@ -132,6 +130,12 @@ func (e *itemExpr) eval(f *frame) (Value, error) {
 	if err != nil || Defined(owner) != nil {
 		return owner, err
 	}
+	text, isText := owner.(string)
+	if i, isIndex := key.(int); isText && isIndex {
+		if character, ok := f.renderer.budget.indexOf(text).at(i); ok {
+			return character, nil
+		}
+	}
 	return f.part(e.site, owner, GetItem(owner, key)), Defined(key)
 }
 
@@ -154,7 +158,7 @@ func (e *sliceExpr) eval(f *frame) (Value, error) {
 			}
 		}
 	}
-	v, err := slice(owner, bounds)
+	v, err := f.renderer.budget.slice(owner, bounds)
 	err = f.followOperator(v, err, owner, nil)
 	if err == nil {
 		err = f.renderer.budget.spendOn(v)
@@ -265,7 +269,7 @@ func (e *signExpr) eval(f *frame) (Value, error) {
 
 type binaryExpr struct {
 	site
-	apply       func(a, b Value) (Value, error)
+	apply       operation
 	left, right expression
 }
 
@@ -278,11 +282,8 @@ func (e *binaryExpr) eval(f *frame) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := e.apply(left, right)
+	v, err := e.apply(f.renderer.budget, left, right)
 	err = f.followOperator(v, err, left, right)
-	if err == nil {
-		err = f.renderer.budget.spendOn(v)
-	}
 	return v, f.blame(e.site, err, operand{e.left, left}, operand{e.right, right})
 }
 
@@ -292,22 +293,20 @@ type concatExpr struct {
 }
 
 func (e *concatExpr) eval(f *frame) (Value, error) {
-	var joined strings.Builder
+	texts := make([]string, 0, 8) // A constant size keeps it off the heap.
 	for _, part := range e.parts {
 		v, err := part.eval(f)
 		if err != nil {
 			return nil, err
 		}
 		text, err := Text(v)
-		if err == nil && joined.Len()+len(text) > MaxText {
-			err = errHugeText
-		}
 		if err != nil {
 			return nil, part.where().fail(err)
 		}
-		joined.WriteString(text)
+		texts = append(texts, text)
 	}
-	return joined.String(), e.fail(f.renderer.budget.spend(1 + joined.Len()/bytesPerStep))
+	joined, err := f.renderer.budget.join(texts...)
+	return joined, e.fail(err)
 }
 
 type comparison struct {

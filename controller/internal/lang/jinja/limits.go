@@ -3,6 +3,7 @@ package jinja
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
@@ -18,8 +19,10 @@ const (
 	maxSteps     = 50_000_000
 	maxIntBits   = 1 << 16
 	bytesPerStep = 32
-	itemsPerStep = 4
-	stepsPerPoll = 4096
+	// Copying text is far cheaper than working it out.
+	copiedPerStep = 512
+	itemsPerStep  = 4
+	stepsPerPoll  = 4096
 )
 
 type limitError string
@@ -27,12 +30,13 @@ type limitError string
 func (e limitError) Error() string { return string(e) }
 
 const (
-	errHugeText   limitError = "the text would be longer than the limit of 128 MiB"
-	errHugeList   limitError = "the list would be longer than the limit of 4,194,304 items"
-	errHugeInt    limitError = "the integer would be longer than the limit of 65,536 bits"
-	errDeepValue  limitError = "recursive loop detected: the value holds itself, or is nested deeper than the limit of 1,000 levels"
-	errRecursion  limitError = "recursive loop detected: variables, macros or files use one another deeper than the limit of 400 levels"
-	errOutOfSteps limitError = "the template needs more than the limit of 50 million steps"
+	errHugeText    limitError = "the text would be longer than the limit of 128 MiB"
+	errHugeList    limitError = "the list would be longer than the limit of 4,194,304 items"
+	errHugeInt     limitError = "the integer would be longer than the limit of 65,536 bits"
+	errDeepValue   limitError = "recursive loop detected: the value holds itself, or is nested deeper than the limit of 1,000 levels"
+	errRecursion   limitError = "recursive loop detected: variables, macros or files use one another deeper than the limit of 400 levels"
+	errOutOfMemory limitError = "the template holds more than the limit of 256 MiB"
+	errOutOfSteps  limitError = "the template needs more than the limit of 50 million steps"
 )
 
 // budget bounds one call from outside, across all the renderers that it reaches.
@@ -47,12 +51,20 @@ type budget struct {
 	// volatile changes whenever remembered values may have gone stale.
 	volatile     int
 	hideWarnings bool
+	// copied is the bytes of new values that steps does not reflect.
+	copied int
+	memory memoryWatch
+
+	growing recent[strings.Builder]
+	indexes recent[characterIndex]
 }
 
 // enter starts a level of recursion. Call leave even if it fails.
 func (b *budget) enter() error {
 	if b.depth == 0 {
 		b.steps, b.nextPoll, b.fatal = 0, stepsPerPoll, nil
+		b.copied = 0
+		b.memory = memoryWatch{}
 		b.volatile++
 	}
 	if b.depth++; b.depth > maxRecursion && b.fatal == nil {
@@ -61,7 +73,13 @@ func (b *budget) enter() error {
 	return b.spend(4)
 }
 
-func (b *budget) leave() { b.depth-- }
+func (b *budget) leave() {
+	b.depth--
+	if b.depth == 0 {
+		b.growing = nil
+		b.indexes = nil
+	}
+}
 
 func (b *budget) spend(steps int) error {
 	if b == nil {
@@ -73,12 +91,21 @@ func (b *budget) spend(steps int) error {
 			b.fatal = errOutOfSteps
 		} else if err := b.ctx.Err(); err != nil {
 			b.fatal = fmt.Errorf("the template was stopped: %w", err)
+		} else if b.memory.exceeded(b.steps*bytesPerStep + b.copied) {
+			b.fatal = errOutOfMemory
 		}
 	}
 	return b.fatal
 }
 
-// spendOn charges for a value that was just made, which bounds memory too.
+func (b *budget) spendOnCopy(bytes int) error {
+	if b != nil {
+		b.copied += bytes
+	}
+	return b.spend(1 + bytes/copiedPerStep)
+}
+
+// spendOn charges for a value that was just made.
 func (b *budget) spendOn(v Value) error {
 	switch v := v.(type) {
 	case string:
@@ -92,6 +119,10 @@ func (b *budget) spendOn(v Value) error {
 		}
 		if !v.Frozen() {
 			return b.spend(1 + v.Len()/itemsPerStep)
+		}
+	case *value.Dict:
+		if !v.Frozen() {
+			return b.spendOnCopy(v.Len() * bytesPerStep)
 		}
 	case value.Tuple:
 		return b.spend(1 + len(v)/itemsPerStep)

@@ -17,7 +17,7 @@ const (
 	maxSettledDepth = 16
 )
 
-// room says whether the capacity beyond a frozen container's end is still free. Nil means no.
+// room says whether the capacity beyond a container's end is still free. Nil means no.
 type room struct{ taken atomic.Bool }
 
 func (r *room) take() bool { return r != nil && !r.taken.Swap(true) }
@@ -37,6 +37,27 @@ func (l *List) Extended(more *List) (*List, bool) {
 		items = slices.Clip(items)
 	}
 	return &List{items: append(items, tail.(*List).Items()...), frozen: true, room: &room{}}, true
+}
+
+// Plus returns a new List of l followed by more. A large one has room to be Continued.
+func (l *List) Plus(more *List) *List {
+	sum := NewList(slices.Concat(l.Items(), more.Items())...)
+	if sum.Len() >= worthSharing {
+		sum.room = &room{}
+	}
+	return sum
+}
+
+// Continued is Plus in time that goes by the size of more. It fails unless l
+// is itself a large sum, which may still change and has not been added to.
+func (l *List) Continued(more *List) (*List, bool) {
+	if l.Frozen() || l.IsLazy() || !l.room.take() {
+		return nil, false
+	}
+	tail := more.Items()
+	sum := &List{items: append(l.items, tail...), raw: l.raw || slices.ContainsFunc(tail, IsRaw), room: &room{}}
+	l.items = slices.Clip(l.items) // What lies beyond is now the sum's.
+	return sum, true
 }
 
 // Extended returns d with the entries of more set, frozen. It fails as List.Extended does.
