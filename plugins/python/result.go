@@ -38,7 +38,7 @@ func readResult(m spec.Bridged, dir string, exit sdk.Exit) sdk.Values {
 	if deprecations, ok := values.Get("deprecations").([]any); ok {
 		for i, each := range deprecations {
 			if summary, ok := each.(sdk.Values); ok && summary.Has("event") {
-				deprecations[i] = sdk.NewValues("msg", message(summary), "version", summary.Get("version"), "date", summary.Get("date"))
+				deprecations[i] = deprecation(summary)
 			}
 		}
 	}
@@ -48,6 +48,21 @@ func readResult(m spec.Bridged, dir string, exit sdk.Exit) sdk.Values {
 		if !values.Has("msg") {
 			values.Set("msg", message(summary))
 		}
+	}
+	return values
+}
+
+// deprecation has a date or a version, and the collection that the deprecated thing is part of.
+func deprecation(summary sdk.Values) sdk.Values {
+	values := sdk.NewValues("msg", message(summary), "collection_name", nil)
+	deprecator, _ := summary.Get("deprecator").(sdk.Values)
+	if names := strings.Split(text(deprecator, "resolved_name"), "."); len(names) >= 2 {
+		values.Set("collection_name", names[0]+"."+names[1])
+	}
+	if date := text(summary, "date"); date != "" {
+		values.Set("date", date)
+	} else {
+		values.Set("version", summary.Get("version"))
 	}
 	return values
 }

@@ -68,11 +68,6 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	if err != nil {
 		return err
 	}
-	if f.flushCache {
-		if err := engine.FlushFacts(p.Config, p.Inventory); err != nil {
-			return err
-		}
-	}
 	if f.playbookDir == "" {
 		f.playbookDir = p.Config.PlaybookDir
 	}
@@ -84,6 +79,11 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 	defer python.Close()
 	if f.playbookDir != "" {
 		python.Content.AddDir(dir)
+	}
+	if f.flushCache {
+		if err := engine.FlushFacts(cmd.Context(), python, p.Inventory); err != nil {
+			return err
+		}
 	}
 	p.Inventory.UseVarsPlugins(python.VarsPlugins(cmd.Context()))
 	lister := listing.Lister{Inventory: p.Inventory, PlaybookDir: dir, Export: f.export || p.Config.InventoryExport}

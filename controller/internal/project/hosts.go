@@ -60,10 +60,10 @@ func (p *Project) warnOfNoInventory(known KnownHosts) {
 	}
 }
 
-func (p *Project) runInventoryPlugin(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error) {
+func (p *Project) runInventoryPlugin(ctx context.Context, q inventory.PluginQuery) (*value.Dict, error) {
 	python := p.NewBridge()
 	defer python.Close()
-	return python.Inventory(ctx, path, earlier)
+	return python.Inventory(ctx, q)
 }
 
 // addLabels puts a host with the label role=web in the group role_web.

@@ -21,6 +21,8 @@ type Options struct {
 	VaultSecrets []vault.Secret
 	// Sources are the inventory that the user named, in place of the one in Config.
 	Sources []string
+	// Playbooks may have inventory plugins beside them.
+	Playbooks []string
 	// Enrolled takes the known hosts for the inventory. OrEnrolled does so only if there is no other.
 	Enrolled, OrEnrolled bool
 	// Limit is nil if there is none.
@@ -45,7 +47,8 @@ type Project struct {
 	Files     *source.Loader
 	Inventory *inventory.Inventory
 
-	warn func(error)
+	playbooks []string
+	warn      func(error)
 }
 
 // LoadConfig reads ansible.cfg and the environment.
@@ -72,7 +75,7 @@ func Open(ctx context.Context, options Options) (*Project, error) {
 	}
 	keyring := &vault.Keyring{MatchID: cfg.VaultIDMatch, Secrets: options.VaultSecrets}
 	files := source.NewLoader(source.Options{Config: cfg, Keyring: keyring, Warn: options.Warn})
-	p := &Project{Config: cfg, Files: files, warn: options.Warn}
+	p := &Project{Config: cfg, Files: files, playbooks: options.Playbooks, warn: options.Warn}
 	var err error
 	p.Inventory, err = p.loadInventory(ctx, options)
 	if err != nil {
@@ -87,5 +90,7 @@ func Open(ctx context.Context, options Options) (*Project, error) {
 // NewBridge is for plugins that run outside a play.
 func (p *Project) NewBridge() *bridge.Bridge {
 	tell := func(text string) { p.warn(errors.New(text)) }
-	return bridge.New(bridge.Options{Config: p.Config, Content: content.New(p.Config), Files: p.Files, Warn: tell, Print: tell})
+	finder := content.New(p.Config)
+	finder.AddPlaybooks(p.playbooks)
+	return bridge.New(bridge.Options{Config: p.Config, Content: finder, Files: p.Files, Warn: tell, Print: tell})
 }

@@ -98,10 +98,35 @@ func toHTMLSafeJSON(c *jinja.Call, in Value) (Value, error) {
 }
 
 func fromJSON(c *jinja.Call, text string) (Value, error) {
-	if err := c.Unpack(); err != nil {
+	profile := "tagless"
+	if err := c.Unpack("profile?", &profile); err != nil {
 		return nil, err
 	}
-	return value.FromJSON([]byte(text))
+	if err := oneOf("profile", profile, "tagless", "legacy", "inventory_legacy"); err != nil {
+		return nil, err
+	}
+	v, err := value.FromJSON([]byte(text))
+	if err != nil || profile == "tagless" {
+		return v, err
+	}
+	return unwrapped(v)
+}
+
+// unwrapped takes the text out of the mark that ansible-inventory puts around an unsafe string.
+func unwrapped(v Value) (Value, error) {
+	switch v := v.(type) {
+	case *value.List:
+		return listed(mapItems(v.Items(), unwrapped))
+	case *value.Dict:
+		if v.Has("__ansible_vault") {
+			return nil, errors.New("it does not open __ansible_vault; leave out the profile, and use the filter unvault")
+		}
+		if text, ok := v.Get("__ansible_unsafe"); ok {
+			return text, nil
+		}
+		return v.Mapped(unwrapped)
+	}
+	return v, nil
 }
 
 func yamlWriter(defaults yaml.DumpOptions) jinja.Filter {

@@ -8,6 +8,7 @@ import (
 	_ "crypto/sha3"
 	_ "crypto/sha512"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -34,7 +35,7 @@ func hashFilters() filterTable {
 		"to_uuid":       onText(toUUID),
 		"password_hash": onString(passwordHash),
 		"vault":         onString(vaultText),
-		"unvault":       onString(unvaultText),
+		"unvault":       {Func: unvaultText, Undefined: jinja.Unchecked},
 	}
 }
 
@@ -101,10 +102,14 @@ const filterVaultID = "filter_default"
 
 func vaultText(c *jinja.Call, s string) (Value, error) {
 	var password, salt string
+	var given Value
 	var wrap bool
 	id := filterVaultID
-	if err := c.Unpack("secret", &password, "salt?", &salt, "vault_id?", &id, "wrap_object?", &wrap); err != nil {
+	if err := c.Unpack("secret", &password, "salt?", &given, "vault_id?", &id, "wrap_object?", &wrap); err != nil {
 		return nil, err
+	}
+	if given != nil {
+		salt = value.Str(given)
 	}
 	if salt == "" {
 		c.Volatile()
@@ -116,10 +121,18 @@ func vaultText(c *jinja.Call, s string) (Value, error) {
 	return string(sealed), err
 }
 
-func unvaultText(c *jinja.Call, s string) (Value, error) {
+func unvaultText(c *jinja.Call, in Value) (Value, error) {
 	var password string
 	id := filterVaultID
-	if err := c.Unpack("secret", &password, "vault_id?", &id); err != nil || !vault.IsEncrypted([]byte(s)) {
+	if err := c.Unpack("secret", &password, "vault_id?", &id); err != nil {
+		return nil, err
+	}
+	// A !vault value needs no password of the run, as the filter brings its own.
+	if locked, ok := errors.AsType[*yaml.LockedError](jinja.Defined(in)); ok {
+		in = locked.Ciphertext
+	}
+	s, err := asString(in)
+	if err != nil || !vault.IsEncrypted([]byte(s)) {
 		return s, err
 	}
 	keyring := vault.Keyring{Secrets: []vault.Secret{{ID: id, Password: []byte(password)}}}

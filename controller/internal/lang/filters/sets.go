@@ -124,7 +124,12 @@ func unique(c *jinja.Call, items []Value) (Value, error) {
 		return nil, err
 	}
 	// Under Ansible, case matters in a list that also holds lists or dicts.
-	caseSensitive = caseSensitive || attribute == nil && !value.Hashable(value.Tuple(items))
+	if attribute == nil && !value.Hashable(value.Tuple(items)) {
+		if !caseSensitive && (len(c.Args) > 0 || c.Kwargs.Value("case_sensitive") != nil) {
+			return nil, errors.New("it can't ignore case among lists or dicts; name an attribute, or leave out case_sensitive")
+		}
+		caseSensitive = true
+	}
 	all, err := withKeys(items, caseSensitive, parseAttribute(attribute).of)
 	seen := set{has: make(map[Value]bool, len(all))}
 	for i := 0; err == nil && i < len(all); i++ {

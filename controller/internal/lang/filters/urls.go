@@ -3,6 +3,7 @@ package filters
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -114,7 +115,10 @@ func urlSplit(c *jinja.Call, s string) (Value, error) {
 		return all, err
 	}
 	names, _ := mapItems(all.Keys(), asString)
-	return all.Value(wanted), oneOf("query", wanted, names...)
+	if err := oneOf("query", wanted, names...); err != nil {
+		return nil, fmt.Errorf("unknown URL component: %w", err)
+	}
+	return all.Value(wanted), nil
 }
 
 func urlTest(accept func(urlParts) bool) jinja.Test {

@@ -27,8 +27,10 @@ func compareVersions(c *jinja.Call, in Value) (bool, error) {
 	switch {
 	case strict != nil && scheme != "":
 		return false, errors.New("it takes strict or version_type, but not both")
-	case !value.Truth(in) || !value.Truth(other):
-		return false, errors.New("a version can't be empty")
+	case !value.Truth(in):
+		return false, errors.New("the version value cannot be empty")
+	case !value.Truth(other):
+		return false, errors.New("the version to compare against cannot be empty")
 	case value.Truth(strict):
 		scheme = "strict"
 	}

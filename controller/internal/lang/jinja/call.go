@@ -258,7 +258,7 @@ func (c *Call) admit(tolerance Tolerance, in Value) error {
 }
 
 func (c *Call) admitOne(tolerance Tolerance, v Value) error {
-	if u, ok := v.(*value.Undefined); ok && (tolerance != Lenient || u.Broken) {
+	if u, ok := v.(*value.Undefined); ok && (tolerance < Lenient || tolerance == Lenient && u.Broken) {
 		return u.Err
 	}
 	if tolerance == Strict {

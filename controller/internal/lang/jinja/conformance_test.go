@@ -39,6 +39,8 @@ type plainFiles struct{}
 
 func (plainFiles) Bytes(path string) ([]byte, error) { return os.ReadFile(path) }
 
+func (plainFiles) IsVault(string) bool { return false }
+
 func builtins() jinja.Plugins {
 	return lookups.New(lookups.Deps{Files: plainFiles{}, Config: config.Default()}).Plugins()
 }

@@ -38,6 +38,8 @@ const (
 	Shallow
 	// Lenient plugins also get undefined arguments: default, defined, mandatory.
 	Lenient
+	// Unchecked plugins also get values that failed, and may read them all: unvault, and lookups in Python.
+	Unchecked
 )
 
 // Filter is what follows a `|`. It must not change its input or arguments.

@@ -75,7 +75,7 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 	}
 	items, err := plugin.Func(c)
 	c.Volatile()
-	if plugin.Undefined == Strict || c.secret {
+	if plugin.Undefined == Strict || plugin.Undefined == Unchecked || c.secret {
 		err = c.follow(Strict, nil, value.Tuple(items), err)
 	}
 	if err != nil && !IsUndefined(err) && !isPlaced(err) {

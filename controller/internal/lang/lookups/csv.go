@@ -2,10 +2,8 @@ package lookups
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -19,7 +17,7 @@ func keyOf(term string, o *options) string {
 	if !strings.Contains(term, "=") {
 		return term
 	}
-	key := o.takePairs(term)
+	key := strings.TrimSpace(o.takePairs(term))
 	if key == "" {
 		o.fail(errors.New("the term has options, but no key to look for"))
 	}
@@ -44,8 +42,7 @@ func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 		if err = cmp.Or(o.err, err); err != nil {
 			return nil, err
 		}
-		rows := csv.NewReader(strings.NewReader(strings.TrimPrefix(text, byteOrderMark)))
-		rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord, rows.ReuseRecord = delimiter[0], true, -1, true
+		rows := &csvReader{rest: strings.TrimPrefix(text, byteOrderMark), delimiter: delimiter[0]}
 		found, err := findCell(rows, key, keyColumn, column)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
@@ -58,18 +55,16 @@ func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 }
 
 // findCell returns a cell of the first row that has the key, or nil.
-func findCell(rows *csv.Reader, key string, keyColumn, column int) (Value, error) {
-	for {
-		row, err := rows.Read()
-		if errors.Is(err, io.EOF) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
+func findCell(rows *csvReader, key string, keyColumn, column int) (Value, error) {
+	for rows.rest != "" {
+		line := rows.linesRead + 1
+		row := rows.row()
+		if len(row) == 0 {
+			continue
 		}
 		cell := func(index int) (string, error) {
 			if index < -len(row) || index >= len(row) {
-				line, _ := rows.FieldPos(0)
-				return "", fmt.Errorf("line %d has no column %d; the first is 0, and the delimiter is %q", line, index, rows.Comma)
+				return "", fmt.Errorf("line %d has no column %d; the first is 0, and the delimiter is %q", line, index, rows.delimiter)
 			}
 			return row[(index+len(row))%len(row)], nil
 		}
@@ -79,4 +74,53 @@ func findCell(rows *csv.Reader, key string, keyColumn, column int) (Value, error
 			return cell(column)
 		}
 	}
+	return nil, nil
+}
+
+// csvReader reads as Python's csv module does. Go's takes text after a closing quote for
+// a part of the quotation, and so loses the rows up to the next quote.
+type csvReader struct {
+	rest      string
+	delimiter rune
+	linesRead int
+}
+
+// row returns the cells of the next row. A blank line has none.
+func (r *csvReader) row() (cells []string) {
+	for more := !r.lineEnd(); more; {
+		cell := r.quoted()
+		end := strings.IndexFunc(r.rest, func(c rune) bool { return c == r.delimiter || c == '\r' || c == '\n' })
+		if end < 0 {
+			end = len(r.rest)
+		}
+		cells = append(cells, cell+r.rest[:end])
+		r.rest, more = strings.CutPrefix(r.rest[end:], string(r.delimiter))
+		if !more {
+			r.lineEnd()
+		}
+	}
+	return cells
+}
+
+// quoted takes the quotation that starts a cell, if one does.
+func (r *csvReader) quoted() string {
+	var parts []string
+	for strings.HasPrefix(r.rest, `"`) { // Two quotes in a row stand for one.
+		var part string
+		part, r.rest, _ = strings.Cut(r.rest[1:], `"`)
+		parts = append(parts, part)
+		r.linesRead += strings.Count(part, "\n")
+	}
+	return strings.Join(parts, `"`)
+}
+
+// lineEnd takes the end of a line, if that is next.
+func (r *csvReader) lineEnd() bool {
+	before := len(r.rest)
+	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest, "\r"), "\n")
+	if len(r.rest) == before {
+		return false
+	}
+	r.linesRead++
+	return true
 }

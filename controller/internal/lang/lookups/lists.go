@@ -79,18 +79,20 @@ func rowsOf(terms []Value, combine func(lists [][]Value) ([]Value, error)) (rows
 	return rows, err
 }
 
+const subelementsTerms = "first a dict or a list of dicts, second a string that names a list in each, and optionally {skip_missing: true}"
+
 func subelements(terms []Value) ([]Value, error) {
 	if len(terms) < 2 || len(terms) > 3 {
-		return nil, errors.New("it takes a list of dicts, the key of a list in each, and optionally {skip_missing: true}")
+		return nil, errors.New("it expects a list of two or three terms: " + subelementsTerms)
 	}
 	path, ok := terms[1].(string)
 	if !ok {
-		return nil, mustBe("the second term", "the name of a key", terms[1])
+		return nil, fmt.Errorf("%w; it takes %s", mustBe("the second term", "the name of a key", terms[1]), subelementsTerms)
 	}
 	flags := options{values: value.NewDict(0)}
 	if len(terms) == 3 {
 		if flags.values, ok = jinja.AsDict(terms[2]); !ok {
-			return nil, mustBe("the third term", "a dict such as {skip_missing: true}", terms[2])
+			return nil, mustBe("the optional third item", "a dict such as {skip_missing: true}", terms[2])
 		}
 	}
 	skipMissing := flags.flag("skip_missing", false)
@@ -126,7 +128,7 @@ func parentsOf(term Value) (parents []Value, err error) {
 	}
 	m, ok := term.(value.Mapping)
 	if !ok {
-		return nil, mustBe("the first term", "a list or a dict", term)
+		return nil, fmt.Errorf("%w; it takes %s", mustBe("the first term", "a list or a dict", term), subelementsTerms)
 	}
 	for _, parent := range value.Items(m) {
 		parents = append(parents, parent)
@@ -147,8 +149,11 @@ func takeList(holder Value, path []string) (*value.Dict, []Value, error) {
 	if err := jinja.Defined(inner); err != nil {
 		return nil, nil, err
 	}
-	if _, isDict := inner.(value.Mapping); !found || len(path) > 1 && !isDict {
-		return nil, nil, fmt.Errorf("an item has no key '%s'; %w", strings.Join(path, "."), errNoKey)
+	if !found {
+		return nil, nil, fmt.Errorf("could not find '%s' key in iterated item; %w", path[0], errNoKey)
+	}
+	if _, isDict := inner.(value.Mapping); len(path) > 1 && !isDict {
+		return nil, nil, fmt.Errorf("'%s' should point to a dictionary, not %s; %w", path[0], value.TypeName(inner), errNoKey)
 	}
 	if len(path) > 1 {
 		innerRest, list, err := takeList(inner, path[1:])
@@ -157,7 +162,7 @@ func takeList(holder Value, path []string) (*value.Dict, []Value, error) {
 	}
 	list, ok := value.Sequence(inner)
 	if !ok {
-		return nil, nil, mustBe("the value of '"+path[0]+"'", "a list", inner)
+		return nil, nil, fmt.Errorf("'%s' should point to a list, not %s", path[0], value.TypeName(inner))
 	}
 	rest.Delete(path[0])
 	return rest, list, nil

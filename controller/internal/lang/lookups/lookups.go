@@ -5,6 +5,7 @@ package lookups
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/content"
 )
 
 // Value is a value of the expression language.
@@ -37,6 +39,8 @@ type Deps struct {
 	Config Config
 	// MatchHosts returns the names of the hosts that the patterns select, whatever --limit says.
 	MatchHosts func(patterns ...string) ([]string, error)
+	// Original, if set, makes a call with Ansible's own lookup. Its error may be content.ErrNoCore.
+	Original func(c *jinja.Call) ([]Value, error)
 	// Keep, if set, is asked before a lookup writes a file that later runs will need.
 	Keep func(path string) error
 }
@@ -106,6 +110,15 @@ func (s *Set) Plugins() jinja.Plugins {
 		}
 		return filters.Names(kind)
 	}}
+}
+
+// handOver gives Ansible's own lookup a call that the native one can't serve. Without ansible-core it reports false.
+func (s *Set) handOver(c *jinja.Call) (found []Value, served bool, err error) {
+	if s.deps.Original == nil {
+		return nil, false, nil
+	}
+	found, err = s.deps.Original(c)
+	return found, !errors.Is(err, content.ErrNoCore), err
 }
 
 // onTerms is a lookup that takes no options, and does not look deep into its terms.

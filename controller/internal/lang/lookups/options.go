@@ -48,7 +48,7 @@ func (o *options) takePairs(text string) (rest string) {
 
 func (o *options) set(name string, v Value) {
 	if !slices.Contains(o.known, name) {
-		o.fail(fmt.Errorf("there is no option '%s'; the options are %s", name, strings.Join(o.known, ", ")))
+		o.fail(fmt.Errorf("'%s' is not a valid option; the options are %s", name, strings.Join(o.known, ", ")))
 	}
 	o.values.Set(name, v)
 }
@@ -92,7 +92,7 @@ func (o *options) integer(name string, fallback int) int {
 	text := o.text(name, "")
 	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(text), ".0"))
 	if err != nil {
-		o.fail(fmt.Errorf("the option '%s' must be a whole number, not %q", name, text))
+		o.fail(fmt.Errorf("the option '%s' has an invalid value: it must be a whole number, not %q", name, text))
 	}
 	return n
 }

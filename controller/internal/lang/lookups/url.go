@@ -30,6 +30,11 @@ var urlOptions = [][2]string{
 
 func (s *Set) url(c *jinja.Call) ([]Value, error) {
 	o := urlOptionsOf(c)
+	if o.has("ciphers") || o.flag("use_gssapi", false) {
+		if found, served, err := s.handOver(c); served {
+			return found, err
+		}
+	}
 	request, split := newRequest(o), o.flag("split_lines", true)
 	if o.err != nil {
 		return nil, o.err

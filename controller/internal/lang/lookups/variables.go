@@ -88,10 +88,15 @@ func (s *Set) config(c *jinja.Call) ([]Value, error) {
 	}
 	return eachTerm(c.Args, func(name string) ([]Value, error) {
 		v, ok := s.deps.Config.Get(name)
-		missing := fmt.Errorf("there is no setting named '%s' that Drover uses", name)
-		if o.has("plugin_type") {
-			ok, missing = false, fmt.Errorf("'%s' can't be read, as Drover has no %s plugins", name, o.text("plugin_type", ""))
+		ok = ok && !o.has("plugin_type")
+		if !ok {
+			one := *c
+			one.Args = []Value{name}
+			if found, served, err := s.handOver(&one); served {
+				return found, err
+			}
 		}
+		missing := fmt.Errorf("there is no setting named '%s' that Drover uses; for plugins' and all others, install ansible-core", name)
 		switch {
 		case ok && showOrigin:
 			return []Value{value.Tuple{v, s.deps.Config.Origin(name)}}, nil

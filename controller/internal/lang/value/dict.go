@@ -25,6 +25,8 @@ type Dict struct {
 	frozen   bool
 	// Literal marks a Dict that a template spelled out. A copy is not one.
 	Literal bool
+	// Unsafe marks a Dict from a file that holds !unsafe text, at any depth.
+	Unsafe bool
 	// Pos is where the mapping starts, if it came from a file.
 	Pos diag.Pos
 }

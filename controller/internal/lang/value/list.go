@@ -17,6 +17,8 @@ type List struct {
 	frozen bool
 	// Literal marks a List that a template spelled out. A copy is not one.
 	Literal bool
+	// Unsafe marks a List from a file that holds !unsafe text, at any depth.
+	Unsafe bool
 	// Pos is where the sequence starts, if it came from a file.
 	Pos diag.Pos
 }

@@ -94,8 +94,8 @@ func (b *builder) alias(n *goyaml.Node) (value.Value, error) {
 	if err := b.reach(n, b.depth+a.height); err != nil {
 		return nil, err
 	}
-	if b.unsafe {
-		return withoutTemplates(a.value), nil
+	if b.unsafe && b.authored {
+		return asUnsafe(a.value), nil
 	}
 	return a.value, nil
 }
@@ -107,23 +107,22 @@ func (b *builder) reach(n *goyaml.Node, depth int) error {
 	return nil
 }
 
-func withoutTemplates(v value.Value) value.Value {
-	if !value.IsRaw(v) {
-		return v
-	}
+func asUnsafe(v value.Value) value.Value {
 	switch v := v.(type) {
-	case *value.Template:
-		return v.Source
+	case string, *value.Template:
+		return value.MarkUnsafe(value.Str(v))
 	case *value.List:
 		list := value.NewList()
+		list.Unsafe = true
 		for _, item := range v.Items() {
-			list.Append(withoutTemplates(item))
+			list.Append(asUnsafe(item))
 		}
 		return list
 	case *value.Dict:
 		dict := value.NewDict(v.Len())
+		dict.Unsafe = true
 		for key, item := range v.All() {
-			dict.Set(key, withoutTemplates(item))
+			dict.Set(key, asUnsafe(item))
 		}
 		return dict
 	}
@@ -182,6 +181,7 @@ func (b *builder) sequence(n *goyaml.Node) (*value.List, error) {
 		}
 		if b.authored {
 			list.Pos = b.pos(n)
+			list.Unsafe = list.Unsafe || value.HoldsUnsafe(item)
 			list.AppendAt(item, b.pos(child))
 		} else {
 			list.Append(item)
@@ -228,6 +228,7 @@ func (b *builder) mapping(n *goyaml.Node) (*value.Dict, error) {
 	}
 	if merged != nil {
 		merged.Update(own)
+		merged.Unsafe = merged.Unsafe || own.Unsafe
 		own = merged
 	}
 	if b.authored {
@@ -251,10 +252,11 @@ func (b *builder) entry(dict *value.Dict, keyNode, valueNode *goyaml.Node) error
 	}
 	if _, repeated := dict.Lookup(key); repeated && b.Duplicate != nil {
 		first, _ := dict.Where(key)
-		if err := b.Duplicate(b.errorf(keyNode, "the key %s is already set on line %d", value.Repr(key), first.Line)); err != nil {
+		if err := b.Duplicate(b.errorf(keyNode, "Found duplicate mapping key %s, which is already set on line %d", value.Repr(key), first.Line)); err != nil {
 			return err
 		}
 	}
+	dict.Unsafe = dict.Unsafe || value.HoldsUnsafe(item)
 	dict.SetAt(key, item, b.pos(keyNode), b.pos(valueNode))
 	return nil
 }
@@ -297,6 +299,7 @@ func (b *builder) merge(into *value.Dict, n *goyaml.Node) (*value.Dict, error) {
 			return nil, b.errorf(n, "<< merges a mapping or a list of mappings, not %s", value.TypeName(source))
 		}
 		into.Update(dict)
+		into.Unsafe = into.Unsafe || dict.Unsafe
 	}
 	return into, nil
 }

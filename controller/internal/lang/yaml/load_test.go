@@ -144,7 +144,7 @@ func TestPositionsAndDuplicates(t *testing.T) {
 	}
 	key, item := v.(*value.Dict).Where("a")
 	got := fmt.Sprint(key, item, v.(*value.Dict).Value("a").(*value.List).Where(1), heard)
-	if want := "f.yml:5:1 f.yml:5:5 f.yml:5:9 [f.yml:5:1: the key 'a' is already set on line 1]"; got != want {
+	if want := "f.yml:5:1 f.yml:5:5 f.yml:5:9 [f.yml:5:1: Found duplicate mapping key 'a', which is already set on line 1]"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 }

@@ -70,7 +70,10 @@ func (b *builder) scalar(n *goyaml.Node, tag string) (value.Value, error) {
 	var err error
 	switch tag {
 	case "", "!!str", "!!python/unicode", "!!python/str":
-		if b.authored && !b.unsafe && value.HasJinja(n.Value) {
+		if b.authored && b.unsafe {
+			return value.MarkUnsafe(n.Value), nil
+		}
+		if b.authored && value.HasJinja(n.Value) {
 			return value.Authored(n.Value, b.contentPos(n)), nil
 		}
 		return n.Value, nil

@@ -18,14 +18,23 @@ type Vaulted struct {
 // Force returns the decrypted text.
 func (v *Vaulted) Force() (value.Value, error) { return v.force() }
 
+// LockedError is the failure to decrypt a Vaulted.
+type LockedError struct {
+	Ciphertext string
+	cause      error
+}
+
+func (e *LockedError) Error() string { return e.cause.Error() }
+func (e *LockedError) Unwrap() error { return e.cause }
+
 func (p Parser) vaulted(ciphertext string, pos diag.Pos) *Vaulted {
 	return &Vaulted{ciphertext, sync.OnceValues(func() (value.Value, error) {
 		if p.Decrypt == nil {
-			return nil, diag.At(pos, vault.ErrNoPassword)
+			return nil, diag.At(pos, &LockedError{ciphertext, vault.ErrNoPassword})
 		}
 		plain, err := p.Decrypt([]byte(ciphertext))
 		if err != nil {
-			return nil, diag.At(pos, err)
+			return nil, diag.At(pos, &LockedError{ciphertext, err})
 		}
 		return MarkVaulted(string(plain), ciphertext), nil
 	})}

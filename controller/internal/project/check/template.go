@@ -95,7 +95,7 @@ func (c *Checker) varsFile(name playbook.Setting, searchPath []string) {
 		c.Warn(diag.At(name.Pos, err))
 		return
 	}
-	vars, err := c.Files.VarsFile(path)
+	vars, err := c.Files.PlayVarsFile(path)
 	c.Error(diag.At(name.Pos, err))
 	c.value(vars)
 }

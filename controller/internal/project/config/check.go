@@ -27,7 +27,6 @@ func (c *Config) Check() error {
 			}
 		}
 	}
-	only("CACHE_PLUGIN", []string{c.FactCaching}, "memory", "jsonfile")
 	only("DEFAULT_TRANSPORT", []string{c.Transport}, connections...)
 	only("DEFAULT_STRATEGY", []string{strings.TrimPrefix(c.Strategy, "mitogen_")}, "linear", "free", "host_pinned")
 	only("DEFAULT_JINJA2_EXTENSIONS", c.Jinja2Extensions, "jinja2.ext.do", "jinja2.ext.loopcontrols")
@@ -35,10 +34,6 @@ func (c *Config) Check() error {
 		"all_plugins_inventory", "all_plugins_play", "groups_plugins_inventory", "groups_plugins_play")
 	if c.EnableTaskDebugger {
 		only("ENABLE_TASK_DEBUGGER", []string{"true"}, "false")
-	}
-	if from := c.origins["PLUGIN_FILTERS_CFG"]; c.PluginFilters != "" {
-		refusals = append(refusals, diag.Errorf(from.pos, "%s is set, and Drover would run the modules that it rejects", from.key).
-			WithHint("remove it, and limit tasks with each agent's policy"))
 	}
 	if from := c.origins["CACHE_PLUGIN"]; c.FactCaching == "jsonfile" && c.FactCachingConnection == "" {
 		refusals = append(refusals, diag.Errorf(from.pos, "%s is jsonfile, which needs a folder", from.key).

@@ -96,7 +96,7 @@ type Config struct {
 	SELinuxSpecialFS           []string      `name:"DEFAULT_SELINUX_SPECIAL_FS" ini:"selinux.special_context_filesystems" default:"fuse,nfs,vboxsf,ramfs,9p,vfat"`
 	RetryFilesEnabled          bool          `name:"RETRY_FILES_ENABLED"`
 	RetryFilesSavePath         string        `name:"RETRY_FILES_SAVE_PATH" kind:"path"`
-	PluginFilters              string        `name:"PLUGIN_FILTERS_CFG"`
+	PluginFilters              string        `name:"PLUGIN_FILTERS_CFG" kind:"path"`
 	EnableTaskDebugger         bool          `name:"ENABLE_TASK_DEBUGGER"`
 
 	// Reaching hosts.

@@ -53,15 +53,15 @@ func TestAFolderThatAnyoneCanWriteIsNotTrusted(t *testing.T) {
 
 func TestErrorsNameTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"forks = 1":                              ":1: this setting is in no section",
-		"[defaults]\nforks":                      ":2: this line is neither",
-		"[defaults]\nforks=1\nforks=2":           ":3: forks is already set on line 2",
-		"[defaults]\nforks = 5 # five":           "a comment after a value starts with a semicolon",
-		"[defaults]\ngathering = lazy":           "must be one of implicit, explicit, smart",
-		"[defaults]\nplugin_filters_cfg = f.yml": ":2: plugin_filters_cfg is set",
-		"[defaults]\nstrategy = debug":           `:2: strategy is set to "debug"`,
-		"[defaults]\nfact_caching = jsonfile":    "needs a folder",
-		"[defaults]\nenable_task_debugger = on":  "enable_task_debugger is set",
+		"forks = 1":                    ":1: this setting is in no section",
+		"[defaults]\nforks":            ":2: this line is neither",
+		"[defaults]\nforks=1\nforks=2": ":3: forks is already set on line 2",
+		"[defaults]\nforks = 5 # five": "a comment after a value starts with a semicolon",
+		"[defaults]\ngathering = lazy": "must be one of implicit, explicit, smart",
+
+		"[defaults]\nstrategy = debug":          `:2: strategy is set to "debug"`,
+		"[defaults]\nfact_caching = jsonfile":   "needs a folder",
+		"[defaults]\nenable_task_debugger = on": "enable_task_debugger is set",
 	} {
 		c, err := Load(nil, project(t, text))
 		if err == nil {

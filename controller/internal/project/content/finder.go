@@ -29,6 +29,9 @@ const (
 	Callback    Kind = "callback"
 	Connection  Kind = "connection"
 	Strategy    Kind = "strategy"
+	Cache       Kind = "cache"
+	// DocFragments may hold the options of other plugins.
+	DocFragments Kind = "doc_fragments"
 )
 
 // The collections that stand for ansible-core. Legacy also holds the user's own plugins.
@@ -42,8 +45,8 @@ func kindOfFolder(name string) (Kind, bool) {
 	switch name {
 	case "library":
 		return Module, true
-	case string(ModuleUtils):
-		return ModuleUtils, true
+	case string(ModuleUtils), string(DocFragments):
+		return Kind(name), true
 	}
 	kind, ok := strings.CutSuffix(name, "_plugins")
 	return Kind(kind), ok
@@ -67,6 +70,7 @@ func (f *Finder) pathOf(kind Kind) []string {
 type Finder struct {
 	config     *config.Config
 	core       func() (*Core, error)
+	rejected   func() ([]string, error)
 	parameters sync.Map // A module's file to its parameters.
 
 	mu          sync.Mutex
@@ -76,6 +80,7 @@ type Finder struct {
 	roots       []string // collections/ beside playbooks.
 	listings    map[string]listing
 	collections map[string]*Collection
+	varsChanged func()
 }
 
 // New makes a Finder. It reads nothing yet.
@@ -83,6 +88,7 @@ func New(cfg *config.Config) *Finder {
 	return &Finder{
 		config:      cfg,
 		core:        sync.OnceValues(func() (*Core, error) { return findCore(os.Getenv(ansibleVariable)) }),
+		rejected:    sync.OnceValues(func() ([]string, error) { return readRejected(cfg.PluginFilters) }),
 		added:       map[string]bool{},
 		beside:      map[Kind][]string{},
 		configured:  map[Kind][]string{},
@@ -95,7 +101,33 @@ func New(cfg *config.Config) *Finder {
 // a role, available from now on to everything, as Ansible does.
 func (f *Finder) AddDir(dir string) {
 	f.mu.Lock()
+	before := len(f.beside[Vars])
+	f.addDir(dir)
+	grew := len(f.beside[Vars]) > before
+	changed := f.varsChanged
+	f.mu.Unlock()
+	if grew && changed != nil {
+		changed()
+	}
+}
+
+// AddPlaybooks is AddDir for the folder of each playbook.
+func (f *Finder) AddPlaybooks(paths []string) {
+	for _, path := range paths {
+		if dir, err := filepath.Abs(filepath.Dir(path)); err == nil {
+			f.AddDir(dir)
+		}
+	}
+}
+
+// WatchVarsPlugins has changed called whenever AddDir brings more vars plugins.
+func (f *Finder) WatchVarsPlugins(changed func()) {
+	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.varsChanged = changed
+}
+
+func (f *Finder) addDir(dir string) {
 	if f.added[dir] {
 		return
 	}

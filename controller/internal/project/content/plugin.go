@@ -64,6 +64,9 @@ func (f *Finder) Find(q Query) (*Plugin, error) {
 }
 
 func (f *Finder) findIn(q Query, collection, name string, redirects int) (*Plugin, error) {
+	if err := f.checkRejected(q.Kind, collection, name); err != nil {
+		return nil, err
+	}
 	if collection == Legacy {
 		if own := f.Own(q.Kind, name); own != nil {
 			return own, nil

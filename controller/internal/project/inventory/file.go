@@ -27,23 +27,79 @@ type reader struct {
 	origin *value.Dict
 }
 
+func (inv *Inventory) readerOf(path string) reader {
+	return reader{inv, path, value.Freeze(value.DictOf("inventory_file", path, "inventory_dir", filepath.Dir(path)))}
+}
+
+// loadFile gives a file to the first that takes it, of the plugins and formats in enable_plugins.
 func (inv *Inventory) loadFile(ctx context.Context, path string, info fs.FileInfo) error {
-	r := reader{inv, path, value.Freeze(value.DictOf("inventory_file", path, "inventory_dir", filepath.Dir(path)))}
-	if info.Mode().IsRegular() && info.Mode()&0o111 != 0 && inv.enabled("script") {
+	r := inv.readerOf(path)
+	plugins := inv.pluginsBefore("")
+	if len(plugins) == 0 {
+		return r.native(ctx, info)
+	}
+	first := inv.pluginsBefore(r.format(info))
+	refusal := r.offer(ctx, first)
+	if refusal == nil {
+		return nil
+	}
+	before := inv.version
+	err := r.native(ctx, info)
+	if err == nil || inv.version != before {
+		return err
+	}
+	if len(first) < len(plugins) {
+		refusal = r.offer(ctx, plugins[len(first):])
+	}
+	if errors.Is(refusal, errNotTaken) {
+		return err
+	}
+	return refusal
+}
+
+// format names the built-in format that a file has.
+func (r reader) format(info fs.FileInfo) string {
+	data, _ := r.options.Loader.Source(r.path) // Whatever reads it will report a fault.
+	if info.Mode()&0o111 != 0 && bytes.HasPrefix(data, []byte("#!")) {
+		return "script"
+	}
+	format := r.textFormat(charset.UTF8(data))
+	if format == "yaml" {
+		v, _ := r.options.Loader.YAML(r.path)
+		if top, _ := v.(*value.Dict); value.Truth(top.Value("plugin")) {
+			return "auto"
+		}
+	}
+	return format
+}
+
+func (r reader) textFormat(data []byte) string {
+	extension := strings.ToLower(filepath.Ext(r.path))
+	switch {
+	case extension == ".toml" && r.enabled("toml"):
+		return "toml"
+	case (extension == "" || slices.Contains(r.options.Config.YAMLExtensions, extension)) && startsAsYAML(data):
+		return "yaml"
+	}
+	return "ini"
+}
+
+func (r reader) native(ctx context.Context, info fs.FileInfo) error {
+	if info.Mode().IsRegular() && info.Mode()&0o111 != 0 && r.enabled("script") {
 		// Plain files often have the x bit too, as on a share from Windows.
 		if err := r.script(ctx); !errors.Is(err, syscall.ENOEXEC) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}
-	data, err := inv.options.Loader.Source(path)
+	data, err := r.options.Loader.Source(r.path)
 	if err != nil {
 		return err
 	}
 	err = r.parse(ctx, charset.UTF8(data))
 	if foreign, ok := errors.AsType[notInventory](err); ok {
-		return notInventory{inv.options.Loader.Conceal(foreign.error)}
+		return notInventory{r.options.Loader.Conceal(foreign.error)}
 	}
-	return inv.options.Loader.Conceal(err)
+	return r.options.Loader.Conceal(err)
 }
 
 // keepSecret hears of each variable's value, which is a secret if the source is a vault.
@@ -54,11 +110,10 @@ func (r reader) keepSecret(v value.Value) {
 }
 
 func (r reader) parse(ctx context.Context, data []byte) error {
-	extension := strings.ToLower(filepath.Ext(r.path))
-	if extension == ".toml" && r.enabled("toml") {
+	switch r.textFormat(data) {
+	case "toml":
 		return r.toml(string(data))
-	}
-	if (extension == "" || slices.Contains(r.options.Config.YAMLExtensions, extension)) && startsAsYAML(data) {
+	case "yaml":
 		return r.yamlFile(ctx)
 	}
 	if !r.enabled("ini") {
@@ -98,36 +153,6 @@ func (r reader) yamlFile(ctx context.Context) error {
 		return r.disabled("yaml")
 	}
 	return r.tree(top)
-}
-
-func (r reader) plugin(ctx context.Context, settings *value.Dict) error {
-	_, pos := settings.Where("plugin")
-	if r.options.Plugin == nil {
-		return diag.Errorf(pos, "the inventory plugin %s can't be run here", value.Str(settings.Value("plugin"))).
-			WithHint("give Drover a script that runs: exec ansible-inventory -i %s \"$@\"", r.path)
-	}
-	added, err := r.options.Plugin(ctx, r.path, r.soFar())
-	if err != nil {
-		return diag.At(pos, err)
-	}
-	return r.listing(added, nil)
-}
-
-// soFar lists what earlier sources have given, which a plugin such as constructed builds on.
-func (r reader) soFar() *value.Dict {
-	hostvars := value.NewDict(len(r.hosts))
-	for _, h := range r.hosts {
-		hostvars.Set(h.Name, h.vars.Clone())
-	}
-	listing := value.DictOf("_meta", value.DictOf("hostvars", hostvars, "sources", value.ListOf(r.sources)))
-	for _, g := range r.groups {
-		children := value.NewList()
-		for _, child := range g.children {
-			children.Append(child.name)
-		}
-		listing.Set(g.name, value.DictOf("hosts", value.ListOf(Names(g.hosts)), "children", children, "vars", g.vars.Clone()))
-	}
-	return listing
 }
 
 // addRange adds the hosts of a name that may hold ranges and a port.

@@ -89,7 +89,9 @@ func (inv *Inventory) host(name string) *Host {
 	case inv.localhost != nil:
 		return inv.localhost
 	case inv.implicit == nil:
-		inv.implicit = &Host{Name: name, Implicit: true, vars: value.Freeze(value.DictOf("ansible_connection", "local"))}
+		python := value.Authored("{{ ansible_playbook_python }}", diag.Pos{})
+		vars := value.DictOf("ansible_connection", "local", "ansible_python_interpreter", python)
+		inv.implicit = &Host{Name: name, Implicit: true, vars: value.Freeze(vars)}
 	}
 	return inv.implicit
 }
@@ -210,7 +212,8 @@ func (inv *Inventory) addGroup(name string) *group {
 
 // groupName applies force_valid_group_names.
 func (inv *Inventory) groupName(name string) string {
-	if policy := inv.options.Config.ForceValidGroupNames; policy != "always" && policy != "silently" {
+	policy := inv.options.Config.ForceValidGroupNames
+	if policy == "ignore" {
 		return name
 	}
 	letters := []rune(name)
@@ -219,7 +222,24 @@ func (inv *Inventory) groupName(name string) string {
 			letters[i] = '_'
 		}
 	}
-	return string(letters)
+	switch valid := string(letters); {
+	case valid == name || policy == "silently":
+		return valid
+	case policy == "always":
+		inv.warnOfNames("and automatically replaced: %s is now %s; set force_valid_group_names = silently to hide this", name, valid)
+		return valid
+	}
+	inv.warnOfNames("but not replaced: write groups['%s'] in templates; set force_valid_group_names = ignore to hide this", name)
+	return name
+}
+
+// warnOfNames gives one example. It starts in Ansible's words, which people search their logs for.
+func (inv *Inventory) warnOfNames(format string, args ...any) {
+	const start = "Invalid characters were found in group names "
+	if !inv.warned[start] {
+		inv.warned[start] = true
+		inv.warn(fmt.Errorf(start+format, args...))
+	}
 }
 
 func (inv *Inventory) join(g *group, h *Host) {

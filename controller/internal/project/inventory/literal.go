@@ -86,6 +86,8 @@ func (p *literalParser) literal(depth int) (value.Value, bool) {
 		return list, ok
 	case p.take("{"):
 		return p.braces(depth)
+	case p.take("set()"):
+		return value.NewList(), true
 	case p.take("True"):
 		return true, true
 	case p.take("False"):

@@ -35,9 +35,9 @@ type Options struct {
 	Known    KnownHosts
 	Config   *config.Config
 	Loader   *source.Loader
-	// Plugin runs the inventory plugin that a file configures. It gets what is loaded so far, and
-	// returns what it adds, both in the shape of a script's listing. Without it, such a file is refused.
-	Plugin func(ctx context.Context, path string, earlier *value.Dict) (*value.Dict, error)
+	// Plugin runs an inventory plugin, and returns what it adds in the shape of a script's listing.
+	// Without it, a source that needs one is refused.
+	Plugin func(ctx context.Context, q PluginQuery) (*value.Dict, error)
 	// Warn must not call the Inventory.
 	Warn func(error)
 }
@@ -92,8 +92,10 @@ func (inv *Inventory) loadSources(ctx context.Context) error {
 		}
 		info, err := os.Stat(path)
 		switch {
-		case err != nil && strings.Contains(name, ",") && inv.enabled("host_list"):
+		case err != nil && strings.Contains(name, ",") && inv.firstEnabled(hostLists...) != "":
 			path, err = name, inv.loadHostList(name)
+		case errors.Is(err, fs.ErrNotExist) && inv.readerOf(path).offer(ctx, inv.pluginsBefore("")) == nil:
+			err = nil // A plugin needs no file.
 		case errors.Is(err, fs.ErrNotExist):
 			err = notFound(path, name)
 			if missing++; !cfg.AnyUnparsedIsFailed && (!cfg.UnparsedIsFailed || missing < len(inv.options.Sources)) {
@@ -124,15 +126,19 @@ func notFound(path, name string) error {
 	return err
 }
 
-func (inv *Inventory) enabled(format string) bool {
-	return slices.ContainsFunc(inv.options.Config.InventoryEnabled, func(name string) bool { return config.ShortName(name) == format })
-}
+var hostLists = []string{"host_list", "advanced_host_list"}
 
 func (inv *Inventory) loadHostList(list string) error {
 	r := reader{Inventory: inv, origin: value.Freeze(value.DictOf("inventory_file", list, "inventory_dir", nil))}
 	for _, entry := range trimmed(strings.Split(list, ",")) {
-		name, port := splitPort(entry)
-		if err := r.addHosts(inv.ungrouped, []string{name}, port, nil); err != nil {
+		var err error
+		if inv.firstEnabled(hostLists...) == "advanced_host_list" {
+			err = r.addRange(inv.ungrouped, entry, nil)
+		} else {
+			name, port := splitPort(entry)
+			err = r.addHosts(inv.ungrouped, []string{name}, port, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -144,6 +150,9 @@ func (inv *Inventory) loadFolder(ctx context.Context, dir string, depth int) err
 		return fmt.Errorf("%s: inventory folders may nest at most %d deep; is a link going in a circle?", dir, maxFolderDepth)
 	}
 	entries, err := os.ReadDir(dir)
+	if err == nil && len(entries) == 0 && inv.options.Config.AnyUnparsedIsFailed {
+		return fmt.Errorf("the inventory folder %s is empty, and any_unparsed_is_failed is set", dir)
+	}
 	for _, entry := range entries {
 		if err == nil {
 			err = inv.loadEntry(ctx, filepath.Join(dir, entry.Name()), depth)

@@ -53,6 +53,17 @@ func (inv *Inventory) Match(patterns ...string) ([]*Host, error) {
 	return slices.DeleteFunc(hosts, func(h *Host) bool { return !v.allowed[h] }), nil
 }
 
+// MatchAny is MatchUnlimited for a question, to which no host is a fair answer whatever host_pattern_mismatch says.
+func (inv *Inventory) MatchAny(patterns ...string) ([]*Host, error) {
+	hosts, err := inv.MatchUnlimited(patterns...)
+	if errors.Is(err, errNoMatch) {
+		return nil, nil
+	}
+	return hosts, err
+}
+
+var errNoMatch = errors.New("no host or group matches")
+
 // MatchUnlimited is Match without the limit.
 func (inv *Inventory) MatchUnlimited(patterns ...string) ([]*Host, error) {
 	inv.mu.Lock()
@@ -194,7 +205,7 @@ func (inv *Inventory) matchName(name string) ([]*Host, error) {
 		return []*Host{inv.host(name)}, nil
 	case len(found.items) > 0 || len(groups) > 0:
 	case inv.options.Config.HostPatternMismatch == "error":
-		return nil, fmt.Errorf("no host or group matches %s", name)
+		return nil, fmt.Errorf("%w %s", errNoMatch, name)
 	case inv.options.Config.HostPatternMismatch == "warning":
 		inv.warn(mismatch(name))
 	}

@@ -12,6 +12,8 @@ import (
 type VarsPlugins interface {
 	// HasOwn says whether the user's plugin folders hold any.
 	HasOwn() bool
+	// Watch has changed called whenever there are more of those, as when a role is included.
+	Watch(changed func())
 	// Vars returns what each plugin gives, weakest first.
 	Vars(VarsQuery) ([]Layer, error)
 }
@@ -34,6 +36,16 @@ func (inv *Inventory) UseVarsPlugins(plugins VarsPlugins) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	inv.varsPlugins = plugins
+	if plugins != nil {
+		plugins.Watch(inv.forgetPluginVars)
+	}
+}
+
+func (inv *Inventory) forgetPluginVars() {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	clear(inv.pluginLayers)
+	inv.touch()
 }
 
 // splitEnabled returns the plugins that are enabled before and after the built-in one.

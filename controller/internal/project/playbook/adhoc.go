@@ -34,7 +34,11 @@ func (l *Loader) AdHoc(a AdHoc) (*Playbook, error) {
 		}
 	}
 	l.Content().AddDir(dir)
-	if _, err := l.Resolve(a.Module, nil); err != nil {
+	var collections []string
+	if collection := l.Content().CollectionOf(dir); collection != "" {
+		collections = []string{collection}
+	}
+	if _, err := l.Resolve(a.Module, collections); err != nil {
 		return nil, err
 	}
 	task := value.DictOf(a.Module, args)

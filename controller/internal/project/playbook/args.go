@@ -126,13 +126,13 @@ func (r *reading) settle(t *Task) {
 		if _, isTemplate := raw.Value.(*value.Template); isTemplate {
 			t.DynamicArgs = append(slices.Clip(t.DynamicArgs), raw.Setting)
 		} else if t.Refusal == nil && strings.TrimSpace(value.Str(raw.Value)) != "" {
-			t.Refusal = diag.Errorf(raw.Pos, "%s takes only name=value arguments, and some of this text is not one", t.Action.Written).
+			t.Refusal = diag.Errorf(raw.Pos, "%s does not support raw params: it takes only name=value, and some of this text is not that", t.Action.Written).
 				WithHint("put quotes around a value that has spaces, or write the arguments as a mapping")
 		}
 	}
 	for key := range t.Args.All() {
 		if name, _ := key.(string); strings.HasPrefix(name, "_ansible_") {
-			r.failf(fieldOf(t.Args, name).at, "the argument %s is not allowed, since names that start with _ansible_ are reserved", name)
+			r.failf(fieldOf(t.Args, name).at, "the argument %s is not allowed, since the prefix _ansible_ is reserved for internal use only.", name)
 		}
 	}
 	r.dropUnread(t)

@@ -117,13 +117,27 @@ func (r *reading) variables(f field) *value.Dict {
 }
 
 func (r *reading) checkVariableName(name string, pos diag.Pos) {
+	if err := CheckVariableName(name, pos); err != nil {
+		r.fail(err)
+	}
+}
+
+// CheckVariableName refuses a name that no expression could read.
+func CheckVariableName(key value.Value, pos diag.Pos) error {
+	name, isText := key.(string)
 	valid := name != "" && !slices.Contains([]string{"True", "False", "None", "true", "false", "none", "not"}, name)
 	for i, c := range name {
 		valid = valid && (c == '_' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || i > 0 && c >= '0' && c <= '9')
 	}
-	if !valid {
-		r.hintf(pos, "a name has only letters, digits and underscores, and starts with no digit", "%q can't be the name of a variable", name)
+	if valid {
+		return nil
 	}
+	kind := ""
+	if !isText {
+		kind = fmt.Sprintf(" of type '%s'", value.TypeName(key))
+	}
+	return diag.Errorf(pos, "Invalid variable name '%s'%s", value.Str(key), kind).
+		WithHint("a name has only letters, digits and underscores, starts with no digit, and is no word such as true or none")
 }
 
 // unknownKeyword reports a key that what, such as "a play", doesn't take.

@@ -94,8 +94,14 @@ func (r *reading) roleValidation(use roleUse, meta *value.Dict, in scope) *Task 
 
 // playValidation reads validate_argspec, which names a specification in PLAYBOOK.meta.yml.
 func (r *reading) playValidation(f field, in scope) []Step {
+	rendered, err := r.render(f.Setting, in, in.vars)
+	if err != nil {
+		r.fail(err)
+		return nil
+	}
+	f.Value = rendered
 	wanted, isFlag := value.Boolean(f.Value)
-	if !f.IsSet() || isFlag && !wanted {
+	if !f.IsSet() || f.Value == (value.Omit{}) || isFlag && !wanted {
 		return nil
 	}
 	if isFlag {

@@ -207,7 +207,7 @@ func TestFaultsHaveAPlaceACauseAndAHint(t *testing.T) {
 		`{debug: , with_itmes: []}`:                   `did you mean "with_items"`,
 		`{debug: , loop: [], with_items: []}`:         `has a loop already`,
 		`{debug: , loop_control: {loopvar: a}}`:       `did you mean "loop_var"`,
-		`{debug: , vars: {a-b: 1}}`:                   `"a-b" can't be the name of a variable`,
+		`{debug: , vars: {a-b: 1}}`:                   `Invalid variable name 'a-b'`,
 		`{block: [], with_items: []}`:                 `a block can't have a loop`,
 		`{include_tasks: a.yml, become: true}`:        `become is not a keyword of include_tasks .* apply`,
 		`import_tasks: stie.yml`:                      `did you mean "site.yml"`,

@@ -149,6 +149,9 @@ func (r *reading) role(use roleUse, in scope) (*Role, []Step) {
 	keywords.Collections = nil
 	if role.Collection == "" {
 		r.Content().AddDir(role.Path)
+		if collection := r.Content().CollectionOf(in.dir); collection != "" { // That of the playbook.
+			keywords.Collections = []string{collection}
+		}
 	} else {
 		role.FQCN, keywords.Collections = role.Collection+"."+role.Name, []string{role.Collection}
 	}

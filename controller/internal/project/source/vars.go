@@ -41,6 +41,24 @@ func (l *Loader) VarsFile(path string) (*value.Dict, error) {
 	return vars, err
 }
 
+// PlayVarsFile is VarsFile for a play's vars_files, which may also hold a list of mappings.
+func (l *Loader) PlayVarsFile(path string) (*value.Dict, error) {
+	v, _ := l.YAML(path) // VarsFile reports any fault.
+	items, _ := value.Sequence(v)
+	var all *value.Dict
+	for _, item := range items {
+		vars, isMapping := item.(*value.Dict)
+		if !isMapping {
+			return l.VarsFile(path)
+		}
+		all = Combine(all, vars, l.options.Config.MergeHashes())
+	}
+	if all == nil {
+		return l.VarsFile(path)
+	}
+	return all, nil
+}
+
 // VarsFiles lists the files that Vars reads: the first there is of name,
 // name.yml, name.yaml and name.json or, if that is a folder, the files below it.
 func (l *Loader) VarsFiles(dir, name string) ([]string, error) {

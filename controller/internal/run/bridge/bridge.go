@@ -22,7 +22,7 @@ import (
 )
 
 // The releases of ansible-core 2 whose interfaces the helper knows.
-const oldestCore, newestCore = 19, 20
+const oldestCore, newestCore = 19, 22
 
 // Options is what a Bridge needs of the run.
 type Options struct {
@@ -38,9 +38,9 @@ type Bridge struct {
 	Options
 	pool *pool
 	// Each kind of call has its own turns, so that one that waits for hosts holds up no template.
-	computing, lookups, actions turns
-	calling                     sync.Map // The contexts of the renderers that have a turn.
-	resolved                    sync.Map // A resolution to a function that gives its answer.
+	computing, lookups, actions, caching turns
+	calling                              sync.Map // The contexts of the renderers that have a turn.
+	resolved                             sync.Map // A resolution to a function that gives its answer.
 }
 
 // New makes a Bridge.
@@ -49,6 +49,7 @@ func New(options Options) *Bridge {
 	b := &Bridge{Options: options}
 	b.computing = make(turns, min(runtime.NumCPU(), maxLookups))
 	b.lookups, b.actions = make(turns, maxLookups), make(turns, maxActions)
+	b.caching = make(turns, 1) // A plugin may keep all hosts in one file.
 	b.pool = &pool{start: b.startHelper}
 	return b
 }
@@ -56,7 +57,7 @@ func New(options Options) *Bridge {
 // Close ends the helper processes, and waits for them.
 func (b *Bridge) Close() { b.pool.close() }
 
-const installCore = "install ansible-core 2.19 or 2.20 on this machine, or set DROVER_ANSIBLE to its ansible-playbook"
+const installCore = "install ansible-core 2.19 to 2.22 on this machine, or set DROVER_ANSIBLE to its ansible-playbook"
 
 func (b *Bridge) core() (*content.Core, error) {
 	core, err := b.Content.Core()
@@ -77,7 +78,10 @@ func (b *Bridge) core() (*content.Core, error) {
 // places is where plugins are, which grows as roles are included.
 func (b *Bridge) places() *value.Dict {
 	places := value.DictOf("collections", value.ListOf(b.Content.CollectionRoots()))
-	for _, kind := range [...]content.Kind{content.Module, content.ModuleUtils, content.Action, content.Filter, content.Test, content.Lookup, content.Inventory, content.Vars} {
+	for _, kind := range [...]content.Kind{
+		content.Module, content.ModuleUtils, content.Action, content.Filter, content.Test, content.Lookup,
+		content.Inventory, content.Vars, content.Cache, content.DocFragments,
+	} {
 		places.Set(string(kind), value.ListOf(b.Content.Dirs(kind)))
 	}
 	return places

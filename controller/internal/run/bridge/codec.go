@@ -54,6 +54,9 @@ func (c *codec) encode(v value.Value, depth int) (value.Value, error) {
 		if c.lazy {
 			return tagged("unset", v.Err.Error()), nil
 		}
+		if v.Broken {
+			return nil, v.Err
+		}
 		return tagged("undefined", v.Err.Error()), nil
 	case value.Omit:
 		return tagged("omit", nil), nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/content"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 )
@@ -33,14 +34,22 @@ func (b *Bridge) Extend(ctx context.Context, native jinja.Plugins) jinja.Plugins
 		}}
 	})
 	all.Lookup = choose(ctx, b, content.Lookup, native.Lookup, func(name string) jinja.Lookup {
-		return jinja.Lookup{Func: func(c *jinja.Call) ([]value.Value, error) {
-			result, err := b.apply(c, content.Lookup, name, c.Args)
-			items, _ := value.Sequence(result)
-			return items, err
-		}}
+		// The helper knows whether the plugin takes undefined terms.
+		return jinja.Lookup{Undefined: jinja.Unchecked, Func: func(c *jinja.Call) ([]value.Value, error) { return b.lookup(c, name) }}
 	})
 	all.Missing = b.whyMissing
 	return all
+}
+
+// OriginalLookup makes a native lookup's call with Ansible's own plugin.
+func (b *Bridge) OriginalLookup(c *jinja.Call) ([]value.Value, error) {
+	return b.lookup(c, content.Builtin+"."+config.ShortName(c.Name))
+}
+
+func (b *Bridge) lookup(c *jinja.Call, name string) ([]value.Value, error) {
+	result, err := b.apply(c, content.Lookup, name, c.Args)
+	items, _ := value.Sequence(result)
+	return items, err
 }
 
 func (b *Bridge) apply(c *jinja.Call, kind content.Kind, name string, args []value.Value) (value.Value, error) {

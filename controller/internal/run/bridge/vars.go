@@ -19,6 +19,8 @@ type varsPlugins struct {
 
 func (p varsPlugins) HasOwn() bool { return len(p.bridge.Content.Files(content.Vars)) > 0 }
 
+func (p varsPlugins) Watch(changed func()) { p.bridge.Content.WatchVarsPlugins(changed) }
+
 func (p varsPlugins) Vars(q inventory.VarsQuery) ([]inventory.Layer, error) {
 	var own []string
 	if q.Own {

@@ -78,11 +78,7 @@ func (e *Engine) open(ctx context.Context) error {
 	if e.store.Extra, err = ExtraVars(e.deps.Files, e.options.ExtraVars); err != nil {
 		return err
 	}
-	cache, err := openFactCache(settings, e.deps.Inventory, e.options.FlushCache)
-	if cache != nil {
-		e.store.Cache = cache
-	}
-	return err
+	return e.openFactCache(ctx)
 }
 
 // Close ends the Python helpers, if any were started.

@@ -1,32 +1,42 @@
 package engine
 
 import (
-	"github.com/drover-project/drover/controller/internal/project/config"
+	"context"
+
 	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/run/bridge"
 	"github.com/drover-project/drover/controller/internal/run/factcache"
+	"github.com/drover-project/drover/controller/internal/run/vars"
 )
 
-// openFactCache gives nil if facts are kept only in memory.
-func openFactCache(cfg *config.Config, inv *inventory.Inventory, empty bool) (*factcache.Cache, error) {
-	if cfg.FactCaching != "jsonfile" {
+// factCache returns nil if facts last only for the run.
+func factCache(ctx context.Context, python *bridge.Bridge) (vars.FactCache, error) {
+	switch python.Config.FactCaching {
+	case "memory":
 		return nil, nil
+	case "jsonfile":
+		return factcache.Open(python.Config)
 	}
-	cache, err := factcache.Open(cfg)
-	if err != nil || !empty {
-		return cache, err
+	return python.FactCache(ctx), nil
+}
+
+func (e *Engine) openFactCache(ctx context.Context) (err error) {
+	e.Content.AddPlaybooks(e.options.Playbooks) // The cache plugin may be beside one.
+	e.store.Cache, err = factCache(ctx, e.python)
+	if err != nil || !e.options.FlushCache {
+		return err
 	}
-	return cache, flush(cache, inv)
+	return FlushFacts(ctx, e.python, e.deps.Inventory)
 }
 
 // FlushFacts clears the cached facts of the inventory's hosts.
-func FlushFacts(cfg *config.Config, inv *inventory.Inventory) error {
-	_, err := openFactCache(cfg, inv, true)
-	return err
-}
-
-func flush(cache *factcache.Cache, inv *inventory.Inventory) error {
-	hosts, err := inv.Match("all", "localhost")
-	for _, host := range hosts {
+func FlushFacts(ctx context.Context, python *bridge.Bridge, hosts *inventory.Inventory) error {
+	cache, err := factCache(ctx, python)
+	if cache == nil || err != nil {
+		return err
+	}
+	all, err := hosts.Match("all", "localhost")
+	for _, host := range all {
 		if err == nil {
 			err = cache.Delete(host.Name)
 		}

@@ -16,9 +16,9 @@ import (
 // newEnv gives templates their filters, tests and lookups.
 func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	plugins := lookups.New(lookups.Deps{
-		Files: e.deps.Files, Config: e.deps.Config, Keep: e.deps.Keep,
+		Files: e.deps.Files, Config: e.deps.Config, Keep: e.deps.Keep, Original: e.python.OriginalLookup,
 		MatchHosts: func(patterns ...string) ([]string, error) {
-			hosts, err := e.deps.Inventory.MatchUnlimited(patterns...)
+			hosts, err := e.deps.Inventory.MatchAny(patterns...)
 			return inventory.Names(hosts), err
 		},
 	}).Plugins()

@@ -19,17 +19,67 @@ func (s *Scope) Expression(r *jinja.Renderer, raw value.Value, pos diag.Pos) (re
 			return template.Source, nil
 		}
 	}
-	if !s.Authored(func() { rendered, err = r.Resolve(raw) }) && err == nil && holdsText(rendered) {
-		return nil, diag.Errorf(pos, "this template gives text that may have come from a host, and such text is never evaluated").
-			WithHint("write the expression itself, without {{ }} around it")
+	if value.HoldsUnsafe(raw) {
+		return nil, untrusted(pos, "is marked !unsafe").WithHint("remove the mark, if the text is meant to be evaluated")
 	}
-	return rendered, err
+	if !value.IsRaw(raw) {
+		return raw, nil
+	}
+	read := &recording{Scope: s, values: []value.Value{raw}}
+	authored := s.Authored(func() { rendered, err = r.For(read).Resolve(raw) })
+	if err != nil {
+		return nil, err
+	}
+	const hint = "write the expression itself, without {{ }} around it"
+	for _, text := range textsOf(rendered) {
+		if !authored {
+			return nil, untrusted(pos, "may have come from a host, or from a value marked !unsafe").WithHint(hint)
+		}
+		if !contains(value.Tuple(read.values), text) {
+			return nil, untrusted(pos, "was put together by a template").WithHint(hint)
+		}
+	}
+	return rendered, nil
 }
 
-func holdsText(v value.Value) bool {
+func untrusted(pos diag.Pos, why string) *diag.Error {
+	return diag.Errorf(pos, "this is an untrusted template or expression: its text %s, and such text is never evaluated", why)
+}
+
+// recording is a Scope that keeps the variables which are read.
+type recording struct {
+	*Scope
+	values []value.Value
+}
+
+func (r *recording) Var(name string) (value.Value, bool) {
+	v, ok := r.Scope.Var(name)
+	r.values = append(r.values, v)
+	return v, ok
+}
+
+// textsOf lists the strings that would be evaluated: v itself, or those in its lists.
+func textsOf(v value.Value) (texts []string) {
+	if text, isText := v.(string); isText {
+		return []string{text}
+	}
 	items, _ := value.Sequence(v)
-	_, isText := v.(string)
-	return isText || slices.ContainsFunc(items, holdsText)
+	for _, item := range items {
+		texts = append(texts, textsOf(item)...)
+	}
+	return texts
+}
+
+// contains reports whether text stands in v as it is, as a key or a value.
+func contains(v value.Value, text string) bool {
+	items, _ := value.Sequence(v)
+	if dict, ok := v.(*value.Dict); ok {
+		for key, item := range dict.All() {
+			items = append(items, key, item)
+		}
+	}
+	written, isText := v.(string)
+	return isText && written == text || slices.ContainsFunc(items, func(item value.Value) bool { return contains(item, text) })
 }
 
 // FirstUnmet evaluates a condition or a list of them, and stops at the first that is false.

@@ -216,7 +216,7 @@ func (p *Play) readVarsFile(r *jinja.Renderer, entry playbook.Setting) (Layer, e
 		if err != nil {
 			return Layer{}, err
 		}
-		vars, err := p.store.Files.VarsFile(path)
+		vars, err := p.store.Files.PlayVarsFile(path)
 		return Layer{Label: "vars_files " + filepath.Base(path), Vars: vars}, err
 	}
 	return Layer{}, errors.Join(missing...)

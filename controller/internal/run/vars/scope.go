@@ -91,7 +91,7 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		layer := &s.layers[i]
 		if v, ok := layer.Vars.Get(name); ok {
-			if layer.holdsData(name) {
+			if layer.holdsData(name) || value.HoldsUnsafe(v) {
 				s.noteData()
 			}
 			if _, isDict := v.(*value.Dict); isDict && layer.Label != taskLabel && s.store.Config.MergeHashes() {
@@ -106,7 +106,7 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 func (s *Scope) mergedVar(name string) (result value.Value) {
 	for _, layer := range s.layers {
 		if v, ok := layer.Vars.Get(name); ok {
-			if layer.holdsData(name) {
+			if layer.holdsData(name) || value.HoldsUnsafe(v) {
 				s.noteData()
 			}
 			result = merged(result, v)

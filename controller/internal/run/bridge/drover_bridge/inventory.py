@@ -33,14 +33,36 @@ def added(now: Message, before: Message) -> Message:
     return {key: value for key, value in now.items() if key not in drovers and (key not in before or before[key] is not value)}
 
 
-def parse(session: Session, request: Message) -> Message:
-    path, earlier, files = request["path"], request["earlier"], session.files()
-    name = files.load_from_file(path)["plugin"]
+def parse(session: Session, request: Message) -> Message | None:
+    if request["candidates"]:
+        return parse_with_any(session, request)
+    path = request["path"]
+    name = session.files().load_from_file(path)["plugin"]
     if not (plugin := plugins.inventory_loader.get(name)):
         raise AnsibleError(f"there is no inventory plugin {name}; check the spelling, and that its collection is installed")
     session.plugin = plugin._original_path
     if not plugin.verify_file(path):
         raise AnsibleError(f"{name} does not take a file called {os.path.basename(path)}; `ansible-doc -t inventory {name}` gives the names")
+    return parse_with(plugin, session, request)
+
+
+def parse_with_any(session: Session, request: Message) -> Message | None:
+    """Tries each plugin that says it takes the source. If all of those fail, the last failure stands."""
+    failure = None
+    for name in request["candidates"]:
+        if (plugin := plugins.inventory_loader.get(name)) and plugin.verify_file(request["path"]):
+            session.plugin = plugin._original_path
+            try:
+                return parse_with(plugin, session, request)
+            except Exception as error:  # noqa: BLE001 (a plugin may raise anything)
+                failure = error
+    if failure:
+        raise failure
+    return None
+
+
+def parse_with(plugin: Any, session: Session, request: Message) -> Message:
+    path, earlier, files = request["path"], request["earlier"], session.files()
     data = load(earlier)
     data.current_source, data.processed_sources = path, earlier["_meta"]["sources"]
     plugin.parse(data, files, path, cache=True)

@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible._internal._templating._engine import TemplateEngine, TemplateOptions
+from ansible._internal._templating._jinja_common import Marker, UndefinedMarker
 from ansible._internal._templating._utils import TemplateContext
 from ansible.errors import AnsibleError
 from ansible.plugins import loader as plugins
 from ansible.template import trust_as_template
+from jinja2 import Undefined
 
 from .link import Encoded, Message, encode
 from .session import LOADERS, Session
@@ -51,6 +53,15 @@ def apply(session: Session, request: Message) -> object:
     return session.templar()[0].evaluate_expression(trust_as_template(expression), local_variables=given)
 
 
+def with_markers(value: Any) -> Any:
+    """Makes each undefined value Ansible's own kind, which fails only when it is used."""
+    if isinstance(value, Undefined):
+        return UndefinedMarker(hint=value._undefined_message, _no_template_source=True)
+    if type(value) is dict:
+        return {key: with_markers(item) for key, item in value.items()}
+    return type(value)(map(with_markers, value)) if type(value) in (list, tuple) else value
+
+
 def lookup(session: Session, request: Message) -> Encoded:
     templar, files, variables = session.templar()
     if not (plugin := plugins.lookup_loader.get(request["name"], loader=files, templar=templar)):
@@ -58,7 +69,12 @@ def lookup(session: Session, request: Message) -> Encoded:
     session.plugin = plugin._original_path
     try:
         with TemplateContext(template_value=request["name"], templar=templar._engine, options=TemplateOptions.DEFAULT):
-            found = plugin.run(request["args"], variables=variables, **request["kwargs"])
+            terms, options = with_markers(request["args"]), with_markers(request["kwargs"])
+            if not getattr(plugin, "accept_args_markers", False):
+                for given in (*terms, *options.values()):
+                    if isinstance(given, Marker):
+                        given.trip()
+            found = plugin.run(terms, variables=variables, **options)
             if found is None or isinstance(found, (str, bytes, Mapping, int, float)):
                 raise AnsibleError(f"it returned a {type(found).__name__}, not a list")
             return Encoded(encode(list(found)))

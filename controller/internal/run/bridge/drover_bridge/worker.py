@@ -17,7 +17,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins import loader as plugins
 from ansible.utils.display import Display
 
-from . import actions, inventory, modules, templates, vars_plugins
+from . import actions, facts, inventory, modules, templates, vars_plugins
 from .link import Encoded, Link, Message, RelayedError, encode
 from .session import Session
 from .variables import Rendered
@@ -28,6 +28,7 @@ OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
     "test": templates.apply,
     "lookup": templates.lookup,
     "action": actions.run,
+    "facts": facts.serve,
     "pack": modules.pack,
     "inventory": inventory.parse,
     "vars": vars_plugins.gather,
