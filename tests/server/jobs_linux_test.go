@@ -29,7 +29,7 @@ func TestAJobReadsLikeALocalRunAndIsRecorded(t *testing.T) {
 	if replay := d.Run(2, "drover jobs watch -vv "+id); replay != remote {
 		t.Errorf("replayed:\n%s", replay)
 	}
-	proc.Match(t, r.Run(0, "drover jobs show "+id), `^state: +failed`, `^exit code: +2`, `^caller: +admin/lab`, `^revision: +abc123`, `^hosts: +h1$`)
+	proc.Match(t, r.Run(0, "drover jobs show "+id), `^state: +failed`, `^exit code: +2`, `^caller: +admin/lab`, `^revision: +abc123`, `^h1 +failed`)
 	proc.Match(t, r.Run(0, "drover jobs list --host h2 --json"), `!id`)
 	proc.Match(t, r.Run(1, "drover jobs show nothing"), `no job "nothing"`)
 

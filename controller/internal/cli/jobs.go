@@ -8,19 +8,15 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/controller/internal/job/submission"
-	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
-
-const timeLayout = "2006-01-02 15:04:05 MST"
 
 func jobsCommand() *cobra.Command {
 	server := &serverFlag{}
@@ -34,44 +30,6 @@ func jobsCommand() *cobra.Command {
 	}
 	server.addOrLocalhost(cmd.PersistentFlags())
 	cmd.AddCommand(listJobsCommand(server), showJobCommand(server), watchJobCommand(server), cancelJobCommand(server), answerJobCommand(server))
-	return cmd
-}
-
-func listJobsCommand(server *serverFlag) *cobra.Command {
-	var state string
-	var asJSON bool
-	req := &controllerv1.ListJobsRequest{}
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the jobs that you may see, the newest first",
-		Example: "  drover jobs list --state failed --host web1",
-		Args:    cobra.NoArgs,
-		RunE: server.call(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-			if req.State = controllerv1.JobState(controllerv1.JobState_value["JOB_STATE_"+strings.ToUpper(state)]); state != "" && req.GetState() == 0 {
-				return exitWith(exitUsage, fmt.Errorf("--state is queued, running, succeeded, failed, cancelled or lost, not %q", state))
-			}
-			listed, err := c.API.ListJobs(cmd.Context(), req)
-			if err != nil {
-				return err
-			} else if asJSON {
-				return printJobsJSON(listed.GetJobs()...)
-			}
-			rows := [][]string{{"ID", "STATE", "SUBMITTED", "TOOK", "CALLER", "JOB"}}
-			for _, job := range listed.GetJobs() {
-				rows = append(rows, []string{
-					job.GetId(), jobState(job), job.GetCreated().AsTime().Local().Format(timeLayout), took(job), job.GetCaller(), jobTitle(job),
-				})
-			}
-			return printTable(rows)
-		}),
-	}
-	flags := cmd.Flags()
-	flags.StringVar(&state, "state", "", "only jobs in this `STATE`: queued, running, succeeded, failed, cancelled or lost")
-	flags.StringVar(&req.Host, "host", "", "only jobs that worked on the host of this `NAME`")
-	flags.StringVar(&req.Search, "search", "", "only jobs with this `TEXT` in their title, caller or revision")
-	flags.StringVar(&req.Before, "before", "", "only jobs older than the one with this `ID`")
-	flags.Uint32VarP(&req.Limit, "limit", "n", 50, "list at most this `NUMBER`, up to 1000")
-	flags.BoolVar(&asJSON, "json", false, "print one JSON object a line")
 	return cmd
 }
 
@@ -95,31 +53,12 @@ func printTable(rows [][]string) error {
 	return table.Flush()
 }
 
-func jobTitle(job *controllerv1.Job) string { return job.GetKind() + " " + job.GetTitle() }
-
-func jobState(job *controllerv1.Job) string {
-	state := service.StateName(job.GetState())
-	if job.GetPrompt() != nil && job.GetPrompt().GetTimeout() == nil {
-		state += " (asking)"
-	}
-	return state
-}
-
-func took(job *controllerv1.Job) string {
-	if job.GetStarted() == nil {
-		return "-"
-	} else if job.GetEnded() == nil {
-		return time.Since(job.GetStarted().AsTime()).Round(time.Second).String()
-	}
-	return job.GetEnded().AsTime().Sub(job.GetStarted().AsTime()).Round(10 * time.Millisecond).String()
-}
-
 func showJobCommand(server *serverFlag) *cobra.Command {
 	var asJSON bool
 	var files string
 	cmd := &cobra.Command{
 		Use:   "show ID",
-		Short: "Show who ran a job, from what revision, on which hosts, and how it ended",
+		Short: "Show who ran a job, what it ran, and how each host did",
 		Example: `  drover jobs show 4fj2kq7zrm3a
   drover jobs show 4fj2kq7zrm3a --files ./fetched`,
 		Args: cobra.ExactArgs(1),
@@ -140,31 +79,6 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVar(&files, "files", "", "save the files that the job fetched under this `FOLDER`")
 	return cmd
-}
-
-func printJob(job *controllerv1.Job) error {
-	var rows [][]string
-	add := func(name, text string) {
-		if text != "" {
-			rows = append(rows, []string{name + ":", text})
-		}
-	}
-	add("id", job.GetId())
-	add("job", jobTitle(job))
-	add("state", jobState(job))
-	if job.ExitCode != nil {
-		add("exit code", fmt.Sprint(job.GetExitCode()))
-	}
-	add("cause", job.GetCause())
-	add("prompt", job.GetPrompt().GetText())
-	add("caller", job.GetCaller())
-	add("rule", job.GetRule())
-	add("revision", job.GetRevision())
-	add("submitted", job.GetCreated().AsTime().Local().Format(timeLayout))
-	add("took", took(job))
-	add("hosts", strings.Join(job.GetHosts(), ", "))
-	add("link", job.GetUrl())
-	return printTable(rows)
 }
 
 func watchJobCommand(server *serverFlag) *cobra.Command {

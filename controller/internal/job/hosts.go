@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project"
@@ -33,6 +34,8 @@ type jobFleet struct {
 	job   *Job
 	known *home.Home
 	lock  bool
+	// told holds the pairs of inventory name and agent that the server has heard of.
+	told sync.Map
 }
 
 // agentName is the same for all of an agent's inventory names.
@@ -50,7 +53,26 @@ func (f *jobFleet) reserve(ctx context.Context, targets []remote.Target) error {
 	for i, target := range targets {
 		names[i] = emit.Valid(f.agentName(target))
 	}
+	f.tell(targets, names)
 	return f.job.UseHosts(ctx, f.lock, names...)
+}
+
+// tell lets the server record the hosts that are never reached, and apply its rules, which name agents, to events.
+func (f *jobFleet) tell(targets []remote.Target, agents []string) {
+	fresh := map[string]string{}
+	for i, target := range targets {
+		if _, told := f.told.Load([2]string{target.Name, agents[i]}); !told {
+			fresh[emit.Valid(target.Name)] = agents[i]
+		}
+	}
+	if len(fresh) == 0 {
+		return
+	}
+	message := &controllerv1.FromJob_Targets{Targets: &controllerv1.Targets{Agents: fresh}}
+	_ = f.job.link.Send(&controllerv1.FromJob{Kind: message}) // listen notices a broken link.
+	for i, target := range targets {                          // Only now, or another task's events could overtake the message.
+		f.told.Store([2]string{target.Name, agents[i]}, nil)
+	}
 }
 
 func (f *jobFleet) Run(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {

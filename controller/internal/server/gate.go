@@ -26,6 +26,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -278,6 +279,9 @@ func (g *gate) finish(ctx context.Context, method string, caller *access.Caller,
 	case isStatus:
 	case ctx.Err() != nil || errors.Is(err, context.Canceled):
 		err = status.Error(codes.Canceled, "the call was cancelled")
+	case store.IsFull(err):
+		g.log.Error("call failed", fields()...)
+		err = status.Error(codes.FailedPrecondition, "the disk of the server's database is full; have room made there, then try again")
 	default:
 		g.log.Error("call failed", fields()...)
 		err = status.Error(codes.Unavailable, "the server could not reach its database or its keys; its log has the cause")

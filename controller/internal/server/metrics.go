@@ -43,6 +43,9 @@ func (m *metrics) jobStarted() { m.running.Inc() }
 
 func (m *metrics) jobEnded(outcome store.Outcome, took time.Duration) {
 	m.running.Dec()
+	if outcome.State == store.Queued {
+		return
+	}
 	m.ended.WithLabelValues(service.StateName(outcome.State)).Inc()
 	m.seconds.Observe(took.Seconds())
 }

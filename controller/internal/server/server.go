@@ -162,10 +162,11 @@ func (s *Server) startJobs() {
 }
 
 // Stop starts no more jobs, gives those that run the shutdown grace or until ctx ends,
-// and then cancels them. Queued jobs stay queued.
+// and then cancels them. Queued jobs stay queued, and those that only wait for hosts are queued again.
 func (s *Server) Stop(ctx context.Context) error {
 	s.health.Shutdown()
 	s.stopQueue()
+	s.runner.Drain()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(s.options.ShutdownGrace))
 	defer cancel()
 	context.AfterFunc(ctx, s.stopJobs)

@@ -19,6 +19,9 @@ type Caller struct {
 	rules  []Rule
 	limits identity.Limits // Of the caller's own certificate, which no rule can widen.
 
+	policy  *Policy
+	matched *[]Rule // The policy's rules, as they were when the caller was matched.
+
 	whole    *Caller // Set by Following.
 	followed []string
 }

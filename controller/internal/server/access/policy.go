@@ -53,7 +53,9 @@ func (p *Policy) ForCertificate(peer *identity.Peer) (*Caller, error) {
 	for _, certificate := range peer.Chain {
 		c.Proof = Proof{Chain: append(c.Proof.Chain, certificate.Raw), Until: peer.Expires()}
 	}
-	for _, r := range *p.rules.Load() {
+	c.policy = p
+	c.matched = p.rules.Load()
+	for _, r := range *c.matched {
 		if r.Certificate != "" && pyglob.Match(r.Certificate, name) && slices.Contains(callerRoles(), peer.Role) {
 			if r.Name == adminRule && !peer.Limits.IsZero() {
 				r.Jobs = nil // Others' jobs tell of hosts beyond its limits.
@@ -80,7 +82,9 @@ func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
 		}
 	}
 	var wrong []string
-	for _, r := range *p.rules.Load() {
+	c.policy = p
+	c.matched = p.rules.Load()
+	for _, r := range *c.matched {
 		if r.Issuer != id.Issuer || r.Certificate != "" {
 			continue
 		}

@@ -21,7 +21,11 @@ func (r *Runner) makeFolder(id string) (*os.File, error) {
 		return nil, err
 	}
 	path := filepath.Join(parent, folderPrefix+id)
-	if err := os.Mkdir(path, 0o700); err != nil {
+	err = os.Mkdir(path, 0o700)
+	if errors.Is(err, fs.ErrExist) { // The job has been queued again, and its first folder is not swept yet.
+		path, err = os.MkdirTemp(parent, folderPrefix+id+"-")
+	}
+	if err != nil {
 		return nil, err
 	}
 	folder, err := os.Open(path)

@@ -31,12 +31,18 @@ func (r *recorder) useHosts(use *controllerv1.UseHosts) error {
 	default:
 		return errors.New("it asked for hosts while it waited for others")
 	}
+	mayPark := !r.begun
+	r.begun = true
 	r.helpers.Go(func() {
 		var err error
 		if use.GetLock() {
-			err = r.lock(names)
+			err = r.lock(names, mayPark)
 		} else {
 			err = r.persist(func(ctx context.Context) error { return r.Store.UseHosts(ctx, r.claim, names) })
+		}
+		if r.requeued.Load() {
+			r.proc.kill()
+			return
 		}
 		reply := &controllerv1.Reply{}
 		if err != nil {
@@ -48,7 +54,8 @@ func (r *recorder) useHosts(use *controllerv1.UseHosts) error {
 	return nil
 }
 
-func (r *recorder) lock(names []string) error {
+// lock waits for the hosts. With mayPark the job has run nothing, so it may start afresh if this server stops meanwhile.
+func (r *recorder) lock(names []string, mayPark bool) error {
 	changes := r.Store.Changes.Subscribe(store.LocksTopic)
 	defer changes.Close()
 	told := map[string]bool{}
@@ -57,8 +64,16 @@ func (r *recorder) lock(names []string) error {
 		err := r.persist(func(ctx context.Context) (err error) { blockers, err = r.Store.Lock(ctx, r.claim, names); return err })
 		if errors.Is(err, store.ErrDeadlock) {
 			return fmt.Errorf("%s, and waits in turn for a host of this job; run this again when it has ended", r.describe(blockers[0]))
-		} else if err != nil || len(blockers) == 0 {
+		} else if err != nil {
 			return err
+		} else if len(blockers) == 0 {
+			r.parked.Store(false)
+			return nil
+		}
+		if mayPark {
+			if err := r.park(); err != nil || r.requeued.Load() {
+				return err
+			}
 		}
 		// The holder and the head of the queue say enough.
 		for _, b := range blockers[:min(len(blockers), 3)] {
@@ -71,6 +86,25 @@ func (r *recorder) lock(names []string) error {
 			return err
 		}
 	}
+}
+
+func (r *recorder) park() error {
+	if !r.parked.Load() {
+		if err := r.persist(func(ctx context.Context) error { return r.Store.Park(ctx, r.claim) }); err != nil {
+			return err
+		}
+		r.parked.Store(true)
+	}
+	if !r.draining.Load() {
+		return nil
+	}
+	r.requeued.Store(true) // Before the write, since the job's events fail from then on.
+	err := r.persist(func(ctx context.Context) error { return r.Store.Requeue(ctx, r.claim) })
+	if errors.Is(err, store.ErrNotFound) { // It is being cancelled.
+		r.requeued.Store(false)
+		return nil
+	}
+	return err
 }
 
 func (r *recorder) describe(b store.Blocker) string {

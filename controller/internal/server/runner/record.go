@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"syscall"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,6 +29,8 @@ const (
 	// maxFileRecord has room for a fetched link's path and target.
 	maxFileRecord = 8 << 10
 	waiting       = 256 // Events that may wait for the database.
+	// tallyInterval is how often the hosts' counts are stored. With every batch, they would double the writing.
+	tallyInterval = time.Second
 )
 
 var errNoEnd = errors.New("the job did not say how it ended")
@@ -40,6 +44,12 @@ type recorder struct {
 	// failure is the server's own reason to fail the job. It is set before RunEnded is passed on.
 	failure *string
 
+	// begun says that the job may have done more than read its project. Only read's goroutine uses it.
+	begun bool
+
+	tallyMu sync.Mutex
+	tally   *store.Tally
+
 	closePrompt func()
 	hostsAsked  chan struct{} // Held while a UseHosts waits.
 
@@ -52,6 +62,7 @@ type recorder struct {
 func (r *run) record() (outcome store.Outcome, err error) {
 	rec := &recorder{
 		run: r, events: make(chan *eventsv1.Event, waiting), stored: make(chan struct{}),
+		tally:       store.NewTally(),
 		closePrompt: func() {}, hostsAsked: make(chan struct{}, 1), files: r.Store.NewBlobWriter(r.claim.GetId()),
 	}
 	var storeErr error
@@ -99,6 +110,8 @@ func (r *recorder) read() error {
 			}
 		case *controllerv1.FromJob_UseHosts:
 			err = cmp.Or(err, r.useHosts(kind.UseHosts))
+		case *controllerv1.FromJob_Targets:
+			r.expect(kind.Targets)
 		case *controllerv1.FromJob_File:
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:
@@ -110,7 +123,16 @@ func (r *recorder) read() error {
 	}
 }
 
+func (r *recorder) expect(targets *controllerv1.Targets) {
+	r.tallyMu.Lock()
+	defer r.tallyMu.Unlock()
+	for name, agent := range targets.GetAgents() {
+		r.tally.Expect(name, agent)
+	}
+}
+
 func (r *recorder) event(e *eventsv1.Event) (err error) {
+	r.begun = r.begun || e.GetNotice() == nil
 	switch kind := e.GetKind().(type) {
 	case *eventsv1.Event_Output:
 		if r.outputs > maxOutput {
@@ -159,23 +181,29 @@ func (r *recorder) beginFile(file *controllerv1.File) error {
 
 // store commits whatever has come while the last commit was under way.
 func (r *recorder) store() (store.Outcome, error) {
-	for next, last := uint64(0), false; !last; {
+	ticker := time.NewTicker(tallyInterval)
+	defer ticker.Stop()
+	for next, last := r.claim.GetEvents(), false; !last; {
 		var events []*eventsv1.Event
-		var outcome *store.Outcome
-		for size := 0; !last && size < batchSize && (len(events) == 0 || len(r.events) > 0); {
-			e := <-r.events
-			if last = e == nil || e.GetRunEnded() != nil; e != nil {
-				events, size, outcome = append(events, e), size+proto.Size(e), r.outcome(e.GetRunEnded())
-			}
-		}
-		if len(events) == 0 {
-			break
+		due := false
+		select {
+		case first := <-r.events:
+			events, last = r.gather(first)
+		case <-ticker.C:
+			due = true
 		}
 		batch, err := store.NewBatch(next, events)
-		if err == nil {
-			err = r.persist(func(ctx context.Context) error { return r.Store.Append(ctx, r.claim, batch, outcome) })
-		}
 		if err != nil {
+			return store.Outcome{}, err
+		}
+		batch.Progress = r.progress(events, due || last)
+		var outcome *store.Outcome
+		if len(events) > 0 {
+			outcome = r.outcome(events[len(events)-1].GetRunEnded())
+		} else if len(batch.Progress.Results) == 0 {
+			continue
+		}
+		if err := r.persist(func(ctx context.Context) error { return r.Store.Append(ctx, r.claim, batch, outcome) }); err != nil {
 			return store.Outcome{}, err
 		} else if outcome != nil {
 			return *outcome, nil
@@ -183,6 +211,31 @@ func (r *recorder) store() (store.Outcome, error) {
 		next = batch.Next
 	}
 	return store.Outcome{}, nil
+}
+
+// gather gives e and the events that wait behind it, up to about a batch, and says whether they are the job's last.
+func (r *recorder) gather(e *eventsv1.Event) (events []*eventsv1.Event, last bool) {
+	for size := 0; e != nil; e = <-r.events {
+		events = append(events, e)
+		size += proto.Size(e)
+		if last = e.GetRunEnded() != nil; last || size >= batchSize || len(r.events) == 0 {
+			return events, last
+		}
+	}
+	return events, true
+}
+
+// progress tallies events, and gives what must be stored with them: if due, all that has changed.
+func (r *recorder) progress(events []*eventsv1.Event, due bool) store.Progress {
+	r.tallyMu.Lock()
+	defer r.tallyMu.Unlock()
+	for _, e := range events {
+		r.tally.Add(e)
+	}
+	if !due && !r.tally.Urgent() {
+		return store.Progress{}
+	}
+	return r.tally.Take()
 }
 
 func (r *recorder) outcome(end *eventsv1.RunEnded) *store.Outcome {

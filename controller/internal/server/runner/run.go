@@ -25,6 +25,9 @@ const (
 	// stopTime is how long a job has to stop its tasks before it is killed.
 	stopTime   = 10 * time.Second
 	retryPause = 250 * time.Millisecond
+
+	causeDiskFull = "the job was stopped because the disk of the server's database is full, and its last events are missing; " +
+		"make room there, check the hosts, then submit it again"
 )
 
 // run is one job while it runs.
@@ -44,6 +47,10 @@ type run struct {
 	// overLimit says which of its limits the job has gone over.
 	overLimit      atomic.Pointer[string]
 	localAddresses []string // As they were granted at the start.
+	// parked says that the job has run nothing, and that the store can queue it again.
+	parked   atomic.Bool
+	requeued atomic.Bool
+	diskFull atomic.Bool
 
 	minted time.Time
 	trust  string // As the job last heard it.
@@ -92,6 +99,10 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	switch why := r.stopped.Load(); {
 	case err == nil:
 		return outcome
+	case r.requeued.Load() || r.parked.Load() && (r.diskFull.Load() || r.leaseIsOver()):
+		return store.Outcome{State: store.Queued} // If not yet, then by the reaper.
+	case r.diskFull.Load():
+		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: causeDiskFull})
 	case r.overLimit.Load() != nil:
 		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: *r.overLimit.Load()})
 	case why != nil:
@@ -101,6 +112,12 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	}
 	return r.abandon(store.Outcome{State: store.Lost, ExitCode: store.ExitLost, Cause: "the job is lost: its process ended early: " + how})
 }
+
+// leaseIsOver says whether the job's process has stopped for want of a renewal.
+func (r *run) leaseIsOver() bool { return job.Clock() >= r.leaseEnd() }
+
+// leaseEnd is a little before another server may give the job up.
+func (r *run) leaseEnd() int64 { return r.renewed.Load() + int64(r.Lease*5/6) }
 
 func (r *run) abandon(outcome store.Outcome) store.Outcome {
 	if err := r.persist(func(ctx context.Context) error { return r.Store.Abandon(ctx, r.claim, outcome) }); err != nil {
@@ -116,6 +133,9 @@ func (r *run) persist(write func(context.Context) error) error {
 		ctx, cancel := context.WithTimeout(r.held, max(left, retryPause))
 		err := write(ctx)
 		cancel()
+		if store.IsFull(err) {
+			r.diskFull.Store(true)
+		}
 		if err == nil || left <= 0 || r.held.Err() != nil || store.Final(err) {
 			return err
 		}
@@ -136,9 +156,9 @@ func (r *run) startMessage(spec *controllerv1.RunSpec) (*controllerv1.Start, err
 	return &controllerv1.Start{Spec: spec, Hosts: hosts, Lab: r.Lab, Lease: lease}, err
 }
 
-// nextLease ends the job's right to work a little before another server may give it up.
+// nextLease renews the job's right to work, and its certificate when that is due.
 func (r *run) nextLease() (*controllerv1.Lease, error) {
-	lease := &controllerv1.Lease{Until: r.renewed.Load() + int64(r.Lease*5/6)}
+	lease := &controllerv1.Lease{Until: r.leaseEnd()}
 	trust := string(r.Registry.CA.Trust().Bundle())
 	if time.Since(r.minted) < certificateLife/2 && trust == r.trust {
 		return lease, nil

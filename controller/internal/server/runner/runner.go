@@ -4,9 +4,11 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -44,6 +46,14 @@ type Runner struct {
 	Registry *registry.Registry
 	Policy   *access.Policy
 	Log      *zap.Logger
+
+	draining atomic.Bool
+}
+
+// Drain puts the jobs that only wait for hosts back in the queue, so that none starts its work as the server stops.
+func (r *Runner) Drain() {
+	r.draining.Store(true)
+	r.Store.Changes.Wake(store.LocksTopic)
 }
 
 // NeedsLandlock says how this process can keep jobs apart, or why it can't.
@@ -66,7 +76,7 @@ func CheckSession(lab bool) error {
 // before. Ending ctx cancels the job. After an error the job may still be queued.
 func (r *Runner) Run(ctx context.Context, id string) error {
 	asked := job.Clock()
-	claim, spec, err := r.Store.Claim(context.WithoutCancel(ctx), id, r.Name, r.Lease)
+	claim, spec, err := r.Store.Claim(context.WithoutCancel(ctx), id, r.Name+"/"+rand.Text()[:8], r.Lease)
 	if errors.Is(err, store.ErrNotHeld) {
 		return nil
 	} else if err != nil {

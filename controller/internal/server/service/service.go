@@ -6,7 +6,6 @@ package service
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,11 +16,7 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-const (
-	defaultListed = 50
-	maxListed     = 1000
-	maxAnswer     = 64 << 10
-)
+const maxAnswer = 64 << 10
 
 // Service is safe for concurrent use.
 type Service struct {
@@ -47,14 +42,32 @@ func invalid(format string, args ...any) error {
 
 // job finds a job for an action. One that the caller may not see does not exist.
 func (s *Service) job(ctx context.Context, c *access.Caller, id string, action access.Action) (store.Job, error) {
-	job, err := s.Store.Job(ctx, id)
-	switch {
-	case errors.Is(err, store.ErrNotFound) || err == nil && !c.MayOnJob(job, access.View):
-		return store.Job{}, status.Errorf(codes.NotFound, "there is no job %q that you may see", id)
-	case err == nil && !c.MayOnJob(job, action):
-		return store.Job{}, denied(c, string(action)+" this job")
-	}
+	job, _, err := s.viewJob(ctx, c, id, action)
 	return job, err
+}
+
+// viewJob is job, and also gives the view of a caller who sees only some of its hosts.
+func (s *Service) viewJob(ctx context.Context, c *access.Caller, id string, action access.Action) (store.Job, *partialView, error) {
+	job, err := s.Store.Job(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !c.MayOnJob(job, access.View) {
+		return store.Job{}, nil, noSuchJob(id)
+	} else if err != nil {
+		return store.Job{}, nil, err
+	}
+	view, err := s.viewOf(ctx, c, job)
+	switch {
+	case err != nil:
+		return store.Job{}, nil, err
+	case view.isEmpty():
+		return store.Job{}, nil, noSuchJob(id)
+	case !c.MayOnJob(job, action):
+		return store.Job{}, nil, denied(c, string(action)+" this job")
+	}
+	return job, view, nil
+}
+
+func noSuchJob(id string) error {
+	return status.Errorf(codes.NotFound, "there is no job %q that you may see", id)
 }
 
 func (s *Service) shown(job store.Job) *controllerv1.Job {
@@ -68,30 +81,6 @@ func (s *Service) shown(job store.Job) *controllerv1.Job {
 func (s *Service) May(ctx context.Context, c *access.Caller, id string, action access.Action) bool {
 	_, err := s.job(ctx, c, id, action)
 	return err == nil
-}
-
-// Job describes a job, with its hosts.
-func (s *Service) Job(ctx context.Context, c *access.Caller, id string) (*controllerv1.Job, error) {
-	job, err := s.job(ctx, c, id, access.View)
-	if err != nil {
-		return nil, err
-	}
-	job.Hosts, err = s.Store.JobHosts(ctx, id)
-	return s.shown(job), err
-}
-
-// Jobs lists the jobs that the caller may see, the newest first.
-func (s *Service) Jobs(ctx context.Context, c *access.Caller, req *controllerv1.ListJobsRequest) ([]*controllerv1.Job, error) {
-	limit := min(int(req.GetLimit()), maxListed)
-	if limit == 0 {
-		limit = defaultListed
-	}
-	jobs, err := s.Store.Jobs(ctx, c.Scope(access.View), req, limit)
-	shown := make([]*controllerv1.Job, len(jobs))
-	for i, job := range jobs {
-		shown[i] = s.shown(job)
-	}
-	return shown, err
 }
 
 // Cancel asks a job to stop, and describes it as it is now.
@@ -122,9 +111,12 @@ func (s *Service) Answer(ctx context.Context, c *access.Caller, req *controllerv
 
 // Download sends the files that a job fetched.
 func (s *Service) Download(ctx context.Context, c *access.Caller, id string, send func(*controllerv1.DownloadResponse) error) error {
-	job, err := s.job(ctx, c, id, access.View)
+	job, view, err := s.viewJob(ctx, c, id, access.View)
 	if err != nil {
 		return err
+	}
+	if view != nil && view.hidesAny { // A file doesn't say which host it came from.
+		return denied(c, "get the files of a job that has other hosts than theirs")
 	}
 	if !job.Over() {
 		return status.Error(codes.FailedPrecondition, "the job's files come when it is over, and it is still "+StateName(job.GetState()))
@@ -143,9 +135,4 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, id string, sen
 		}
 	}
 	return err
-}
-
-// StateName is a job's state as the docs spell it.
-func StateName(state controllerv1.JobState) string {
-	return strings.ToLower(strings.TrimPrefix(state.String(), "JOB_STATE_"))
 }

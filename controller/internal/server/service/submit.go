@@ -87,7 +87,7 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 	}
 	proof, err := json.Marshal(c.Proof)
 	return store.Job{
-		Job:   &controllerv1.Job{Kind: kind, Title: spec.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision()},
+		Job:   &controllerv1.Job{Kind: kind, Title: spec.GetTitle(), Caller: c.Name, Rule: rule, Revision: req.GetRevision(), Request: requestOf(spec)},
 		Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits, AnswerWait: wait,
 	}, err
 }

@@ -29,7 +29,18 @@ func (s *Service) Watch(ctx context.Context, c *access.Caller, req *controllerv1
 			if err != nil {
 				return err
 			}
+			c = c.Current()
+			if !c.MayOnJob(job, access.View) {
+				return noSuchJob(id)
+			}
+			view, err := s.viewOf(ctx, c, job)
+			if err != nil {
+				return err
+			}
 			for _, batch := range batches {
+				if batch, err = view.trimBatch(batch); err != nil {
+					return err
+				}
 				if err := send(batch); err != nil {
 					return err
 				}

@@ -19,6 +19,8 @@ const readBudget = 1 << 20
 type Batch struct {
 	First, Next uint64 // The offsets of its first event, and of the one after its last.
 	Data        []byte // An encoded WatchResponse.
+	// Progress is stored by Append along with the events, of which there may then be none.
+	Progress Progress
 }
 
 // NewBatch numbers events from first on, and encodes them.
@@ -40,6 +42,19 @@ func (b Batch) Events() ([]*eventsv1.Event, error) {
 	return decoded.GetEvents(), err
 }
 
+// appendEvents adds the server's own events to a job whose process is gone.
+func (q session) appendEvents(id string, events []*eventsv1.Event) error {
+	var next uint64
+	if err := q.one([]any{&next}, `SELECT next_offset FROM jobs WHERE id = $1`, id); err != nil {
+		return err
+	}
+	batch, err := NewBatch(next, events)
+	if err != nil {
+		return err
+	}
+	return q.append(id, batch)
+}
+
 func (q session) append(id string, b Batch) error {
 	if err := q.execOr(ErrNotHeld, `UPDATE jobs SET next_offset = $1 WHERE id = $2 AND next_offset = $3`, int64(b.Next), id, int64(b.First)); err != nil {
 		return err
@@ -56,6 +71,9 @@ func (s *Store) Append(ctx context.Context, c Claim, b Batch, outcome *Outcome) 
 	}
 	return s.write(ctx, func(q session) error {
 		if err := q.hold(c); err != nil {
+			return err
+		}
+		if err := q.saveProgress(c.GetId(), b.Progress); err != nil || b.First == b.Next {
 			return err
 		}
 		err := q.append(c.GetId(), b)
@@ -87,7 +105,12 @@ func (s *Store) Events(ctx context.Context, id string, offset uint64) ([]Batch, 
 	if err != nil && !errors.Is(err, enough) {
 		return nil, err
 	}
-	if len(batches) == 0 || batches[0].First == offset {
+	if len(batches) == 0 {
+		if batches, err = s.unwrittenEvents(ctx, id); len(batches) == 0 || offset < batches[0].First || offset >= batches[0].Next {
+			return nil, err
+		}
+	}
+	if batches[0].First == offset {
 		return batches, nil
 	}
 	events, err := batches[0].Events()

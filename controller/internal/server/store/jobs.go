@@ -36,13 +36,16 @@ type Job struct {
 	Digest     []byte // Of its spec. Only MadeFrom reads it back.
 	Limits     identity.Limits
 	AnswerWait time.Duration
+
+	sealedRequest []byte
 }
 
 // Over says whether the job has all the events that it will ever have.
 func (j Job) Over() bool { return j.GetState() >= Succeeded }
 
 const jobColumns = `id, owner, serial, caller, rule, kind, title, revision, limits, answer_wait, state, exit_code, cause,
-	created, started, ended, next_offset, prompt`
+	created, started, ended, next_offset, prompt, request, matched_no_host,
+	(SELECT COUNT(*) FROM (SELECT 1 FROM host_locks WHERE job_id = jobs.id AND held = 0 LIMIT 1) AS wanted)`
 
 func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
 	err = q.each(func(rows *sql.Rows) error {
@@ -51,7 +54,8 @@ func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
 		var exit int32
 		var created, started, ended int64
 		if err := rows.Scan(&j.Id, &j.Owner, &j.Serial, &j.Caller, &j.Rule, &j.Kind, &j.Title, &j.Revision, &limits, &j.AnswerWait,
-			&j.State, &exit, &j.Cause, &created, &started, &ended, &j.Events, &prompt); err != nil {
+			&j.State, &exit, &j.Cause, &created, &started, &ended, &j.Events, &prompt,
+			&j.sealedRequest, &j.MatchedNoHost, &j.WaitingForHosts); err != nil {
 			return err
 		}
 		j.Created, j.Started, j.Ended = timestamp(created), timestamp(started), timestamp(ended)
@@ -83,7 +87,8 @@ func (q session) job(where string, args ...any) (Job, error) {
 
 // Job finds a job by its id. It leaves out the hosts.
 func (s *Store) Job(ctx context.Context, id string) (Job, error) {
-	return s.read(ctx).job(`id = $1`, text(id))
+	job, err := s.read(ctx).job(`id = $1`, text(id))
+	return s.showUnwrittenEnd(job), err
 }
 
 // JobByKey finds the job that an owner's request key has made.
@@ -130,6 +135,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 		if err != nil {
 			return err
 		}
+		if err := s.saveRequest(q, id, j.GetRequest()); err != nil {
+			return err
+		}
 		if attended {
 			if err := q.attend(id, submitter); err != nil {
 				return err
@@ -166,15 +174,19 @@ func (s *Store) Jobs(ctx context.Context, scope Scope, req *controllerv1.ListJob
 	if state := req.GetState(); state != 0 {
 		where = append(where, "state = "+p.add(int32(state)))
 	}
-	if host := req.GetHost(); host != "" {
-		where = append(where, "EXISTS (SELECT 1 FROM job_hosts WHERE job_id = jobs.id AND host = "+p.add(text(host))+")")
+	if req.GetHost() != "" || req.GetHostOutcome() != 0 {
+		where = append(where, hostFilter(&p, req.GetHost(), req.GetHostOutcome()))
 	}
 	if search := req.GetSearch(); search != "" {
 		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text(search))
 		where = append(where, "LOWER(title || ' ' || caller || ' ' || revision) LIKE LOWER("+p.add("%"+literal+"%")+") ESCAPE '!'")
 	}
 	rest := "WHERE " + strings.Join(where, " AND ") + " ORDER BY created DESC, id DESC LIMIT " + p.add(limit)
-	return s.read(ctx).jobs(rest, p...)
+	jobs, err := s.read(ctx).jobs(rest, p...)
+	for i, job := range jobs {
+		jobs[i] = s.showUnwrittenEnd(job)
+	}
+	return jobs, err
 }
 
 // QueuedJobs gives the ids of the jobs that wait to start, the oldest first.

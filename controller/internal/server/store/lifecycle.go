@@ -18,10 +18,12 @@ const (
 	ExitLost      = 250
 )
 
-// Claim is one server's hold on one job. A job is claimed once, ever.
+// Claim is one server's hold on one job. Only a job that was parked is ever claimed again, and by another Runner.
 type Claim struct {
 	Job
 	Runner string
+
+	sealedSpec []byte // For Park.
 }
 
 // Claim starts a queued job, and hands over its spec, of which it keeps no copy.
@@ -53,6 +55,7 @@ func (s *Store) Claim(ctx context.Context, id, runner string, lease time.Duratio
 		s.Changes.Publish(EventsTopic(id))
 		return Claim{}, nil, ErrNotHeld
 	}
+	claim.sealedSpec = sealed
 	encoded, err := s.unseal(sealed, id)
 	if err == nil {
 		err = proto.Unmarshal(encoded, spec)
@@ -99,28 +102,34 @@ func (q session) end(id string, o Outcome) error {
 	return nil
 }
 
-// abandon ends a job that sent no RunEnded, with one of its own, so that every watcher learns the outcome.
-func (q session) abandon(id string, o Outcome) error {
-	var next uint64
-	if err := q.one([]any{&next}, `SELECT next_offset FROM jobs WHERE id = $1`, id); err != nil {
-		return err
-	}
+// events end a job that sent no RunEnded, so that every watcher learns the outcome.
+func (o Outcome) events() []*eventsv1.Event {
 	now := timestamppb.Now()
-	batch, err := NewBatch(next, []*eventsv1.Event{
+	return []*eventsv1.Event{
 		{Time: now, Kind: &eventsv1.Event_Notice{Notice: &eventsv1.Notice{Level: eventsv1.Level_LEVEL_ERROR, Text: text(o.Cause)}}},
 		{Time: now, Kind: &eventsv1.Event_RunEnded{RunEnded: &eventsv1.RunEnded{ExitCode: o.ExitCode, NoRecap: true}}},
-	})
-	if err != nil {
-		return err
 	}
-	if err := q.append(id, batch); err != nil {
+}
+
+func (q session) abandon(id string, o Outcome) error {
+	if err := q.appendEvents(id, o.events()); err != nil {
 		return err
 	}
 	return q.end(id, o)
 }
 
-// Abandon ends a job whose process did not say how it ended.
+// Abandon ends a job whose process did not say how it ended. On a full disk it does so in memory, until there is room.
 func (s *Store) Abandon(ctx context.Context, c Claim, o Outcome) error {
+	err := s.writeEnd(ctx, c, o)
+	if !IsFull(err) {
+		return err
+	}
+	s.unwritten.Store(c.GetId(), unwrittenEnd{claim: c, outcome: o, at: timestamppb.Now()})
+	s.Changes.Wake(EventsTopic(c.GetId()))
+	return nil
+}
+
+func (s *Store) writeEnd(ctx context.Context, c Claim, o Outcome) error {
 	return s.write(ctx, func(q session) error {
 		if err := q.hold(c); err != nil {
 			return err
@@ -151,20 +160,29 @@ func (s *Store) CancelledBy(ctx context.Context, id string) (by string, err erro
 }
 
 // MarkLost gives up the running jobs whose leases have run out, or with all set every one, and returns their ids.
+// Those that were parked are queued again instead.
 func (s *Store) MarkLost(ctx context.Context, all bool) (lost []string, err error) {
+	if err := s.writeUnwrittenEnds(ctx); err != nil {
+		return nil, err
+	}
 	const overdue = `state = $1 AND (lease_until < {now} OR $2 = 1)`
 	ids, err := column[string](s.read(ctx), `SELECT id FROM jobs WHERE `+overdue, int32(Running), flag(all))
 	for _, id := range ids {
+		isLost := false
 		err := s.write(ctx, func(q session) error {
 			if err := q.execOr(ErrNotHeld, `UPDATE jobs SET runner = runner WHERE `+overdue+` AND id = $3`, int32(Running), flag(all), id); err != nil {
 				return err
 			}
+			if err := q.requeue(id); !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			isLost = true
 			return q.abandon(id, Outcome{State: Lost, ExitCode: ExitLost,
 				Cause: "the job is lost: its server stopped while it ran. It won't start again by itself; check the hosts, then submit it again"})
-		}, EventsTopic(id), LocksTopic)
-		if err == nil {
+		}, EventsTopic(id), LocksTopic, QueueTopic)
+		if err == nil && isLost {
 			lost = append(lost, id)
-		} else if !errors.Is(err, ErrNotHeld) {
+		} else if err != nil && !errors.Is(err, ErrNotHeld) {
 			return lost, err
 		}
 	}

@@ -59,6 +59,9 @@ func (s *Store) Lock(ctx context.Context, c Claim, hosts []string) (blockers []B
 		if err := q.insert("host_locks", rows, "(job_id, host) DO UPDATE SET held = excluded.held"); err != nil || len(blockers) > 0 {
 			return err
 		}
+		if err := q.exec(`DELETE FROM commands WHERE job_id = $1`, id); err != nil { // It is parked no longer.
+			return err
+		}
 		return q.useHosts(id, hosts)
 	})
 	if err == nil && deadlock {

@@ -34,7 +34,8 @@ var (
 
 // Final says whether an error is the store's answer, which trying again won't change.
 func Final(err error) bool {
-	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNotHeld) || errors.Is(err, ErrDeadlock) || errors.Is(err, ErrOtherKey)
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrNotHeld) || errors.Is(err, ErrDeadlock) || errors.Is(err, ErrOtherKey) ||
+		IsFull(err)
 }
 
 //go:embed migrations/*.sql
@@ -65,6 +66,8 @@ type Store struct {
 	writer  sync.Mutex
 	recent  recentContent
 	closers []func() error
+	// unwritten holds an unwrittenEnd by job id.
+	unwritten sync.Map
 }
 
 // Open brings the schema up to date, and takes over db.
@@ -73,6 +76,9 @@ func Open(ctx context.Context, db *sql.DB, dialect Dialect, key []byte) (*Store,
 	err := s.SetKey(key)
 	if err == nil {
 		err = s.migrate(ctx)
+	}
+	if err == nil {
+		err = s.tallyOlderJobs(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

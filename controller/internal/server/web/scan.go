@@ -15,6 +15,7 @@ import (
 
 // Field numbers in events.proto.
 const (
+	offsetField                       protowire.Number = 1
 	hostField, taskField, outputField protowire.Number = 3, 4, 13
 	stderrField, dataField            protowire.Number = 1, 2
 )
@@ -70,6 +71,8 @@ func eachField(message []byte, visit func(field) error) error {
 
 func (g *glance) readEvent(f field) error {
 	switch f.number {
+	case offsetField:
+		g.offset = f.integer
 	case hostField:
 		g.host = f.bytes
 	case taskField:
@@ -94,10 +97,8 @@ func (g *glance) readOutput(f field) error {
 // eachEvent uses one glance for all the events.
 func eachEvent(batch store.Batch, visit func(*glance) error) error {
 	var g glance
-	offset := batch.First
 	return eachField(batch.Data, func(f field) error {
-		g = glance{offset: offset, encoded: f.bytes}
-		offset++
+		g = glance{encoded: f.bytes}
 		if err := eachField(f.bytes, g.readEvent); err != nil {
 			return err
 		}

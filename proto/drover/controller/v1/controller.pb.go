@@ -950,12 +950,23 @@ type Job struct {
 	Events uint64 `protobuf:"varint,12,opt,name=events,proto3" json:"events,omitempty"`
 	// The prompt that waits for an answer.
 	Prompt *v1.Prompt `protobuf:"bytes,13,opt,name=prompt,proto3" json:"prompt,omitempty"`
-	// Why it was cancelled or lost.
+	// Why it was cancelled or lost, or why the server failed it.
 	Cause string `protobuf:"bytes,14,opt,name=cause,proto3" json:"cause,omitempty"`
-	// The hosts that it has worked on. Only GetJob gives them.
+	// The agents that it has taken for its work. Like results, they are in a list only with with_hosts.
 	Hosts []string `protobuf:"bytes,15,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	// The job's web page, if the server has one.
-	Url           string `protobuf:"bytes,16,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,16,opt,name=url,proto3" json:"url,omitempty"`
+	// What it was asked to run. A job of an earlier release has none.
+	Request *JobRequest `protobuf:"bytes,17,opt,name=request,proto3" json:"request,omitempty"`
+	// How each host has done, by name, and how many there are of each outcome.
+	Results []*HostResult `protobuf:"bytes,18,rep,name=results,proto3" json:"results,omitempty"`
+	Totals  *HostTotals   `protobuf:"bytes,19,opt,name=totals,proto3" json:"totals,omitempty"`
+	// It is running, but waits for hosts that another job holds.
+	WaitingForHosts bool `protobuf:"varint,20,opt,name=waiting_for_hosts,json=waitingForHosts,proto3" json:"waiting_for_hosts,omitempty"`
+	// It is over, and none of its plays had a host.
+	MatchedNoHost bool `protobuf:"varint,21,opt,name=matched_no_host,json=matchedNoHost,proto3" json:"matched_no_host,omitempty"`
+	// It has hosts that the caller may not see. They are left out of this record and of its events.
+	Partial       bool `protobuf:"varint,22,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1100,6 +1111,48 @@ func (x *Job) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *Job) GetRequest() *JobRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Job) GetResults() []*HostResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *Job) GetTotals() *HostTotals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *Job) GetWaitingForHosts() bool {
+	if x != nil {
+		return x.WaitingForHosts
+	}
+	return false
+}
+
+func (x *Job) GetMatchedNoHost() bool {
+	if x != nil {
+		return x.MatchedNoHost
+	}
+	return false
+}
+
+func (x *Job) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
 }
 
 type WatchRequest struct {
@@ -1302,9 +1355,14 @@ type ListJobsRequest struct {
 	// Only jobs older than the one with this id.
 	Before string   `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
 	State  JobState `protobuf:"varint,3,opt,name=state,proto3,enum=drover.controller.v1.JobState" json:"state,omitempty"`
-	Host   string   `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	// Only jobs that reached this host, by its inventory name or its agent's.
+	Host string `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
 	// Part of the title, caller or revision, in any case.
-	Search        string `protobuf:"bytes,5,opt,name=search,proto3" json:"search,omitempty"`
+	Search string `protobuf:"bytes,5,opt,name=search,proto3" json:"search,omitempty"`
+	// Only jobs in which host, or with none any host, had this outcome.
+	HostOutcome HostOutcome `protobuf:"varint,6,opt,name=host_outcome,json=hostOutcome,proto3,enum=drover.controller.v1.HostOutcome" json:"host_outcome,omitempty"`
+	// Give each job's hosts and results too.
+	WithHosts     bool `protobuf:"varint,7,opt,name=with_hosts,json=withHosts,proto3" json:"with_hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1372,6 +1430,20 @@ func (x *ListJobsRequest) GetSearch() string {
 		return x.Search
 	}
 	return ""
+}
+
+func (x *ListJobsRequest) GetHostOutcome() HostOutcome {
+	if x != nil {
+		return x.HostOutcome
+	}
+	return HostOutcome_HOST_OUTCOME_UNSPECIFIED
+}
+
+func (x *ListJobsRequest) GetWithHosts() bool {
+	if x != nil {
+		return x.WithHosts
+	}
+	return false
 }
 
 type ListJobsResponse struct {
@@ -2223,7 +2295,7 @@ var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
+	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
 	"\rSubmitRequest\x12\x1f\n" +
 	"\vrequest_key\x18\x01 \x01(\tR\n" +
 	"requestKey\x121\n" +
@@ -2302,7 +2374,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"\x10\n" +
-	"\x0eUploadResponse\"\x93\x04\n" +
+	"\x0eUploadResponse\"\xb3\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.drover.controller.v1.JobStateR\x05state\x12 \n" +
@@ -2320,7 +2392,13 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06prompt\x18\r \x01(\v2\x18.drover.events.v1.PromptR\x06prompt\x12\x14\n" +
 	"\x05cause\x18\x0e \x01(\tR\x05cause\x12\x14\n" +
 	"\x05hosts\x18\x0f \x03(\tR\x05hosts\x12\x10\n" +
-	"\x03url\x18\x10 \x01(\tR\x03urlB\f\n" +
+	"\x03url\x18\x10 \x01(\tR\x03url\x12:\n" +
+	"\arequest\x18\x11 \x01(\v2 .drover.controller.v1.JobRequestR\arequest\x12:\n" +
+	"\aresults\x18\x12 \x03(\v2 .drover.controller.v1.HostResultR\aresults\x128\n" +
+	"\x06totals\x18\x13 \x01(\v2 .drover.controller.v1.HostTotalsR\x06totals\x12*\n" +
+	"\x11waiting_for_hosts\x18\x14 \x01(\bR\x0fwaitingForHosts\x12&\n" +
+	"\x0fmatched_no_host\x18\x15 \x01(\bR\rmatchedNoHost\x12\x18\n" +
+	"\apartial\x18\x16 \x01(\bR\apartialB\f\n" +
 	"\n" +
 	"_exit_code\"_\n" +
 	"\fWatchRequest\x12\x15\n" +
@@ -2332,13 +2410,16 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"=\n" +
 	"\x0eGetJobResponse\x12+\n" +
-	"\x03job\x18\x01 \x01(\v2\x19.drover.controller.v1.JobR\x03job\"\xa1\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x19.drover.controller.v1.JobR\x03job\"\x86\x02\n" +
 	"\x0fListJobsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x124\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x1e.drover.controller.v1.JobStateR\x05state\x12\x12\n" +
 	"\x04host\x18\x04 \x01(\tR\x04host\x12\x16\n" +
-	"\x06search\x18\x05 \x01(\tR\x06search\"A\n" +
+	"\x06search\x18\x05 \x01(\tR\x06search\x12D\n" +
+	"\fhost_outcome\x18\x06 \x01(\x0e2!.drover.controller.v1.HostOutcomeR\vhostOutcome\x12\x1d\n" +
+	"\n" +
+	"with_hosts\x18\a \x01(\bR\twithHosts\"A\n" +
 	"\x10ListJobsResponse\x12-\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x19.drover.controller.v1.JobR\x04jobs\"&\n" +
 	"\rCancelRequest\x12\x15\n" +
@@ -2466,7 +2547,11 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
 	(*v1.Prompt)(nil),             // 35: drover.events.v1.Prompt
-	(*v1.Event)(nil),              // 36: drover.events.v1.Event
+	(*JobRequest)(nil),            // 36: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 37: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 38: drover.controller.v1.HostTotals
+	(*v1.Event)(nil),              // 39: drover.events.v1.Event
+	(HostOutcome)(0),              // 40: drover.controller.v1.HostOutcome
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
@@ -2480,49 +2565,53 @@ var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	34, // 8: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
 	34, // 9: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
 	35, // 10: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	36, // 11: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	9,  // 12: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 13: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	9,  // 14: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	9,  // 15: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	4,  // 16: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	31, // 17: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	34, // 18: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	34, // 19: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	22, // 20: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	32, // 21: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	33, // 22: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	34, // 23: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	34, // 24: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 25: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	7,  // 26: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	10, // 27: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	12, // 28: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	14, // 29: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	16, // 30: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	18, // 31: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	20, // 32: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	23, // 33: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	25, // 34: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	27, // 35: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	29, // 36: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	6,  // 37: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	8,  // 38: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	11, // 39: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	13, // 40: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	15, // 41: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	17, // 42: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	19, // 43: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	21, // 44: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	24, // 45: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	26, // 46: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	28, // 47: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	30, // 48: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	37, // [37:49] is the sub-list for method output_type
-	25, // [25:37] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	36, // 11: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	37, // 12: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	38, // 13: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	39, // 14: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	9,  // 15: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 16: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	40, // 17: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	9,  // 18: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	9,  // 19: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	4,  // 20: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	31, // 21: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	34, // 22: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	34, // 23: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	22, // 24: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	32, // 25: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	33, // 26: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	34, // 27: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	34, // 28: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 29: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	7,  // 30: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	10, // 31: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	12, // 32: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	14, // 33: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	16, // 34: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	18, // 35: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	20, // 36: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	23, // 37: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	25, // 38: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	27, // 39: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	29, // 40: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	6,  // 41: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	8,  // 42: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	11, // 43: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	13, // 44: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	15, // 45: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	17, // 46: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	19, // 47: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	21, // 48: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	24, // 49: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	26, // 50: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	28, // 51: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	30, // 52: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	41, // [41:53] is the sub-list for method output_type
+	29, // [29:41] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2530,6 +2619,7 @@ func file_drover_controller_v1_controller_proto_init() {
 	if File_drover_controller_v1_controller_proto != nil {
 		return
 	}
+	file_drover_controller_v1_record_proto_init()
 	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[3].OneofWrappers = []any{

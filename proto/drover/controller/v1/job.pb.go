@@ -356,6 +356,7 @@ type FromJob struct {
 	//	*FromJob_UseHosts
 	//	*FromJob_File
 	//	*FromJob_Data
+	//	*FromJob_Targets
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -434,6 +435,15 @@ func (x *FromJob) GetData() []byte {
 	return nil
 }
 
+func (x *FromJob) GetTargets() *Targets {
+	if x != nil {
+		if x, ok := x.Kind.(*FromJob_Targets); ok {
+			return x.Targets
+		}
+	}
+	return nil
+}
+
 type isFromJob_Kind interface {
 	isFromJob_Kind()
 }
@@ -455,6 +465,10 @@ type FromJob_Data struct {
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3,oneof"`
 }
 
+type FromJob_Targets struct {
+	Targets *Targets `protobuf:"bytes,10,opt,name=targets,proto3,oneof"`
+}
+
 func (*FromJob_Event) isFromJob_Kind() {}
 
 func (*FromJob_UseHosts) isFromJob_Kind() {}
@@ -462,6 +476,54 @@ func (*FromJob_UseHosts) isFromJob_Kind() {}
 func (*FromJob_File) isFromJob_Kind() {}
 
 func (*FromJob_Data) isFromJob_Kind() {}
+
+func (*FromJob_Targets) isFromJob_Kind() {}
+
+// Targets tells of hosts that the job is to work on, before any of their events.
+type Targets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The agent's name for each inventory name.
+	Agents        map[string]string `protobuf:"bytes,1,rep,name=agents,proto3" json:"agents,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Targets) Reset() {
+	*x = Targets{}
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Targets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Targets) ProtoMessage() {}
+
+func (x *Targets) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Targets.ProtoReflect.Descriptor instead.
+func (*Targets) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Targets) GetAgents() map[string]string {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
 
 // UseHosts asks to work on hosts. The next waits for its Reply.
 type UseHosts struct {
@@ -475,7 +537,7 @@ type UseHosts struct {
 
 func (x *UseHosts) Reset() {
 	*x = UseHosts{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +549,7 @@ func (x *UseHosts) String() string {
 func (*UseHosts) ProtoMessage() {}
 
 func (x *UseHosts) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +562,7 @@ func (x *UseHosts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseHosts.ProtoReflect.Descriptor instead.
 func (*UseHosts) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UseHosts) GetNames() []string {
@@ -541,13 +603,20 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xc9\x01\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\x84\x02\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
-	"\x04data\x18\x04 \x01(\fH\x00R\x04dataB\x06\n" +
-	"\x04kind\"4\n" +
+	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x129\n" +
+	"\atargets\x18\n" +
+	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargetsB\x06\n" +
+	"\x04kind\"\x87\x01\n" +
+	"\aTargets\x12A\n" +
+	"\x06agents\x18\x01 \x03(\v2).drover.controller.v1.Targets.AgentsEntryR\x06agents\x1a9\n" +
+	"\vAgentsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"4\n" +
 	"\bUseHosts\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x12\n" +
 	"\x04lock\x18\x02 \x01(\bR\x04lockBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
@@ -564,34 +633,38 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_job_proto_rawDescData
 }
 
-var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*ToJob)(nil),    // 0: drover.controller.v1.ToJob
 	(*Start)(nil),    // 1: drover.controller.v1.Start
 	(*Lease)(nil),    // 2: drover.controller.v1.Lease
 	(*Reply)(nil),    // 3: drover.controller.v1.Reply
 	(*FromJob)(nil),  // 4: drover.controller.v1.FromJob
-	(*UseHosts)(nil), // 5: drover.controller.v1.UseHosts
-	(*RunSpec)(nil),  // 6: drover.controller.v1.RunSpec
-	(*Host)(nil),     // 7: drover.controller.v1.Host
-	(*v1.Event)(nil), // 8: drover.events.v1.Event
-	(*File)(nil),     // 9: drover.controller.v1.File
+	(*Targets)(nil),  // 5: drover.controller.v1.Targets
+	(*UseHosts)(nil), // 6: drover.controller.v1.UseHosts
+	nil,              // 7: drover.controller.v1.Targets.AgentsEntry
+	(*RunSpec)(nil),  // 8: drover.controller.v1.RunSpec
+	(*Host)(nil),     // 9: drover.controller.v1.Host
+	(*v1.Event)(nil), // 10: drover.events.v1.Event
+	(*File)(nil),     // 11: drover.controller.v1.File
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
-	1, // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
-	2, // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
-	3, // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	6, // 3: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
-	7, // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
-	2, // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	8, // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	5, // 7: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	9, // 8: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
+	2,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
+	3,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
+	8,  // 3: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
+	9,  // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	2,  // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
+	10, // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	6,  // 7: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	11, // 8: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	5,  // 9: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	7,  // 10: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -612,6 +685,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_UseHosts)(nil),
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
+		(*FromJob_Targets)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -619,7 +693,7 @@ func file_drover_controller_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_job_proto_rawDesc), len(file_drover_controller_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
