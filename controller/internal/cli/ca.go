@@ -82,7 +82,7 @@ func passphraseCommand(keys *caFlags) *cobra.Command {
 				done = "The CA keys are encrypted. Backups made before now are as they were."
 			}
 			if err = authority.SetPassphrase(passphrase); err == nil {
-				fmt.Println(done)
+				fmt.Fprintln(stdout, done)
 			}
 			return err
 		},

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,10 +34,11 @@ type displayFlags struct {
 	verbosity               int
 	output, junit, tree     string
 	profile, adHoc, oneLine bool
+	group, exitCode         bool
 }
 
 func (f *displayFlags) add(flags *pflag.FlagSet) {
-	flags.CountVarP(&f.verbosity, "verbose", "v", "show return values; -vv adds each task's place, -vvv the stacks of crashes")
+	flags.CountVarP(&f.verbosity, "verbose", "v", "show return values; -vv adds each task's place, -vvv its arguments and the stacks of crashes")
 	flags.StringVar(&f.output, "output", "text", "the `FORMAT`: text, or json for one event a line")
 	flags.StringVar(&f.junit, "junit", "", "also write a JUnit report to this `FILE`")
 	flags.BoolVar(&f.profile, "profile", false, "end with where the time went, by task and by host")
@@ -45,6 +47,9 @@ func (f *displayFlags) add(flags *pflag.FlagSet) {
 func (f *displayFlags) check() error {
 	if f.output != "text" && f.output != "json" {
 		return exitWith(exitUsage, fmt.Errorf("--output is text or json, not %q", f.output))
+	}
+	if f.group && f.output == "json" {
+		return exitWith(exitUsage, errors.New("--group is for text; --output json gives each host's answer"))
 	}
 	return nil
 }
@@ -55,7 +60,10 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 		Color: cfg.ForceColor || !cfg.NoColor && terminal.IsTerminal(os.Stdout), CI: report.DetectCI(os.Getenv),
 		HideOK: !cfg.DisplayOKHosts, HideSkipped: !cfg.DisplaySkippedHosts, FailedToStderr: cfg.DisplayFailedStderr,
 		CheckMarkers: cfg.CheckModeMarkers, CustomStats: cfg.ShowCustomStats, DiffContext: cfg.DiffContext,
-		JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath,
+		Group: f.group, JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath,
+	}
+	if f.exitCode {
+		opts.ExitOnChange = exitDrift
 	}
 	if cfg.ResultFormat == "yaml" {
 		opts.Dump = dumpYAML
@@ -72,7 +80,7 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 		warn(&diag.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
 	}
 	if cfg.DisplayArgsToStdout {
-		warn(errors.New("display_args_to_stdout has no effect: a task's arguments may hold secrets, and are never shown"))
+		warn(errors.New("display_args_to_stdout has no effect: -vvv shows each task's arguments, with secrets masked"))
 	}
 	return opts
 }
@@ -154,6 +162,7 @@ func (c *console) finish(code int, err error) error {
 	if err != nil && code == 0 {
 		code = exitFailure
 	}
+	code = cmp.Or(code, c.ExitCode())
 	return exitWith(code, err)
 }
 

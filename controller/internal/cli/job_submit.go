@@ -55,7 +55,7 @@ func (in *invocation) runOnServer(s session) error {
 	if err != nil {
 		return err
 	}
-	if in.submit.detach && (in.display.junit != "" || in.display.tree != "" || in.display.profile) {
+	if in.submit.detach && (in.display.junit != "" || in.display.tree != "" || in.display.profile || in.display.group) {
 		return exitWith(exitUsage, errors.New("--detach waits for no results; give --junit or --profile to `drover jobs watch`"))
 	}
 	dir := run.BaseDir(&in.spec, cfg)
@@ -66,7 +66,7 @@ func (in *invocation) runOnServer(s session) error {
 		return err
 	}
 	defer c.Close()
-	in.spec.DropStreamedOutput = in.display.adHoc && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine
+	in.spec.DropStreamedOutput = in.display.adHoc && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine && !in.display.group
 	packed, err := submission.Pack(&in.spec, cfg, submission.Options{
 		Paths: in.submit.paths, Env: in.submit.env, Private: in.privatePaths(cfg), Warn: s.warn,
 	})

@@ -36,7 +36,7 @@ func onTerminal(ctx context.Context, run func(session) error) error {
 	if _, chosen := errors.AsType[*exitError](err); err != nil && !chosen && s.ctx.Err() != nil {
 		return exitWith(engine.ExitCancelled, nil)
 	}
-	return err
+	return withLostOutput(err, term.Err())
 }
 
 func (in *invocation) execute(cmd *cobra.Command, _ []string) error {

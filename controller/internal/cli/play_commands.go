@@ -74,6 +74,7 @@ A command's output is printed as it happens, each line after its host's name.`,
 	flags.Uint32VarP(&in.poll, "poll", "P", 15, "with -B, look every so many `SECONDS`; 0 doesn't wait")
 	flags.Uint32Var(&in.spec.TaskTimeoutSeconds, "task-timeout", 0, "end the task after this many `SECONDS`")
 	flags.BoolVarP(&in.display.oneLine, "one-line", "o", false, "print one line for each host")
+	flags.BoolVar(&in.display.group, "group", false, "print equal answers once with their hosts, the odd ones last")
 	flags.StringVarP(&in.display.tree, "tree", "t", "", "also keep each host's result in this `FOLDER`")
 	flags.BoolVar(&in.stream, "stream", true, "print output as it happens; --stream=false prints each host's in one piece")
 	in.addFlags(cmd)

@@ -44,6 +44,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	in.project.add(flags)
 	flags.StringArrayVarP(&in.spec.ExtraVars, "extra-vars", "e", nil, "set `VARIABLES`: KEY=VALUE, YAML, JSON or @FILE")
 	flags.BoolVarP(&in.spec.Check, "check", "C", false, "change nothing, and say what would change")
+	flags.BoolVar(&in.display.exitCode, "exit-code", false, "with --check: exit with 10 if anything would change")
 	flags.BoolVarP(&in.spec.Diff, "diff", "D", false, "show how files change")
 	flags.BoolVar(&in.list.hosts, "list-hosts", false, "only list the hosts that match")
 	flags.StringVarP(&in.spec.User, "user", "u", "", "run tasks as this `USER` (default: the agent's default user)")
@@ -107,6 +108,9 @@ func (in *invocation) completeSpec() error {
 	if err := in.display.check(); err != nil {
 		return err
 	}
+	if in.display.exitCode && (!in.spec.GetCheck() || in.submit.detach) {
+		return exitWith(exitUsage, errors.New("--exit-code needs --check, and can't go with --detach, which waits for no results"))
+	}
 	spec := &in.spec
 	spec.Inventory = in.project.sources
 	spec.Enrolled = in.project.enrolled
@@ -123,7 +127,7 @@ func (in *invocation) completeSpec() error {
 	spec.AllValues = in.display.output == "json"
 	if in.flags.Changed("stream") {
 		spec.Stream = &in.stream
-	} else if in.display.oneLine {
+	} else if in.display.oneLine || in.display.group {
 		spec.Stream = proto.Bool(false)
 	}
 	return nil

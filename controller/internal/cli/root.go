@@ -23,6 +23,9 @@ const (
 	exitUsage   = 2
 )
 
+// exitDrift is for --check --exit-code, when something would change.
+const exitDrift = 10
+
 // exitError ends the command with a chosen code.
 type exitError struct {
 	code int
@@ -52,11 +55,12 @@ func Main(args []string) int {
 	started := false // Cobra gives its own complaints no type, but all come before RunE.
 	noteStart(root, &started)
 	root.SetArgs(args)
+	root.SetOut(stdout)
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
 		err = exitWith(exitUsage, &diag.Error{Err: err, Hint: fmt.Sprintf("run '%s --help' for the flags and an example", cmd.CommandPath())})
 	}
-	code, err := exitCode(err)
+	code, err := exitCode(withLostOutput(err, stdout.lost))
 	if err != nil {
 		report.PrintError(os.Stderr, err)
 	}

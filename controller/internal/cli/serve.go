@@ -138,7 +138,7 @@ and the database, as 'drover serve' does. It is safe while the server runs.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := f.check(cmd.Context(), settingsOnly)
 			if err == nil {
-				fmt.Printf("The settings are good, with %s.\n", count(len(settings.Rules), "rule"))
+				fmt.Fprintf(stdout, "The settings are good, with %s.\n", count(len(settings.Rules), "rule"))
 			}
 			return err
 		},

@@ -26,7 +26,7 @@ start when a replica does. The SQLite file is kept, under another name.`,
 			}
 			jobs, aside, err := server.Move(cmd.Context(), options)
 			if err == nil {
-				fmt.Printf("Moved %s to PostgreSQL. The SQLite file is kept as %s.\n", count(jobs, "job"), aside)
+				fmt.Fprintf(stdout, "Moved %s to PostgreSQL. The SQLite file is kept as %s.\n", count(jobs, "job"), aside)
 			}
 			return err
 		},

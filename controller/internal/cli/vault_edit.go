@@ -71,7 +71,7 @@ func (v *vaultTool) saveEdit(path string, plain []byte, secret vault.Secret, wri
 		return err
 	}
 	if err := write(path, sealed); err != nil {
-		fmt.Print(string(sealed))
+		fmt.Fprint(stdout, string(sealed))
 		return &diag.Error{Err: err, Hint: "your edit is printed above, encrypted; save that text in the file"}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,8 @@ type Options struct {
 	Verbosity int
 	Profile   bool
 	CI        CI
+	// ExitOnChange, if set, becomes the exit code of a run that succeeds and changes something.
+	ExitOnChange int32
 	// Asking, if set, says whether the terminal is about to show prompts itself.
 	Asking func() bool
 
@@ -56,11 +59,13 @@ type Reporter struct {
 	mu    sync.Mutex
 	run   *tracker
 	sinks []sink
+
+	exitOnChange, exitCode int32
 }
 
 // New makes a Reporter. It creates its files now, so that a bad path stops the run before it starts.
 func New(out Printer, opts Options) (*Reporter, error) {
-	r := &Reporter{run: newTracker()}
+	r := &Reporter{run: newTracker(), exitOnChange: opts.ExitOnChange}
 	if opts.JSON {
 		r.sinks = append(r.sinks, &jsonLines{out: out})
 	} else {
@@ -100,6 +105,9 @@ func (r *Reporter) Emit(e *eventsv1.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	of := r.run.note(e)
+	if end := e.GetRunEnded(); end != nil {
+		r.noteEnd(end)
+	}
 	revealed := takeRevealed(e)
 	for _, s := range r.sinks {
 		if _, isTerminal := s.(*text); isTerminal {
@@ -108,6 +116,22 @@ func (r *Reporter) Emit(e *eventsv1.Event) {
 			s.event(e, of)
 		}
 	}
+}
+
+// noteEnd settles the exit code before any report shows it.
+func (r *Reporter) noteEnd(end *eventsv1.RunEnded) {
+	changed := slices.ContainsFunc(end.GetRecap(), func(h *eventsv1.HostRecap) bool { return h.GetChanged() > 0 })
+	if end.GetExitCode() == 0 && changed {
+		end.ExitCode = r.exitOnChange
+	}
+	r.exitCode = end.GetExitCode()
+}
+
+// ExitCode is the one that the reports give, or 0 before the run has ended.
+func (r *Reporter) ExitCode() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int(r.exitCode)
 }
 
 // takeRevealed moves what debug shows unmasked out of e, into a copy that is only for the terminal.
