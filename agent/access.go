@@ -31,15 +31,15 @@ type access struct {
 	afterExpiry bool
 }
 
-// gate checks every call against one table. A method that is not in it is closed to all.
-type gate struct {
+// accessControl checks every call against one table. A method that is not in it is closed to all.
+type accessControl struct {
 	store *identity.Store
 	log   *zap.Logger
 	table map[string]access
 }
 
-func newGate(config Config) *gate {
-	g := &gate{store: config.Identity, log: config.Logger, table: map[string]access{}}
+func newAccessControl(config Config) *accessControl {
+	g := &accessControl{store: config.Identity, log: config.Logger, table: map[string]access{}}
 	own := Service{Desc: &agentv1.AgentService_ServiceDesc, Roles: identity.Controllers()}
 	for _, service := range append([]Service{own}, config.Services...) {
 		add := func(name string) {
@@ -76,7 +76,7 @@ func (c interruptible) ServerHandshake(conn net.Conn) (net.Conn, credentials.Aut
 	return socket.Under(secured), info, nil
 }
 
-func (g *gate) options(stopping context.Context) []grpc.ServerOption {
+func (g *accessControl) options(stopping context.Context) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.Creds(interruptible{g.store.ServerCredentials(identity.Accept{
 			Roles: identity.Controllers(),
@@ -99,7 +99,7 @@ func (g *gate) options(stopping context.Context) []grpc.ServerOption {
 	}
 }
 
-func (g *gate) check(ctx context.Context, method string) error {
+func (g *accessControl) check(ctx context.Context, method string) error {
 	peer, rule := identity.PeerFrom(ctx), g.table[method]
 	if peer == nil {
 		return &identity.Refusal{Reason: identity.NoCertificate, Text: "the caller gave no certificate"}

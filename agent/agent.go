@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/agent/internal/jobs"
 	"github.com/drover-project/drover/agent/internal/pool"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/internal/wire"
 	"github.com/drover-project/drover/plugins/builtin"
 	"github.com/drover-project/drover/plugins/sdk"
@@ -76,6 +77,7 @@ type Outcome struct {
 // ServePluginIfAsked turns this process into a plugin if an agent started it
 // as one, and then never returns. A program that runs an agent calls it first.
 func ServePluginIfAsked() {
+	login.EnterIfAsked()
 	if !sdk.StartedAsPlugin() {
 		return
 	}
@@ -123,12 +125,12 @@ func newOnPool(config Config, plugins *pool.Pool) (*Server, error) {
 		return nil, err
 	}
 	stopping, endHandshakes := context.WithCancel(context.Background())
-	s := newServer(config, plugins, newGate(config).options(stopping)...)
+	s := newServer(config, plugins, newAccessControl(config).options(stopping)...)
 	s.turn, s.endHandshakes = turn, endHandshakes
 	for _, service := range config.Services {
 		s.rpc.RegisterService(service.Desc, service.Impl)
 	}
-	if _, err := s.users.resolve(""); err != nil {
+	if _, err := s.DefaultUser(); err != nil {
 		s.log.Warn("tasks that name no user will fail", zap.Error(err))
 	}
 	return s, nil
@@ -188,8 +190,17 @@ func (s *Server) Serve(listener net.Listener) error {
 // warm has a plugin ready, so that a first task need not wait for one.
 func (s *Server) warm() {
 	if user, err := s.users.resolve(""); err == nil && !s.config.Lazy {
-		s.pool.Warm(pool.Key{User: user.switchTo})
+		s.pool.Warm(pool.Key{As: s.users.process(s.users.open(user))})
 	}
+}
+
+// DefaultUser names who runs the tasks that name nobody. The error says why they can't run.
+func (s *Server) DefaultUser() (string, error) {
+	user, err := s.users.resolve("")
+	if err == nil {
+		err = s.users.checkExpiry(user, true)
+	}
+	return s.users.defaultName(), err
 }
 
 // CancelTasks ends the running tasks of the callers that match.
@@ -248,6 +259,7 @@ func (s *Server) Close() {
 		close(s.stopped)
 		s.chores.Wait()
 		s.pool.Close()
+		s.users.expire(0, nil)
 		s.reap()
 	})
 }

@@ -2,19 +2,19 @@ package agent
 
 import (
 	"context"
-	"encoding/hex"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc/mem"
 
 	"github.com/drover-project/drover/agent/internal/jobs"
+	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/internal/wire"
 	"github.com/drover-project/drover/plugins/spec"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -22,31 +22,51 @@ import (
 
 const jobStatusModule = "async_status"
 
+// jobID has the shape of Ansible's, which playbooks match.
+func (id taskID) jobID() string {
+	return fmt.Sprintf("j%d.%d", binary.BigEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:]))
+}
+
 // runJob answers at once with a job's id, then runs the task with its output going to disk.
-func (t *task) runJob(info TaskInfo, request *modulev1.Task, reply func(*modulev1.Event), run func(sink) *modulev1.Event) *modulev1.Event {
+func (t *task) runJob(
+	info TaskInfo, request *modulev1.Task, file jobFile, reply func(*modulev1.Event), run func(sink) *modulev1.Event,
+) *modulev1.Event {
+	id := t.id.jobID()
 	var job *jobs.Job
 	err := fmt.Errorf("%s can't run with async here, since it needs content from the controller", info.Module)
 	if !slices.ContainsFunc(request.GetSources(), func(s *modulev1.Source) bool { return s.GetSize() != int64(len(s.GetInline())) }) {
-		job, err = t.server.jobs.Create("j"+info.ID, info.User)
+		job, err = t.server.jobs.Create(id, info.User)
 	}
 	if err != nil {
 		reply(failure(err))
 		return failure(err)
 	}
-	reply(returned(spec.NewValues("changed", true, "failed", false, "started", true, "finished", false,
-		"ansible_job_id", "j"+info.ID, "results_file", job.Dir)))
+	started := spec.NewValues("started", true, "finished", false, "ansible_job_id", id)
+	// A user with no home to hold the file can still use async_status.
+	if file.path != "" && file.write(started) == nil {
+		job.SetFile(file.path)
+	}
+	answer := spec.NewValues("changed", true, "failed", false)
+	answer.Update(started)
+	answer.Set("results_file", job.ResultsFile())
+	reply(returned(answer))
 	last := run(func(event *modulev1.Event, payload mem.BufferSlice) {
 		payload.Free()
 		job.Add(event)
 	})
-	if err := job.Finish(last); err != nil {
+	job.AddLast(last)
+	var fileErr error
+	if job.File != "" {
+		fileErr = file.writeResult(&job.Record)
+	}
+	if err := errors.Join(job.Finish(), fileErr); err != nil {
 		t.server.log.Error("can't record the end of a job", zap.String("task", info.ID), zap.Error(err))
 	}
 	return last
 }
 
 // jobStatus is the async_status module.
-func (t *task) jobStatus(request *modulev1.Task, user taskUser) *modulev1.Event {
+func (t *task) jobStatus(request *modulev1.Task, user string, as login.Process) *modulev1.Event {
 	var args spec.AsyncStatus
 	given, err := spec.ParseValues(request.GetArgs())
 	if err == nil {
@@ -62,18 +82,21 @@ func (t *task) jobStatus(request *modulev1.Task, user taskUser) *modulev1.Event 
 		return returned(values)
 	}
 	record, err := store.Read(args.Jid)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && record.User != user.Name {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && record.User != user {
 		return fail("could not find job")
 	}
 	if err == nil && args.Mode == "cleanup" {
-		if err := store.Remove(args.Jid); err != nil {
+		if err := errors.Join(jobFile{t.server, as, record.File}.remove(), store.Remove(args.Jid)); err != nil {
 			return failure(err)
 		}
-		return returned(spec.NewValues("changed", false, "ansible_job_id", args.Jid, "erased", record.Dir, "started", false, "finished", false))
+		return returned(spec.NewValues("changed", false, "ansible_job_id", args.Jid, "erased", record.ResultsFile(),
+			"started", false, "finished", false))
 	}
-	if id, _ := hex.DecodeString(strings.TrimPrefix(args.Jid, "j")); err == nil && args.Mode == "cancel" {
-		if job := t.server.tasks.get(id); job != nil {
-			job.stop(modulev1.Ending_ENDING_CANCELLED)
+	if err == nil && args.Mode == "cancel" {
+		for _, job := range t.server.tasks.all() {
+			if job.async && job.id.jobID() == args.Jid {
+				job.stop(modulev1.Ending_ENDING_CANCELLED)
+			}
 		}
 	}
 	if err == nil && record.Running && args.Wait > 0 {
@@ -84,7 +107,7 @@ func (t *task) jobStatus(request *modulev1.Task, user taskUser) *modulev1.Event 
 	if err != nil {
 		return failure(err)
 	}
-	values.Set("results_file", record.Dir)
+	values.Set("results_file", record.ResultsFile())
 	switch {
 	case record.Running:
 		values.Update(spec.NewValues("finished", false, "stdout", "", "stderr", "", "stdout_lines", []any{}, "stderr_lines", []any{}))

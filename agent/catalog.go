@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/agent/internal/pool"
+	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/plugins/builtin"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
@@ -37,10 +38,10 @@ var builtinPluginOf = sync.OnceValue(func() map[string]string {
 	return plugins
 })
 
-// find returns the name of module's plugin, and how to start it as user.
-func (c *catalog) find(ctx context.Context, module string, user *pool.User) (string, pool.Key, error) {
+// find returns the name of module's plugin, and how to start it.
+func (c *catalog) find(ctx context.Context, module string, as login.Process) (string, pool.Key, error) {
 	if plugin, ok := builtinPluginOf()[module]; ok {
-		return plugin, pool.Key{User: user}, nil
+		return plugin, pool.Key{As: as}, nil
 	}
 	if c.dir == "" {
 		return "", pool.Key{}, fmt.Errorf("there is no module %s on this host", module)
@@ -54,7 +55,7 @@ func (c *catalog) find(ctx context.Context, module string, user *pool.User) (str
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		key, modules, err := c.describe(ctx, filepath.Join(c.dir, entry.Name()), user)
+		key, modules, err := c.describe(ctx, filepath.Join(c.dir, entry.Name()), as)
 		if err != nil {
 			passedOver = append(passedOver, fmt.Sprintf("; %s was passed over: %v", entry.Name(), err))
 		} else if slices.Contains(modules, module) {
@@ -65,11 +66,11 @@ func (c *catalog) find(ctx context.Context, module string, user *pool.User) (str
 		module, c.dir, strings.Join(passedOver, ""))
 }
 
-func (c *catalog) describe(ctx context.Context, path string, user *pool.User) (pool.Key, []string, error) {
+func (c *catalog) describe(ctx context.Context, path string, as login.Process) (pool.Key, []string, error) {
 	if _, builtIn := builtin.Plugins()[filepath.Base(path)]; builtIn {
 		return pool.Key{}, nil, errors.New("it has the name of a built-in plugin")
 	}
-	key := pool.Key{User: user}
+	key := pool.Key{As: as}
 	if err := checkOwnership(filepath.Dir(path)); err != nil {
 		return key, nil, err
 	}

@@ -48,7 +48,7 @@ func (t *task) relay(key pool.Key, request *modulev1.Task, emit sink) *modulev1.
 	}
 	switch {
 	case last == nil:
-		cause, trace := plugin.Autopsy()
+		cause, trace := plugin.ExplainCrash()
 		last = failure(fmt.Errorf("the plugin died while running %s (%s); the task may have done part of its work", request.GetModule(), cause))
 		last.Outcome.Ending, last.Outcome.Trace = modulev1.Ending_ENDING_CRASHED, []byte(trace)
 	case interrupted || last.GetOutcome().GetEnding() != modulev1.Ending_ENDING_RETURNED:
@@ -73,7 +73,8 @@ func (t *task) open(ctx context.Context, key pool.Key) (*pool.Plugin, grpc.Clien
 		if err == nil {
 			return plugin, stream, nil
 		}
-		if t.server.pool.Retire(plugin); !plugin.Used {
+		t.server.pool.Retire(plugin)
+		if !plugin.Used {
 			return nil, nil, fmt.Errorf("reach the plugin: %w", err)
 		}
 	}

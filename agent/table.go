@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-project/drover/internal/identity"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
@@ -124,6 +125,15 @@ func (tb *table) release(ids [][]byte) {
 	}
 }
 
+// withdraw drops a task that has done nothing, so that its start can be sent again. A cancelled one stays.
+func (tb *table) withdraw(t *task) {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	if t.ctx.Err() == nil {
+		delete(tb.tasks, t.id)
+	}
+}
+
 func (tb *table) forget(t *task) {
 	t.spool.Ack(math.MaxUint64)
 	delete(tb.tasks, t.id)
@@ -156,6 +166,19 @@ func (tb *table) countQuiet() int {
 		tb.quiet++
 	}
 	return tb.quiet
+}
+
+// working has the callers whose tasks have not finished.
+func (tb *table) working() map[*identity.Peer]bool {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	peers := map[*identity.Peer]bool{}
+	for _, t := range tb.tasks {
+		if !t.finished {
+			peers[t.peer] = true
+		}
+	}
+	return peers
 }
 
 func (tb *table) all() []*task {

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"github.com/drover-project/drover/agent/internal/pool"
 	"github.com/drover-project/drover/agent/internal/spool"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/plugins/spec"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -84,9 +87,12 @@ func (t *task) run(start *agentv1.Start) {
 	info := TaskInfo{ID: hex.EncodeToString(t.id[:]), Peer: t.peer, Module: request.GetModule(), Check: request.GetCheck(), Async: t.async}
 	reply := func(last *modulev1.Event) { t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User}, nil) }
 
-	user, key, refusal, err := t.admit(start.GetUser(), &info)
+	env, key, refusal, err := t.admit(start, &info)
 	if refusal != nil {
 		s.log.Warn("denied a task", append(logFields(info), zap.ByteString("why", refusal.GetMessage()))...)
+		if refusal.GetReason() == agentv1.Reason_REASON_BUSY {
+			s.tasks.withdraw(t)
+		}
 		t.spool.Add(&agentv1.RunResponse{Refusal: refusal}, nil)
 		return
 	}
@@ -94,9 +100,11 @@ func (t *task) run(start *agentv1.Start) {
 		reply(failure(err))
 		return
 	}
-	request.Env, request.Dir = s.users.environment(user, request.GetEnv()), []byte(s.users.dir(user))
-	if user.UID == 0 && info.Plugin != "files" && info.Plugin != "facts" {
-		s.pool.EvictOtherUsers() // Any other plugin's task may be a userdel.
+	request.Env = append(env.entries, request.GetEnv()...)
+	request.Dir = []byte(env.dir)
+	if key.As.UID == 0 && startsPrograms(info.Plugin) {
+		s.pool.EvictOtherUsers() // It may be a userdel.
+		s.users.sessions.closeForRemoval(request)
 	}
 	limit := time.Duration(start.GetTimeoutMs()) * time.Millisecond
 	if t.async {
@@ -109,9 +117,12 @@ func (t *task) run(start *agentv1.Start) {
 	var last *modulev1.Event
 	switch {
 	case info.Plugin == spec.AgentPlugin:
-		last = t.explainStop(t.jobStatus(request, user), limit)
+		last = t.explainStop(t.jobStatus(request, info.User, key.As), limit)
 	case t.async:
-		last = t.runJob(info, request, reply, func(emit sink) *modulev1.Event { return t.explainStop(t.relay(key, request, emit), limit) })
+		file := jobFile{server: s, as: key.As, path: jobFilePath(start.GetAsyncDir(), env, t.id)}
+		last = t.runJob(info, request, file, reply, func(emit sink) *modulev1.Event {
+			return t.explainStop(t.relay(key, request, emit), limit)
+		})
 		reply = func(*modulev1.Event) {}
 	default:
 		last = t.explainStop(t.relay(key, request, t.emit), limit)
@@ -121,27 +132,51 @@ func (t *task) run(start *agentv1.Start) {
 }
 
 // admit settles who runs the task and in which plugin, and whether the caller may have that.
-func (t *task) admit(userName string, info *TaskInfo) (user taskUser, key pool.Key, refusal *agentv1.Refusal, err error) {
+func (t *task) admit(start *agentv1.Start, info *TaskInfo) (env surroundings, key pool.Key, refusal *agentv1.Refusal, err error) {
 	s := t.server
-	if user, err = s.users.resolve(userName); err != nil {
-		return user, key, nil, err
+	user, err := s.users.resolve(start.GetUser())
+	if err != nil {
+		return env, key, nil, err
 	}
 	info.User = user.Name
 	if t.peer != nil && !t.peer.Limits.AllowsUser(user.Name) {
-		return user, key, refuse(agentv1.Reason_REASON_DENIED, "the certificate of %s allows tasks only as %s, not as %s",
+		return env, key, refuse(agentv1.Reason_REASON_DENIED, "the certificate of %s allows tasks only as %s, not as %s",
 			t.peer.ID, strings.Join(t.peer.Limits.Users, ", "), user.Name), nil
+	}
+	entered, refusal := s.users.enter(t.peer, user, start.GetBecome())
+	if refusal != nil {
+		return env, key, refusal, nil
+	}
+	key.As = s.users.process(entered.task)
+	if limit := start.GetOpenFiles(); limit > 0 {
+		key.As = key.As.WithLimit("soft nofile", limit)
 	}
 	if info.Module == jobStatusModule {
 		info.Plugin = spec.AgentPlugin
-	} else if info.Plugin, key, err = s.catalog.find(t.ctx, info.Module, user.switchTo); err != nil {
-		return user, key, nil, err
+	} else if info.Plugin, key, err = s.catalog.find(t.ctx, info.Module, key.As); err != nil {
+		return env, key, nil, err
 	}
 	if s.config.Authorize != nil {
 		if err := s.config.Authorize(t.peer, *info); err != nil {
-			return user, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
+			return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
 		}
 	}
-	return user, key, nil, nil
+	env, err = s.users.surround(t.ctx, entered, usesRuntimeDir(info.Plugin, start.GetTask()))
+	if errors.Is(err, login.ErrRefused) {
+		return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
+	}
+	return env, key, nil, err
+}
+
+// startsPrograms is false for the plugins whose tasks have no dealings with a user's processes.
+func startsPrograms(plugin string) bool {
+	return plugin != "files" && plugin != "facts" && plugin != spec.AgentPlugin
+}
+
+// usesRuntimeDir spares the wait for a user's service manager where a task can't need it.
+func usesRuntimeDir(plugin string, request *modulev1.Task) bool {
+	args := request.GetArgs()
+	return startsPrograms(plugin) || bytes.Contains(args, []byte("/run/user")) || bytes.Contains(args, []byte("XDG_RUNTIME_DIR"))
 }
 
 // explainStop makes the last event of a task that was stopped say so, in place of how its module took it.

@@ -71,6 +71,14 @@
     - name: Enrol the host
       when: probe.stdout_lines[2] != 'enrolled'
       block:
+        # Tasks with no become must go on running as this user, and not as root.
+        - name: See who Ansible logs in as
+          vars:
+            ansible_become: false
+          ansible.builtin.shell: echo "${SUDO_USER:-$(id -un)}"
+          register: login
+          changed_when: false
+
         - name: Make the host's key
           ansible.builtin.command: drover-agent request
           register: request
@@ -88,7 +96,7 @@
 
         - name: Give it the certificate
           ansible.builtin.command:
-            cmd: drover-agent enroll -
+            argv: [drover-agent, enroll, --default-user, "{{ login.stdout }}", "-"]
             stdin: "{{ issued.stdout }}"
           changed_when: true
           notify: Restart the agent

@@ -19,7 +19,8 @@
 # Who ran which module, as whom, when, and with what result. It is rotated at 32 MiB, and four old files are kept.
 #audit_log: /var/lib/drover/audit.jsonl
 
-# Runs the tasks that have no remote_user, ansible_user or become. The default is the agent's own user.
+# Runs the tasks that have no remote_user, ansible_user or become. The default is the user that
+# enrolment recorded, or else the agent's own.
 #default_user: root
 
 # How long a task goes on after its controller has vanished.

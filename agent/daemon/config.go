@@ -46,7 +46,7 @@ func (c *config) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.StateDir, "state-dir", "/var/lib/drover", "the `folder` for the results of background jobs")
 	flags.StringVar(&c.PluginDir, "plugin-dir", "/usr/lib/drover/plugins", "the `folder` of third-party plugins")
 	flags.StringVar(&c.AuditLog, "audit-log", "", "the `file` that records who ran what (default audit.jsonl in the state folder)")
-	flags.StringVar(&c.DefaultUser, "default-user", "", "the `user` of tasks that name none (default the agent's own)")
+	flags.StringVar(&c.DefaultUser, "default-user", "", "the `user` of tasks that name none (default the one that enrolment recorded)")
 	flags.DurationVar(&c.Lease, "lease", agent.DefaultLease, "how long a task goes on with no controller attached")
 	flags.StringVar(&c.LogLevel, "log-level", "info", "debug, info, warn or error")
 }
@@ -98,6 +98,11 @@ func (s *settings) load() (*config, error) {
 	c.AuditLog = cmp.Or(c.AuditLog, filepath.Join(c.StateDir, "audit.jsonl"))
 	for _, path := range c.paths() {
 		if *path, err = filepath.Abs(*path); err != nil {
+			return nil, err
+		}
+	}
+	if c.DefaultUser == "" {
+		if c.DefaultUser, err = enrolledUser(c.IdentityDir); err != nil {
 			return nil, err
 		}
 	}

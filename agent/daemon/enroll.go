@@ -45,7 +45,7 @@ func enrollCommand(s *settings) *cobra.Command {
 		Use:     "enroll FILE|-",
 		Aliases: []string{"enrol"},
 		Short:   "Take the credentials that `drover issue` made for this host",
-		Example: "  drover-agent enroll web1.pem && systemctl restart drover-agent",
+		Example: "  drover-agent enroll web1.pem --default-user deploy && systemctl restart drover-agent",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			c, err := s.load()
@@ -61,7 +61,7 @@ func enrollCommand(s *settings) *cobra.Command {
 			}
 			bundle, err := io.ReadAll(io.LimitReader(in, maxBundleSize))
 			if err == nil {
-				err = enroll(bundle, c.IdentityDir, replace)
+				err = c.enroll(bundle, replace)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", in.Name(), err)
@@ -75,7 +75,8 @@ func enrollCommand(s *settings) *cobra.Command {
 
 const maxBundleSize = 16 << 20
 
-func enroll(bundle []byte, dir string, replace bool) error {
+func (c *config) enroll(bundle []byte, replace bool) error {
+	dir := c.IdentityDir
 	credentials, holder, err := identity.Enrolment(bundle, dir, replace, time.Now())
 	if err != nil {
 		return err
@@ -83,10 +84,18 @@ func enroll(bundle []byte, dir string, replace bool) error {
 	if holder.Role != identity.RoleAgent {
 		return fmt.Errorf("these are the credentials of %s, and don't belong on a host; use those from `drover issue HOST`", holder.ID)
 	}
+	user, err := c.userToEnroll()
+	if err != nil {
+		return err
+	}
+	if err := recordUser(dir, user); err != nil {
+		return err
+	}
 	if err := credentials.Save(dir); err != nil {
 		return err
 	}
 	fmt.Printf("Enrolled as %s until %s. Restart the agent to use the new credentials.\n", holder.Name, holder.Expires().UTC().Format(time.DateOnly))
+	fmt.Printf("Tasks that name no user will run as %s.\n", user)
 	return nil
 }
 

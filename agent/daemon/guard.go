@@ -3,10 +3,11 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"syscall"
-
-	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/agent"
 	"github.com/drover-project/drover/agent/internal/audit"
@@ -18,14 +19,17 @@ import (
 type guard struct {
 	policy atomic.Pointer[policy.Policy]
 	audit  *audit.Log
-	log    *zap.Logger
 }
 
-func newGuard(c *config, log *zap.Logger) (*guard, error) {
-	g := &guard{audit: &audit.Log{Path: c.AuditLog, MaxSize: audit.DefaultMaxSize}, log: log}
+func newGuard(c *config, inLab bool) (*guard, error) {
+	// The fallback goes to the journal past the logger, which would drop some of a burst.
+	g := &guard{audit: &audit.Log{Path: c.AuditLog, MaxSize: audit.DefaultMaxSize, Fallback: os.Stderr}}
+	if !inLab {
+		g.audit.Room = audit.DefaultRoom
+	}
 	g.policy.Store(&c.Policy)
 	// On a full disk the agent must still start, or nobody could make room.
-	if err := g.audit.Probe(); err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EROFS) {
+	if err := g.audit.Probe(); err != nil && !isDiskFault(err) {
 		return nil, fmt.Errorf("the audit log can't be opened: %w; make its folder, or set audit_log", err)
 	}
 	return g, nil
@@ -42,8 +46,8 @@ func (g *guard) authorize(caller *identity.Peer, task agent.TaskInfo) error {
 		g.note(caller, record)
 		return err
 	}
-	// What can't be recorded does not start, but an admin must be able to mend a full disk.
-	if err := g.write(caller, taskRecord("start", task)); err != nil && caller.Role != identity.RoleAdmin {
+	// What can be recorded nowhere does not start, unless it may be what mends the disk.
+	if err := g.audit.Write(caller, taskRecord("start", task)); err != nil && !isDiskFault(err) && caller.Role != identity.RoleAdmin {
 		return fmt.Errorf("%w; until that is mended, only an admin can run tasks here", err)
 	}
 	return nil
@@ -55,13 +59,21 @@ func (g *guard) ended(task agent.TaskInfo, outcome agent.Outcome) {
 	g.note(task.Peer, record)
 }
 
-func (g *guard) note(caller *identity.Peer, record audit.Record) { _ = g.write(caller, record) }
+// note has nobody to tell of a failure but the next caller of Status.
+func (g *guard) note(caller *identity.Peer, record audit.Record) { _ = g.audit.Write(caller, record) }
 
-// write falls back on the agent's own log.
-func (g *guard) write(caller *identity.Peer, record audit.Record) error {
-	err := g.audit.Write(caller, record)
-	if err != nil {
-		g.log.Error("not in the audit log", zap.Stringer("caller", caller.ID), zap.Any("record", record), zap.Error(err))
+func isDiskFault(err error) bool {
+	return slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS}, func(fault error) bool { return errors.Is(err, fault) })
+}
+
+// troubles lists what is wrong with the log and its disk.
+func (g *guard) troubles() (found []string) {
+	var disk syscall.Statfs_t
+	if dir := filepath.Dir(g.audit.Path); syscall.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 {
+		found = append(found, "the disk of "+dir+" is full; tasks still run, so one can free space")
 	}
-	return err
+	if err := g.audit.Trouble(); err != nil {
+		found = append(found, err.Error()+"; its records go to the agent's journal")
+	}
+	return found
 }

@@ -44,6 +44,9 @@ server must have, and goes to no other. With - it is read from standard input.`,
 			if old, err := identity.Open(c.IdentityDir); err == nil && !replace {
 				return fmt.Errorf("this host is enrolled as %s already; give --replace to join afresh", old.Self().Name)
 			}
+			if _, err := c.userToEnroll(); err != nil { // Before the token is spent.
+				return err
+			}
 			req, err := joinRequest(c, args[0])
 			if err != nil {
 				return err
@@ -54,7 +57,7 @@ server must have, and goes to no other. With - it is read from standard input.`,
 			if err != nil {
 				return err
 			}
-			if err := enroll(bundle, c.IdentityDir, replace); err != nil || s.flags.Changed("identity-dir") || s.flags.Changed("config") {
+			if err := c.enroll(bundle, replace); err != nil || s.flags.Changed("identity-dir") || s.flags.Changed("config") {
 				return err
 			}
 			return restartUnit()

@@ -85,12 +85,12 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 	if h.identity, err = c.openIdentity(); err != nil {
 		return nil, err
 	}
-	if h.guard, err = newGuard(c, h.log); err != nil {
+	if h.guard, err = newGuard(c, *inLab); err != nil {
 		return nil, err
 	}
 	service := &trust.Service{
 		Identity: h.identity, Audit: h.guard.note, TrustChanged: h.cancelDistrusted,
-		Staging: *staging, RolledBack: *rolledBack,
+		Staging: *staging, RolledBack: *rolledBack, Troubles: h.troubles,
 	}
 	service.OnTrial.Store(*onTrial)
 	if *staging != "" {
@@ -107,6 +107,15 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
 	})
 	return h, err
+}
+
+// troubles lists what keeps the host from being well, though the agent answers.
+func (h *host) troubles() []string {
+	found := h.guard.troubles()
+	if _, err := h.server.DefaultUser(); err != nil {
+		found = append(found, "tasks that name no user can't run: "+err.Error())
+	}
+	return found
 }
 
 // labEnvironment lets a lab's tasks find the caller's programs and folders, and know where they are.

@@ -28,7 +28,7 @@ func StartedAsPlugin() bool { return os.Getenv(wire.PluginCookieKey) == wire.Plu
 func Serve(modules ...Module) {
 	s := newService(modules)
 	if StartedAsPlugin() {
-		s.gears = newGears()
+		s.tuner = newTuner()
 		s.family.adopts = proctree.AdoptOrphans() == nil
 		// Children inherit an ignored signal, but not a handled one.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)

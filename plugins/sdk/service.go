@@ -21,7 +21,7 @@ type service struct {
 	modulev1.UnimplementedModuleServiceServer
 	modules map[string]Module
 	family  family
-	gears   *gears
+	tuner   *tuner
 
 	mu        sync.Mutex
 	cancel    context.CancelCauseFunc // Set while a task runs.
@@ -76,7 +76,7 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
 	s.setCancel(cancel)
-	defer s.gears.engage()()
+	defer s.tuner.beginTask()()
 	t := &Task{
 		request: first.GetTask(),
 		env:     withEnv(nil, first.GetTask().GetEnv()),
@@ -130,13 +130,27 @@ func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *mo
 	if t.args, err = spec.ParseValues(t.request.GetArgs()); err != nil {
 		return t.encode(Result{}, fmt.Errorf("read the arguments: %w", err)), outcome
 	}
-	// A user with no home stays in /, as at a login. An idle plugin must not keep a mount busy.
-	if dir := t.request.GetDir(); len(dir) > 0 && os.Chdir(string(dir)) == nil {
-		defer func() { _ = os.Chdir("/") }()
+	if len(t.request.GetDir()) > 0 {
+		t.enterDir()
+		defer func() { _ = os.Chdir("/") }() // An idle plugin must not keep a mount busy.
 	}
 	defer t.end()
 	result, err := module.run(ctx, t)
 	outcome.HasOutput, outcome.TrimOutput = result.HasOutput, result.TrimOutput
 	outcome.Changed, outcome.Failed = result.Changed, err != nil
 	return t.encode(result, err), outcome
+}
+
+// enterDir falls back on the user's own home, since a become user may not be let into
+// the login user's. A user with no home stays in /, as at a login.
+func (t *Task) enterDir() {
+	wanted := string(t.request.GetDir())
+	if os.Chdir(wanted) == nil {
+		return
+	}
+	dir := t.Getenv("HOME")
+	if os.Chdir(dir) != nil {
+		dir = "/"
+	}
+	t.env = withEnv(t.env, []string{"PWD=" + dir})
 }

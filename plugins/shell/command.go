@@ -177,7 +177,8 @@ func delta(d time.Duration) string {
 func stage(t *sdk.Task, name string, content io.Reader) (path string, remove func(), err error) {
 	var dir string
 	// A hardened host mounts its temporary folders noexec, which access(2) reports.
-	for _, parent := range []string{t.Getenv("TMPDIR"), "/tmp", t.Getenv("HOME"), "/var/tmp"} {
+	// The first byte finds a full disk, so that a script can still be sent to clear it.
+	for _, parent := range []string{t.Getenv("TMPDIR"), "/tmp", t.Getenv("HOME"), "/var/tmp", "/dev/shm", "/run"} {
 		if parent == "" {
 			continue
 		}
@@ -185,7 +186,7 @@ func stage(t *sdk.Task, name string, content io.Reader) (path string, remove fun
 			continue
 		}
 		path = dir + "/" + name
-		if err = os.WriteFile(path, nil, 0o700); err == nil {
+		if err = os.WriteFile(path, []byte{0}, 0o700); err == nil {
 			if err = unix.Access(path, unix.X_OK); err == nil {
 				break
 			}
@@ -196,7 +197,7 @@ func stage(t *sdk.Task, name string, content io.Reader) (path string, remove fun
 		return "", nil, fmt.Errorf("no temporary folder can hold a script; name one with TMPDIR in the task's environment: %w", err)
 	}
 	remove = func() { _ = os.RemoveAll(dir) }
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0)
 	if err == nil {
 		_, err = io.Copy(file, content)
 		err = errors.Join(err, file.Close())

@@ -125,10 +125,10 @@ func TestLimitsPolicyAndAudit(t *testing.T) {
 		`"event":"end","caller":"ci/shop".*"module":"shell","user":"\S+","result":"changed"`,
 		`"event":"denied","caller":"ci/shop".*"module":"command"`, `"event":"renew","caller":"admin/boss".*"result":"ok"`)
 
-	t.Log("with no room for the audit log, only an admin gets in")
+	t.Log("with no room for the audit log, an operator can still free space")
 	s.run("ln -sf /dev/full db1/state/audit.jsonl; drover issue al --role operator; DROVER_HOME=al drover init --from al.pem")
-	s.fails(4, "DROVER_HOME=al drover run --enrolled db1 -m ping", `audit log can't be written`)
-	s.run("drover run --enrolled db1 -m ping; cat db1/log", `not in the audit log.*admin/boss`)
+	s.run("DROVER_HOME=al drover run --enrolled db1 -m ping; cat db1/log", `not in the audit log.*operator/al`)
+	s.run("drover hosts db1", `db1 +\S+ +degraded`, `audit log can't be written.*no space left`)
 }
 
 func TestAgentSaysWhyItCannotStart(t *testing.T) {

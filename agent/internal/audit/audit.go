@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"sync"
@@ -18,7 +19,9 @@ const (
 	formatVersion = 1
 	// DefaultMaxSize is how large the log grows before it is rotated.
 	DefaultMaxSize = 32 << 20
-	oldFiles       = 4
+	// DefaultRoom holds the records of some thousands of tasks.
+	DefaultRoom = 2 << 20
+	oldFiles    = 4
 )
 
 // Record is one line of the log.
@@ -42,7 +45,13 @@ type Record struct {
 type Log struct {
 	Path    string
 	MaxSize int64
+	// Room is how much disk space to hold ahead of the log's end, so that a full disk does not stop it at once.
+	Room int64
+	// Fallback, if set, takes the lines that the file can't.
+	Fallback io.Writer
+
 	mu      sync.Mutex
+	trouble error
 }
 
 // open is called for each record, so that a log that was moved or deleted starts again.
@@ -50,16 +59,26 @@ func (l *Log) open() (*os.File, error) {
 	return os.OpenFile(l.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
-// Probe reports whether the log can be opened.
+// Probe reports whether the log can be opened, and claims its room.
 func (l *Log) Probe() error {
 	f, err := l.open()
 	if err != nil {
 		return err
 	}
+	if info, err := f.Stat(); err == nil && l.Room > 0 {
+		reserve(f, info.Size(), l.Room)
+	}
 	return f.Close()
 }
 
-// Write appends r, with the time and the caller filled in.
+// Trouble says why the latest record is not in the file, or returns nil.
+func (l *Log) Trouble() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.trouble
+}
+
+// Write appends r, with the time and the caller filled in. It fails only if the record is nowhere.
 func (l *Log) Write(caller *identity.Peer, r Record) error {
 	r.Version, r.Time = formatVersion, time.Now().UTC()
 	if caller != nil {
@@ -75,10 +94,17 @@ func (l *Log) Write(caller *identity.Peer, r Record) error {
 	if err == nil {
 		err = errors.Join(l.append(f, append(line, '\n')), f.Close())
 	}
-	if err != nil {
-		return fmt.Errorf("the audit log can't be written: %w", err)
+	l.trouble = nil
+	if err == nil {
+		return nil
 	}
-	return nil
+	l.trouble = fmt.Errorf("the audit log can't be written: %w", err)
+	if l.Fallback != nil {
+		if _, err := fmt.Fprintf(l.Fallback, "not in the audit log: %s\n", line); err == nil {
+			return nil
+		}
+	}
+	return l.trouble
 }
 
 func (l *Log) append(f *os.File, line []byte) error {
@@ -92,8 +118,12 @@ func (l *Log) append(f *os.File, line []byte) error {
 		}
 		return err
 	}
-	if info.Size()+int64(len(line)) >= l.MaxSize && info.Mode().IsRegular() {
+	const topUpEvery = 64 << 10
+	switch size := info.Size() + int64(len(line)); {
+	case size >= l.MaxSize && info.Mode().IsRegular():
 		l.rotate()
+	case l.Room > 0 && (info.Size() == 0 || size/topUpEvery != info.Size()/topUpEvery):
+		reserve(f, size, l.Room)
 	}
 	return nil
 }

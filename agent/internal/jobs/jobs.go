@@ -5,6 +5,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,6 +40,8 @@ var parts = [...]string{"stdout", "stderr", "result"}
 type Record struct {
 	Version int    `json:"version"`
 	User    string `json:"user"`
+	// File, if set, is where the user has a copy of the job's state.
+	File string `json:"file,omitempty"`
 	// End is nil while the job runs, or if it was cut off.
 	End *End `json:"end,omitempty"`
 
@@ -54,6 +57,9 @@ type End struct {
 	// Problem says why the output or result is incomplete.
 	Problem string `json:"problem,omitempty"`
 }
+
+// ResultsFile is the path that a playbook is told of.
+func (r *Record) ResultsFile() string { return cmp.Or(r.File, r.Dir) }
 
 // Result returns the module's result.
 func (r *Record) Result() ([]byte, error) { return os.ReadFile(filepath.Join(r.Dir, "result")) }
@@ -151,10 +157,14 @@ func (j *Job) Add(event *modulev1.Event) {
 	}
 }
 
-// Finish records the last event and closes the job.
-func (j *Job) Finish(last *modulev1.Event) error {
-	defer j.ended()
-	defer j.close()
+// SetFile records where the user's copy is.
+func (j *Job) SetFile(path string) {
+	j.File = path
+	_ = j.save() // Finish saves it again, and reports a failure.
+}
+
+// AddLast records the last event. Others see the job as running until Finish.
+func (j *Job) AddLast(last *modulev1.Event) {
 	outcome := last.GetOutcome()
 	if outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED {
 		j.problem = errors.Join(j.problem, j.files[2].Truncate(0))
@@ -167,6 +177,12 @@ func (j *Job) Finish(last *modulev1.Event) error {
 	if j.problem != nil {
 		j.End.Problem = fmt.Sprintf("the job ran, but its output could not be kept: %v", j.problem)
 	}
+}
+
+// Finish makes the job's end known, and closes it.
+func (j *Job) Finish() error {
+	defer j.ended()
+	defer j.close()
 	if err := j.save(); !errors.Is(err, fs.ErrNotExist) { // A running job's record may be erased.
 		return err
 	}
@@ -175,7 +191,7 @@ func (j *Job) Finish(last *modulev1.Event) error {
 
 // Read returns a job's record. For an unknown job the error is fs.ErrNotExist.
 func (s *Store) Read(id string) (*Record, error) {
-	if id == "" || strings.ContainsAny(id, "./\x00") {
+	if !strings.HasPrefix(id, "j") || strings.ContainsAny(id, "/\x00") {
 		return nil, fs.ErrNotExist
 	}
 	record := &Record{Dir: filepath.Join(s.dir, id)}

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/internal/sys/proctree"
 	"github.com/drover-project/drover/internal/wire"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -26,7 +28,14 @@ import (
 const (
 	startTimeout = 30 * time.Second
 	maxTrace     = 32 << 10
+	builtinName  = "drover-plugin"
 )
+
+// processClient is the part of go-plugin's client that outlasts the handshake.
+type processClient interface {
+	Exited() bool
+	Kill()
+}
 
 // Plugin is one plugin process.
 type Plugin struct {
@@ -37,22 +46,16 @@ type Plugin struct {
 	pool      *Pool
 	key       Key
 	cmd       *exec.Cmd
-	client    *plugin.Client
+	client    processClient
 	lifeline  *os.File
 	cgroup    *cgroup
-	stderr    lastWords
+	stderr    stderrHead
 	idleSince time.Time
 	closing   sync.Once
 }
 
-func (p *Pool) start(key Key) (*Plugin, error) {
-	p.mu.Lock()
-	closed := p.closed
-	p.mu.Unlock()
-	if closed {
-		return nil, errClosed
-	}
-	socketDir, err := privateDir(key.User)
+func (p *Pool) startProcess(key Key) (*Plugin, error) {
+	socketDir, err := privateDir(key)
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for the plugin's socket: %w", err)
 	}
@@ -71,10 +74,10 @@ func (p *Pool) start(key Key) (*Plugin, error) {
 	started.cgroup = newCgroup(p.cgroups(), started.cmd.SysProcAttr)
 	if err := started.connect(); err != nil {
 		started.close()
-		if words := started.stderr.String(); words != "" {
-			err = errors.New(firstLine(words))
+		if said := started.stderr.String(); said != "" {
+			err = errors.New(firstLine(said))
 		}
-		return nil, fmt.Errorf("start the plugin %s: %w", started.cmd.Args[0], err)
+		return nil, fmt.Errorf("start the plugin %s: %w", cmp.Or(key.Path, builtinName), err)
 	}
 	return started, nil
 }
@@ -82,13 +85,12 @@ func (p *Pool) start(key Key) (*Plugin, error) {
 func command(key Key, socketDir string, lifeline *os.File) *exec.Cmd {
 	cmd := &exec.Cmd{Path: key.Path, Args: []string{key.Path}, Dir: "/", ExtraFiles: []*os.File{lifeline}}
 	if key.Path == "" {
-		cmd.Path, cmd.Args = ownBinary(), []string{"drover-plugin"}
+		cmd.Path = login.OwnBinary()
+		cmd.Args = []string{builtinName}
 	}
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), plugin.EnvUnixSocketDir + "=" + socketDir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if user := key.User; user != nil {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: user.UID, Gid: user.GID, Groups: user.Groups}
-	}
+	key.As.Prepare(cmd)
 	return cmd
 }
 
@@ -100,7 +102,7 @@ func (p *Plugin) connect() error {
 		dialled.Do(func() { conn, err = dialProcess(ctx, socket, p.cmd.Process.Pid) })
 		return conn, err
 	}
-	p.client = plugin.NewClient(&plugin.ClientConfig{
+	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: plugin.HandshakeConfig{
 			ProtocolVersion: wire.PluginProtocol, MagicCookieKey: wire.PluginCookieKey, MagicCookieValue: wire.PluginCookie,
 		},
@@ -123,9 +125,10 @@ func (p *Plugin) connect() error {
 			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: wire.PingTimeout}),
 		},
 	})
+	p.client = client
 	var address net.Addr
 	var err error
-	proctree.StartRelaxed(func() { address, err = p.client.Start() })
+	proctree.StartRelaxed(func() { address, err = client.Start() })
 	if p.cmd.Process != nil {
 		p.pool.mu.Lock()
 		p.pool.pids[p.cmd.Process.Pid] = true
@@ -137,11 +140,11 @@ func (p *Plugin) connect() error {
 	socket = address.String()
 	// go-plugin's first call has no deadline.
 	defer time.AfterFunc(startTimeout, p.Kill).Stop()
-	client, err := p.client.Client()
+	connected, err := client.Client()
 	if err != nil {
 		return err
 	}
-	p.ModuleServiceClient = modulev1.NewModuleServiceClient(client.(*plugin.GRPCClient).Conn)
+	p.ModuleServiceClient = modulev1.NewModuleServiceClient(connected.(*plugin.GRPCClient).Conn)
 	return nil
 }
 
@@ -162,8 +165,8 @@ func (p *Plugin) Kill() {
 	}
 }
 
-// Autopsy ends a plugin that broke off its task, and says why it did.
-func (p *Plugin) Autopsy() (cause, trace string) {
+// ExplainCrash ends a plugin that broke off its task, and says why it did.
+func (p *Plugin) ExplainCrash() (cause, trace string) {
 	for deadline := time.Now().Add(time.Second); !p.client.Exited() && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond) // A crash takes a moment to print.
 	}
@@ -202,20 +205,20 @@ func firstLine(text string) string {
 	return line[:min(len(line), 300)]
 }
 
-// lastWords keeps the start of what a plugin writes to its stderr, which is where a crash names its cause.
-type lastWords struct {
+// stderrHead keeps the start of what a plugin writes to its stderr, which is where a crash names its cause.
+type stderrHead struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (w *lastWords) Write(data []byte) (int, error) {
+func (w *stderrHead) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.text = append(w.text, data[:min(len(data), maxTrace-len(w.text))]...)
 	return len(data), nil
 }
 
-func (w *lastWords) String() string {
+func (w *stderrHead) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return string(w.text)

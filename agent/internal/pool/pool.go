@@ -11,9 +11,13 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/drover-project/drover/internal/sys/login"
 )
 
 const (
@@ -35,32 +39,25 @@ type Key struct {
 	Path string
 	// Stamp changes when the file at Path does.
 	Stamp string
-	// User is nil for the agent's own.
-	User *User
-}
-
-// User is whom a plugin runs as.
-type User struct {
-	UID, GID uint32
-	Groups   []uint32
+	// As is the user, umask and limits that the plugin runs with.
+	As login.Process
 }
 
 func (k Key) equal(other Key) bool {
-	if k.Path != other.Path || k.Stamp != other.Stamp || (k.User == nil) != (other.User == nil) {
-		return false
-	}
-	return k.User == nil || k.User.UID == other.User.UID && k.User.GID == other.User.GID && slices.Equal(k.User.Groups, other.User.Groups)
+	return k.Path == other.Path && k.Stamp == other.Stamp && k.As.Equal(other.As)
 }
 
-func (k Key) isOtherUser() bool { return k.User != nil && int(k.User.UID) != os.Geteuid() }
+func (k Key) isOtherUser() bool { return int(k.As.UID) != os.Geteuid() }
 
 // Pool is a set of plugin processes.
 type Pool struct {
 	log      *zap.Logger
 	cacheDir string
 	cgroups  func() string
-	busy     chan struct{}
-	starting chan struct{}
+	launch   func(Key) (*Plugin, error)
+	room     *semaphore.Weighted // For tasks.
+	busy     atomic.Int32        // How much of room is taken.
+	starting *semaphore.Weighted
 	freed    chan struct{} // Wakes one who waits in awaitIdle.
 	leaving  sync.WaitGroup
 
@@ -76,8 +73,9 @@ type Pool struct {
 func New(log *zap.Logger, cgroups bool, cacheDir string) *Pool {
 	p := &Pool{
 		log: log, cacheDir: cacheDir, pids: map[int]bool{}, cgroups: func() string { return "" },
-		busy: make(chan struct{}, MaxBusy), starting: make(chan struct{}, runtime.NumCPU()), freed: make(chan struct{}, 1),
+		room: semaphore.NewWeighted(MaxBusy), starting: semaphore.NewWeighted(int64(runtime.NumCPU())), freed: make(chan struct{}, 1),
 	}
+	p.launch = p.startProcess
 	if cgroups {
 		p.cgroups = sync.OnceValue(cgroupHome)
 	}
@@ -106,45 +104,68 @@ func (p *Pool) Warm(key Key) {
 	})
 }
 
-func (p *Pool) awaitWarming() {
+func (p *Pool) awaitWarming(ctx context.Context) {
 	p.mu.Lock()
 	warming := p.warming
 	p.mu.Unlock()
 	if warming != nil {
-		<-warming
+		select {
+		case <-warming:
+		case <-ctx.Done():
+		}
 	}
 }
 
 // Get returns a plugin for one task. Hand it back with Put or Retire.
 func (p *Pool) Get(ctx context.Context, key Key) (*Plugin, error) {
-	select {
-	case p.busy <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := p.room.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	p.awaitWarming()
+	p.busy.Add(1)
+	plugin, err := p.find(ctx, key)
+	if err != nil {
+		p.makeRoom()
+	}
+	return plugin, err
+}
+
+func (p *Pool) makeRoom() {
+	p.busy.Add(-1)
+	p.room.Release(1)
+}
+
+func (p *Pool) find(ctx context.Context, key Key) (*Plugin, error) {
+	p.awaitWarming(ctx)
 	if plugin := p.takeIdle(key); plugin != nil {
 		return plugin, nil
 	}
 	if key.Path == "" {
 		// In a burst of short tasks, a plugin comes free sooner than a crowd of them could start.
-		p.starting <- struct{}{}
-		defer func() { <-p.starting }()
+		if err := p.starting.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer p.starting.Release(1)
 		if plugin := p.awaitIdle(key); plugin != nil {
 			return plugin, nil
 		}
 	}
-	plugin, err := p.start(key)
-	if err != nil {
-		<-p.busy
+	return p.start(key)
+}
+
+func (p *Pool) start(key Key) (*Plugin, error) {
+	p.mu.Lock()
+	closed := p.closed
+	p.mu.Unlock()
+	if closed {
+		return nil, errClosed
 	}
-	return plugin, err
+	return p.launch(key)
 }
 
 // awaitIdle is takeIdle, but waits a little while other tasks keep handing plugins back.
 func (p *Pool) awaitIdle(key Key) *Plugin {
 	for began := time.Now(); ; {
-		if plugin := p.takeIdle(key); plugin != nil || len(p.busy) == 1 || time.Since(began) > 20*startTime {
+		if plugin := p.takeIdle(key); plugin != nil || p.busy.Load() == 1 || time.Since(began) > 20*startTime {
 			return plugin
 		}
 		select {
@@ -173,7 +194,7 @@ func (p *Pool) takeIdle(key Key) *Plugin {
 func (p *Pool) Put(plugin *Plugin) {
 	plugin.Used = true
 	p.keep(plugin)
-	<-p.busy
+	p.makeRoom()
 	select {
 	case p.freed <- struct{}{}:
 	default:
@@ -183,7 +204,7 @@ func (p *Pool) Put(plugin *Plugin) {
 // Retire ends a plugin, and leaves alive whatever its task started.
 func (p *Pool) Retire(plugin *Plugin) {
 	plugin.close()
-	<-p.busy
+	p.makeRoom()
 }
 
 func (p *Pool) keep(plugin *Plugin) {
@@ -219,7 +240,7 @@ func (p *Pool) evict(unwanted func(i int, plugin *Plugin) bool) {
 
 // EvictOtherUsers ends the idle plugins that would keep a task from changing or deleting their user.
 func (p *Pool) EvictOtherUsers() {
-	p.awaitWarming()
+	p.awaitWarming(context.Background())
 	p.evict(func(_ int, plugin *Plugin) bool { return plugin.key.isOtherUser() })
 }
 

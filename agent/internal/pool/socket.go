@@ -14,15 +14,15 @@ const socketDirPrefix = "drover-socket-"
 // socketParents prefers memory, so that a task can still be sent to clear a full disk.
 func socketParents() []string { return []string{"/dev/shm", "/tmp", os.TempDir()} }
 
-// privateDir makes a folder that only owner can enter.
-func privateDir(owner *User) (dir string, err error) {
+// privateDir makes a folder that only the plugin's user can enter.
+func privateDir(key Key) (dir string, err error) {
 	for _, parent := range socketParents() {
 		if dir, err = os.MkdirTemp(parent, socketDirPrefix); err == nil {
 			break
 		}
 	}
-	if err == nil && owner != nil {
-		if err = os.Lchown(dir, int(owner.UID), int(owner.GID)); err != nil {
+	if err == nil && key.isOtherUser() {
+		if err = os.Lchown(dir, int(key.As.UID), int(key.As.GID)); err != nil {
 			_ = os.Remove(dir)
 		}
 	}

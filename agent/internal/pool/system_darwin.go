@@ -1,16 +1,10 @@
 package pool
 
 import (
-	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-func ownBinary() string {
-	path, _ := os.Executable() // An empty path fails the start.
-	return path
-}
 
 func peerPID(fd int) int {
 	pid, _ := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)

@@ -14,9 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ownBinary still names the running program after an upgrade has replaced its file.
-func ownBinary() string { return "/proc/self/exe" }
-
 func peerPID(fd int) int {
 	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {

@@ -28,6 +28,8 @@ type Service struct {
 	Audit func(caller *identity.Peer, r audit.Record)
 	// TrustChanged is called when callers may have lost their standing.
 	TrustChanged func()
+	// Troubles lists what is wrong on the host.
+	Troubles func() []string
 
 	// Supervisor is nil where the program can't be replaced.
 	Supervisor Supervisor
@@ -55,6 +57,9 @@ func (s *Service) Status(_ context.Context, req *agentv1.StatusRequest) (*agentv
 	reply := &agentv1.StatusResponse{
 		Version: version.String(), Arch: runtime.GOARCH, ClockUnixMs: time.Now().UnixMilli(),
 		Trust: s.Identity.Credentials().Trust.Bundle(), OnTrial: s.OnTrial.Load(), RolledBack: []byte(s.RolledBack),
+	}
+	for _, trouble := range s.Troubles() {
+		reply.Troubles = append(reply.Troubles, []byte(trouble))
 	}
 	var err error
 	if req.GetWantSha256() {

@@ -82,7 +82,7 @@ type hostRow struct {
 	Name      string       `json:"name"`
 	Address   string       `json:"address"`
 	Reachable bool         `json:"reachable"`
-	Status    string       `json:"status"` // ok, expired, or unreachable.
+	Status    string       `json:"status"` // ok, degraded, expired, or unreachable.
 	Version   string       `json:"version,omitempty"`
 	Arch      string       `json:"arch,omitempty"`
 	RoundTrip float64      `json:"round_trip_ms,omitempty"`
@@ -110,6 +110,10 @@ func describeHost(a trust.Finding) hostRow {
 		if when {
 			row.Warnings = append(row.Warnings, fmt.Sprintf(format, args...))
 		}
+	}
+	if len(a.Status.Troubles) > 0 {
+		row.Status = "degraded"
+		row.Warnings = slices.Clone(a.Status.Troubles)
 	}
 	if now := time.Now(); now.After(row.Expires) {
 		row.Status, row.Class = "expired", remote.Identity

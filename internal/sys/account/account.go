@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -24,13 +25,14 @@ const directoryTimeout = 30 * time.Second
 type User struct {
 	Name, Home, Shell string
 	UID, GID          uint32
+	Comment           string
 }
 
 var (
 	passwdFile      = watched[[]User]{path: "/etc/passwd", parse: parsePasswd}
 	groupFile       = watched[map[string][]uint32]{path: "/etc/group", parse: parseMemberships}
 	directoryGroups = watched[bool]{path: "/etc/nsswitch.conf", parse: namesDirectory}
-	environmentFile = watched[[]string]{path: "/etc/environment", parse: parseEnvironment}
+	groupIDs        = watched[map[string]uint32]{path: "/etc/group", parse: parseGroupIDs}
 )
 
 // Lookup finds a user by name or, failing that, by number.
@@ -67,7 +69,7 @@ func Current() User {
 // Groups lists the user's groups in order, the primary one included.
 func (u User) Groups() []uint32 {
 	groups := append([]uint32{u.GID}, groupFile.get()[u.Name]...)
-	if directoryGroups.get() {
+	if directoryGroups.get() || hasUserDB() {
 		for field := range strings.FieldsSeq(ask("id", "-G", "--", u.Name)) {
 			if gid, err := strconv.ParseUint(field, 10, 32); err == nil {
 				groups = append(groups, uint32(gid))
@@ -78,8 +80,21 @@ func (u User) Groups() []uint32 {
 	return slices.Compact(groups)
 }
 
-// SystemEnvironment returns the KEY=VALUE entries of /etc/environment. Callers must not change it.
-func SystemEnvironment() []string { return environmentFile.get() }
+// GroupID finds a group by its name.
+func GroupID(name string) (gid uint32, found bool) {
+	if gid, found = groupIDs.get()[name]; !found {
+		gid, found = parseGroupIDs(ask("getent", "group", "--", name))[name]
+	}
+	return gid, found
+}
+
+// hasUserDB reports whether systemd may know of memberships. Most hosts have none, and are spared asking.
+func hasUserDB() bool {
+	places := []string{
+		"/etc/userdb", "/run/userdb", "/run/host/userdb", "/usr/local/lib/userdb", "/usr/lib/userdb", "/run/systemd/userdb/io.systemd.Home",
+	}
+	return slices.ContainsFunc(places, func(path string) bool { return syscall.Access(path, syscall.F_OK) == nil })
+}
 
 // ask returns a program's output. No program, like no answer, means no such entry.
 func ask(program string, args ...string) string {
@@ -99,7 +114,9 @@ func parsePasswd(text string) []User {
 		uid, uidErr := strconv.ParseUint(fields[2], 10, 32)
 		gid, gidErr := strconv.ParseUint(fields[3], 10, 32)
 		if uidErr == nil && gidErr == nil {
-			users = append(users, User{Name: fields[0], UID: uint32(uid), GID: uint32(gid), Home: fields[5], Shell: fields[6]})
+			users = append(users, User{
+				Name: fields[0], UID: uint32(uid), GID: uint32(gid), Home: fields[5], Shell: fields[6], Comment: fields[4],
+			})
 		}
 	}
 	return users
@@ -139,19 +156,16 @@ func namesDirectory(text string) bool {
 	return false
 }
 
-func parseEnvironment(text string) []string {
-	var entries []string
+func parseGroupIDs(text string) map[string]uint32 {
+	ids := map[string]uint32{}
 	for line := range strings.Lines(text) {
-		key, value, ok := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if !ok || key == "" || strings.ContainsAny(key, "# \t") {
-			continue
+		if fields := strings.Split(line, ":"); len(fields) > 2 {
+			if gid, err := strconv.ParseUint(fields[2], 10, 32); err == nil {
+				ids[fields[0]] = uint32(gid)
+			}
 		}
-		if n := len(value); n >= 2 && value[0] == value[n-1] && (value[0] == '"' || value[0] == '\'') {
-			value = value[1 : n-1]
-		}
-		entries = append(entries, key+"="+value)
 	}
-	return entries
+	return ids
 }
 
 // watched is a file that is parsed when it changes. A missing one reads as empty.

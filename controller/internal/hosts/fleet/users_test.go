@@ -45,6 +45,12 @@ func TestTaskRunsAsTheUserAsTheyAreNow(t *testing.T) {
 	equal(t, got.User+string(got.Stderr), "svcx")
 
 	h.ok(as("root", `echo ops:x:61003:other,svc >>/etc/group; echo 'SITE="a b"' >/etc/environment`))
+	// As over SSH, a login is as old as its connection, and become is new for each task.
+	equal(t, string(h.ok(report).Stdout), "uid=61001(svc) gid=61002 groups=61002 /nonexistent svc /")
+	become := as("svc", `echo $(id -G) $SITE $SUDO_USER $SUDO_UID`)
+	become.Become.Set = true
+	equal(t, string(h.ok(become).Stdout), "61002 61003 a b root 0")
+	h.Reset(h.target)
 	equal(t, string(h.ok(report).Stdout), "uid=61001(svc) gid=61002 groups=61002,61003(ops) /nonexistent svc / a b")
 	// userdel refuses while any process has the uid.
 	equal(t, string(h.ok(as("root", `grep -ls '^Uid:.61001' /proc/[0-9]*/status; true`)).Stdout), "")

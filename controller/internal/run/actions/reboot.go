@@ -56,8 +56,13 @@ func reboot(ctx context.Context, t *Task) (*value.Dict, error) {
 			return nil
 		})
 	}
+	anyOutput := func(string) error { return nil }
 	if err == nil {
-		err = r.await(ctx, "post-reboot test command", r.TestCommand, func(string) error { return nil })
+		err = r.await(ctx, "logins to be allowed", loginsAllowed, anyOutput)
+	}
+	if err == nil {
+		r.host.Reset() // A login from early in the boot may lack the user's groups.
+		err = r.await(ctx, "post-reboot test command", r.TestCommand, anyOutput)
 	}
 	if late, ok := errors.AsType[*rebootTimeout](err); ok {
 		return rebootResult(true, time.Since(start), late), nil
@@ -181,7 +186,7 @@ func (r rebooting) attempt(ctx context.Context, deadline time.Time, command stri
 	reaching, stop := context.WithTimeout(ctx, cmp.Or(seconds(r.ConnectTimeout), rebootAttemptTime))
 	defer stop()
 	probe := command
-	if command != bootMark {
+	if command != bootMark && command != loginsAllowed {
 		probe = "true"
 	}
 	output, err := r.shell(reaching, probe)

@@ -35,6 +35,7 @@ type Status struct {
 	Skew          time.Duration // How far its clock is ahead of ours.
 	OnTrial       bool
 	RolledBack    string
+	Troubles      []string // What is wrong on the host, such as a full disk.
 }
 
 // Dial connects, and asks for the agent's status. The target's timeout also bounds each call but an upgrade.
@@ -83,6 +84,9 @@ func (a *Agent) status(ctx context.Context, wantDigest bool) (digest []byte, err
 		Version: reply.GetVersion(), Arch: reply.GetArch(), Trust: believed.Trust,
 		RoundTrip: trip, Skew: time.UnixMilli(reply.GetClockUnixMs()).Sub(sent.Add(trip / 2)),
 		OnTrial: reply.GetOnTrial(), RolledBack: string(reply.GetRolledBack()),
+	}
+	for _, trouble := range reply.GetTroubles() {
+		a.Status.Troubles = append(a.Status.Troubles, string(trouble))
 	}
 	return reply.GetSha256(), nil
 }

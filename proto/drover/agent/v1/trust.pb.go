@@ -80,7 +80,9 @@ type StatusResponse struct {
 	Trust   []byte `protobuf:"bytes,5,opt,name=trust,proto3" json:"trust,omitempty"`
 	OnTrial bool   `protobuf:"varint,6,opt,name=on_trial,json=onTrial,proto3" json:"on_trial,omitempty"`
 	// Why the last upgrade was rolled back, if it was.
-	RolledBack    []byte `protobuf:"bytes,7,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
+	RolledBack []byte `protobuf:"bytes,7,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
+	// What is wrong on the host, such as a full disk, each in a sentence.
+	Troubles      [][]byte `protobuf:"bytes,20,rep,name=troubles,proto3" json:"troubles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -160,6 +162,13 @@ func (x *StatusResponse) GetOnTrial() bool {
 func (x *StatusResponse) GetRolledBack() []byte {
 	if x != nil {
 		return x.RolledBack
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetTroubles() [][]byte {
+	if x != nil {
+		return x.Troubles
 	}
 	return nil
 }
@@ -528,7 +537,7 @@ const file_drover_agent_v1_trust_proto_rawDesc = "" +
 	"\x1bdrover/agent/v1/trust.proto\x12\x0fdrover.agent.v1\"0\n" +
 	"\rStatusRequest\x12\x1f\n" +
 	"\vwant_sha256\x18\x01 \x01(\bR\n" +
-	"wantSha256\"\xcc\x01\n" +
+	"wantSha256\"\xe8\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x12\n" +
 	"\x04arch\x18\x02 \x01(\tR\x04arch\x12\x16\n" +
@@ -537,7 +546,8 @@ const file_drover_agent_v1_trust_proto_rawDesc = "" +
 	"\x05trust\x18\x05 \x01(\fR\x05trust\x12\x19\n" +
 	"\bon_trial\x18\x06 \x01(\bR\aonTrial\x12\x1f\n" +
 	"\vrolled_back\x18\a \x01(\fR\n" +
-	"rolledBack\"0\n" +
+	"rolledBack\x12\x1a\n" +
+	"\btroubles\x18\x14 \x03(\fR\btroubles\"0\n" +
 	"\fRenewRequest\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\"@\n" +
 	"\rRenewResponse\x12/\n" +
