@@ -2,6 +2,9 @@ module github.com/drover-project/drover
 
 go 1.26.8
 
+// uri and get_url must reach appliances whose certificates have such a serial number.
+godebug x509negativeserial=1
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/aymanbagabas/go-udiff v0.4.2

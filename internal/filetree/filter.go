@@ -16,9 +16,14 @@ const rulesFile = ".rsync-filter"
 // Filter holds include and exclude rules in rsync's pattern language. The first that matches decides.
 // A nil Filter excludes nothing.
 type Filter struct {
-	// local are the rules of the directories above, nearest first. They come before those given.
-	local, given []rule
+	// They are tried in this order: the rules files of the directories above, nearest first; the rules given before
+	// a rule such as ":- .gitignore"; the patterns in the files that it names, nearest first; and the rules after it.
+	local, given, ignored, later []rule
+	ignoreFile                   string
 }
+
+// ignoredMark parts the two files in a directory's rules.
+const ignoredMark = "\x00"
 
 type rule struct {
 	include, dirsOnly bool
@@ -27,10 +32,22 @@ type rule struct {
 	pattern           *regexp.Regexp
 }
 
-// NewFilter reads rules such as "- *.pyc", "+ /keep/" and "exclude .git".
-func NewFilter(rules []string) (*Filter, error) {
-	given, err := parseRules(rules, "")
-	return &Filter{given: given}, err
+// NewFilter reads rules such as "- *.pyc", "+ /keep/" and "exclude .git", and at most one such as ":- .gitignore".
+func NewFilter(rules []string) (f *Filter, err error) {
+	f = &Filter{}
+	for i, line := range rules {
+		kind, name, _ := strings.Cut(line, " ")
+		if (kind == ":-" || kind == "dir-merge,-") && !strings.Contains(name, "/") {
+			f.ignoreFile = name
+			if f.later, err = parseRules(rules[i+1:], ""); err != nil {
+				return nil, err
+			}
+			rules = rules[:i]
+			break
+		}
+	}
+	f.given, err = parseRules(rules, "")
+	return f, err
 }
 
 func parseRules(lines []string, below string) (rules []rule, _ error) {
@@ -41,7 +58,7 @@ func parseRules(lines []string, below string) (rules []rule, _ error) {
 		}
 		split := strings.IndexAny(line, " _")
 		if split < 0 || !slices.Contains([]string{"+", "-", "include", "exclude"}, line[:split]) {
-			return nil, fmt.Errorf("the filter rule %q is not supported: only include (+) and exclude (-) rules are", line)
+			return nil, fmt.Errorf("the filter rule %q %w: only + and - rules are, and one such as \":- .gitignore\"", line, ErrUnsupported)
 		}
 		r, err := compileRule(line[split+1:])
 		if err != nil {
@@ -121,7 +138,7 @@ func (f *Filter) Excludes(name string, isDir bool) bool {
 	if f == nil {
 		return false
 	}
-	for _, rules := range [][]rule{f.local, f.given} {
+	for _, rules := range [][]rule{f.local, f.given, f.ignored, f.later} {
 		for _, r := range rules {
 			subject := strings.TrimPrefix(name, r.below)
 			if isDir && r.andBelow {
@@ -140,17 +157,42 @@ func (f *Filter) within(dir, rules string) (*Filter, error) {
 	if f == nil || rules == "" {
 		return f, nil
 	}
-	own, err := parseRules(strings.Split(rules, "\n"), strings.TrimPrefix(dir+"/", "./"))
+	rules, patterns, _ := strings.Cut(rules, ignoredMark)
+	below := strings.TrimPrefix(dir+"/", "./")
+	own, err := parseRules(strings.Split(rules, "\n"), below)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path.Join(dir, rulesFile), err)
 	}
-	return &Filter{local: append(own, f.local...), given: f.given}, nil
+	var exclusions []string
+	for line := range strings.Lines(strings.TrimPrefix(patterns, "\ufeff")) {
+		if line = strings.TrimRight(line, "\r\n"); line != "" && line[0] != '#' && line[0] != ';' {
+			exclusions = append(exclusions, "- "+line)
+		}
+	}
+	ignored, err := parseRules(exclusions, below)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path.Join(dir, f.ignoreFile), err)
+	}
+	inner := *f
+	inner.local = append(own, f.local...)
+	inner.ignored = append(ignored, f.ignored...)
+	return &inner, nil
 }
 
-func ownRules(dir string, children []fs.DirEntry) (string, error) {
-	if !slices.ContainsFunc(children, func(c fs.DirEntry) bool { return c.Name() == rulesFile && c.Type().IsRegular() }) {
+// ownRules returns the text of a directory's rules file and then, after ignoredMark, that of its ignoreFile.
+func (f *Filter) ownRules(dir string, children []fs.DirEntry) (string, error) {
+	if f == nil {
 		return "", nil
 	}
-	rules, err := os.ReadFile(Join(dir, rulesFile))
-	return string(rules), err
+	var texts [2][]byte
+	for i, name := range []string{rulesFile, f.ignoreFile} {
+		if !slices.ContainsFunc(children, func(c fs.DirEntry) bool { return c.Name() == name && c.Type().IsRegular() }) {
+			continue
+		}
+		var err error
+		if texts[i], err = os.ReadFile(Join(dir, name)); err != nil {
+			return "", err
+		}
+	}
+	return strings.TrimSuffix(string(texts[0])+ignoredMark+string(texts[1]), ignoredMark), nil
 }

@@ -24,6 +24,8 @@ const (
 	File Kind = 'f'
 	Dir  Kind = 'd'
 	Link Kind = 'L'
+	// Special is a FIFO, a socket or a device.
+	Special Kind = 'S'
 )
 
 // Entry is one file, directory or link.
@@ -34,7 +36,7 @@ type Entry struct {
 	UID, GID int
 	Size     int64
 	Modified int64  // Nanoseconds since the epoch.
-	Target   string // Where a link points.
+	Target   string // Where a link points, the first name of a hard-linked file, or the type and number of a Special.
 	Rules    string // A directory's own filter rules.
 
 	// Source is the index under which a file's content is sent.
@@ -165,7 +167,7 @@ func decode(data []byte) (*Manifest, error) {
 		if digest := d.text(); len(digest) == DigestSize {
 			e.Digest = (*Digest)([]byte(digest))
 		}
-		if d.damaged || e.Size < 0 || e.Kind != File && e.Kind != Dir && e.Kind != Link || len(m.Entries) == MaxEntries {
+		if d.damaged || e.Size < 0 || !slices.Contains([]Kind{File, Dir, Link, Special}, e.Kind) || len(m.Entries) == MaxEntries {
 			return nil, errDamaged
 		}
 		m.Entries = append(m.Entries, e)

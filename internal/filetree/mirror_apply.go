@@ -2,6 +2,7 @@ package filetree
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -21,6 +22,13 @@ func (m *Mirror) Apply(ctx context.Context, supply func(files []*Entry) (Parts, 
 	if err := m.receive(ctx, supply); err != nil {
 		return err
 	}
+	for _, s := range m.steps {
+		if s.content && s.first != nil {
+			if err := safefile.Link(s.first.dest, s.dest); err != nil {
+				return err
+			}
+		}
+	}
 	for _, path := range m.extra {
 		if err := os.Remove(path); err != nil && !safefile.Missing(err) {
 			return err
@@ -28,7 +36,7 @@ func (m *Mirror) Apply(ctx context.Context, supply func(files []*Entry) (Parts, 
 	}
 	// Directories come last and deepest first: filling one changes its time, and may need more than its final mode.
 	for _, s := range slices.Backward(m.steps) {
-		if s.Kind == Dir || s.meta && (s.Kind == Link || !s.content) {
+		if s.Kind == Dir || s.meta && (s.Kind != File || !s.content) {
 			if err := m.settle(s); err != nil {
 				return err
 			}
@@ -56,6 +64,8 @@ func (m *Mirror) prepare() error {
 		switch {
 		case s.Kind == Link && s.content:
 			err = safefile.Symlink(s.Target, s.dest)
+		case s.Kind == Special && s.content:
+			err = s.makeSpecial()
 		case s.Kind != Dir:
 		case s.old == nil && s.Path != ".":
 			err = os.Mkdir(s.dest, 0o700)
@@ -81,11 +91,13 @@ func (s *step) makeWay() error {
 	return nil
 }
 
+func (s *step) needsContent() bool { return s.Kind == File && s.content && s.first == nil }
+
 // Wanted lists the files whose content Apply needs.
 func (m *Mirror) Wanted() []*Entry {
 	var files []*Entry
 	for _, s := range m.steps {
-		if s.Kind == File && s.content {
+		if s.needsContent() {
 			files = append(files, s.Entry)
 		}
 	}
@@ -101,10 +113,13 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 	if err != nil {
 		return err
 	}
+	if m.options.BytesPerSecond > 0 {
+		parts = paced(ctx, parts, m.options.BytesPerSecond)
+	}
 	var batch safefile.Batch
 	defer batch.Close()
 	for _, s := range m.steps {
-		if s.Kind != File || !s.content {
+		if !s.needsContent() {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -126,10 +141,13 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 }
 
 func (m *Mirror) fill(staged *safefile.Staged, s *step, parts Parts) error {
-	if err := staged.Reserve(s.Size); err != nil {
+	var to io.Writer = staged
+	if m.options.Sparse {
+		to = staged.Sparse()
+	} else if err := staged.Reserve(s.Size); err != nil {
 		return err
 	}
-	if err := s.Receive(staged, parts); err != nil {
+	if err := s.Receive(to, parts); err != nil {
 		return err
 	}
 	if m.keepsTime(s) {

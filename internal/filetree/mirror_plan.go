@@ -32,6 +32,8 @@ type step struct {
 	clear   bool        // What is there must go first.
 	content bool        // The file, directory or link must be made anew.
 	meta    bool        // Its permissions, ownership or time must be set.
+	// first is the step of the file that this one is a hard link to, if any.
+	first *step
 	// inTheWay is what a directory that must go holds, innermost first.
 	inTheWay []string
 	// uid and gid are the entry's on this machine, or -1 to leave them.
@@ -43,11 +45,12 @@ type planner struct {
 	users, groups func(id int) int
 	listed        map[string]bool
 	dirs          map[string]*step // Nil for a directory that is passed over.
+	files         map[string]*step // Only those that others may be hard links to.
 }
 
 // PlanMirror compares dest with the manifest. It changes nothing.
 func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options) (*Mirror, error) {
-	p := planner{Mirror: &Mirror{options: options}, listed: map[string]bool{}, dirs: map[string]*step{}}
+	p := planner{Mirror: &Mirror{options: options}, listed: map[string]bool{}, dirs: map[string]*step{}, files: map[string]*step{}}
 	if len(m.Entries) == 0 {
 		return p.Mirror, nil
 	}
@@ -134,7 +137,7 @@ func (p *planner) compare(s *step) error {
 	if s.Kind == Dir {
 		p.dirs[s.Path] = nil
 	}
-	if hasParent && parent == nil {
+	if hasParent && parent == nil || p.options.passesOver(s.Entry) {
 		return nil
 	}
 	var found fs.FileInfo
@@ -153,6 +156,12 @@ func (p *planner) compare(s *step) error {
 		p.dirs[s.Path] = s
 	}
 	s.clear = found != nil && s.old == nil && (found.IsDir() || s.Kind == Dir)
+	if s.Kind == File && o.HardLinks {
+		s.first = p.files[s.Target]
+		if s.first == nil {
+			p.files[s.Path] = s
+		}
+	}
 	var err error
 	if s.content, err = p.differs(s); err != nil {
 		return err
@@ -160,6 +169,20 @@ func (p *planner) compare(s *step) error {
 	p.itemize(s)
 	p.steps = append(p.steps, s)
 	return nil
+}
+
+// passesOver reports whether the receiver leaves an entry out. What is in its place is then not deleted.
+func (o *Options) passesOver(e *Entry) bool {
+	switch e.Kind {
+	case File:
+		return e.Size < o.MinSize || o.MaxSize != nil && e.Size > *o.MaxSize
+	case Link:
+		return o.SafeLinks && leadsOut(e.Path, e.Target)
+	case Special:
+		return !o.makes(e)
+	default:
+		return false
+	}
 }
 
 func (p *planner) look(s *step) (fs.FileInfo, error) {
@@ -186,6 +209,10 @@ func (p *planner) differs(s *step) (bool, error) {
 	switch {
 	case s.old == nil || s.Kind == File && s.old.Size() != s.Size:
 		return true, nil
+	case s.first != nil:
+		return s.first.content || !os.SameFile(s.first.old, s.old), nil
+	case s.Kind == Special:
+		return specialTarget(s.old) != s.Target, nil
 	case s.Kind == Link:
 		target, err := os.Readlink(s.dest)
 		return target != s.Target, err
@@ -195,18 +222,22 @@ func (p *planner) differs(s *step) (bool, error) {
 		digest, err := SumFile(s.dest)
 		return err != nil || s.Digest == nil || *digest != *s.Digest, nil
 	default:
-		return !p.options.SizeOnly && (p.options.IgnoreTimes || !s.sameTime()), nil
+		return !p.options.SizeOnly && (p.options.IgnoreTimes || !p.sameTime(s)), nil
 	}
 }
 
 // sameTime goes by whole seconds only where the destination seems to keep no more.
-func (s *step) sameTime() bool {
+func (m *Mirror) sameTime(s *step) bool {
 	old := s.old.ModTime()
+	if window := m.options.ModifyWindow; window > 0 {
+		apart := old.Unix() - s.modified().Unix()
+		return max(apart, -apart) <= window
+	}
 	return old.Equal(s.modified()) || old.Nanosecond() == 0 && old.Unix() == s.modified().Unix()
 }
 
 func (m *Mirror) keepsTime(s *step) bool {
-	return m.options.Times && (s.Kind != Dir || !m.options.OmitDirTimes)
+	return m.options.Times && (s.Kind != Dir || !m.options.OmitDirTimes) && (s.Kind != Link || !m.options.OmitLinkTimes)
 }
 
 // wanted returns the permissions and ownership that the entry gets, given those it has or would start with.
@@ -236,6 +267,7 @@ func (p *planner) itemize(s *step) {
 	}
 	mark(0, 'c', s.content)
 	mark(0, '>', s.content && s.Kind == File)
+	mark(0, 'h', s.content && s.first != nil)
 	if s.old == nil {
 		copy(item[2:], "+++++++++")
 	} else {
@@ -243,7 +275,7 @@ func (p *planner) itemize(s *step) {
 		want := p.wanted(s, old)
 		mark(2, 'c', s.content && (s.Kind == Link || p.options.Checksum))
 		mark(3, 's', s.Kind == File && s.old.Size() != s.Size)
-		mark(4, 't', p.keepsTime(s) && !s.sameTime())
+		mark(4, 't', p.keepsTime(s) && !p.sameTime(s))
 		mark(4, 'T', s.content && !p.keepsTime(s))
 		mark(5, 'p', want.Perm != old.Perm)
 		mark(6, 'o', want.UID != old.UID)
@@ -302,7 +334,7 @@ func (p *planner) makeWay(s *step, outer *Filter, allowed bool) error {
 func (p *planner) sweep(dir, name, rules string, outer *Filter) (filter *Filter, emptied bool, err error) {
 	children, err := os.ReadDir(dir)
 	if err == nil && rules == "" {
-		rules, err = ownRules(dir, children)
+		rules, err = outer.ownRules(dir, children)
 	}
 	if err == nil {
 		filter, err = outer.within(name, rules)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -44,11 +45,13 @@ func grow(t *testing.T, random *rand.Rand, dir string, depth int) {
 }
 
 func snapshot(t *testing.T, dir string) (lines []string) {
-	m, err := Scan(dir, ".", ScanOptions{})
+	m, err := Scan(dir, ".", ScanOptions{Specials: true})
 	must(t, err)
+	m.markHardLinks()
 	for _, e := range m.Entries {
 		line := fmt.Sprintf("%s %c %o %s", e.Path, e.Kind, e.Perm, e.Target)
-		if content, _ := os.ReadFile(e.Origin); e.Kind == File {
+		if e.Kind == File {
+			content, _ := os.ReadFile(e.Origin)
 			line += fmt.Sprint(string(content), " ", e.Modified)
 		}
 		lines = append(lines, line)
@@ -86,6 +89,9 @@ func TestMirrorAgreesWithRsync(t *testing.T) {
 		"", "--delete", "--delete --checksum", "--size-only", "--no-perms", "--no-links", "--chmod=D750,Fgo-r", "--existing", "--ignore-existing", "--update",
 		"--delete --exclude=*.log", "--delete --exclude=/a/", "--delete --exclude=a/c", "--exclude=keep --delete-excluded",
 		"--delete --exclude=a/**/c", "--include=*/ --include=[ab]* --exclude=*", "--include=/a/*** --exclude=*", "--delete --no-r --dirs",
+		"--prune-empty-dirs --exclude=c", "-m --delete --exclude=keep", "--hard-links", "-H --delete --sparse", "--safe-links", "--delete --max-size=3",
+		"--min-size=4", "--modify-window=100", "--no-D", "-x -J --bwlimit=1m --timeout 9 --info=progress2", "--copy-dirlinks",
+		"--delete --filter=:-~.ignore", "--include=a --filter=:-~.ignore --exclude=keep",
 	}
 	for seed := range uint64(2 * len(choices)) {
 		words := append([]string{"-a", "--force", "-F"}, strings.Fields(choices[int(seed)%len(choices)])...)
@@ -96,7 +102,20 @@ func TestMirrorAgreesWithRsync(t *testing.T) {
 		if seed%5 == 0 {
 			must(t, os.WriteFile(dir+"/src/.rsync-filter", []byte("- /c\n"), 0o644))
 		}
-		theirs := strings.Fields(strings.Replace(strings.Join(words, " ")+" ", "--delete ", "--delete-after ", 1))
+		for _, name := range []string{"first", "second"} {
+			must(t, os.WriteFile(dir+"/src/"+name, []byte("a\n# remark\n*.log\n"), 0o644))
+		}
+		must(t, os.Link(dir+"/src/first", dir+"/src/.ignore"))
+		must(t, os.Symlink("../out", dir+"/src/unsafe"))
+		must(t, syscall.Mkfifo(dir+"/src/fifo", 0o640))
+		var theirs []string
+		for i := range words {
+			words[i] = strings.ReplaceAll(words[i], "~", " ")
+			theirs = append(theirs, words[i])
+			if words[i] == "--delete" {
+				theirs[i] = "--delete-after"
+			}
+		}
 		if output, err := exec.Command(rsync, append(theirs, dir+"/src/", dir+"/theirs")...).CombinedOutput(); err != nil {
 			t.Logf("seed %d, %q: passed over, since rsync fails: %s", seed, words, output)
 			continue
@@ -132,5 +151,21 @@ func TestExcludedFilesAreNeverDeletedToMakeWay(t *testing.T) {
 	_, err := PlanMirror(t.Context(), &Manifest{Entries: []*Entry{{Path: ".", Kind: Dir}, {Path: "f", Kind: File}}}, dir+"/dest", options)
 	if err == nil || !strings.Contains(err.Error(), "holds excluded files") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestParseLaunch(t *testing.T) {
+	for text, want := range map[string]Launch{
+		"": {}, "/usr/local/bin/rsync": {}, "sudo rsync": {User: "root"}, "/usr/bin/sudo -nH -u app /usr/bin/rsync": {User: "app"},
+		"mkdir -p /a && sudo --user=app rsync": {Before: "mkdir -p /a", User: "app"},
+	} {
+		if got, err := ParseLaunch(text); err != nil || got != want {
+			t.Errorf("%q: got %+v (%v)", text, got, err)
+		}
+	}
+	for _, text := range []string{"sudo", "sudo -u", "sudo -u rsync", "sudo -i rsync", "rsync --fake-super", "cd /a && rsync", "chroot /a rsync"} {
+		if _, err := ParseLaunch(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
 	}
 }

@@ -1,10 +1,13 @@
 package filetree
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 
 	"github.com/cespare/xxhash/v2"
+	"golang.org/x/time/rate"
 )
 
 // Parts returns what a sender sends, one part after another: for each file that was asked for,
@@ -90,4 +93,24 @@ func Split(stream io.Reader, files []*Entry) Parts {
 		sizes = sizes[1:]
 		return part, nil
 	}
+}
+
+// paced reads parts no faster than bytesPerSecond, which holds their sender back too.
+func paced(ctx context.Context, parts Parts, bytesPerSecond int64) Parts {
+	limiter := rate.NewLimiter(rate.Limit(bytesPerSecond), 32<<10)
+	return func() (io.Reader, error) {
+		part, err := parts()
+		return pacedReader{ctx, part, limiter}, err
+	}
+}
+
+type pacedReader struct {
+	ctx     context.Context
+	from    io.Reader
+	limiter *rate.Limiter
+}
+
+func (r pacedReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into[:min(len(into), r.limiter.Burst())])
+	return n, cmp.Or(r.limiter.WaitN(r.ctx, n), err)
 }

@@ -1,9 +1,12 @@
 package filetree
 
 import (
-	"context"
+	"errors"
 	"fmt"
+	"math"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/charset"
@@ -21,6 +24,14 @@ type Options struct {
 	Delete, DeleteExcluded           bool
 	Force, KeepDirLinks, MakePath    bool
 	DryRun                           bool
+
+	Devices, Specials, HardLinks, Sparse         bool
+	SafeLinks, CopyUnsafeLinks, CopyDirLinks     bool
+	PruneEmptyDirs, OneFilesystem, OmitLinkTimes bool
+
+	BytesPerSecond, MinSize int64
+	MaxSize                 *int64
+	ModifyWindow            int64 // Seconds by which equal times may differ.
 
 	Chmod                 string   // Comma-separated modes, each perhaps after D or F.
 	ChownUser, ChownGroup string   // From --chown.
@@ -43,19 +54,44 @@ func (o *Options) switches() map[string]*bool {
 		"delete": &o.Delete, "delete-after": &o.Delete, "delete-delay": &o.Delete, "delete-excluded": &o.DeleteExcluded,
 		"force": &o.Force, "keep-dirlinks": &o.KeepDirLinks, "K": &o.KeepDirLinks, "mkpath": &o.MakePath,
 		"dry-run": &o.DryRun, "n": &o.DryRun,
+		"del": &o.Delete, "delete-before": &o.Delete, "delete-during": &o.Delete,
+		"devices": &o.Devices, "specials": &o.Specials, "hard-links": &o.HardLinks, "H": &o.HardLinks,
+		"sparse": &o.Sparse, "S": &o.Sparse, "safe-links": &o.SafeLinks, "copy-unsafe-links": &o.CopyUnsafeLinks,
+		"copy-dirlinks": &o.CopyDirLinks, "k": &o.CopyDirLinks, "prune-empty-dirs": &o.PruneEmptyDirs, "m": &o.PruneEmptyDirs,
+		"one-file-system": &o.OneFilesystem, "x": &o.OneFilesystem, "omit-link-times": &o.OmitLinkTimes, "J": &o.OmitLinkTimes,
 	}
 }
 
-// outcomeless are the options that only tune rsync's transport or its chatter.
-const outcomeless = " v verbose q quiet z compress h human-readable P progress partial stats motd i itemize-changes W whole-file F delay-updates "
+// These options only tune rsync's transport, its speed or its chatter.
+var (
+	outcomeless = strings.Fields(`v verbose q quiet z compress h human-readable P progress partial stats motd
+		i itemize-changes W whole-file F delay-updates s protect-args secluded-args i-r inc-recursive y fuzzy
+		8 8-bit-output 4 ipv4 6 ipv6 blocking-io preallocate fsync ignore-errors`)
+	outcomelessValued = strings.Fields(`--timeout --contimeout --compress-level --zl --compress-choice --zc --skip-compress
+		--checksum-choice --cc --block-size -B --info --debug --outbuf --partial-dir --temp-dir -T --rsh -e --port --sockopts`)
+)
+
+var valued = strings.Fields(`--exclude --include --filter -f --exclude-from --include-from --chmod --chown
+	--bwlimit --max-size --min-size --modify-window`)
+
+// ErrUnsupported is wrapped by the error for what rsync can do and a mirror can't.
+var ErrUnsupported = errors.New("is not supported")
+
+// Archive sets what rsync's -a stands for.
+func (o *Options) Archive() {
+	for _, name := range strings.Fields("r l p t o g devices specials") {
+		*o.switches()[name] = true
+	}
+}
 
 // Parse adds rsync's command-line options, and refuses by name any that a mirror can't honour.
 func (o *Options) Parse(words []string) error {
 	for i := 0; i < len(words); i++ {
 		name, argument, hasArgument := strings.Cut(words[i], "=")
-		if takesArgument(name) {
+		if slices.Contains(valued, name) || slices.Contains(outcomelessValued, name) {
 			if !hasArgument {
-				if i++; i == len(words) {
+				i++
+				if i == len(words) {
 					return fmt.Errorf("the rsync option %s needs a value", name)
 				}
 				argument = words[i]
@@ -71,36 +107,51 @@ func (o *Options) Parse(words []string) error {
 		}
 		for _, flag := range names {
 			if hasArgument || !strings.HasPrefix(name, "-") || !o.toggle(flag) {
-				return fmt.Errorf("the rsync option %q is not supported: synchronize runs over Drover's own connection, "+
-					"without rsync; remove the option, or run rsync with the command module", words[i])
+				return fmt.Errorf("the rsync option %q %w: synchronize runs over Drover's own connection, "+
+					"without rsync; remove the option, or run rsync with the command module", words[i], ErrUnsupported)
 			}
 		}
 	}
-	return nil
-}
-
-func takesArgument(name string) bool {
-	switch name {
-	case "--exclude", "--include", "--filter", "-f", "--exclude-from", "--include-from", "--chmod", "--chown":
-		return true
-	}
-	return false
+	_, err := NewFilter(o.Rules)
+	return err
 }
 
 func (o *Options) toggle(name string) bool {
 	name, off := strings.CutPrefix(name, "no-")
-	if name == "a" || name == "archive" {
-		o.Recursive, o.Links, o.Perms, o.Times, o.Owner, o.Group = true, true, true, true, true, true
+	switch flag := o.switches()[name]; {
+	case name == "a" || name == "archive":
+		o.Archive()
 		return !off
-	}
-	if flag := o.switches()[name]; flag != nil {
+	case name == "D":
+		o.Devices = !off
+		o.Specials = !off
+	case flag != nil:
 		*flag = !off
-		return true
+	default:
+		return slices.Contains(outcomeless, name)
 	}
-	return strings.Contains(outcomeless, " "+name+" ")
+	return true
 }
 
-func (o *Options) set(name, argument string) error {
+// parseSize reads a size such as 1.5m or 200KB. A bare number counts in unit.
+func parseSize(name, text string, unit float64) (int64, error) {
+	digits := strings.TrimRight(strings.ToLower(text), "kmgtib")
+	suffix := strings.ToLower(text[len(digits):])
+	base := 1024.0
+	if len(suffix) == 2 {
+		base = 1000
+	}
+	if suffix != "" {
+		unit = math.Pow(base, float64(strings.IndexByte("bkmgt", suffix[0])))
+	}
+	number, err := strconv.ParseFloat(digits, 64)
+	if err != nil || !(number >= 0 && number*unit < math.MaxInt64) {
+		return 0, fmt.Errorf("the rsync option %s needs a number such as 500 or 1.5m, not %q", name, text)
+	}
+	return int64(number * unit), nil
+}
+
+func (o *Options) set(name, argument string) (err error) {
 	sign := "- "
 	if strings.HasPrefix(name, "--include") {
 		sign = "+ "
@@ -120,7 +171,16 @@ func (o *Options) set(name, argument string) error {
 		o.Chmod = strings.TrimPrefix(o.Chmod+","+argument, ",")
 	case "--chown":
 		o.ChownUser, o.ChownGroup, _ = strings.Cut(argument, ":")
-	default:
+	case "--bwlimit":
+		o.BytesPerSecond, err = parseSize(name, argument, 1024)
+	case "--min-size":
+		o.MinSize, err = parseSize(name, argument, 1)
+	case "--max-size":
+		o.MaxSize = new(int64)
+		*o.MaxSize, err = parseSize(name, argument, 1)
+	case "--modify-window":
+		o.ModifyWindow, err = parseSize(name, argument, 1)
+	case "--exclude-from", "--include-from":
 		patterns, err := os.ReadFile(argument)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -131,61 +191,5 @@ func (o *Options) set(name, argument string) error {
 			}
 		}
 	}
-	return nil
-}
-
-// List scans src as the sender of a mirror. It warns of each file that it can't send.
-func (o *Options) List(ctx context.Context, src string, warn func(text string)) (*Manifest, error) {
-	filter, err := NewFilter(o.Rules)
-	if err != nil {
-		return nil, err
-	}
-	skipped := func(name string) { warn("skipping non-regular file " + name) }
-	options := ScanOptions{Links: SkipLinks, Shallow: !o.Recursive, Filter: filter, Skipped: skipped}
-	if o.CopyLinks {
-		options.Links = FollowLinks
-	} else if o.Links {
-		options.Links = KeepLinks
-	}
-	m, err := Scan(src, RootName(src), options)
-	if err != nil {
-		return nil, err
-	}
-	if len(m.Entries) > 0 && m.Entries[0].Kind == Dir && !o.Recursive && !o.Dirs {
-		warn("skipping directory " + src + ", since neither recursive nor dirs is set")
-		return &Manifest{}, nil
-	}
-	if !o.NumericIDs {
-		m.nameOwners(ctx, o)
-	}
-	return m, m.chmod(o.Chmod)
-}
-
-func (m *Manifest) nameOwners(ctx context.Context, o *Options) {
-	m.Users, m.Groups = map[int]string{}, map[int]string{}
-	for _, e := range m.Entries {
-		if _, named := m.Users[e.UID]; o.Owner && !named {
-			m.Users[e.UID] = o.Owners.UserName(ctx, e.UID)
-		}
-		if _, named := m.Groups[e.GID]; o.Group && !named {
-			m.Groups[e.GID] = o.Owners.GroupName(ctx, e.GID)
-		}
-	}
-}
-
-func (m *Manifest) chmod(modes string) error {
-	for text := range strings.FieldsFuncSeq(modes, func(r rune) bool { return r == ',' }) {
-		text, dirsOnly := strings.CutPrefix(text, "D")
-		text, filesOnly := strings.CutPrefix(text, "F")
-		mode, err := safefile.ParseMode(text)
-		if err != nil {
-			return fmt.Errorf("--chmod: %w", err)
-		}
-		for _, e := range m.Entries {
-			if e.Kind == Dir && !filesOnly || e.Kind == File && !dirsOnly {
-				e.Perm = mode.Apply(e.Perm, e.Kind == Dir)
-			}
-		}
-	}
-	return nil
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,11 +25,17 @@ const (
 // ScanOptions say what belongs to a tree.
 type ScanOptions struct {
 	Links Links
+	// FollowDirLinks and FollowUnsafeLinks follow the links to directories, and those that lead out of the tree.
+	FollowDirLinks, FollowUnsafeLinks bool
+	// Devices lists devices, and Specials FIFOs and sockets.
+	Devices, Specials bool
+	// OneFilesystem leaves out what is below a mount.
+	OneFilesystem bool
 	// Shallow leaves out what directories hold, but for a root whose name is ".".
 	Shallow bool
 	// Filter, if set, leaves out what it and the directories' own rules exclude.
 	Filter *Filter
-	// Skipped, if set, is told of each FIFO, socket, device and skipped link. Otherwise they are errors.
+	// Skipped, if set, is told of each FIFO, socket, device and link that is not listed. Otherwise they are errors.
 	Skipped func(path string)
 }
 
@@ -60,7 +67,7 @@ func (s *scanner) visit(origin, name string, filter *Filter) error {
 	if err != nil {
 		return err
 	}
-	if info.Mode()&fs.ModeSymlink != 0 && s.Links == FollowLinks {
+	if info.Mode()&fs.ModeSymlink != 0 && s.follows(origin, name) {
 		target, err := os.Stat(origin)
 		if err == nil && !slices.ContainsFunc(s.ancestors, func(a fs.FileInfo) bool { return os.SameFile(a, target) }) {
 			info = target
@@ -82,6 +89,7 @@ func (s *scanner) visit(origin, name string, filter *Filter) error {
 		if e.Target, err = os.Readlink(origin); err != nil {
 			return err
 		}
+	case e.Kind == Special && (s.Devices && info.Mode()&fs.ModeDevice != 0 || s.Specials && info.Mode()&fs.ModeDevice == 0):
 	case s.Skipped != nil:
 		s.Skipped(name)
 		return nil
@@ -92,7 +100,28 @@ func (s *scanner) visit(origin, name string, filter *Filter) error {
 	return nil
 }
 
-// NewEntry describes the file at origin. Its Kind is zero if it is of none that can be sent.
+func (s *scanner) follows(origin, name string) bool {
+	if s.Links == FollowLinks {
+		return true
+	}
+	if s.FollowUnsafeLinks {
+		if target, err := os.Readlink(origin); err == nil && leadsOut(name, target) {
+			return true
+		}
+	}
+	if !s.FollowDirLinks {
+		return false
+	}
+	info, err := os.Stat(origin)
+	return err == nil && info.IsDir()
+}
+
+// leadsOut reports whether the link at name is what rsync calls unsafe.
+func leadsOut(name, target string) bool {
+	return path.IsAbs(target) || !filepath.IsLocal(path.Join(path.Dir(name), target))
+}
+
+// NewEntry describes the file at origin.
 func NewEntry(origin, name string, info fs.FileInfo) *Entry {
 	meta, stamp := safefile.MetaOf(info), StampOf(info)
 	e := &Entry{Path: name, Perm: meta.Perm, UID: meta.UID, GID: meta.GID, Modified: stamp.Modified, Origin: origin, Stamp: stamp}
@@ -104,12 +133,14 @@ func NewEntry(origin, name string, info fs.FileInfo) *Entry {
 	case fs.ModeSymlink:
 		e.Kind = Link
 	default:
+		e.Kind = Special
+		e.Target = specialTarget(info)
 	}
 	return e
 }
 
 func (s *scanner) descend(dir *Entry, info fs.FileInfo, filter *Filter) error {
-	if s.Shallow && dir.Path != "." {
+	if s.Shallow && dir.Path != "." || s.OneFilesystem && dir.Stamp.Device != s.entries[0].Stamp.Device {
 		return nil
 	}
 	children, err := os.ReadDir(dir.Origin)
@@ -117,7 +148,7 @@ func (s *scanner) descend(dir *Entry, info fs.FileInfo, filter *Filter) error {
 		return err
 	}
 	if filter != nil {
-		if dir.Rules, err = ownRules(dir.Origin, children); err != nil {
+		if dir.Rules, err = filter.ownRules(dir.Origin, children); err != nil {
 			return err
 		}
 		if filter, err = filter.within(dir.Path, dir.Rules); err != nil {

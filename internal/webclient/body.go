@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -42,11 +41,11 @@ func (r *Request) respond(answer *http.Response, response *Response) (*Response,
 }
 
 // openFile answers a file URL, which has no status of its own, as a server would.
-func openFile(target *url.URL) (*Response, error) {
+func openFile(target URL) (*Response, error) {
 	if target.Host != "" && target.Host != "localhost" {
-		return nil, fmt.Errorf("%s names the host %s; a file's URL starts with file:///", target.Redacted(), target.Host)
+		return nil, fmt.Errorf("%s names the host %s; a file's URL starts with file:///", target, target.Host)
 	}
-	file, info, err := safefile.OpenRegular(target.Path)
+	file, info, err := safefile.OpenRegular(target.DecodedPath())
 	if err != nil {
 		return nil, err
 	}

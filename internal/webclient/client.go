@@ -7,11 +7,9 @@ package webclient
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"slices"
 	"strings"
@@ -69,7 +67,7 @@ type Response struct {
 	// Size is that of the body, or -1 if it is not known.
 	Size int64
 	// URL is where the answer came from, with no password.
-	URL        *url.URL
+	URL        URL
 	Redirected bool
 	// Cookies are those that the servers set on the way.
 	Cookies []*http.Cookie
@@ -90,25 +88,10 @@ func Redact(address string) string {
 // Userinfo returns the name and password of address as they are written, even if they make it malformed.
 func Userinfo(address string) string {
 	_, rest, _ := strings.Cut(address, "://")
-	if _, err := url.Parse(address); err == nil {
+	if _, err := parseReference(address); err == nil {
 		rest, _, _ = strings.Cut(rest, "/")
 	}
 	return rest[:max(strings.LastIndexByte(rest, '@'), 0)]
-}
-
-// Parse reads a URL. Its error shows no password.
-func Parse(address string) (*url.URL, error) {
-	target, err := url.Parse(strings.TrimSpace(address))
-	switch {
-	case err != nil && strings.Contains(address, "@"):
-		return nil, errors.New("the URL is malformed; a special character in its password must be percent-encoded")
-	case err != nil:
-		return nil, fmt.Errorf("%q is not a URL: %w", address, errors.Unwrap(err))
-	case !slices.Contains([]string{"http", "https", "file"}, target.Scheme):
-		return nil, fmt.Errorf("unknown url type: '%s'; it must start with http://, https:// or file://", Redact(address))
-	}
-	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
-	return target, nil
 }
 
 // Do carries out the exchange.
@@ -128,21 +111,20 @@ func (r Request) Do(ctx context.Context) (*Response, error) {
 	if r.User == nil && r.Netrc && r.Header.Get("Authorization") == "" {
 		r.User, r.AuthFirst = netrcUser(r.Getenv, target.Hostname()), true
 	}
-	jar, _ := cookiejar.New(nil) // It can't fail.
-	var cookies []*http.Cookie
+	jar := newCookies()
 	for hops := 0; hops <= maxRedirects; hops++ {
 		answer, err := r.authenticated(ctx, target, jar)
 		if err != nil {
 			return nil, err
 		}
-		cookies = append(cookies, answer.Cookies()...)
-		next, err := answer.Location()
-		if err != nil || !r.follows(answer.StatusCode) {
-			return r.respond(answer, &Response{URL: target, Redirected: hops > 0, Cookies: cookies})
+		location := answer.Header.Get("Location")
+		next, err := target.Resolve(location)
+		if location == "" || err != nil || !r.follows(answer.StatusCode) {
+			return r.respond(answer, &Response{URL: target, Redirected: hops > 0, Cookies: jar.set})
 		}
 		answer.Body.Close()
 		if next.Scheme != "http" && next.Scheme != "https" {
-			return nil, fmt.Errorf("the server redirects to %s, which is not an HTTP address", next.Redacted())
+			return nil, fmt.Errorf("the server redirects to %s, which is not an HTTP address", next)
 		}
 		r.redirect(answer.StatusCode, target, next)
 		target, next.User = next, nil
@@ -165,7 +147,7 @@ func (r *Request) follows(status int) bool {
 }
 
 // redirect makes r the request for the next hop.
-func (r *Request) redirect(status int, from, to *url.URL) {
+func (r *Request) redirect(status int, from, to URL) {
 	if !keepsMethod(status) {
 		if r.Method != http.MethodHead && (status != http.StatusMovedPermanently || r.Method == http.MethodPost) {
 			r.Method = http.MethodGet
@@ -190,7 +172,7 @@ func (r *Request) redirect(status int, from, to *url.URL) {
 }
 
 // sameServer allows for the usual move from http to https, and for no other.
-func sameServer(from, to *url.URL) bool {
+func sameServer(from, to URL) bool {
 	if !strings.EqualFold(from.Hostname(), to.Hostname()) {
 		return false
 	}
@@ -198,7 +180,7 @@ func sameServer(from, to *url.URL) bool {
 	return was == is || was == "http:80" && is == "https:443"
 }
 
-func port(u *url.URL) string {
+func port(u URL) string {
 	if u.Scheme == "https" {
 		return cmp.Or(u.Port(), "443")
 	}
@@ -214,7 +196,7 @@ func isCredential(header string) bool {
 }
 
 // authenticated sends one request, and a second if the server asks for the password.
-func (r *Request) authenticated(ctx context.Context, target *url.URL, jar http.CookieJar) (*http.Response, error) {
+func (r *Request) authenticated(ctx context.Context, target URL, jar *cookies) (*http.Response, error) {
 	if r.User != nil && r.AuthFirst {
 		return r.send(ctx, target, jar, basicAuth(r.User))
 	}
@@ -222,7 +204,7 @@ func (r *Request) authenticated(ctx context.Context, target *url.URL, jar http.C
 	if err != nil || r.User == nil || answer.StatusCode != http.StatusUnauthorized {
 		return answer, err
 	}
-	proof := answerChallenge(answer.Header.Values("Www-Authenticate"), r.User, r.Method, target.RequestURI())
+	proof := answerChallenge(answer.Header.Values("Www-Authenticate"), r.User, r.Method, target.forRequest(false).RequestURI())
 	if proof == "" {
 		return answer, nil
 	}
@@ -230,29 +212,32 @@ func (r *Request) authenticated(ctx context.Context, target *url.URL, jar http.C
 	return r.send(ctx, target, jar, proof)
 }
 
-func (r *Request) send(ctx context.Context, target *url.URL, jar http.CookieJar, authorization string) (*http.Response, error) {
-	request := &http.Request{Method: r.Method, URL: target, Header: r.Header.Clone(), Host: r.Header.Get("Host")}
+func (r *Request) send(ctx context.Context, target URL, jar *cookies, authorization string) (*http.Response, error) {
+	proxy, err := r.proxy(target)
+	if err != nil {
+		return nil, err
+	}
+	request := &http.Request{Method: r.Method, Header: r.Header.Clone(), Host: r.Header.Get("Host")}
+	request.URL = target.forRequest(proxy != nil && target.Scheme == "http" && strings.HasPrefix(proxy.Scheme, "http"))
 	if authorization != "" {
 		request.Header.Set("Authorization", authorization)
 	}
 	if request.Header.Get("Accept-Encoding") == "" {
 		request.Header.Set("Accept-Encoding", "identity")
 	}
-	if request.Header.Get("Cookie") == "" {
-		for _, cookie := range jar.Cookies(target) {
-			request.AddCookie(cookie)
-		}
+	if known := jar.header(target); known != "" && request.Header.Get("Cookie") == "" {
+		request.Header.Set("Cookie", known)
 	}
 	if r.Body != nil && r.Body.Size() > 0 {
 		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(r.Body, 0, r.Body.Size())), r.Body.Size()
 	}
-	transport, err := r.transport(target)
+	transport, err := r.transport(target, proxy)
 	if err != nil {
 		return nil, err
 	}
 	answer, err := transport.RoundTrip(request.WithContext(ctx))
 	if err == nil {
-		jar.SetCookies(target, answer.Cookies())
+		jar.receive(target, answer.Header)
 	}
 	return answer, err
 }

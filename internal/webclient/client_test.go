@@ -77,8 +77,8 @@ func TestSameServer(t *testing.T) {
 		"http://a http://A:80": true, "http://a https://a": true,
 		"https://a http://a": false, "https://a https://b.a": false, "http://a:8080 https://a": false,
 	} {
-		from, _ := url.Parse(strings.Fields(pair)[0])
-		to, _ := url.Parse(strings.Fields(pair)[1])
+		from, _ := Parse(strings.Fields(pair)[0])
+		to, _ := Parse(strings.Fields(pair)[1])
 		if sameServer(from, to) != want {
 			t.Errorf("%s: want %v", pair, want)
 		}

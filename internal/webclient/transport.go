@@ -25,23 +25,19 @@ const (
 )
 
 // transport serves one request, so that nothing of one task stays in a warm plugin for the next.
-func (r *Request) transport(target *url.URL) (*http.Transport, error) {
-	proxy, err := r.proxy(target)
-	if err != nil {
-		return nil, err
-	}
+func (r *Request) transport(target URL, proxy *url.URL) (_ *http.Transport, err error) {
 	transport := &http.Transport{
 		Proxy: http.ProxyURL(proxy), DialContext: r.dial,
 		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	if target.Scheme == "https" || proxy != nil && proxy.Scheme == "https" {
-		transport.TLSClientConfig, err = r.tlsConfig()
+		transport.TLSClientConfig, err = r.tlsConfig(target, proxy)
 	}
 	return transport, err
 }
 
 // proxy differs from net/http's rule in sending loopback addresses to the proxy too, as Ansible and curl do.
-func (r *Request) proxy(target *url.URL) (*url.URL, error) {
+func (r *Request) proxy(target URL) (*url.URL, error) {
 	setting := func(name string) string { return cmp.Or(r.Getenv(name), r.Getenv(strings.ToUpper(name))) }
 	address := setting(target.Scheme + "_proxy")
 	if r.NoProxy || r.UnixSocket != "" || address == "" || exempt(setting("no_proxy"), target) {
@@ -57,7 +53,7 @@ func (r *Request) proxy(target *url.URL) (*url.URL, error) {
 	return proxy, nil
 }
 
-func exempt(noProxy string, target *url.URL) bool {
+func exempt(noProxy string, target URL) bool {
 	ip, _ := netip.ParseAddr(target.Hostname())
 	for entry := range strings.SplitSeq(strings.ToLower(noProxy), ",") {
 		entry = strings.TrimSpace(entry)
@@ -84,6 +80,12 @@ func (r *Request) dial(ctx context.Context, network, address string) (conn net.C
 		if conn, err = dialer.DialContext(ctx, network, address); err == nil {
 			return watchedConn{conn, dialer.Timeout}, nil
 		}
+	}
+	// Playbooks test for the C library's words.
+	if lookup, failed := errors.AsType[*net.DNSError](err); failed && lookup.IsNotFound {
+		return nil, fmt.Errorf("%s: Name or service not known", lookup.Name)
+	} else if os.IsTimeout(err) {
+		return nil, fmt.Errorf("timed out: %w", err)
 	}
 	return nil, err
 }
@@ -123,8 +125,9 @@ func (c watchedConn) watch(move func([]byte) (int, error), data []byte) (int, er
 	return n, err
 }
 
-func (r *Request) tlsConfig() (config *tls.Config, err error) {
-	config = &tls.Config{InsecureSkipVerify: r.Insecure}
+func (r *Request) tlsConfig(target URL, proxy *url.URL) (*tls.Config, error) {
+	// verifyServer takes the place of the library's own check. Some servers ask for a client's certificate by renegotiating.
+	config := &tls.Config{InsecureSkipVerify: true, Renegotiation: tls.RenegotiateOnceAsClient}
 	if r.ClientCert != "" {
 		pair, err := tls.LoadX509KeyPair(r.ClientCert, cmp.Or(r.ClientKey, r.ClientCert))
 		if err != nil {
@@ -132,8 +135,22 @@ func (r *Request) tlsConfig() (config *tls.Config, err error) {
 		}
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	}
-	if !r.Insecure {
-		config.RootCAs, err = r.authorities()
+	if r.Insecure {
+		return config, nil
+	}
+	authorities, err := r.authorities()
+	// The connections come in this order. Their state has no name for a server that is an IP address.
+	var hosts []string
+	if proxy != nil && proxy.Scheme == "https" {
+		hosts = append(hosts, proxy.Hostname())
+	}
+	hosts = append(hosts, target.Hostname())
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		host := hosts[0]
+		if len(hosts) > 1 {
+			hosts = hosts[1:]
+		}
+		return verifyServer(state, host, authorities)
 	}
 	return config, err
 }

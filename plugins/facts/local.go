@@ -37,6 +37,9 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 			var err error
 			if local[i].Value, err = h.localFact(ctx, path); err != nil {
 				local[i].Value = fmt.Sprintf("error loading the facts of %s: %v", path, err)
+				if failed, ran := errors.AsType[*scriptError](err); ran {
+					local[i].Value = fmt.Sprintf("Failure executing fact script (%s): %v", path, failed.error)
+				}
 				h.task.Warn("%s", local[i].Value)
 			}
 		})
@@ -44,6 +47,9 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	running.Wait()
 	return sdk.NewValues("local", local), nil
 }
+
+// scriptError is the failure of a fact's program, as against one to read what it printed.
+type scriptError struct{ error }
 
 func (h *host) localFact(ctx context.Context, path string) (any, error) {
 	data, err := h.factContent(ctx, path)
@@ -63,7 +69,10 @@ func (h *host) factContent(ctx context.Context, path string) ([]byte, error) {
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = errors.New("it did not end within gather_timeout")
 		}
-		return out, err
+		if err != nil {
+			return nil, &scriptError{err}
+		}
+		return out, nil
 	}
 	f, info, err := safefile.OpenRegular(path)
 	if err != nil {

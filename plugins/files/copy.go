@@ -116,6 +116,9 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 		return append(values, sdk.NewValues("dest", filetree.Join(string(c.Dest), ""))...)
 	}
 	file := c.files[0]
+	if !c.RemoteSrc && !file.kept {
+		values.Set("diff", file.blankDiff())
+	}
 	values.Set("dest", file.dest.Path)
 	if file.Digest != nil {
 		values.Set("checksum", file.Digest.Checksum())
@@ -132,4 +135,13 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 		values.Set("backup_file", file.dest.Backup)
 	}
 	return append(values, fileops.Describe(ctx, c.task, file.dest.Path)...)
+}
+
+// blankDiff is what Ansible's copy returns as its diff when it shows no content.
+func (p *placed) blankDiff() any {
+	if p.stale {
+		return []any{}
+	}
+	same := sdk.NewValues("path", p.dest.Path)
+	return sdk.Diff{Before: same, After: same}
 }

@@ -25,6 +25,9 @@ type document struct {
 	// text is without the byte order mark, which mark keeps.
 	text, mark string
 	create     bool // Write it even if the text is to stay empty.
+	// What plan has found to change.
+	attrChanges []sdk.Change
+	rewritten   bool
 }
 
 // linkRule says what an edit does with a link at its path.
@@ -53,7 +56,7 @@ func openDocument(ctx context.Context, t *sdk.Task, a spec.TextFile, links linkR
 		return nil, sdk.Fail(fmt.Sprintf(missing, a.Path), "rc", 257)
 	}
 	if d.charset, err = charset.Find(a.Encoding); err != nil {
-		return nil, err
+		return nil, sdk.Decline(err.Error())
 	}
 	content, err := d.Read()
 	if err != nil {
@@ -88,10 +91,12 @@ func (d *document) plan(ctx context.Context, edited, message, backupKey string) 
 	if changes != nil {
 		message = strings.TrimPrefix(message+" and ownership, perms or SE linux context changed", " and ")
 	}
-	if edited != d.text || d.create {
+	d.attrChanges = changes
+	d.rewritten = edited != d.text || d.create
+	if d.rewritten {
 		content, err := d.charset.Encode(d.mark + edited)
 		if err != nil {
-			return sdk.Plan{}, err
+			return sdk.Plan{}, sdk.Decline(err.Error()) // Python's tables have a few characters more.
 		}
 		if changes, err = d.ChangesTo(ctx, content, fileops.Write{Attrs: attrs, Safeguards: d.args.Safeguards, MakeDirs: true}); err != nil {
 			return sdk.Plan{}, err
@@ -116,8 +121,7 @@ func (d *document) asEdit(write sdk.Change, edited string) sdk.Change {
 			if len(d.text)+len(edited) > maxShown {
 				return sdk.Diff{BeforeLarger: maxShown / 2}
 			}
-			header := string(d.args.Path) + " (content)"
-			return sdk.Diff{Before: d.text, After: edited, BeforeHeader: header, AfterHeader: header}
+			return d.contentDiff(d.text, edited)
 		},
 		Apply: func(ctx context.Context) error {
 			err := write.Apply(ctx)
@@ -127,6 +131,37 @@ func (d *document) asEdit(write sdk.Change, edited string) sdk.Change {
 			return err
 		},
 	}
+}
+
+func (d *document) contentDiff(before, after string) sdk.Diff {
+	header := string(d.args.Path) + " (content)"
+	return sdk.Diff{Before: before, After: after, BeforeHeader: header, AfterHeader: header}
+}
+
+// blankDiff is the diff of the content when that is unchanged, or not asked for.
+func (d *document) blankDiff() sdk.Diff {
+	if d.task.DiffMode() && len(d.text) <= fileops.MaxDiff {
+		return d.contentDiff(d.text, d.text)
+	}
+	return d.contentDiff("", "")
+}
+
+// listDiffs makes the result's diff what playbooks index: first that of the content, then that of the attributes.
+func (d *document) listDiffs(plan *sdk.Plan) {
+	header := string(d.args.Path) + " (file attributes)"
+	diffs := []sdk.Diff{d.blankDiff(), {BeforeHeader: header, AfterHeader: header}}
+	if d.task.DiffMode() && len(d.attrChanges) > 0 {
+		shown := d.attrChanges[0].Diff()
+		diffs[1].Before = shown.Before
+		diffs[1].After = shown.After
+	}
+	for i, change := range plan.Changes {
+		if d.task.DiffMode() && d.rewritten {
+			diffs[0] = change.Diff()
+		}
+		plan.Changes[i].Diff = nil
+	}
+	plan.Values.Set("diff", diffs)
 }
 
 func unless(allowed bool, message string) string {
@@ -173,6 +208,7 @@ func planLineInFile(ctx context.Context, t *sdk.Task, a spec.LineInFile) (sdk.Pl
 		return sdk.Plan{}, err
 	}
 	plan, err := d.plan(ctx, edited, message, "backup")
+	d.listDiffs(&plan)
 	plan.Values.Update(values)
 	return plan, err
 }
@@ -203,7 +239,9 @@ func planBlockInFile(ctx context.Context, t *sdk.Task, a spec.BlockInFile) (sdk.
 	case block.Text == "":
 		message = "Block removed"
 	}
-	return d.plan(ctx, edited, message, "backup_file")
+	plan, err := d.plan(ctx, edited, message, "backup_file")
+	d.listDiffs(&plan)
+	return plan, err
 }
 
 func planReplace(ctx context.Context, t *sdk.Task, a spec.Replace) (sdk.Plan, error) {
@@ -213,7 +251,7 @@ func planReplace(ctx context.Context, t *sdk.Task, a spec.Replace) (sdk.Plan, er
 	}
 	edited, message, err := textedit.Replacement{Regexp: a.Regexp, With: a.Replace, After: a.After, Before: a.Before}.Apply(d.unixText())
 	if err != nil {
-		return sdk.Plan{}, err
+		return sdk.Plan{}, fmt.Errorf("Unable to process replace: %w", err) //nolint:staticcheck // Playbooks test for these words.
 	}
 	plan, err := d.plan(ctx, edited, message, "backup_file")
 	plan.Values.Set("rc", 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
@@ -24,7 +25,7 @@ func planSlurp(_ context.Context, _ *sdk.Task, a spec.Slurp) (sdk.Plan, error) {
 	src := string(a.Src)
 	content, err := fileops.ReadFile(src, maxSlurp)
 	switch {
-	case safefile.Missing(err):
+	case errors.Is(err, fs.ErrNotExist):
 		err = sdk.Fail("File not found: " + src)
 	case errors.Is(err, fs.ErrPermission):
 		err = sdk.Fail("File is not readable: " + src)
@@ -34,6 +35,8 @@ func planSlurp(_ context.Context, _ *sdk.Task, a spec.Slurp) (sdk.Plan, error) {
 		err = sdk.Fail(err.Error() + "; use fetch, which has no limit")
 	case err == nil:
 		return sdk.Plan{Values: sdk.NewValues("content", base64.StdEncoding.EncodeToString(content), "source", src, "encoding", "base64")}, nil
+	default:
+		err = fmt.Errorf("Unable to slurp file: %w", err) //nolint:staticcheck // Playbooks test for these words.
 	}
 	return sdk.Plan{}, err
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/internal/filetree"
@@ -31,8 +33,15 @@ type fileTask struct {
 }
 
 func runFile(ctx context.Context, t *sdk.Task, a spec.File) (sdk.Result, error) {
+	if a.OriginalBasename != "" && a.State != "link" && a.State != "absent" && fileops.IsDir(string(a.Path)) {
+		a.Path = spec.Path(filetree.Join(string(a.Path), a.OriginalBasename))
+	}
 	f := &fileTask{File: a, task: t, subject: string(a.Path)}
 	err := f.run(ctx)
+	if t.DiffMode() && err == nil && f.result.Diffs == nil {
+		same := sdk.NewValues("path", f.subject)
+		f.result.Values.Set("diff", sdk.Diff{Before: same, After: same})
+	}
 	f.result.Values.Update(fileops.Describe(ctx, t, f.subject))
 	return f.result, err
 }
@@ -41,6 +50,10 @@ func (f *fileTask) run(ctx context.Context) error {
 	found, err := fileops.Inspect(f.task, f.subject, false)
 	if err != nil {
 		return err
+	}
+	if f.DiffPeek != nil {
+		f.result.Values = sdk.NewValues("path", f.Path, "appears_binary", appearsBinary(f.subject))
+		return nil
 	}
 	state := f.State
 	switch {
@@ -84,6 +97,16 @@ func (f *fileTask) run(ctx context.Context) error {
 		return sdk.Fail(fmt.Sprintf("file (%s) is %s, cannot continue", found.Path, found.State()), "state", found.State())
 	}
 	return f.settle(ctx, found)
+}
+
+func appearsBinary(path string) bool {
+	file, _, err := safefile.OpenRegular(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 8192))
+	return slices.Contains(head, 0)
 }
 
 func (f *fileTask) followed(found *fileops.File) (*fileops.File, error) {

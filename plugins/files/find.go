@@ -2,15 +2,19 @@ package files
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/filetree"
@@ -44,17 +48,15 @@ func planFind(ctx context.Context, t *sdk.Task, a spec.Find) (sdk.Plan, error) {
 		return sdk.Plan{}, err
 	}
 	for _, path := range a.Paths {
-		if info, err := os.Stat(string(path)); err != nil || !info.IsDir() {
-			f.skip(string(path), fmt.Errorf("'%s' is not a directory", path))
-		} else if err := f.search(ctx, string(path), []fs.FileInfo{info}); err != nil {
+		if err := f.searchTop(ctx, string(path)); err != nil {
 			return sdk.Plan{}, err
 		}
 	}
 	message := "All paths examined"
-	if f.full() {
-		message = "Limit of matches reached"
-	} else if len(f.skipped) > 0 {
+	if len(f.skipped) > 0 {
 		message = "Not all paths examined, check warnings for details"
+	} else if f.full() {
+		message = "Limit of matches reached"
 	}
 	return sdk.Plan{Values: sdk.NewValues("files", f.found, "msg", message, "matched", len(f.found), "examined", f.examined, "skipped_paths", f.skipped)}, nil
 }
@@ -86,8 +88,10 @@ func (f *finder) parse() (err error) {
 			return fmt.Errorf("contains is not a valid regular expression: %w", err)
 		}
 	}
-	f.charset, err = charset.Find(f.Encoding)
-	return err
+	if f.charset, err = charset.Find(f.Encoding); err != nil {
+		return sdk.Decline(err.Error())
+	}
+	return nil
 }
 
 func parseAmount(name, text string, units map[string]int64) (*int64, error) {
@@ -113,8 +117,39 @@ func within(bound *int64, amount float64) bool {
 func (f *finder) full() bool { return f.Limit != nil && len(f.found) >= *f.Limit }
 
 func (f *finder) skip(path string, why error) {
-	f.skipped[path] = why.Error()
-	f.task.Warn("Skipped '%s' path due to this access issue: %v", path, why)
+	f.skipped[path] = sdk.Message(why)
+	f.task.Warn("Skipped '%s' path due to this access issue: %s", path, f.skipped[path])
+}
+
+// searchTop searches one of the task's paths. As under Ansible, a file that is not in the encoding ends that search.
+func (f *finder) searchTop(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		f.skip(path, fmt.Errorf("'%s' is not a directory", path))
+		return nil
+	}
+	err = f.search(ctx, path, []fs.FileInfo{info})
+	if undecodable, found := errors.AsType[*undecodableError](err); found {
+		f.skip(path, undecodable)
+		return nil
+	}
+	return err
+}
+
+type undecodableError struct{ path, encoding string }
+
+func (e *undecodableError) Error() string {
+	return fmt.Sprintf("Failed to read the file %s due to an encoding error. current encoding: %s", e.path, e.encoding)
+}
+
+// readUnsorted lists a directory in the filesystem's own order, which is that of Ansible's results.
+func readUnsorted(path string) ([]fs.DirEntry, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.ReadDir(-1)
 }
 
 // search takes a directory's files, then its directories, and then what those hold.
@@ -122,11 +157,14 @@ func (f *finder) search(ctx context.Context, dir string, ancestors []fs.FileInfo
 	if f.full() {
 		return nil
 	}
-	children, err := os.ReadDir(dir)
+	children, err := readUnsorted(dir)
 	if err != nil {
 		f.skip(dir, err)
 	}
 	f.examined += len(children)
+	if f.Depth > 0 && len(ancestors) > f.Depth {
+		return nil // Ansible counts the level below the last too.
+	}
 	var files, dirs []string
 	for _, child := range children {
 		path := filetree.Join(dir, child.Name())
@@ -137,11 +175,11 @@ func (f *finder) search(ctx context.Context, dir string, ancestors []fs.FileInfo
 		}
 	}
 	for _, path := range append(files, dirs...) {
-		if err := errors.Join(ctx.Err(), f.consider(ctx, path)); err != nil || f.full() {
+		if err := errors.Join(ctx.Err(), f.consider(ctx, filepath.Clean(path))); err != nil || f.full() {
 			return err
 		}
 	}
-	if !f.Recurse || f.Depth > 0 && len(ancestors) >= f.Depth {
+	if !f.Recurse {
 		return nil
 	}
 	stat := os.Lstat
@@ -200,9 +238,12 @@ func (f *finder) consider(ctx context.Context, path string) error {
 	}
 	if f.contains != nil && f.FileType == "file" {
 		found, err := f.hasContent(path)
-		if errors.Is(err, pyre.ErrRunaway) {
+		switch {
+		case errors.Is(err, pyre.ErrRunaway):
 			return err
-		} else if err != nil {
+		case errors.Is(err, charset.ErrInvalid):
+			return &undecodableError{path, cmp.Or(f.Encoding, "utf-8")}
+		case err != nil:
 			f.skip(path, err)
 		}
 		if !found {
@@ -253,7 +294,7 @@ func (f *finder) hasContent(path string) (bool, error) {
 	if f.ReadWholeFile {
 		match = f.contains.Search
 	}
-	for pieces.Scan() {
+	for pieces.Scan() && pieces.Err() == nil {
 		if found, err := match(strings.ReplaceAll(pieces.Text(), "\r\n", "\n")); found != nil || err != nil {
 			return found != nil, err
 		}

@@ -45,7 +45,7 @@ func planIniFile(ctx context.Context, t *sdk.Task, a spec.IniFile) (sdk.Plan, er
 		return sdk.Plan{}, err
 	}
 	reportBackup := plan.After
-	plan.Values = sdk.NewValues("msg", message, "path", a.Path)
+	plan.Values = sdk.NewValues("msg", message, "path", a.Path, "diff", d.blankDiff())
 	plan.After = func(ctx context.Context, values *sdk.Values) error {
 		values.Update(fileops.Describe(ctx, t, string(a.Path)))
 		return reportBackup(ctx, values)

@@ -25,16 +25,17 @@ import (
 
 func planStat(ctx context.Context, t *sdk.Task, a spec.Stat) (sdk.Plan, error) {
 	path := string(a.Path)
-	found, err := fileops.Inspect(t, path, a.Follow)
-	if err != nil {
-		return sdk.Plan{}, err
+	look := os.Lstat
+	if a.Follow {
+		look = os.Stat // Only the kernel can follow the links in /proc.
 	}
-	if !found.Exists() {
-		if _, err := os.Lstat(path); errors.Is(err, unix.ENOTDIR) {
-			return sdk.Plan{}, sdk.Fail("Not a directory")
-		}
+	info, err := look(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return sdk.Plan{Values: sdk.NewValues("stat", sdk.NewValues("exists", false))}, nil
+	} else if errno, failed := errors.AsType[unix.Errno](err); failed {
+		return sdk.Plan{}, sdk.Fail(sdk.Strerror(errno))
 	}
+	found := &fileops.File{Path: path, Info: info}
 	owners, status := fileops.Owners(t), safefile.Stat(found.Info)
 	stat := append(sdk.NewValues("exists", true), statValues(path, found.Info)...)
 	stat.Update(sdk.NewValues("blocks", status.Blocks, "block_size", status.BlockSize, "device_type", status.DeviceType,

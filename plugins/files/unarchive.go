@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -31,13 +32,18 @@ func runUnarchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (sdk.Resul
 	}
 	defer release()
 	u := &archive.Unpacking{Task: t, Dest: dest, Options: archive.Options{Include: a.Include, Exclude: a.Exclude, KeepNewer: a.KeepNewer}}
-	if u.Format, err = archive.Detect(content); err != nil {
+	u.Format, err = archive.Detect(content)
+	if errors.Is(err, archive.ErrUnsupported) {
+		return sdk.Result{}, sdk.Decline(webclient.Redact(string(a.Src)) + ": " + err.Error())
+	} else if err != nil {
 		return sdk.Result{}, fmt.Errorf("Failed to find handler for %q: %w", webclient.Redact(string(a.Src)), err) //nolint:staticcheck // Ansible's wording.
 	}
 	if t.CheckMode() && u.Format != archive.Zip {
 		return sdk.Result{Skipped: true, Values: sdk.NewValues("msg", "remote module (unarchive) does not support check mode for tar files")}, nil
 	}
-	if err := u.Parse(a.ExtraOpts, u.Format); err != nil {
+	if err := u.Parse(a.ExtraOpts, u.Format); errors.Is(err, archive.ErrUnsupported) {
+		return sdk.Result{}, sdk.Decline(err.Error())
+	} else if err != nil {
 		return sdk.Result{}, err
 	}
 	if u.Attrs, err = fileops.Resolve(ctx, t, a.FileAttrs); err != nil {
@@ -45,6 +51,9 @@ func runUnarchive(ctx context.Context, t *sdk.Task, a spec.Unarchive) (sdk.Resul
 	}
 	err = u.Run(ctx, content)
 	result := sdk.Result{Changed: len(u.Changed) > 0, Values: sdk.NewValues("handler", u.Format, "dest", dest, "src", webclient.Redact(string(a.Src)))}
+	if result.Changed && err == nil && !t.CheckMode() {
+		result.Values.Set("extract_results", sdk.NewValues("cmd", []string{}, "rc", 0, "out", u.Listing(), "err", ""))
+	}
 	if a.ListFiles {
 		result.Values.Set("files", u.Files)
 	}

@@ -132,7 +132,7 @@ func TestUnarchiveCompressions(t *testing.T) {
 }
 
 func TestUnarchiveRefusesAnUnknownOption(t *testing.T) {
-	if reply := unpack(t, t.TempDir(), tarOf(t, "f="), "extra_opts", []string{"--to-command=cat"}); !strings.Contains(reply.Msg, "--to-command is not supported") {
+	if reply := unpack(t, t.TempDir(), tarOf(t, "f="), "extra_opts", []string{"--to-command=cat"}); !strings.Contains(reply.Msg, "--to-command needs tar") {
 		t.Errorf("got %v", reply.Values)
 	}
 }

@@ -1,6 +1,7 @@
 package net
 
 import (
+	"cmp"
 	"context"
 	"crypto/md5"
 	"crypto/sha1"
@@ -60,7 +61,8 @@ func readChecksum(ctx context.Context, t *sdk.Task, text string, download webcli
 			return nil, err
 		}
 		name := path.Base(target.Path)
-		if digest = listedDigest(string(list), name); digest == "" {
+		digest = cmp.Or(listedDigest(string(list), name), listedDigest(string(list), path.Base(target.DecodedPath())))
+		if digest == "" {
 			return nil, sdk.Fail(fmt.Sprintf("Unable to find a checksum for file '%s' in '%s'", name, webclient.Redact(download.URL)))
 		}
 	}

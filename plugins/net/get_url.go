@@ -100,7 +100,7 @@ var errUnchanged = errors.New("the download is what the file holds")
 
 func (d *download) receive(ctx context.Context, response *webclient.Response) error {
 	if fileops.IsDir(d.dest) {
-		d.dest = fileIn(d.dest, response)
+		d.dest = fileIn(d.dest, response, response.URL.Path)
 	}
 	d.Values.Update(sdk.NewValues("src", d.dest, "checksum_src", nil, "checksum_dest", nil))
 	old := ""

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
@@ -72,15 +74,29 @@ func summary(response *webclient.Response) string {
 	return fmt.Sprintf("OK (%s bytes)", cmp.Or(response.Header.Get("Content-Length"), "unknown"))
 }
 
-// fileIn names the file for a download in dir. Whatever the server says, it is in dir itself.
-func fileIn(dir string, response *webclient.Response) string {
-	_, disposition, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition"))
-	for _, offered := range []string{disposition["filename"], response.URL.Path} {
+// fileIn names the file for a download in dir, by the server's offer or else by the end of urlPath.
+// Whatever the server says, it is in dir itself.
+func fileIn(dir string, response *webclient.Response, urlPath string) string {
+	for _, offered := range []string{offeredName(response.Header.Get("Content-Disposition")), urlPath} {
 		if _, name := path.Split(offered); name != "" && name != "." && name != ".." {
 			return filepath.Join(dir, name)
 		}
 	}
 	return filepath.Join(dir, "index.html")
+}
+
+var filenameParameter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:^|;)\s*filename\s*=\s*(?:"((?:\\.|[^"\\])*)"\s*(?:;|$)|([^;]*))`)
+})
+
+// offeredName reads a Content-Disposition as loosely as servers write it: with no type, or a name that lacks its quotes.
+func offeredName(disposition string) string {
+	match := filenameParameter().FindStringSubmatch(disposition)
+	if match == nil {
+		_, encoded, _ := mime.ParseMediaType(disposition) // It may have only filename*.
+		return encoded["filename"]
+	}
+	return strings.NewReplacer(`\\`, `\`, `\"`, `"`).Replace(match[1]) + strings.TrimSpace(match[2])
 }
 
 // spool keeps what fill writes in a file of dir that goes with release.

@@ -54,7 +54,7 @@ func runURI(ctx context.Context, t *sdk.Task, a spec.URI) (sdk.Result, error) {
 		result.Values.Set("content", "")
 	}
 	if response, unanswered := request.Do(ctx); unanswered != nil {
-		result.Values.Set("msg", "Request failed: "+unanswered.Error())
+		result.Values.Set("msg", "Request failed: "+sdk.Message(unanswered))
 		err = ctx.Err()
 	} else {
 		defer response.Close()
@@ -94,7 +94,7 @@ func describeAnswer(values *sdk.Values, response *webclient.Response) {
 			values.Set(key, strings.Join(response.Header[name], ", "))
 		}
 	}
-	if location, err := response.URL.Parse(response.Header.Get("Location")); err == nil && values.Has("location") {
+	if location, err := response.URL.Resolve(response.Header.Get("Location")); err == nil && values.Has("location") {
 		values.Set("location", location.String())
 	}
 	values.Update(sdk.NewValues("redirected", response.Redirected, "url", response.URL.String(), "msg", summary(response)))
@@ -102,12 +102,10 @@ func describeAnswer(values *sdk.Values, response *webclient.Response) {
 		return
 	}
 	cookies := sdk.Values{}
+	var pairs []string
 	for _, cookie := range response.Cookies {
 		cookies.Set(cookie.Name, cookie.Value)
-	}
-	var pairs []string
-	for _, cookie := range cookies {
-		pairs = append(pairs, cookie.Key+"="+spec.Text(cookie.Value))
+		pairs = append(pairs, cookie.Name+"="+cookie.Value)
 	}
 	values.Update(sdk.NewValues("cookies", cookies, "cookies_string", strings.Join(pairs, "; ")))
 }
@@ -140,7 +138,7 @@ func takeBody(ctx context.Context, t *sdk.Task, a spec.URI, attrs *fileops.Attrs
 	}
 	dest := string(a.Dest)
 	if fileops.IsDir(dest) {
-		dest = fileIn(dest, response)
+		dest = fileIn(dest, response, strings.TrimRight(response.URL.DecodedPath(), "/"))
 	}
 	file, err := fileops.Inspect(t, dest, false)
 	if err == nil && save {

@@ -170,7 +170,7 @@ func (t *Task) encode(result Result, err error) []byte {
 			values.Update(failure.Values)
 		}
 		values.Set("failed", true)
-		values.Set("msg", err.Error())
+		values.Set("msg", Message(err))
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -29,7 +29,7 @@ const (
 
 func command(ctx context.Context, t *sdk.Task, args spec.Command) (sdk.Result, error) {
 	if args.Executable != "" {
-		t.Warn("The command module does not use 'executable', so '%s' was not run. Use the shell module.", args.Executable)
+		t.Warn("executable is no longer supported by the command module, so '%s' was not run; use the shell module", args.Executable)
 	}
 	words := args.Argv
 	if words == nil {
@@ -78,7 +78,7 @@ func execute(t *sdk.Task, args spec.Shell, shown any, empty bool, run func(sdk.C
 	result := sdk.Result{HasOutput: true, TrimOutput: args.StripEmptyEnds}
 	result.Values = sdk.NewValues("rc", nil, "cmd", shown, "start", nil, "end", nil, "delta", nil, "msg", "")
 	if empty {
-		return result, sdk.Fail("no command given", "rc", 256, "cmd", nil)
+		return result, sdk.Fail("no command given; one of the following is required: free-form text, cmd or argv", "rc", 256, "cmd", nil)
 	}
 	if err := checkDir(args.Chdir); err != nil {
 		return result, err
@@ -132,8 +132,7 @@ func startFailure(err error) error {
 	if !errors.As(err, &path) || !errors.As(err, &errno) {
 		return err
 	}
-	return sdk.Fail(fmt.Sprintf("Error executing command: [Errno %d] %s%s: '%s'",
-		int(errno), strings.ToUpper(errno.Error()[:1]), errno.Error()[1:], path.Path), "rc", int(errno))
+	return sdk.Fail(fmt.Sprintf("Error executing command: %s: '%s'", sdk.Message(errno), path.Path), "rc", int(errno))
 }
 
 func checkDir(dir spec.Path) error {

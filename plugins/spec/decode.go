@@ -17,7 +17,7 @@ type Decoding struct {
 	Secrets []string
 }
 
-// Decode fills the struct that into points to. A null counts as not given.
+// Decode fills the struct that into points to. A null counts as not given, but for required text, which it makes empty.
 func (d *Decoding) Decode(args Values, into any) error {
 	return d.decodeStruct(args, reflect.ValueOf(into).Elem())
 }
@@ -31,6 +31,8 @@ func (d *Decoding) decodeStruct(args Values, into reflect.Value) error {
 		switch {
 		case i < 0:
 			unknown = append(unknown, arg.Key)
+		case arg.Value == nil && given[i] == nil && params[i].Required && into.FieldByIndex(params[i].field).Kind() == reflect.String:
+			given[i] = ""
 		case arg.Value == nil:
 		case given[i] == nil || arg.Key != params[i].Name: // As in Ansible, an alias wins.
 			given[i] = arg.Value

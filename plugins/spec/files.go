@@ -92,6 +92,10 @@ type File struct {
 	ModificationTimeFormat string `arg:"modification_time_format" default:"%Y%m%d%H%M.%S" doc:"The strftime format of modification_time."`
 	AccessTime             string `arg:"access_time" doc:"A time, now or preserve. The default is now for touch, else preserve."`
 	AccessTimeFormat       string `arg:"access_time_format" default:"%Y%m%d%H%M.%S" doc:"The strftime format of access_time."`
+
+	// Action plugins pass these.
+	DiffPeek         *bool  `arg:"_diff_peek" doc:"Only report whether the file seems to be binary."`
+	OriginalBasename string `arg:"_original_basename" doc:"The file's name, if path is a directory."`
 	FileAttrs
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha1" //nolint:gosec // OpenSSH's format for hashed names has no other digest.
 	"encoding/base64"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -69,13 +70,18 @@ func planKnownHosts(ctx context.Context, t *sdk.Task, a spec.KnownHosts) (sdk.Pl
 	if err != nil {
 		return sdk.Plan{}, err
 	}
-	changes, err := file.changesTo(ctx, withHostKeys(file.lines, host, keys, a.Absent()), fileops.Write{})
-	if t.CheckMode() && changes != nil {
-		return sdk.Plan{Changes: changes}, err
+	lines := withHostKeys(file.lines, host, keys, a.Absent())
+	changes, err := file.changesTo(ctx, lines, fileops.Write{})
+	diff := sdk.Diff{Before: joinLines(file.lines), After: joinLines(lines), BeforeHeader: file.Path, AfterHeader: file.Path}
+	if !file.Exists() {
+		diff.BeforeHeader = os.DevNull
+	}
+	if t.CheckMode() {
+		return sdk.Plan{Changes: changes, Values: sdk.NewValues("diff", diff)}, err
 	}
 	return sdk.Plan{
 		Changes: changes, After: fileops.Describing(t, file.Path),
-		Values: sdk.NewValues("name", a.Name, "key", a.Key, "path", a.Path, "state", a.State, "hash_host", a.HashHost),
+		Values: sdk.NewValues("name", a.Name, "key", a.Key, "path", a.Path, "state", a.State, "hash_host", a.HashHost, "diff", diff),
 	}, err
 }
 
@@ -85,8 +91,13 @@ func wantedHostKeys(host string, a spec.KnownHosts) (keys []hostKey, err error) 
 	}
 	for _, line := range slices.DeleteFunc(splitLines(*a.Key), isRemark) {
 		key := parseHostKey(line)
-		if key.blob == "" || !key.covers(host) {
+		switch {
+		case key.blob == "":
 			return nil, fmt.Errorf("each line of key must be \"HOST TYPE KEY\", as ssh-keyscan prints it, with %s as its host", host)
+		case strings.Contains(host, ","):
+			return nil, sdk.Fail("Comma separated list of names is not supported. Please pass a single name to lookup in the known_hosts file.")
+		case !key.covers(host):
+			return nil, sdk.Fail("Host parameter does not match hashed host field in supplied key")
 		}
 		if a.HashHost {
 			salt := make([]byte, sha1.Size)

@@ -33,8 +33,8 @@ func TestSynchronizeRefusesWhatItCannotHonour(t *testing.T) {
 	l := startLab(t)
 	l.write("tree/f", "")
 	for argument, want := range map[string]string{
-		`rsync_opts: [--hard-links]`:   `"--hard-links" is not supported`,
-		`rsync_opts: [-aH]`:            `"-aH" is not supported`,
+		`rsync_opts: [--inplace]`:      `"--inplace" is not supported`,
+		`rsync_opts: [-aX]`:            `"-aX" is not supported`,
 		`rsync_opts: ["--filter=P_x"]`: `"P_x" is not supported`,
 		`rsync_path: sudo rsync`:       "use become",
 		`link_dest: [old]`:             "link_dest is not supported",

@@ -22,15 +22,37 @@ type Options struct {
 	renames              []rename
 	flatten, keepOld     bool
 	sameOwner, samePerms bool
+	numericOwner         bool
+	keepDirs             bool // Directories that exist keep their owner and mode.
+	touch                bool // Files have the time of unpacking.
+	verbose              bool
 	below                string
+	// anchored is nil for tar's default: a member's name matches from the start, and an exclusion at any level.
+	anchored *bool
 }
 
-// outcomeless are the options of tar and unzip that ask for what is done anyway, or only for chatter.
-const outcomeless = " --wildcards --wildcards-match-slash --show-stored-names --show-transformed-names --overwrite " +
-	"--keep-directory-symlink --verbose -v -q -qq -o -z --gzip --gunzip --bzip2 -J --xz --zstd --no-selinux --no-xattrs --no-acls "
+// ErrUnsupported is wrapped by the error for an option or a format that only tar or unzip itself can honour.
+var ErrUnsupported = errors.New("needs tar or unzip")
+
+// outcomeless are the options that ask for what is done anyway, only for chatter, or only for making an archive.
+var outcomeless = strings.Fields(`--wildcards --wildcards-match-slash --show-stored-names --show-transformed-names
+	--overwrite --overwrite-dir --unlink-first --keep-directory-symlink --delay-directory-restore -q -qq -o
+	-z --gzip --gunzip --ungzip --bzip2 -J --xz --zstd --no-selinux --no-xattrs --no-acls --sparse
+	--owner --group --mode --warning --checkpoint --totals --ignore-failed-read`)
+
+// valued are the options whose value may be the next word.
+var valued = strings.Fields(stripOption + " --transform --xform --exclude --add-file --owner --group --mode --warning")
 
 // stripOption is often written short, as tar allows.
 const stripOption = "--strip-components"
+
+// CheckOptions returns the error of Parse if that has one for a tar file and for a zip file alike.
+func CheckOptions(words []string) error {
+	if new(Options).Parse(words, Zip) == nil {
+		return nil
+	}
+	return new(Options).Parse(words, Tar)
+}
 
 // Parse adds the command-line options of tar or unzip, and refuses by name any that it can't honour.
 func (o *Options) Parse(words []string, format Format) error {
@@ -38,58 +60,83 @@ func (o *Options) Parse(words []string, format Format) error {
 	o.sameOwner, o.samePerms = root && format != Zip, root || format == Zip
 	words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "" })
 	for i := 0; i < len(words); i++ {
+		if !strings.HasPrefix(words[i], "-") {
+			o.Include = append(o.Include, words[i])
+			continue
+		}
 		name, argument, hasArgument := strings.Cut(words[i], "=")
-		valued := len(name) >= len("--str") && strings.HasPrefix(stripOption, name) ||
-			slices.Contains([]string{"--transform", "--xform", "--exclude", "--add-file"}, name)
-		if valued && !hasArgument {
-			if i++; i == len(words) {
+		if len(name) >= len("--str") && strings.HasPrefix(stripOption, name) {
+			name = stripOption
+		}
+		if slices.Contains(valued, name) && !hasArgument {
+			i++
+			if i == len(words) {
 				return fmt.Errorf("extra_opts: %s needs a value", name)
 			}
 			argument = words[i]
 		}
-		if err := o.set(name, argument, valued, format); err != nil {
+		if err := o.set(name, argument, format); err != nil {
 			return fmt.Errorf("extra_opts: %w", err)
 		}
 	}
 	return nil
 }
 
-func (o *Options) set(name, argument string, valued bool, format Format) (err error) {
+func (o *Options) set(name, argument string, format Format) (err error) {
 	switch {
 	case name == "--transform" || name == "--xform":
 		renames, err := parseRenames(argument)
+		if err != nil {
+			return fmt.Errorf("%s %w: %w", name, ErrUnsupported, err)
+		}
 		o.renames = append(o.renames, renames...)
-		return err
 	case name == "--exclude":
 		o.Exclude = append(o.Exclude, argument)
 	case name == "--add-file":
 		o.Include = append(o.Include, argument)
-	case valued:
+	case name == stripOption:
 		if o.strip, err = strconv.Atoi(argument); err != nil || o.strip < 0 {
 			return fmt.Errorf("%s needs a number, not %q", name, argument)
 		}
 	case name == "--one-top-level" && argument != "":
 		o.below = path.Clean(argument)
-	case name == "--no-same-owner" || name == "-o" && format != Zip:
+	case !o.toggle(name, format == Zip) && !slices.Contains(outcomeless, name):
+		return fmt.Errorf("%s %w", name, ErrUnsupported)
+	}
+	return nil
+}
+
+// toggle sets an option that has no value, and reports whether it knows it.
+func (o *Options) toggle(name string, zip bool) bool {
+	switch {
+	case name == "--no-same-owner" || name == "-o" && !zip:
 		o.sameOwner = false
 	case name == "--same-owner":
 		o.sameOwner = true
+	case name == "--numeric-owner":
+		o.numericOwner = true
 	case name == "--no-same-permissions":
 		o.samePerms = false
-	case name == "--same-permissions" || name == "--preserve-permissions" || name == "-p" && format != Zip:
+	case name == "--same-permissions" || name == "--preserve-permissions" || name == "-p" && !zip:
 		o.samePerms = true
 	case name == "--keep-newer-files":
 		o.KeepNewer = true
-	case name == "--skip-old-files" || name == "-n" && format == Zip:
+	case name == "--skip-old-files" || name == "-n" && zip:
 		o.keepOld = true
+	case name == "--no-overwrite-dir":
+		o.keepDirs = true
+	case name == "--touch" || name == "-m" && !zip:
+		o.touch = true
+	case name == "--anchored" || name == "--no-anchored":
+		o.anchored = new(name == "--anchored")
+	case name == "--verbose" || name == "-v" && !zip:
+		o.verbose = true
 	case name == "-j":
-		o.flatten = format == Zip // To tar it means bzip2.
-	case !strings.HasPrefix(name, "-") && argument == "":
-		o.Include = append(o.Include, name)
-	case !strings.Contains(outcomeless, " "+name+" "):
-		return fmt.Errorf("%s is not supported, since archives are unpacked without tar or unzip; remove it, or run that with the command module", name)
+		o.flatten = zip // To tar it means bzip2.
+	default:
+		return false
 	}
-	return nil
+	return true
 }
 
 // matches reports whether pattern matches name or a directory above it.
@@ -105,15 +152,30 @@ func matches(pattern, name string) bool {
 	}
 }
 
-// excludes follows tar, whose patterns may start at any level of the name, and unzip, whose may not.
-func (o *Options) excludes(name string, format Format) bool {
-	for more := len(o.Exclude) > 0; more; more = more && format != Zip {
-		if slices.ContainsFunc(o.Exclude, func(pattern string) bool { return matches(pattern, name) }) {
+// matchesAtAnyLevel is matches for a pattern that may start after any slash of name.
+func matchesAtAnyLevel(pattern, name string) bool {
+	for more := true; more; _, name, more = strings.Cut(name, "/") {
+		if matches(pattern, name) {
 			return true
 		}
-		_, name, more = strings.Cut(name, "/")
 	}
 	return false
+}
+
+func (o *Options) includes(pattern, name string) bool {
+	if o.anchored != nil && !*o.anchored {
+		return matchesAtAnyLevel(pattern, name)
+	}
+	return matches(pattern, name)
+}
+
+// excludes follows tar, whose patterns may start at any level of the name, and unzip, whose may not.
+func (o *Options) excludes(name string, format Format) bool {
+	match := matchesAtAnyLevel
+	if format == Zip || o.anchored != nil && *o.anchored {
+		match = matches
+	}
+	return slices.ContainsFunc(o.Exclude, func(pattern string) bool { return match(pattern, name) })
 }
 
 // rename returns the name that a member is unpacked under, or "" if nothing is left of it.
@@ -161,13 +223,13 @@ func (r rename) apply(name string) string {
 func parseRenames(script string) (renames []rename, _ error) {
 	for script != "" {
 		if len(script) < 4 || script[0] != 's' {
-			return nil, errors.New("--transform needs expressions of the form s/old/new/")
+			return nil, errors.New("it is not of the form s/old/new/")
 		}
 		pattern, rest, _ := cutUnescaped(script[2:], script[1])
 		with, rest, closed := cutUnescaped(rest, script[1])
 		var flags string
 		if flags, script, _ = strings.Cut(rest, ";"); !closed || strings.Trim(flags, "gixS") != "" {
-			return nil, errors.New("--transform needs expressions of the form s/old/new/, with no flags but g, i, x and S")
+			return nil, errors.New("it is not of the form s/old/new/, with no flags but g, i, x and S")
 		}
 		if !strings.Contains(flags, "x") {
 			pattern = extended(pattern)
@@ -177,7 +239,7 @@ func parseRenames(script string) (renames []rename, _ error) {
 		}
 		compiled, err := regexp.Compile(pattern)
 		if err != nil {
-			return nil, fmt.Errorf("--transform: %w", err)
+			return nil, err
 		}
 		compiled.Longest()
 		swaps := []string{`\\`, `\`, `\&`, "&", "&", "${0}", "$", "$$"}

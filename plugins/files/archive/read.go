@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
@@ -32,6 +33,10 @@ const (
 	TarZstd Format = "TarZstdArchive"
 )
 
+const zipBzip2 = 12
+
+var zipMethods = []uint16{zip.Store, zip.Deflate, zipBzip2}
+
 // Detect tells an archive's format from its content.
 func Detect(content *io.SectionReader) (Format, error) {
 	head := make([]byte, 8)
@@ -44,8 +49,16 @@ func Detect(content *io.SectionReader) (Format, error) {
 	if _, err := tar.NewReader(io.NewSectionReader(content, 0, content.Size())).Next(); err == nil {
 		return Tar, nil
 	}
-	if _, err := zip.NewReader(content, content.Size()); err == nil {
+	if zipped, err := zip.NewReader(content, content.Size()); err == nil {
+		if slices.ContainsFunc(zipped.File, func(file *zip.File) bool { return !slices.Contains(zipMethods, file.Method) }) {
+			return "", fmt.Errorf("its kind of compression %w", ErrUnsupported)
+		}
 		return Zip, nil
+	}
+	for _, magic := range []string{"\x1f\x9d", "LZIP", "\x5d\x00\x00", "\x89LZO"} { // compress, lzip, lzma and lzop.
+		if bytes.HasPrefix(head[:n], []byte(magic)) {
+			return "", fmt.Errorf("its kind of compression %w", ErrUnsupported)
+		}
 	}
 	return "", errors.New("it is neither a zip file nor a tar file, plain or compressed with gzip, bzip2, xz or zstd")
 }
@@ -127,7 +140,7 @@ func walkZip(content *io.SectionReader, visit visitor) error {
 	if err != nil {
 		return damaged(err)
 	}
-	archive.RegisterDecompressor(12, func(packed io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(packed)) })
+	archive.RegisterDecompressor(zipBzip2, func(packed io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(packed)) })
 	for _, file := range archive.File {
 		if err := visitZipped(file, visit); err != nil {
 			return err

@@ -39,6 +39,7 @@ type Unpacking struct {
 	batch    safefile.Batch
 	root     string
 	dirs     map[string]string // The real paths of those known to lie inside root.
+	existed  map[string]bool   // The directories that were there before.
 	staged   map[string]bool
 	included map[string]bool
 	// last is what must wait for the files: links, which nothing may be written through, and directories' modes.
@@ -52,6 +53,7 @@ func (u *Unpacking) Run(ctx context.Context, content *io.SectionReader) (err err
 		return err
 	}
 	u.owners, u.dirs, u.staged, u.included = fileops.Owners(u.Task), map[string]string{".": u.root}, map[string]bool{}, map[string]bool{}
+	u.existed = map[string]bool{".": true}
 	u.buffers = [2][]byte{make([]byte, 256<<10), make([]byte, 256<<10)}
 	defer u.batch.Close()
 	err = walk(ctx, u.Task, u.Format, content, func(member *tar.Header, content io.Reader) error {
@@ -69,6 +71,14 @@ func (u *Unpacking) Run(ctx context.Context, content *io.SectionReader) (err err
 	return u.finish(ctx)
 }
 
+// Listing is what tar prints as it unpacks.
+func (u *Unpacking) Listing() string {
+	if !u.verbose || u.Files == nil {
+		return ""
+	}
+	return strings.Join(u.Files, "\n") + "\n"
+}
+
 // inside returns a member's path relative to the destination.
 func inside(name string) (string, error) {
 	if slices.Contains(strings.Split(name, "/"), "..") {
@@ -80,7 +90,7 @@ func inside(name string) (string, error) {
 func (u *Unpacking) take(ctx context.Context, member *tar.Header, content io.Reader) (err error) {
 	wanted := len(u.Include) == 0
 	for _, pattern := range u.Include {
-		if matches(pattern, member.Name) {
+		if u.includes(pattern, member.Name) {
 			wanted, u.included[pattern] = true, true
 		}
 	}
@@ -122,7 +132,9 @@ func (u *Unpacking) enter(ctx context.Context, dir string) error {
 	if err := found.Planted(); err != nil {
 		return err
 	}
-	if u.dirs[dir] = found.Path; found.IsDir() {
+	u.dirs[dir] = found.Path
+	if found.IsDir() {
+		u.existed[dir] = true
 		return nil
 	}
 	return u.change(dir+"/", func() error {
@@ -153,7 +165,10 @@ func (u *Unpacking) meta(ctx context.Context, member *tar.Header, meta safefile.
 	if meta.Perm = uint32(member.Mode) & safefile.PermBits; !u.samePerms {
 		meta.Perm &= 0o777 &^ safefile.Umask()
 	}
-	if u.sameOwner {
+	if u.sameOwner && u.numericOwner {
+		meta.UID = member.Uid
+		meta.GID = member.Gid
+	} else if u.sameOwner {
 		var err error
 		if meta.UID, err = u.owners.UserID(ctx, member.Uname); err != nil {
 			meta.UID = member.Uid
@@ -220,8 +235,10 @@ func (u *Unpacking) fill(ctx context.Context, staged *safefile.Staged, member *t
 	if err != nil {
 		return err
 	}
-	if err := staged.SetModified(member.ModTime); err != nil {
-		return err
+	if !u.touch {
+		if err := staged.SetModified(member.ModTime); err != nil {
+			return err
+		}
 	}
 	return staged.SetMeta(nil, func(meta safefile.Meta) safefile.Meta {
 		meta.Label = label
@@ -255,14 +272,14 @@ func (u *Unpacking) settle(ctx context.Context, member *tar.Header, found *fileo
 	want := u.meta(ctx, member, now)
 	if found.IsLink() {
 		want.Perm = now.Perm
-	} else if found.IsDir() && !u.samePerms {
+	} else if found.IsDir() && (!u.samePerms || u.Format == Zip) && !u.Attrs.HasMode() {
 		want.Perm |= now.Perm & unix.S_ISGID // It is inherited, not the archive's.
 	}
 	var err error
 	if want != now {
 		err = u.change(member.Name, func() error { return safefile.SetMeta(found.Path, want) })
 	}
-	if err == nil && found.IsRegular() && found.Info.ModTime().Unix() != member.ModTime.Unix() {
+	if err == nil && !u.touch && found.IsRegular() && found.Info.ModTime().Unix() != member.ModTime.Unix() {
 		err = u.change(member.Name, func() error { return safefile.SetTimes(found.Path, time.Time{}, member.ModTime) })
 	}
 	return err
@@ -282,9 +299,9 @@ func (u *Unpacking) finish(ctx context.Context) error {
 		found, err := fileops.Inspect(u.Task, u.dirs[dir], false)
 		switch member := listed[dir]; {
 		case err != nil:
-		case member != nil:
+		case member != nil && (!u.keepDirs && !u.keepOld || !u.existed[dir]):
 			err = u.settle(ctx, member, found)
-		case dir != ".":
+		case dir != "." || member != nil:
 			err = u.giveAttrs(ctx, dir, found)
 		}
 		if err != nil {
