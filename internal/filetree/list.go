@@ -68,7 +68,7 @@ func (m *Manifest) chmod(modes string) error {
 			return fmt.Errorf("--chmod: %w", err)
 		}
 		for _, e := range m.Entries {
-			if e.Kind == Dir && !filesOnly || e.Kind == File && !dirsOnly {
+			if e.Kind == Dir && !filesOnly || (e.Kind == File || e.Kind == Special) && !dirsOnly {
 				e.Perm = mode.Apply(e.Perm, e.Kind == Dir)
 			}
 		}

@@ -119,7 +119,7 @@ func TestTLS(t *testing.T) {
 		env     map[string]string
 		want    string
 	}{
-		{Request{}, nil, "failed to verify certificate"},
+		{Request{}, nil, "CERTIFICATE_VERIFY_FAILED"},
 		{Request{Insecure: true}, nil, "0 client"},
 		{Request{}, map[string]string{"SSL_CERT_FILE": path}, "0 client"},
 		{Request{CAPath: path, ClientCert: path}, nil, "1 client"},
