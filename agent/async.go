@@ -20,8 +20,6 @@ import (
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
 
-const jobStatusModule = "async_status"
-
 // jobID has the shape of Ansible's, which playbooks match.
 func (id taskID) jobID() string {
 	return fmt.Sprintf("j%d.%d", binary.BigEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:]))

@@ -151,7 +151,7 @@ func (t *task) admit(start *agentv1.Start, info *TaskInfo) (env surroundings, ke
 	if limit := start.GetOpenFiles(); limit > 0 {
 		key.As = key.As.WithLimit("soft nofile", limit)
 	}
-	if info.Module == jobStatusModule {
+	if module, native := spec.Lookup(info.Module); native && module.ReadsJobs {
 		info.Plugin = spec.AgentPlugin
 	} else if info.Plugin, key, err = s.catalog.find(t.ctx, info.Module, key.As); err != nil {
 		return env, key, nil, err

@@ -83,15 +83,38 @@ func (e *emitter) pull(pull *modulev1.Pull) error {
 	return e.err
 }
 
+// addResult adds the next part of the result, which is sent within outputDelay.
+func (e *emitter) addResult(part []byte) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for chunk := range slices.Chunk(part, wire.ChunkSize/2) {
+		if len(e.pending.GetResult())+len(chunk) > wire.ChunkSize/2 {
+			e.flush()
+		}
+		event := e.event()
+		event.Result = append(event.Result, chunk...)
+	}
+}
+
+func (e *emitter) sendPending() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.flush()
+}
+
+// finish sends the rest of the result, and the outcome.
 func (e *emitter) finish(result []byte, outcome *modulev1.Outcome) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for ; len(result) > wire.ChunkSize; result = result[wire.ChunkSize:] {
-		e.send(&modulev1.RunResponse{Event: &modulev1.Event{Result: result[:wire.ChunkSize]}}, nil)
-	}
 	event := e.take()
 	if event == nil {
 		event = &modulev1.Event{}
+	}
+	if len(event.GetResult()) > 0 {
+		result = append(event.Result, result...)
+	}
+	for ; len(result) > wire.ChunkSize; result = result[wire.ChunkSize:] {
+		e.send(&modulev1.RunResponse{Event: &modulev1.Event{Result: result[:wire.ChunkSize]}}, nil)
 	}
 	event.Result, event.Outcome = result, outcome
 	e.send(&modulev1.RunResponse{Event: event}, nil)

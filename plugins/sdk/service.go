@@ -93,24 +93,34 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	return nil
 }
 
-// runEach runs the module once for each item, until it crashes or is stopped.
+// runEach runs the module once for each item, until it crashes or is stopped. Each item's
+// result goes out as it comes, so that the controller knows what has run if the task is cut short.
 func (s *service) runEach(ctx context.Context, t *Task) ([]byte, *modulev1.Outcome) {
 	result, outcome := s.run(ctx, t)
 	if len(t.request.GetMore()) == 0 {
 		return result, outcome
 	}
-	results := append([]byte(`{"results":[`), result...)
+	t.events.addResult(append([]byte(`{"results":[`), result...))
+	crashed := func() bool { return outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED }
 	for _, item := range t.request.GetMore() {
-		if ctx.Err() != nil || outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED {
+		if ctx.Err() != nil || crashed() {
 			break
 		}
 		t.request.Args, t.request.Sources, t.warnings, t.secrets = item.GetArgs(), item.GetSources(), nil, nil
 		earlier := outcome
 		result, outcome = s.run(ctx, t)
 		outcome.Changed, outcome.Failed = outcome.GetChanged() || earlier.GetChanged(), outcome.GetFailed() || earlier.GetFailed()
-		results = append(append(results, ','), result...)
+		t.events.addResult(append([]byte{','}, result...))
 	}
-	return append(results, "]}"...), outcome
+	t.events.addResult([]byte("]}"))
+	// The last event of a task that did not return holds only the reason, so the list goes ahead of it.
+	if ctx.Err() != nil || crashed() {
+		t.events.sendPending()
+	}
+	if crashed() {
+		return result, outcome
+	}
+	return nil, outcome
 }
 
 func (s *service) run(ctx context.Context, t *Task) (encoded []byte, outcome *modulev1.Outcome) {

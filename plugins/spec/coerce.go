@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -67,13 +68,14 @@ func toInt(value any) (int64, error) {
 	if n, err := strconv.ParseInt(strings.TrimSpace(Text(value)), 10, 64); err == nil {
 		return n, nil
 	}
-	if f, err := toFloat(value); err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+	if f, err := Float(value); err == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
 		return int64(f), nil
 	}
 	return 0, fmt.Errorf("%s is not a whole number", repr(value))
 }
 
-func toFloat(value any) (float64, error) {
+// Float reads an argument as a parameter of type float does.
+func Float(value any) (float64, error) {
 	switch value {
 	case true:
 		return 1, nil
@@ -87,7 +89,8 @@ func toFloat(value any) (float64, error) {
 	return f, nil
 }
 
-func toList(value any) ([]any, error) {
+// List reads an argument as a list parameter does.
+func List(value any) ([]any, error) {
 	switch value := value.(type) {
 	case []any:
 		return value, nil
@@ -125,6 +128,35 @@ func toDict(value any) (Values, error) {
 		dict.Set(key, item)
 	}
 	return dict, nil
+}
+
+// Convertible reports whether an argument can be read as the type that an argument spec calls kind.
+func Convertible(value any, kind string) bool {
+	var err error
+	switch kind {
+	case "bool":
+		_, err = Bool(value)
+	case "int":
+		if _, isBig := value.(*big.Int); !isBig {
+			_, err = toInt(value)
+		}
+	case "float":
+		_, err = Float(value)
+	case "bytes", "bits":
+		_, err = Float(strings.TrimRight(Text(value), " bBkKmMgGtTpPeEzZyY"))
+	case "list":
+		_, err = List(value)
+		return err == nil && value != nil
+	case "dict":
+		_, err = toDict(value)
+	case "json", "jsonarg":
+		switch value.(type) {
+		case string, []any, Values:
+		default:
+			return false
+		}
+	}
+	return err == nil
 }
 
 // splitPairs cuts text at commas and spaces that are neither quoted nor escaped.

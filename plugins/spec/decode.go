@@ -155,7 +155,7 @@ func (d *Decoding) convert(value any, into reflect.Value) (err error) {
 		into.SetInt(n)
 		return err
 	case reflect.Float64:
-		f, err := toFloat(value)
+		f, err := Float(value)
 		into.SetFloat(f)
 		return err
 	case reflect.Slice:
@@ -169,7 +169,7 @@ func (d *Decoding) convert(value any, into reflect.Value) (err error) {
 }
 
 func (d *Decoding) convertList(value any, into reflect.Value) error {
-	items, err := toList(value)
+	items, err := List(value)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@ package spec
 
 func factModules() []Module {
 	return []Module{
-		{Name: "setup", Plugin: "facts", Args: Setup{}, Summary: "Gather facts about a host."},
+		{Name: "setup", Plugin: "facts", Args: Setup{}, GathersFacts: true, ReadOnly: true, Summary: "Gather facts about a host."},
 	}
 }
 

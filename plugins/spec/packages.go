@@ -6,7 +6,7 @@ func packageModules() []Module {
 	const plugin = "packages"
 	return []Module{
 		{Name: "package", Plugin: plugin, Args: Package{}, PassesOn: true, Summary: "Install or remove packages with the host's own manager, whose parameters it takes."},
-		{Name: "package_facts", Plugin: plugin, Args: PackageFacts{}, Summary: "List the installed packages, as the fact packages."},
+		{Name: "package_facts", Plugin: plugin, Args: PackageFacts{}, ReadOnly: true, Summary: "List the installed packages, as the fact packages."},
 		{Name: "apt", Plugin: plugin, Args: Apt{}, Summary: "Install, upgrade or remove Debian packages."},
 		{Name: "apt_repository", Plugin: plugin, Args: AptRepository{}, Summary: "Add or remove a one-line apt source."},
 		{Name: "deb822_repository", Plugin: plugin, Args: Deb822Repository{}, Summary: "Add or remove an apt source in a .sources file."},

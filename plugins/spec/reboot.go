@@ -1,7 +1,7 @@
 package spec
 
 func rebootModules() []Module {
-	return []Module{{Name: "reboot", Plugin: AgentPlugin, Args: Reboot{}, Summary: "Reboot a host, and wait until it runs tasks again."}}
+	return []Module{{Name: "reboot", Plugin: AgentPlugin, Args: Reboot{}, Foreground: true, Disruptive: always, Summary: "Reboot a host, and wait until it runs tasks again."}}
 }
 
 // Reboot holds the arguments of reboot, which the controller carries out with shell tasks.

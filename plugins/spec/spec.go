@@ -28,7 +28,7 @@ const FreeFormArg = "_raw_params"
 // DeclinedKey marks the failure of a module that leaves its task to the Python bridge.
 const DeclinedKey = "_drover_declined"
 
-// Module describes one native module.
+// Module describes one module: its names, its arguments, and the traits by which the engine treats it.
 type Module struct {
 	Name string
 	// Collection qualifies Name. Empty means ansible.builtin.
@@ -46,8 +46,32 @@ type Module struct {
 	// Quick says that the module returns in moments, streams nothing and sets no
 	// facts, so that the items of a loop may travel together. Its controller half,
 	// if it has one, changes nothing and ends in one call.
-	Quick   bool
-	Summary string
+	Quick bool
+	// ReadOnly says that the module changes nothing on its host, whatever its arguments.
+	ReadOnly bool
+	// Disruptive, if set, says whether a task takes its host or a service down, and so goes to few hosts at a time.
+	Disruptive func(Arguments) bool
+	// OncePerBatch says that the task runs for the first host alone.
+	OncePerBatch bool
+	// Ordered says that the outcome depends on the order of the hosts, so they take it one by one.
+	Ordered bool
+	// Foreground says that the module needs the controller while it runs, and so can't take async.
+	Foreground bool
+	// WaitsForHost marks an action of the controller that may take long, where the others are over at once.
+	WaitsForHost bool
+	// Expression names the parameter that holds expressions, which is not rendered beforehand.
+	Expression string
+	// SetsVariables says that each argument is a variable, whose name may be a template too.
+	SetsVariables bool
+	// Prints says that the task exists to show its result to the user.
+	Prints bool
+	// GathersFacts says that the module runs before facts are known, and returns the host's environment.
+	GathersFacts bool
+	// UsesShell says that the parameter executable defaults to the shell that is set for the host.
+	UsesShell bool
+	// ReadsJobs says that the agent itself answers, from its records of background jobs.
+	ReadsJobs bool
+	Summary   string
 	// Args is a zero value of the struct of arguments.
 	Args any
 }

@@ -3,13 +3,13 @@ package spec
 func systemModules() []Module {
 	const posix, general = "ansible.posix", "community.general"
 	modules := []Module{
-		{Name: "service", Args: Service{}, Summary: "Start, stop or enable a service, under systemd or SysV init."},
-		{Name: "systemd_service", Aliases: []string{"systemd"}, Args: Systemd{}, Summary: "Start, stop, enable or mask a systemd unit."},
-		{Name: "service_facts", Args: struct{}{}, Summary: "Gather the state of every service."},
+		{Name: "service", Args: Service{}, Disruptive: stopsService, Summary: "Start, stop or enable a service, under systemd or SysV init."},
+		{Name: "systemd_service", Aliases: []string{"systemd"}, Args: Systemd{}, Disruptive: stopsService, Summary: "Start, stop, enable or mask a systemd unit."},
+		{Name: "service_facts", Args: struct{}{}, ReadOnly: true, Summary: "Gather the state of every service."},
 		{Name: "cron", Args: Cron{}, Quick: true, Summary: "Keep a job or a variable in a crontab."},
 		{Name: "user", Args: User{}, Summary: "Make, change or remove a user."},
 		{Name: "group", Args: Group{}, Quick: true, Summary: "Make, change or remove a group."},
-		{Name: "getent", Args: Getent{}, Summary: "Gather facts from a name service database."},
+		{Name: "getent", Args: Getent{}, ReadOnly: true, Summary: "Gather facts from a name service database."},
 		{Name: "authorized_key", Collection: posix, Args: AuthorizedKey{}, Summary: "Add or remove the SSH keys that may log in as a user."},
 		{Name: "known_hosts", Args: KnownHosts{}, Quick: true, Summary: "Add or remove a host's keys in a known_hosts file."},
 		{Name: "sysctl", Collection: posix, Args: Sysctl{}, Quick: true, Summary: "Keep a kernel setting in a file, and apply it."},

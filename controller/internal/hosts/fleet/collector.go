@@ -21,8 +21,10 @@ const unusedOutput = 8 << 20
 type collector struct {
 	call                   *remote.Call
 	count                  uint64
-	ended                  bool
+	ended, returned        bool
 	stdout, stderr, result pieces
+	// beforeEnd is what a module that did not return had sent of its result.
+	beforeEnd pieces
 }
 
 // pieces gathers bytes with no copy as it grows. Over the limit it only counts them.
@@ -76,7 +78,10 @@ func (c *collector) add(event *modulev1.Event, payload mem.BufferSlice) error {
 		}
 	}
 	if outcome := event.GetOutcome(); outcome != nil {
-		if c.ended = true; outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED {
+		c.ended = true
+		c.returned = outcome.GetEnding() == modulev1.Ending_ENDING_RETURNED
+		if !c.returned {
+			c.beforeEnd = c.result
 			c.result = pieces{}
 		}
 	}

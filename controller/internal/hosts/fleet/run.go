@@ -57,6 +57,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	}
 	r := &run{fleet: f, route: route, timeout: dial.Timeout(target), call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
+	defer r.reportInterruption()
 	var began time.Time
 	for failures := 0; ctx.Err() == nil; {
 		r.heard = false
@@ -86,6 +87,18 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	}
 	r.stopRemotely()
 	return nil, ctx.Err()
+}
+
+// reportInterruption passes on what is known of a task that may have started, and did not return.
+func (r *run) reportInterruption() {
+	if r.call.Interrupted == nil || r.sentAt.IsZero() || r.replies.returned {
+		return
+	}
+	if r.replies.ended {
+		r.call.Interrupted(r.replies.beforeEnd.join())
+	} else {
+		r.call.Interrupted(r.replies.result.join())
+	}
 }
 
 func (r *run) mayRetry(target remote.Target, failure *remote.Error, failures int, spent time.Duration) bool {

@@ -57,7 +57,12 @@ type Call struct {
 	Module string
 	Args   []byte // Ordered JSON.
 	// More runs the module again for each item, in order. The result then holds them all under "results".
-	More  []Item
+	More []Item
+	// Interrupted, if set, hears of a call that may have started but whose module did not return. It gets
+	// as much of the result as had arrived. With More, that is `{"results":[` and the items that are done,
+	// and it is closed only if no other item has run.
+	Interrupted func(received []byte)
+
 	User  string   // Empty means the agent's default user.
 	Env   []string // KEY=VALUE, added to the user's own environment.
 	Check bool

@@ -58,6 +58,7 @@ type Action struct {
 	Template *value.Template
 
 	refusal error
+	traits  *spec.Module // Where they are not Spec.
 }
 
 // Is reports whether this is the engine action of that name.

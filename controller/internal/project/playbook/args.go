@@ -18,7 +18,7 @@ func takesCommand(name string) bool {
 }
 
 func (a *Action) takesText() bool {
-	return takesCommand(a.Written) || a.Spec != nil && a.Spec.FreeForm || a.Kind == Templated || a.Kind == AgentPlugin ||
+	return takesCommand(a.Written) || a.Traits().FreeForm || a.Kind == Templated || a.Kind == AgentPlugin ||
 		a.Kind == Engine && slices.Contains([]string{Meta, IncludeTasks, importTasks, importPlaybook}, a.Name)
 }
 
@@ -137,7 +137,7 @@ func (r *reading) settle(t *Task) {
 	}
 	r.dropUnread(t)
 	value.Freeze(t.Args)
-	t.Defaults = t.defaultsOf(t.Action)
+	t.Defaults = t.DefaultsOf(t.Action)
 	t.Action = r.For(t.Action, certainArgs(t.Args))
 	if t.Refusal == nil {
 		t.Refusal = refusalOf(t)

@@ -52,6 +52,10 @@ type Loader struct {
 	warned    sync.Map
 	mu        sync.Mutex
 	included  map[includeKey]*Included
+	// pluginTraits holds the descriptor of each action plugin, by its path.
+	pluginTraits sync.Map
+	// groups holds the members of each action group, by its name.
+	groups sync.Map
 }
 
 // NewLoader makes a Loader.

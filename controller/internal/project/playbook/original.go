@@ -31,7 +31,10 @@ func Original(finder *content.Finder, native *Action) (*Action, error) {
 		return nil, fmt.Errorf("this needs Ansible's own %s, and %w", native.Name, err)
 	}
 	plugin, _ := finder.Find(content.Query{Kind: content.Action, Name: module.FQCN()}) // Most modules have none.
-	return &Action{Kind: Bridged, Name: native.Name, Written: native.Written, FQCN: native.FQCN, Module: module, ActionPlugin: plugin}, nil
+	return &Action{
+		Kind: Bridged, Name: native.Name, Written: native.Written, FQCN: native.FQCN,
+		Module: module, ActionPlugin: plugin, traits: native.Traits(),
+	}, nil
 }
 
 // For returns the action that is to take args: Ansible's own module, if only that has all their parameters.

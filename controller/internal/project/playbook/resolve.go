@@ -34,7 +34,7 @@ func shortName(name string) string {
 
 func nativeSpec(fqcn string) (*spec.Module, bool) {
 	module, ok := spec.Lookup(fqcn)
-	if !ok && shortName(fqcn) == "gather_facts" {
+	if !ok && shortName(fqcn) == spec.GatherFacts.Name {
 		return spec.Lookup("setup")
 	}
 	return module, ok
@@ -65,6 +65,7 @@ func (l *Loader) resolve(name string, pos diag.Pos, collections []string) (*Acti
 	collection, module, _ := content.SplitName(name)
 	if plugin, ok := strings.CutPrefix(collection, agentNamespace); ok {
 		a.Kind, a.Plugin, a.Name = AgentPlugin, plugin, module
+		a.traits = spec.Foreign(name)
 		return a, nil
 	}
 	err := l.find(a, collections)
@@ -107,12 +108,16 @@ func (l *Loader) find(a *Action, collections []string) error {
 	switch {
 	case !found.Native:
 		a.Kind, a.Name, a.Module, a.ActionPlugin = Bridged, shortName(a.FQCN), onDisk(module), onDisk(plugin)
+		a.traits = l.bridgedTraits(a.FQCN, a.ActionPlugin)
 	case isEngineAction(found.Name):
 		a.Spec, _ = spec.Lookup(found.Name)
 		a.Kind, a.Name = Engine, found.Name
 	default:
 		a.Spec, _ = nativeSpec(a.FQCN)
 		a.Kind, a.Name, a.Plugin = Native, a.Spec.Name, a.Spec.Plugin
+		if shortName(a.FQCN) == spec.GatherFacts.Name {
+			a.traits = spec.GatherFacts
+		}
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ package actions
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -18,23 +17,20 @@ import (
 	"github.com/drover-project/drover/internal/diag"
 )
 
-// Func carries out one attempt of a task on one host. Its result has Ansible's
-// shape and belongs to the caller. An error fails the task, and may come with a result.
-type Func func(ctx context.Context, t *Task) (*value.Dict, error)
+// Func carries out one attempt of a task on one host. It leaves t as it is.
+// An error fails the task, and may come with values.
+type Func func(ctx context.Context, t *Task) (Result, error)
 
-// Find returns the action of that short name. A module without one runs on its host as it is.
-func Find(name string) (Func, bool) {
-	action, ok := all()[name]
-	return action, ok
+// Result is an action's answer.
+type Result struct {
+	// Values has the shape of Ansible's return values, and belongs to the caller.
+	Values  *value.Dict
+	Learned Learned
+	// Show asks for the values to be shown at any verbosity, and NoLog for them to be hidden.
+	Show, NoLog bool
+	// Pos, if set, is where a failure lies more exactly than the task's own position says.
+	Pos diag.Pos
 }
-
-var all = sync.OnceValue(func() map[string]Func {
-	actions := controlActions()
-	maps.Copy(actions, fileActions())
-	maps.Copy(actions, packageActions())
-	actions["uri"] = uriAction
-	return actions
-})
 
 // Task is what an action works with.
 type Task struct {
@@ -43,15 +39,15 @@ type Task struct {
 	Pos    diag.Pos
 	// Written is the task as the playbook has it.
 	Written *playbook.Task
-	// Args is rendered, and the action's own to change. Args.Where gives each argument's place.
+	// Args is rendered and frozen; see with and without. Args.Where gives each argument's place.
 	Args *value.Dict
 	// Hostname is the inventory name of the host that the task is for, even if delegated.
 	Hostname string
 	// Delegate is the name of the host that it is delegated to, if any.
-	Delegate    string
-	Check, Diff bool
-	// NoLog may be set by the action too, to hide its result.
-	NoLog bool
+	Delegate           string
+	Check, Diff, NoLog bool
+	// Timeout is zero if the task has none.
+	Timeout time.Duration
 	// SearchPath is where the task's relative files are looked for; see source.Find.
 	SearchPath []string
 	// Vars renders with the task's variables.
@@ -59,13 +55,10 @@ type Task struct {
 	Host Host
 	// Own is the inventory host itself if the task is delegated, and else nil.
 	Own Host
+	// Scope is for the actions that read variables.
+	Scope  *vars.Scope
+	Loader *playbook.Loader
 	*Shared
-
-	// Scope and Learned are for the actions that read or set variables.
-	Scope   *vars.Scope
-	Learned Learned
-	// Show asks for the result to be shown at any verbosity.
-	Show bool
 }
 
 // Learned is what a task adds to its host's variables, if it succeeds.
@@ -80,8 +73,8 @@ type Host interface {
 	Step(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
 	// Setting renders one of this host's variables as text.
 	Setting(name, fallback string) (string, error)
-	// Waiting lets other hosts' tasks go on during wait.
-	Waiting(wait func())
+	// DoneRendering lets other hosts' tasks use the controller. Call it before a wait that is not one of Host's.
+	DoneRendering()
 	// Reset drops the connection, so that the next Run dials again.
 	Reset()
 	// Local reports whether the host is the controller's own machine.

@@ -3,23 +3,22 @@ package actions
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/plugins/spec"
 )
 
 // validateArgumentSpec checks variables against a role's argument specs. It
 // converts nothing and applies no defaults.
 func validateArgumentSpec(_ context.Context, t *Task) (*value.Dict, error) {
-	spec := t.Args.Dict("argument_spec")
-	if spec == nil {
+	options := t.Args.Dict("argument_spec")
+	if options == nil {
 		return nil, t.Errorf("argument_spec", "validate_argument_spec needs a dict under 'argument_spec'")
 	}
-	given := value.NewDict(spec.Len())
-	for name := range spec.All() {
+	given := value.NewDict(options.Len())
+	for name := range options.All() {
 		if raw, ok := t.Scope.Var(value.Str(name)); ok {
 			v, err := t.Vars.Resolve(raw)
 			if err != nil {
@@ -32,24 +31,24 @@ func validateArgumentSpec(_ context.Context, t *Task) (*value.Dict, error) {
 	}
 	given.Update(t.Args.Dict("provided_arguments"))
 	result := value.DictOf("validate_args_context", t.or("validate_args_context", value.NewDict(0)))
-	problems := checkOptions(spec, given, nil)
+	problems := checkOptions(options, given, nil)
 	if len(problems) == 0 {
 		result.Set("msg", "The arg spec validation passed")
 		return result, nil
 	}
 	result.Update(value.DictOf("failed", true, "msg", "Validation of arguments failed:\n"+strings.Join(problems, "\n"),
-		"argument_spec_data", spec, "argument_errors", value.ListOf(problems)))
+		"argument_spec_data", options, "argument_errors", value.ListOf(problems)))
 	return result, nil
 }
 
 // checkOptions words its findings as Ansible does, since playbooks search them.
-func checkOptions(spec, given *value.Dict, path []string) []string {
+func checkOptions(options, given *value.Dict, path []string) []string {
 	var missing, known, wrong []string
 	inside := ""
 	if len(path) > 0 {
 		inside = " found in " + strings.Join(path, " -> ")
 	}
-	for key, entry := range spec.All() {
+	for key, entry := range options.All() {
 		name := value.Str(key)
 		option, _ := entry.(*value.Dict)
 		v, isGiven := given.Get(name)
@@ -128,27 +127,4 @@ func sameChoice(choice, v value.Value) bool {
 	return value.Str(choice) == value.Str(v)
 }
 
-func convertible(v value.Value, kind string) bool {
-	text, isText := v.(string)
-	_, isDict := v.(*value.Dict)
-	_, isList := value.Sequence(v)
-	_, isBool := v.(bool)
-	switch kind {
-	case "int", "float":
-		n, err := strconv.ParseFloat(strings.TrimSpace(value.Str(v)), 64)
-		return isBool || err == nil && (kind == "float" || n == math.Trunc(n))
-	case "bool":
-		_, ok := value.Boolean(v)
-		return ok
-	case "list":
-		return !isDict && v != nil
-	case "dict":
-		return isDict || isText && (strings.HasPrefix(text, "{") || strings.Contains(text, "="))
-	case "json", "jsonarg":
-		return isText || isDict || isList
-	case "bytes", "bits":
-		_, err := strconv.ParseFloat(strings.TrimRight(value.Str(v), " bBkKmMgGtTpPeEzZyY"), 64)
-		return err == nil
-	}
-	return true
-}
+func convertible(v value.Value, kind string) bool { return spec.Convertible(asArgument(v), kind) }

@@ -15,11 +15,12 @@ import (
 	"github.com/drover-project/drover/internal/py/pyre"
 )
 
-func includeVars(_ context.Context, t *Task) (*value.Dict, error) {
+func includeVars(_ context.Context, t *Task) (Result, error) {
 	paths, loaded, err := t.readVars()
 	if err != nil {
 		// Playbooks try optional files with `failed_when: false`, so this is a result as well.
-		return value.DictOf("ansible_facts", value.NewDict(0), "ansible_included_var_files", value.NewList(), "message", err.Error()), err
+		values := value.DictOf("ansible_facts", value.NewDict(0), "ansible_included_var_files", value.NewList(), "message", err.Error())
+		return Result{Values: values}, err
 	}
 	if name := t.text("name"); name != "" {
 		loaded = value.DictOf(name, loaded)
@@ -33,9 +34,11 @@ func includeVars(_ context.Context, t *Task) (*value.Dict, error) {
 		}
 		loaded = source.Combine(existing, loaded, true)
 	}
-	t.NoLog = t.NoLog || slices.ContainsFunc(paths, t.Files.IsVault) // Masking passes over numbers and short words.
-	t.Learned.Included = value.Freeze(loaded)
-	return value.DictOf("ansible_facts", loaded, "ansible_included_var_files", value.ListOf(paths)), nil
+	return Result{
+		Values:  value.DictOf("ansible_facts", loaded, "ansible_included_var_files", value.ListOf(paths)),
+		Learned: Learned{Included: value.Freeze(loaded)},
+		NoLog:   slices.ContainsFunc(paths, t.Files.IsVault), // Masking passes over numbers and short words.
+	}, nil
 }
 
 func (t *Task) readVars() (paths []string, loaded *value.Dict, err error) {

@@ -21,13 +21,11 @@ func addHost(_ context.Context, t *Task) (*value.Dict, error) {
 			groups = t.words(key)
 		}
 	}
-	for _, key := range []string{"name", "hostname", "host", "groupname", "groups", "group"} {
-		t.Args.Delete(key)
-	}
+	t = t.without("name", "hostname", "host", "groupname", "groups", "group")
 	if host, port, err := net.SplitHostPort(name); err == nil {
 		if number, err := strconv.Atoi(port); err == nil {
 			name = host
-			t.Args.Set("ansible_ssh_port", number)
+			t = t.with("ansible_ssh_port", number)
 		}
 	}
 	t.Store.Host(name).MarkAdded()

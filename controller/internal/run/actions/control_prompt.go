@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -29,15 +29,22 @@ type Prompts struct {
 	Events   *emit.Stream
 	Prompter Prompter
 
-	mu   sync.Mutex
+	turn *semaphore.Weighted
 	last uint32
+}
+
+// NewPrompts makes the Prompts of a run.
+func NewPrompts(events *emit.Stream, prompter Prompter) *Prompts {
+	return &Prompts{Events: events, Prompter: prompter, turn: semaphore.NewWeighted(1)}
 }
 
 // Ask puts a question. With a timeout it returns "" when that has passed, and
 // waits it out if nobody can answer.
 func (p *Prompts) Ask(ctx context.Context, text string, secret bool, timeout time.Duration) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer p.turn.Release(1)
 	p.last++
 	prompt := &eventsv1.Prompt{Id: p.last, Text: text, Secret: secret}
 	asking := ctx
@@ -78,6 +85,7 @@ func pause(ctx context.Context, t *Task) (*value.Dict, error) {
 	} else if prompt != nil {
 		text = value.Str(prompt)
 	}
+	t.Host.DoneRendering()
 	start := time.Now()
 	answer, err := t.Prompts.Ask(ctx, text, !echo, length)
 	if errors.Is(err, ErrNobodyToAsk) {

@@ -11,10 +11,10 @@ import (
 
 func setup(ctx context.Context, t *Task) (*value.Dict, error) {
 	if !t.Args.Has("gather_timeout") && t.Config.GatherTimeout > 0 {
-		t.Args.Set("gather_timeout", int(t.Config.GatherTimeout.Seconds()))
+		t = t.with("gather_timeout", int(t.Config.GatherTimeout.Seconds()))
 	}
 	if python := t.chosenPython(); python != "" {
-		t.Args.Set("python_interpreter", python)
+		t = t.with("python_interpreter", python)
 	}
 	return t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
 }

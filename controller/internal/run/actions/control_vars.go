@@ -11,23 +11,26 @@ import (
 	"github.com/drover-project/drover/internal/diag"
 )
 
-func setFact(_ context.Context, t *Task) (*value.Dict, error) {
+func setFact(_ context.Context, t *Task) (Result, error) {
 	cacheable, err := t.flag("cacheable", false)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	t.Args.Delete("cacheable")
+	if t.Args.Has("cacheable") {
+		t = t.without("cacheable")
+	}
 	if t.Args.Len() == 0 {
-		return nil, t.Errorf("", "set_fact needs at least one name and value")
+		return Result{}, t.Errorf("", "set_fact needs at least one name and value")
 	}
 	facts, err := t.variables(t.Args)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	if t.Learned.Set = facts; cacheable {
-		t.Learned.Facts = facts
+	learned := Learned{Set: facts}
+	if cacheable {
+		learned.Facts = facts
 	}
-	return value.DictOf("ansible_facts", facts), nil
+	return Result{Values: value.DictOf("ansible_facts", facts), Learned: learned}, nil
 }
 
 // variables renders and checks the keys of a dict that names variables.

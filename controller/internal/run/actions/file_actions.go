@@ -19,13 +19,6 @@ import (
 	"github.com/drover-project/drover/plugins/spec"
 )
 
-func fileActions() map[string]Func {
-	return map[string]Func{
-		"copy": copyAction, "template": templateAction, "assemble": assembleAction, "unarchive": unarchiveAction,
-		"script": scriptAction, "fetch": fetchAction, "synchronize": synchronizeAction,
-	}
-}
-
 // decodeArgs reads the task's arguments with the schema that the module will.
 func decodeArgs[A any](t *Task) (args A, _ error) {
 	encoded, err := value.ToJSON(t.Args)
@@ -55,7 +48,7 @@ func (t *Task) find(argument, subdir, name string) (string, error) {
 	path, err := source.Find(t.SearchPath, subdir, name)
 	if err != nil {
 		failure := t.Errorf(argument, "%w", err)
-		if t.Name == "copy" || t.Name == "unarchive" {
+		if _, mayBeRemote := t.Action.Traits().Param("remote_src"); mayBeRemote {
 			return "", failure.WithHint("if the file is on the host, set remote_src: true")
 		}
 		return "", failure
@@ -80,7 +73,7 @@ func failed(result *value.Dict) bool { return value.Truth(result.Value("failed")
 func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	content := t.Args.Value("content")
 	if content != nil {
-		t.Args.Set("content", "") // It travels as a source; the module needs to know only that there was some.
+		t = t.with("content", "") // It travels as a source; the module needs to know only that there was some.
 	}
 	a, err := decodeArgs[spec.Copy](t)
 	switch {
@@ -95,8 +88,7 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		if err != nil {
 			return nil, t.Errorf("content", "%w", err)
 		}
-		t.Args.Delete("remote_src")
-		return t.send(ctx, offerBytes("content", 0o600, data))
+		return t.without("remote_src").send(ctx, offerBytes("content", 0o600, data))
 	case a.RemoteSrc:
 		return t.send(ctx, nil)
 	}
@@ -119,8 +111,7 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, t.Errorf("src", "%w", err)
 	}
-	t.Args.Set("src", path)
-	return t.send(ctx, sources)
+	return t.with("src", path).send(ctx, sources)
 }
 
 func contentBytes(content value.Value) ([]byte, error) {
@@ -180,8 +171,7 @@ func unarchiveAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	}
 	path, sources, missing := t.offerFile("src", string(a.Src), a.Decrypt)
 	if missing == nil {
-		t.Args.Set("src", path)
-		return t.send(ctx, sources)
+		return t.with("src", path).send(ctx, sources)
 	}
 	if a.Creates != "" { // An archive that has been unpacked need no longer be there.
 		if result, err := t.send(ctx, nil); err != nil || !failed(result) {

@@ -34,7 +34,7 @@ func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if old, err := filetree.SumFile(dest); err == nil {
 		have = old.Checksum()
 	}
-	t.Args.Set("_have", have)
+	t = t.with("_have", have)
 	arriving := &download{dest: dest, summer: filetree.NewSummer()}
 	defer arriving.discard()
 	reply, err := t.Host.Run(ctx, remote.Call{Module: "fetch", Data: arriving}, t.Args)

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/filetree"
@@ -145,10 +147,7 @@ func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, so
 	if err != nil {
 		return nil, err
 	}
-	warnings, _ := value.Sequence(result.Value("warnings"))
-	for _, warning := range warnings {
-		m.Host.Warn(value.Str(warning))
-	}
+	m.passOnWarnings(result)
 	manifest, err := filetree.Decode(answer.data.Bytes())
 	if err != nil {
 		return nil, err
@@ -183,9 +182,11 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 		return nil, err
 	}
 	// Hosts that pull into one place take turns, so that none writes through a link that another has just made.
-	turn, _ := Once(m.Shared, pullKey(path.Clean(dest)), func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
-	turn.Lock()
-	defer turn.Unlock()
+	turn, _ := Once(m.Shared, pullKey(path.Clean(dest)), func() (*semaphore.Weighted, error) { return semaphore.NewWeighted(1), nil })
+	if err := turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer turn.Release(1)
 	mirror, err := filetree.PlanMirror(ctx, manifest, dest, m.options)
 	if err != nil {
 		return nil, m.Errorf("dest", "%w", err)

@@ -6,24 +6,20 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
-func packageActions() map[string]Func {
-	return map[string]Func{"package": packageAction, "pip": pipAction}
-}
-
 func packageAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if raw, ok := t.Scope.Var("ansible_package_use"); ok && (t.Args.Value("use") == nil || t.Args.Value("use") == "auto") {
 		manager, err := t.Vars.Resolve(raw)
 		if err != nil {
 			return nil, err
 		}
-		t.Args.Set("use", manager)
+		t = t.with("use", manager)
 	}
 	return t.send(ctx, nil)
 }
 
 func pipAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if python := t.chosenPython(); python != "" {
-		t.Args.Set("_python", python)
+		t = t.with("_python", python)
 	}
 	return t.send(ctx, nil)
 }

@@ -16,15 +16,15 @@ import (
 	"github.com/drover-project/drover/plugins/spec"
 )
 
-func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (*value.Dict, error) {
+func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (actions.Result, error) {
 	tmp, err := b.remoteTmp(t)
 	if err != nil {
-		return nil, err
+		return actions.Result{}, err
 	}
-	if t.Host.Waiting(func() { err = b.actions.take(ctx) }); err != nil {
-		return nil, err
+	if err := b.actions.Acquire(ctx, 1); err != nil {
+		return actions.Result{}, err
 	}
-	defer b.actions.release()
+	defer b.actions.Release(1)
 	plugin, role := t.Action.ActionPlugin, value.Value(nil)
 	if r := t.Written.Role; r != nil {
 		role = value.DictOf("name", r.Name, "path", r.Path)
@@ -47,16 +47,19 @@ func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (*va
 	if raised, ok := errors.AsType[*Error](b.noteShadowed(err, content.Action, plugin.Name)); ok {
 		result := raised.result.Clone()
 		result.Update(value.DictOf("changed", value.Truth(result.Value("changed")), "exception", raised.traceback))
-		return result, raised
+		return actions.Result{Values: result}, raised
 	} else if err != nil {
-		return nil, fmt.Errorf("the action plugin %s failed: %w", t.Action.Written, err)
+		return actions.Result{}, fmt.Errorf("the action plugin %s failed: %w", t.Action.Written, err)
 	}
-	result, _ := answer.(*value.Dict)
-	t.NoLog = t.NoLog || value.Truth(result.Value("_ansible_no_log"))
-	t.Show = value.Truth(result.Value("_ansible_verbose_always"))
-	for _, key := range result.Keys() {
+	values, _ := answer.(*value.Dict)
+	result := actions.Result{
+		Values: values,
+		NoLog:  value.Truth(values.Value("_ansible_no_log")),
+		Show:   value.Truth(values.Value("_ansible_verbose_always")),
+	}
+	for _, key := range values.Keys() {
 		if name := value.Str(key); strings.HasPrefix(name, "_ansible_") || name == "unreachable" {
-			result.Delete(key)
+			values.Delete(key)
 		}
 	}
 	return result, nil
@@ -112,7 +115,7 @@ func (b *Bridge) runModuleFor(ctx context.Context, t *actions.Task, request *val
 			run = t.Host.Run
 		}
 		// The others have a half on the controller, which the action plugin has done in Ansible's way.
-		if _, hasHalf := actions.Find(native.Name); !hasHalf || native.Name == "setup" {
+		if _, hasHalf := actions.Find(native.Name); !hasHalf || native.GathersFacts {
 			return run(ctx, remote.Call{Module: native.Name, Env: m.env}, m.args)
 		}
 	}

@@ -5,7 +5,6 @@ package bridge
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -13,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
@@ -38,7 +39,7 @@ type Bridge struct {
 	Options
 	pool *pool
 	// Each kind of call has its own turns, so that one that waits for hosts holds up no template.
-	computing, lookups, actions, caching turns
+	computing, lookups, actions, caching *semaphore.Weighted
 	calling                              sync.Map // The contexts of the renderers that have a turn.
 	resolved                             sync.Map // A resolution to a function that gives its answer.
 }
@@ -47,9 +48,10 @@ type Bridge struct {
 func New(options Options) *Bridge {
 	const maxLookups, maxActions = 8, 16
 	b := &Bridge{Options: options}
-	b.computing = make(turns, min(runtime.NumCPU(), maxLookups))
-	b.lookups, b.actions = make(turns, maxLookups), make(turns, maxActions)
-	b.caching = make(turns, 1) // A plugin may keep all hosts in one file.
+	b.computing = semaphore.NewWeighted(int64(min(runtime.NumCPU(), maxLookups)))
+	b.lookups = semaphore.NewWeighted(maxLookups)
+	b.actions = semaphore.NewWeighted(maxActions)
+	b.caching = semaphore.NewWeighted(1) // A plugin may keep all hosts in one file.
 	b.pool = &pool{start: b.startHelper}
 	return b
 }
@@ -86,20 +88,6 @@ func (b *Bridge) places() *value.Dict {
 	}
 	return places
 }
-
-// turns bounds the calls under way.
-type turns chan struct{}
-
-func (t turns) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turns) release() { <-t }
 
 // Error is an exception in a plugin.
 type Error struct {

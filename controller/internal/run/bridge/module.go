@@ -17,25 +17,29 @@ import (
 )
 
 // Run is the actions.Func of every bridged action. Given a native module's task, it runs Ansible's own module.
-func (b *Bridge) Run(ctx context.Context, t *actions.Task) (*value.Dict, error) {
+func (b *Bridge) Run(ctx context.Context, t *actions.Task) (actions.Result, error) {
 	if t.Action.Kind != playbook.Bridged {
 		original, err := playbook.Original(b.Content, t.Action)
 		if err != nil {
-			return nil, err
+			return actions.Result{}, err
 		}
-		t.Action = original
+		bridged := *t
+		bridged.Action = original
+		t = &bridged
 	}
 	k := vars.Keywords{Renderer: t.Vars}
 	async := int(k.Seconds(t.Written.Async, 0).Seconds())
 	if k.Err != nil {
-		return nil, k.Err
+		return actions.Result{}, k.Err
 	}
+	t.Host.DoneRendering()
 	if t.Action.ActionPlugin != nil {
 		return b.runAction(ctx, t, async)
 	}
-	return b.runModule(ctx, t, moduleRun{
+	values, err := b.runModule(ctx, t, moduleRun{
 		name: t.Action.Written, module: t.Action.Module, args: t.Args, check: t.Check, diff: t.Diff, background: async > 0,
 	})
+	return actions.Result{Values: values}, err
 }
 
 // moduleRun is one use of a module, by a task or by its action plugin.

@@ -11,6 +11,9 @@ import (
 	"net"
 	"syscall"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/diag"
@@ -50,13 +53,13 @@ type call struct {
 
 // callInTurn lets a call that arises within another go at once, since that one waits
 // for it. They are told by their context: a renderer has one for all that it does.
-func (b *Bridge) callInTurn(ctx context.Context, t turns, c *call) (value.Value, error) {
+func (b *Bridge) callInTurn(ctx context.Context, turns *semaphore.Weighted, c *call) (value.Value, error) {
 	if _, nested := b.calling.LoadOrStore(ctx, true); !nested {
 		defer b.calling.Delete(ctx)
-		if err := t.take(ctx); err != nil {
+		if err := turns.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		defer t.release()
+		defer turns.Release(1)
 	}
 	return b.call(ctx, c)
 }
@@ -187,6 +190,8 @@ func (c *call) exception(raised *value.Dict) error {
 	switch text("class") {
 	case "undefined":
 		e.cause = jinja.ErrUndefined
+	case "unreachable":
+		e.cause = &remote.Error{Class: remote.Transient, Err: errors.New(e.message)}
 	case "relayed":
 		return cmp.Or(c.failure, error(e))
 	}

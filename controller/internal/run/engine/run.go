@@ -59,7 +59,7 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 	}
 	shared := &actions.Shared{
 		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect, Bridged: e.python.Run,
-		Prompts: &actions.Prompts{Events: e.events, Prompter: e.deps.Prompter},
+		Prompts: actions.NewPrompts(e.events, e.deps.Prompter),
 	}
 	run := &strategy.Run{
 		Runner: &task.Runner{

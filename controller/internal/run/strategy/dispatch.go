@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	"github.com/drover-project/drover/controller/internal/run/vars"
@@ -79,7 +78,7 @@ func (b *batch) plan(ctx context.Context, d *dispatch, first *host) error {
 	d.fatal = k.Bool(t.AnyErrorsFatal, b.Config.AnyErrorsFatal)
 	err = k.Err
 	d.check = k.Bool(t.CheckMode, b.Check) // This may depend on a loop's item, and is only shown.
-	bypasses := t.Action.Kind == playbook.Engine && actions.OncePerBatch(t.Action.Name)
+	bypasses := t.Action.Traits().OncePerBatch
 	if !b.free {
 		d.once = d.shared || bypasses
 		d.fatal = d.fatal || d.once
@@ -128,7 +127,8 @@ func (b *batch) announce(d *dispatch, hosts []*host) {
 }
 
 func (b *batch) job(d *dispatch, h *host) task.Job {
-	return task.Job{Task: d.task, ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops}
+	limited := b.Config.Forks > 0 || d.throttle > 0 || b.serial
+	return task.Job{Task: d.task, ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited}
 }
 
 // fanOut runs the task on all hosts at once, or as many as forks and throttle allow.
@@ -136,11 +136,11 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 	outcomes := make([]*task.Outcome, len(hosts))
 	action := d.task.Action
 	width := min(len(hosts), cmp.Or(max(d.throttle, 0), len(hosts)), cmp.Or(b.Config.Forks, len(hosts)))
-	if action.Kind == playbook.Engine && actions.InHostOrder(action.Name) {
+	if action.Traits().Ordered {
 		width = 1
 	}
 	// What the controller does by itself is over at once, so it may as well be told in order.
-	inOrder := width == len(hosts) && action.Kind == playbook.Engine && action.Name != "wait_for_connection"
+	inOrder := width == len(hosts) && action.Kind == playbook.Engine && !action.Traits().WaitsForHost
 	if b.free {
 		defer b.takeTurn(d)()
 	}
@@ -154,7 +154,8 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 			if ctx.Err() != nil {
 				return
 			}
-			if outcomes[i] = b.Runner.Run(ctx, b.job(d, hosts[i])); !inOrder {
+			outcomes[i] = b.Runner.Run(ctx, b.job(d, hosts[i]))
+			if !inOrder && outcomes[i] != nil {
 				b.settle(ctx, d, hosts[i], outcomes[i])
 			}
 		}

@@ -36,6 +36,7 @@ type play struct {
 	title               string
 	free, forceHandlers bool
 	pinned              bool    // A host keeps its fork to the end of the play.
+	serial              bool    // The play sets the size of its batches.
 	maxFailures         float64 // A percentage; negative if there is none.
 	gather              *playbook.Task
 	gatherOnlyMissing   bool
@@ -74,7 +75,7 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	if err := p.prepare(k); err != nil {
 		return &RefusedError{err}
 	}
-	sizes, err := batchSizes(k, source.Serial, len(p.hosts))
+	sizes, err := p.batchSizes(k)
 	if err != nil {
 		return err
 	}
@@ -191,13 +192,15 @@ func (p *play) findStart() {
 }
 
 // batchSizes reads serial. The last size repeats.
-func batchSizes(k *vars.Keywords, serial playbook.Setting, total int) ([]int, error) {
+func (p *play) batchSizes(k *vars.Keywords) ([]int, error) {
+	serial, total := p.source.Serial, len(p.hosts)
 	var sizes []int
 	for _, item := range k.List(serial) {
 		size := k.Number(playbook.Setting{Value: item, Pos: serial.Pos}, 0)
 		if strings.HasSuffix(value.Str(item), "%") {
 			size = max(1, size/100*float64(total))
 		}
+		p.serial = p.serial || size >= 1
 		if size < 1 {
 			size = float64(total)
 		}

@@ -6,40 +6,36 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 )
 
-// arguments renders the task's arguments over its module_defaults.
-func (a *attempt) arguments() (*value.Dict, error) {
-	task, k := a.task, vars.Keywords{Renderer: a.renderer}
-	args := value.NewDict(task.Args.Len())
-	for _, setting := range task.Defaults {
-		args.Update(k.Dict(setting))
+// arguments renders the task's arguments over its module_defaults. If they are variables,
+// authored names those that hold only what the user wrote.
+func (e *execution) arguments(task *playbook.Task) (args *value.Dict, authored []string, err error) {
+	args, err = e.baseArguments(task)
+	if err != nil {
+		return nil, nil, err
 	}
-	for _, setting := range task.DynamicArgs {
-		if err := a.addDynamic(args, setting, &k); err != nil {
-			return nil, err
-		}
-	}
-	if k.Err != nil {
-		return nil, k.Err
-	}
-	keptRaw, keepsOne := actions.RawArgument(task.Action.Name)
+	traits := task.Action.Traits()
 	for key, v := range task.Args.All() {
 		keyPos, valuePos := task.Args.Where(key)
-		var err error
-		if task.Action.Is("set_fact") {
-			key, v, err = a.fact(value.Authored(value.Str(key), keyPos), v)
-		} else if !keepsOne || key != keptRaw {
-			v, err = a.renderer.Resolve(v)
+		switch {
+		case traits.SetsVariables:
+			var own bool
+			key, v, own, err = e.variable(value.Authored(value.Str(key), keyPos), v)
+			authored = slices.DeleteFunc(authored, func(earlier string) bool { return key == earlier })
+			if own {
+				authored = append(authored, value.Str(key))
+			}
+		case traits.Expression == "" || key != traits.Expression:
+			v, err = e.renderer.Resolve(v)
 		}
 		switch _, omitted := v.(value.Omit); {
 		case err != nil:
-			return nil, diag.At(valuePos, err)
+			return nil, nil, diag.At(valuePos, err)
 		case !value.Hashable(key):
-			return nil, diag.Errorf(keyPos, "this name gives a %s, not text", value.TypeName(key))
+			return nil, nil, diag.Errorf(keyPos, "this name gives a %s, not text", value.TypeName(key))
 		case omitted:
 			args.Delete(key)
 		default:
@@ -47,31 +43,37 @@ func (a *attempt) arguments() (*value.Dict, error) {
 		}
 	}
 	if task.Action.Kind == playbook.Engine {
-		return args, errors.Join(task.Action.UnknownParameters(args)...) // A module's own decoder does this.
+		err = errors.Join(task.Action.UnknownParameters(args)...) // A module's own decoder does this.
 	}
-	return args, nil
+	return value.Freeze(args), authored, err
 }
 
-// fact renders an argument of set_fact, whose name may be a template too.
-func (a *attempt) fact(rawName, raw value.Value) (name, v value.Value, err error) {
-	if name, err = a.renderer.Resolve(rawName); err != nil {
-		return nil, nil, err
+// variable renders an argument whose name may be a template too.
+func (e *execution) variable(rawName, raw value.Value) (name, v value.Value, authored bool, err error) {
+	name, err = e.renderer.Resolve(rawName)
+	if err != nil {
+		return nil, nil, false, err
 	}
-	authored := a.scope.Authored(func() { v, err = a.renderer.Resolve(raw) })
-	if a.authored = slices.DeleteFunc(a.authored, func(earlier string) bool { return name == earlier }); authored && v != (value.Omit{}) {
-		a.authored = append(a.authored, value.Str(name))
-	}
-	return name, v, err
+	authored = e.scope.Authored(func() { v, err = e.renderer.Resolve(raw) })
+	_, omitted := v.(value.Omit)
+	return name, v, authored && !omitted, err
 }
 
-// addDynamic adds arguments that one template gives all at once.
-func (a *attempt) addDynamic(args *value.Dict, setting playbook.Setting, k *vars.Keywords) error {
-	var given *value.Dict
-	authored := a.scope.Authored(func() { given = k.Dict(setting) })
-	if name, ok := actions.RawArgument(a.task.Action.Name); ok && given.Has(name) && !authored {
-		return diag.Errorf(setting.Pos, "'%s' takes an expression, which can't come from a host's data", name).
-			WithHint("write '%s' in the task itself", name)
+// baseArguments renders the module_defaults, and the arguments that one template gives all at once.
+func (e *execution) baseArguments(task *playbook.Task) (*value.Dict, error) {
+	k := vars.Keywords{Renderer: e.renderer}
+	args := value.NewDict(task.Args.Len())
+	for _, setting := range task.Defaults {
+		args.Update(k.Dict(setting))
 	}
-	args.Update(given)
-	return nil
+	for _, setting := range task.DynamicArgs {
+		var given *value.Dict
+		authored := e.scope.Authored(func() { given = k.Dict(setting) })
+		if name := task.Action.Traits().Expression; name != "" && given.Has(name) && !authored {
+			return nil, diag.Errorf(setting.Pos, "'%s' takes an expression, which can't come from a host's data", name).
+				WithHint("write '%s' in the task itself", name)
+		}
+		args.Update(given)
+	}
+	return args, k.Err
 }

@@ -74,6 +74,7 @@ func (a *attempt) sudoPassword(ctx context.Context, c *connection) (string, erro
 	if password := c.vars.Text(c.variable("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"), ""); password != "" {
 		return password, nil
 	}
+	a.DoneRendering()
 	return actions.Once(a.Shared, sudoPasswordKey{}, func() (string, error) {
 		switch file := a.Config.BecomePasswordFile; {
 		case a.Config.BecomePassword != "":

@@ -14,81 +14,81 @@ import (
 
 const censored = "the output has been hidden due to the fact that 'no_log: true' was specified for this result"
 
-// describe turns the attempt into an event. It is the one place where no_log is applied to results.
-func (a *attempt) describe(took time.Duration) *eventsv1.Result {
+// describe turns a result into an event. It is the one place where no_log is applied to results.
+func (e *execution) describe(r *result, took time.Duration) *eventsv1.Result {
 	event := &eventsv1.Result{
-		Status: a.status(), Looped: a.looped, NoLog: a.noLog, User: a.user,
-		Show: a.show && !a.noLog, Duration: durationpb.New(took),
+		Status: r.status(), Looped: r.looped, NoLog: r.noLog, User: r.user,
+		Show: r.show && !r.noLog, Duration: durationpb.New(took),
 	}
-	if a.delegate != nil {
-		event.DelegatedTo = a.delegate.Name
+	if r.delegate != nil {
+		event.DelegatedTo = r.delegate.Name
 	}
-	if a.cancelled {
+	if r.cancelled {
 		return event
 	}
-	if a.failed() {
-		event.Failure, event.Ignored = a.failure(), a.ignored
+	if r.failed() {
+		event.Failure, event.Ignored = e.failure(r), r.ignored
 	}
-	if a.diff && a.changed() && !a.noLog {
-		event.Diffs = a.diffs()
+	if r.diff && r.changed() && !r.noLog {
+		event.Diffs = r.diffs()
 	}
-	if !a.looped && (a.failed() || event.GetShow() || a.AllValues || a.Config.Verbosity > 0 && !a.gathersFacts()) {
+	if !r.looped && (r.failed() || event.GetShow() || e.AllValues || e.Config.Verbosity > 0 && !r.gathersFacts()) {
 		var err error
-		if event.Values, err = value.ToJSON(a.shownValues()); err != nil {
+		if event.Values, err = value.ToJSON(e.shownValues(r)); err != nil {
 			event.Values, _ = value.ToJSON(value.DictOf("msg", "the result can't be shown: "+err.Error()))
 		}
 	}
-	if event.GetShow() && a.task.Action.Is("debug") {
+	if event.GetShow() && r.task.Action.Traits().Prints {
 		event.RevealedValues = event.GetValues() // The user asks to see this, secret or not.
 	}
-	if !a.noLog && (a.AllArgs || a.Config.Verbosity >= 3) {
-		event.Args = shownArgs(a.task.Action, a.args, a.values)
+	if !r.noLog && (e.AllArgs || e.Config.Verbosity >= 3) {
+		event.Args = shownArgs(r.task.Action, r.args, r.values)
 	}
 	return event
 }
 
 // gathersFacts says that the result holds the host's environment, which -v must not put in a log.
-func (a *attempt) gathersFacts() bool {
-	return a.task.Action.Name == "setup" || a.task.Action.Name == "gather_facts"
+func (r *result) gathersFacts() bool {
+	return r.task.Action.Traits().GathersFacts
 }
 
-func (a *attempt) status() eventsv1.Status {
+func (r *result) status() eventsv1.Status {
 	switch {
-	case a.cancelled:
+	case r.cancelled:
 		return eventsv1.Status_STATUS_CANCELLED
-	case a.unreachable():
+	case r.unreachable():
 		return eventsv1.Status_STATUS_UNREACHABLE
-	case a.failed():
+	case r.failed():
 		return eventsv1.Status_STATUS_FAILED
-	case a.skipped():
+	case r.skipped():
 		return eventsv1.Status_STATUS_SKIPPED
-	case a.changed():
+	case r.changed():
 		return eventsv1.Status_STATUS_CHANGED
 	}
 	return eventsv1.Status_STATUS_OK
 }
 
-// cause is why the attempt failed.
-func (a *attempt) cause() error {
-	if a.err != nil {
-		return a.err
+// cause is why the task failed.
+func (r *result) cause() error {
+	if r.err != nil {
+		return r.err
 	}
 	message := "the task failed and gave no reason"
-	if msg := a.values.Value("msg"); value.Truth(msg) {
+	if msg := r.values.Value("msg"); value.Truth(msg) {
 		message = value.Str(msg)
 	}
-	return diag.Errorf(a.pos, "%s", message)
+	return diag.Errorf(r.pos, "%s", message)
 }
 
-func (a *attempt) failure() *eventsv1.Failure {
-	failure := a.Events.Failure(a.cause())
+func (e *execution) failure(r *result) *eventsv1.Failure {
+	failure := e.Events.Failure(r.cause())
 	switch {
-	case a.unreachable():
+	case r.unreachable():
 		failure.Position, failure.SourceLine = nil, "" // The fault is not the task's, and says nothing of it.
-	case a.noLog:
+	case r.noLog:
 		return Censored(failure)
 	default:
-		failure.Trace = a.traceback()
+		failure.Trace = r.traceback()
 	}
 	return failure
 }
@@ -104,28 +104,28 @@ type traced interface {
 	Trace() string
 }
 
-func (a *attempt) traceback() string {
-	if raised, ok := errors.AsType[traced](a.err); ok {
+func (r *result) traceback() string {
+	if raised, ok := errors.AsType[traced](r.err); ok {
 		return raised.Trace()
 	}
-	if text, _ := a.values.Value("exception").(string); strings.Contains(text, "\n") {
+	if text, _ := r.values.Value("exception").(string); strings.Contains(text, "\n") {
 		return text
 	}
-	return a.trace
+	return r.trace
 }
 
-func (a *attempt) shownValues() value.Value {
-	if a.noLog {
-		return value.DictOf("censored", censored, "changed", a.changed())
+func (e *execution) shownValues(r *result) value.Value {
+	if r.noLog {
+		return value.DictOf("censored", censored, "changed", r.changed())
 	}
-	debugging := a.show && a.task.Action.Is("debug")
-	shown := value.NewDict(a.values.Len())
-	for key, v := range a.values.All() {
+	debugging := r.show && r.task.Action.Traits().Prints
+	shown := value.NewDict(r.values.Len())
+	for key, v := range r.values.All() {
 		switch key {
 		case "failed", "skipped", "warnings", "diff":
 			continue
 		case "invocation", "exception":
-			if a.Config.Verbosity < 3 {
+			if e.Config.Verbosity < 3 {
 				continue
 			}
 		case "changed", "attempts", "failed_when_result", "ansible_loop_var", "ansible_index_var":
@@ -133,17 +133,17 @@ func (a *attempt) shownValues() value.Value {
 				continue
 			}
 		}
-		if !debugging || !a.item.Has(value.Str(key)) || !a.values.Has("msg") {
+		if !debugging || !e.item.Has(value.Str(key)) || !r.values.Has("msg") {
 			shown.Set(key, v)
 		}
 	}
 	return shown
 }
 
-func (a *attempt) diffs() []*eventsv1.Diff {
-	given, isList := value.Sequence(a.values.Value("diff"))
+func (r *result) diffs() []*eventsv1.Diff {
+	given, isList := value.Sequence(r.values.Value("diff"))
 	if !isList {
-		given = []value.Value{a.values.Value("diff")}
+		given = []value.Value{r.values.Value("diff")}
 	}
 	var diffs []*eventsv1.Diff
 	for _, each := range given {
@@ -152,8 +152,8 @@ func (a *attempt) diffs() []*eventsv1.Diff {
 			continue
 		}
 		diff := &eventsv1.Diff{
-			BeforeHeader: a.diffText(d, "before_header"), AfterHeader: a.diffText(d, "after_header"),
-			Before: []byte(a.diffText(d, "before")), After: []byte(a.diffText(d, "after")),
+			BeforeHeader: diffText(d, "before_header"), AfterHeader: diffText(d, "after_header"),
+			Before: []byte(diffText(d, "before")), After: []byte(diffText(d, "after")),
 		}
 		for _, skipped := range [...][2]string{
 			{"dst_binary", "destination file appears to be binary"}, {"src_binary", "source file appears to be binary"},
@@ -163,13 +163,13 @@ func (a *attempt) diffs() []*eventsv1.Diff {
 				diff.Prepared += "diff skipped: " + skipped[1] + "\n"
 			}
 		}
-		diff.Prepared += a.diffText(d, "prepared")
+		diff.Prepared += diffText(d, "prepared")
 		diffs = append(diffs, diff)
 	}
 	return diffs
 }
 
-func (a *attempt) diffText(diff *value.Dict, key string) string {
+func diffText(diff *value.Dict, key string) string {
 	switch v := diff.Value(key).(type) {
 	case nil:
 		return ""

@@ -17,11 +17,11 @@ var restricted = sync.OnceValue(func() *regexp.Regexp {
 var hostKeyFact = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^ansible_ssh_host_(key_|pub_keys)`) })
 
 // withoutRestricted drops the facts by which a host could redirect its own tasks, or gain a user.
-func (a *attempt) withoutRestricted(facts *value.Dict) *value.Dict {
+func withoutRestricted(facts *value.Dict, warn func(string)) *value.Dict {
 	kept := value.NewDict(facts.Len())
 	for key, v := range facts.All() {
 		if name := value.Str(key); restricted().MatchString(name) && !hostKeyFact().MatchString(name) {
-			a.Warn("a module returned the fact " + name + ", which only the inventory or a playbook may set; it is dropped")
+			warn("a module returned the fact " + name + ", which only the inventory or a playbook may set; it is dropped")
 			continue
 		}
 		kept.Set(key, v)

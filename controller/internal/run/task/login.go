@@ -57,11 +57,9 @@ func (a *attempt) loginEnvironment(ctx context.Context, r *route, shell string) 
 	if err != nil {
 		return nil, err
 	}
-	var reply *remote.Reply
-	a.Waiting(func() {
-		reply, err = a.Fleet.Run(ctx, r.target, &remote.Call{
-			Module: "shell", Args: args, User: r.user, Become: r.become, Env: r.env, NoLog: true, Timeout: a.timeout,
-		})
+	a.DoneRendering()
+	reply, err := a.Fleet.Run(ctx, r.target, &remote.Call{
+		Module: "shell", Args: args, User: r.user, Become: r.become, Env: r.env, NoLog: true, Timeout: a.timeout,
 	})
 	if err != nil {
 		return nil, err

@@ -1,7 +1,9 @@
 package task
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -22,43 +24,46 @@ type loop struct {
 	pause              time.Duration
 	// together lets items travel in one call, and ahead holds those that have.
 	together bool
-	ahead    []*attempt
+	ahead    []*earlyItem
 }
 
-func (e *execution) runLoop(ctx context.Context) *attempt {
-	whole := e.newAttempt()
+func (e *execution) runLoop(ctx context.Context) *result {
+	whole := newResult(e.bareRequest())
 	l, err := e.openLoop()
 	if jinja.IsUndefined(err) {
 		// A condition such as `list is defined` guards the loop itself.
 		if unmet, holds, whenErr := e.scope.All(e.renderer, e.Task.When); !holds && whenErr == nil {
-			return whole.skip(unmet)
+			return skipped(whole.request, unmet)
 		}
 	}
 	if err != nil {
-		return whole.fail(err)
+		return e.decideIgnored(whole.fail(err))
 	}
 	results := value.NewList()
-	changed, skipped := false, true
-	var failure *attempt
+	changed, skipped, stopped := false, true, false
+	var failure *result
 	for i := range l.items {
-		if i > 0 && l.pause > 0 {
-			_ = e.Sleep(ctx, l.pause) // The next line sees a cancel.
-		}
-		if ctx.Err() != nil {
-			return whole.fail(ctx.Err())
+		// Items that have been sent already are reported, whatever has happened since.
+		if !l.owesReport() {
+			if stopped {
+				break
+			}
+			if err := e.awaitItem(ctx, &l, i); err != nil {
+				return e.decideIgnored(whole.fail(err))
+			}
 		}
 		item, stop := e.runLoopItem(ctx, &l, i)
+		stopped = stopped || stop
 		results.Append(item.values)
-		changed, skipped = changed || item.changed(), skipped && item.skipped()
+		changed = changed || item.changed()
+		skipped = skipped && item.skipped()
 		whole.noLog = whole.noLog || item.noLog
 		if item.failed() && (failure == nil || failure.ignored || item.unreachable() && !item.ignored) {
 			failure = item
 		}
-		if stop {
-			break
-		}
 	}
-	whole.values, whole.looped = value.DictOf("results", results, "skipped", skipped, "changed", changed), true
+	whole.values = value.DictOf("results", results, "skipped", skipped, "changed", changed)
+	whole.looped = true
 	switch {
 	case len(l.items) == 0:
 		whole.values.Set("skipped_reason", "No items in the list")
@@ -74,6 +79,21 @@ func (e *execution) runLoop(ctx context.Context) *attempt {
 		whole.values.Set("msg", "All items completed")
 	}
 	return whole
+}
+
+// owesReport reports whether an item that is still to be judged may have run.
+func (l *loop) owesReport() bool {
+	return slices.ContainsFunc(l.ahead, func(item *earlyItem) bool { return item.mayHaveRun })
+}
+
+// awaitItem waits until item i may be prepared. It fails if the run has been cancelled.
+func (e *execution) awaitItem(ctx context.Context, l *loop, i int) error {
+	if i > 0 && l.pause > 0 {
+		if err := e.Sleep(ctx, l.pause); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(ctx.Err(), e.startRendering(ctx))
 }
 
 func (e *execution) openLoop() (l loop, err error) {
@@ -112,7 +132,7 @@ func (e *execution) loopItems() ([]value.Value, error) {
 	return items, err
 }
 
-func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *attempt, stop bool) {
+func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *result, stop bool) {
 	start := time.Now()
 	variables := l.variables(i)
 	if len(l.ahead) == 0 && l.together {
@@ -121,9 +141,10 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *atte
 	defer e.enterItem(variables, l.data)()
 	includes := len(e.outcome.Includes)
 	if len(l.ahead) > 0 {
-		item, l.ahead = l.ahead[0].finish(ctx), l.ahead[1:]
+		item = e.finishEarly(ctx, l.ahead[0])
+		l.ahead = l.ahead[1:]
 	} else {
-		item = e.runItem(ctx)
+		item = e.runItem(ctx, e.prepare())
 	}
 	item.values.Update(variables)
 	if e.Task.Register != "" {
@@ -138,12 +159,12 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *atte
 		label = k.Text(e.Task.Loop.Label, value.Str(l.items[i]))
 	}
 	if k.Err != nil && !item.skipped() && !item.failed() {
-		item.fail(k.Err)
+		e.decideIgnored(item.fail(k.Err))
 	}
 	if breakWhen := e.Task.Loop.BreakWhen; len(breakWhen) > 0 {
 		var err error
 		if _, stop, err = e.scope.All(e.renderer, breakWhen); err != nil {
-			item.fail(err)
+			e.decideIgnored(item.fail(err))
 			stop = true
 		}
 	}
@@ -153,9 +174,9 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *atte
 		return item, stop
 	}
 	item.cancelled = ctx.Err() != nil && item.failed()
-	event := item.describe(time.Since(start))
+	event := e.describe(item, time.Since(start))
 	event.Item = &label
-	e.send(&eventsv1.Event{Kind: &eventsv1.Event_Result{Result: event}})
+	e.emit(&eventsv1.Event{Kind: &eventsv1.Event_Result{Result: event}})
 	// Each further item would wait for the same dead host again.
 	return item, stop || item.unreachable() && item.delegate == nil && !item.ignored
 }

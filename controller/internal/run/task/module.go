@@ -10,36 +10,32 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
+	"github.com/drover-project/drover/plugins/spec"
 )
 
 // Run runs a module where the task belongs. With the methods below, it makes an attempt an actions.Host.
 func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
-	k := vars.Keywords{Renderer: a.renderer}
-	limit, poll := k.Seconds(a.task.Async, 0), k.Seconds(a.task.Poll, a.Config.PollInterval)
 	switch {
-	case k.Err != nil:
-		return nil, k.Err
-	case limit <= 0:
+	case a.async <= 0:
 		return a.Step(ctx, call, args)
 	case a.check:
 		return nil, diag.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
-			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(limit.Seconds()))
+			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(a.async.Seconds()))
 	}
-	if poll <= 0 { // A job that is waited for leaves no file.
+	if a.poll <= 0 { // A job that is waited for leaves no file.
 		dir, err := a.Setting("ansible_async_dir", a.Config.AsyncDir)
 		if err != nil {
 			return nil, err
 		}
 		call.AsyncDir = dir
 	}
-	call.Async = limit
+	call.Async = a.async
 	started, err := a.call(ctx, call, args)
-	if err != nil || poll <= 0 || !started.Has("ansible_job_id") {
+	if err != nil || a.poll <= 0 || !started.Has("ansible_job_id") {
 		return started, err
 	}
-	return a.await(ctx, started.Value("ansible_job_id"), poll)
+	return a.await(ctx, started.Value("ansible_job_id"))
 }
 
 // Step runs a module to its end, even if the task is a background job.
@@ -60,12 +56,12 @@ func (a *attempt) Setting(name, fallback string) (string, error) {
 }
 
 // await waits for a background job. The agent answers as soon as it ends, and ends it at its limit.
-func (a *attempt) await(ctx context.Context, job value.Value, poll time.Duration) (*value.Dict, error) {
+func (a *attempt) await(ctx context.Context, job value.Value) (*value.Dict, error) {
 	status := func(ctx context.Context, key string, v value.Value) (*value.Dict, error) {
-		return a.call(ctx, remote.Call{Module: "async_status"}, value.DictOf("jid", job, key, v))
+		return a.call(ctx, remote.Call{Module: spec.JobStatusModule}, value.DictOf("jid", job, key, v))
 	}
 	for {
-		result, err := status(ctx, "wait", poll.Seconds())
+		result, err := status(ctx, "wait", a.poll.Seconds())
 		if ctx.Err() != nil {
 			const patience = 10 * time.Second
 			stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
@@ -90,7 +86,8 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	if err != nil {
 		return nil, err
 	}
-	if call.Module == "shell" && args.Value("executable") == nil {
+	module, native := spec.Lookup(call.Module)
+	if native && module.UsesShell && args.Value("executable") == nil {
 		shell, err := a.Setting("ansible_shell_executable", a.Config.Executable)
 		if err != nil {
 			return nil, err
@@ -109,16 +106,17 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	target := route.target
-	target.ForJobs = call.Async > 0 || call.Module == "async_status"
-	var reply *remote.Reply
-	a.Waiting(func() {
-		if a.delegate != nil || route.target.IsLocal() {
-			g := a.gate(route.place(), maxDelegated)
-			g.enter()
-			defer g.leave()
+	target.ForJobs = call.Async > 0 || native && module.ReadsJobs
+	a.DoneRendering()
+	if a.delegate != nil || route.target.IsLocal() {
+		limit := a.limits.get(callLimit(route.place()), maxDelegated)
+		if err := limit.Acquire(ctx, 1); err != nil {
+			return nil, err
 		}
-		reply, err = a.Fleet.Run(ctx, target, &call)
-	})
+		defer limit.Release(1)
+	}
+	a.sent.Store(true)
+	reply, err := a.Fleet.Run(ctx, target, &call)
 	if err != nil {
 		return nil, err
 	}
@@ -175,20 +173,22 @@ func (a *attempt) Local() bool {
 }
 
 // Warn passes on a warning, unless it could give away what no_log hides.
-func (a *attempt) Warn(text string) {
-	if a.noLog {
+func (a *attempt) Warn(text string) { a.warn(a.noLog, text) }
+
+func (e *execution) warn(noLog bool, text string) {
+	if noLog {
 		text = "a task with no_log gave a warning, which is hidden"
 	}
-	a.Events.Warn(diag.Pos{}, text)
+	e.Events.Warn(diag.Pos{}, text)
 }
 
 // ResetConnection is `meta: reset_connection`.
 func (r *Runner) ResetConnection(ctx context.Context, job Job) error {
-	e := &execution{Runner: r, Job: job}
+	e := r.newExecution(job)
 	if err := e.open(ctx); err != nil {
 		return err
 	}
-	a := e.newAttempt()
+	a := &attempt{execution: e, request: e.bareRequest()}
 	_, err := a.findRoute(ctx)
 	a.Reset()
 	return err

@@ -1,131 +1,78 @@
 package task
 
 import (
+	"errors"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
-	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
-	"github.com/drover-project/drover/plugins/spec"
 )
 
-// complete adds what every result has, and shows it to the task's own conditions.
-func (a *attempt) complete(try int) {
-	values := a.values
-	if !values.Has("failed") {
-		rc := values.Value("rc")
-		values.Set("failed", rc != nil && value.Str(rc) != "0")
-	}
-	if !values.Has("changed") {
-		values.Set("changed", false)
-	}
-	if try > 0 {
-		values.Set("attempts", try)
-	}
-	if a.task.Action.Kind != playbook.Engine { // The keys of what debug shows mean nothing.
-		a.heedModule()
-	}
-	if a.task.Register != "" {
-		a.own.Set(a.task.Register, values)
-	}
-	if !a.delegatesFacts() {
-		a.seeOwnFacts()
-	}
+// result is what judge makes of a reply: how a task, or one item of its loop, has ended.
+type result struct {
+	*request
+	values  *value.Dict
+	err     error // Why it failed, if that is more than the values say.
+	learned actions.Learned
+	pos     diag.Pos
+
+	user, trace string
+	// noLog is the request's, or set by the action.
+	noLog, show bool
+	// looped marks the sum of a loop's items.
+	looped bool
+	// forgiven says that failed_when overrules a failed that was set after it.
+	forgiven           bool
+	ignored, cancelled bool
 }
 
-// heedModule takes the warnings and facts out of a module's result.
-func (a *attempt) heedModule() {
-	warnings, _ := value.Sequence(a.values.Value("warnings"))
-	for _, warning := range warnings {
-		a.Warn(value.Str(warning))
-	}
-	if facts := a.values.Dict("ansible_facts"); facts != nil && a.learned == (actions.Learned{}) && a.err == nil {
-		a.learned.Facts = a.withoutRestricted(facts)
-		a.values.Set("ansible_facts", a.learned.Facts)
-	}
-	// Ansible keeps this only in the items of a loop, where playbooks read it to tell them apart.
-	if a.task.Loop != nil && a.task.Register != "" && a.task.Action.Kind == playbook.Native && !a.values.Has("invocation") {
-		a.values.Set("invocation", value.DictOf("module_args", moduleArgs(a.task.Action.Spec, a.args)))
-	}
+func newResult(req *request) *result {
+	return &result{request: req, pos: req.task.Pos, noLog: req.noLog}
 }
 
-// moduleArgs is the arguments as they were given, and under their main names too, without secrets.
-func moduleArgs(module *spec.Module, args *value.Dict) *value.Dict {
-	shown := value.NewDict(args.Len())
-	for key, v := range args.All() {
-		param, known := module.Param(value.Str(key))
-		if param.Secret || param.Name == "content" {
-			v = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
-		}
-		if shown.Set(key, v); known {
-			shown.Set(param.Name, v)
-		}
-	}
-	return shown
+func skipped(req *request, unmet playbook.Condition) *result {
+	r := newResult(req)
+	r.values = value.DictOf("changed", false, "skipped", true, "skip_reason", "Conditional result was False", "false_condition", unmet.Value)
+	return r
 }
 
-func (a *attempt) delegatesFacts() bool {
-	k := vars.Keywords{Renderer: a.renderer}
-	return a.delegate != nil && k.Bool(a.task.DelegateFacts, false)
+func failed(req *request, err error) *result { return newResult(req).fail(err) }
+
+// fail makes err the result's failure, keeping any values that it has.
+func (r *result) fail(err error) *result {
+	if r.values == nil {
+		r.values = value.DictOf("changed", false)
+	}
+	r.err = err
+	r.forgiven = false
+	r.values.Set("msg", err.Error())
+	if onHost, ok := errors.AsType[*remote.Error](err); ok && onHost.Class != remote.Failed {
+		r.values.Set("unreachable", true)
+	} else {
+		r.values.Set("failed", true)
+	}
+	return r
 }
 
-// seeOwnFacts lets the task's conditions and later items see what it has set.
-func (a *attempt) seeOwnFacts() {
-	a.own.Update(a.learned.Set)
-	a.own.Update(a.learned.Included)
-	if facts := a.learned.Facts; facts != nil && (a.task.Loop != nil || len(a.task.Until)+len(a.task.FailedWhen)+len(a.task.ChangedWhen) > 0) {
-		known, _ := a.scope.Var("ansible_facts")
-		named, _ := known.(*value.Dict)
-		named = named.Clone()
-		named.Update(vars.WithoutPrefix(facts))
-		if a.Config.InjectFactsAsVars {
-			a.own.Update(facts)
-		}
-		a.own.Set("ansible_facts", value.Freeze(named))
+func (r *result) is(key string) bool { return value.Truth(r.values.Value(key)) }
+func (r *result) changed() bool      { return r.is("changed") }
+func (r *result) skipped() bool      { return r.is("skipped") }
+func (r *result) unreachable() bool  { return r.is("unreachable") }
+func (r *result) failed() bool       { return r.is("failed") && !r.forgiven || r.unreachable() }
+
+// messageSuffix is the module's message, ready to be put after a message of the engine's.
+func (r *result) messageSuffix() string {
+	if msg := r.values.Value("msg"); value.Truth(msg) {
+		return ": " + value.Str(msg)
 	}
+	return ""
 }
 
-// judge applies changed_when and failed_when.
-func (a *attempt) judge() error {
-	if a.skipped() {
-		return nil
-	}
-	if conditions := a.task.ChangedWhen; len(conditions) > 0 {
-		_, holds, err := a.scope.All(a.renderer, conditions)
-		if err != nil {
-			a.values.Set("changed_when_result", err.Error())
-			return err
-		}
-		a.values.Set("changed", holds)
-	}
-	if conditions := a.task.FailedWhen; len(conditions) > 0 {
-		_, holds, err := a.scope.All(a.renderer, conditions)
-		if err != nil {
-			a.values.Set("failed_when_result", err.Error())
-			return err
-		}
-		if holds && !a.failed() {
-			a.err = diag.Errorf(conditions[0].Pos, "the failed_when condition holds%s", a.lastWords())
-		}
-		a.values.Update(value.DictOf("failed", holds, "failed_when_result", holds))
-	}
-	return nil
-}
-
-// keep adds what a successful attempt has learned, and whom it notifies, to the outcome.
-func (a *attempt) keep() {
-	if a.learned != (actions.Learned{}) {
-		learned := Learned{Learned: a.learned, Authored: a.authored}
-		if a.delegatesFacts() {
-			learned.Delegate = a.delegate
-		}
-		a.outcome.Learned = append(a.outcome.Learned, learned)
-	}
-	k := vars.Keywords{Renderer: a.renderer}
-	for _, name := range k.List(a.task.Notify) {
-		a.outcome.Notify = append(a.outcome.Notify, value.Str(name))
-	}
-	if k.Err != nil {
-		a.fail(k.Err)
+// addException gives a failure the key that playbooks test for. It holds a traceback only if a plugin gave one.
+func (r *result) addException() {
+	if r.is("failed") && !r.values.Has("exception") {
+		r.values.Set("exception", "(traceback unavailable)")
 	}
 }

@@ -137,7 +137,7 @@ func (a *attempt) environment() ([]string, error) {
 	var env []string
 	for _, setting := range a.task.Environment {
 		k := vars.Keywords{Renderer: a.renderer}
-		if a.task.Action.Name == "setup" {
+		if a.task.Action.Traits().GathersFacts {
 			setting.Value = a.withoutUndefined(setting.Value)
 		}
 		dicts := k.List(setting)

@@ -1,12 +1,17 @@
 // Package task runs one task on one host: its loop, conditions, arguments,
 // retries and result. It changes no variables; the strategy applies the Outcome.
+//
+// Each item goes through three steps. prepare renders a request, send turns the
+// request into a reply, and judge turns the reply into a result. Only send reaches a host.
 package task
 
 import (
 	"context"
 	"runtime/debug"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -19,13 +24,6 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-const (
-	// maxRendering bounds the tasks that are busy on the controller, and so its memory.
-	maxRendering = 64
-	// maxDelegated bounds the tasks that other hosts have running on one host.
-	maxDelegated = 64
-)
-
 // Runner runs tasks. Set its fields before first use; after that it is safe for concurrent use.
 type Runner struct {
 	*actions.Shared
@@ -35,21 +33,7 @@ type Runner struct {
 	// Check, Stream, AllValues and AllArgs are as in the engine's options.
 	Check, Stream, AllValues, AllArgs bool
 
-	gates sync.Map // A delegate's name, or nil for the controller, to its gate.
-}
-
-// gate is a counting semaphore.
-type gate chan struct{}
-
-func (g gate) enter() { g <- struct{}{} }
-func (g gate) leave() { <-g }
-
-func (r *Runner) gate(key any, size int) gate {
-	g, ok := r.gates.Load(key)
-	if !ok {
-		g, _ = r.gates.LoadOrStore(key, make(gate, size))
-	}
-	return g.(gate)
+	limits limits
 }
 
 // Job is a task and the host to run it for.
@@ -60,6 +44,8 @@ type Job struct {
 	Host *vars.Host
 	// Loops holds the loop variables of the includes around the task.
 	Loops []vars.Layer
+	// Paced says that the user has set no limit on hosts at once, so risky tasks go a few at a time.
+	Paced bool
 }
 
 // Outcome is what came of a Job.
@@ -72,6 +58,8 @@ type Outcome struct {
 	Event *eventsv1.Result
 	// Changed may be set for a failure too.
 	Changed bool
+	// Sent says that a call went out. Without it, a failure or a cancel has left the host as it was.
+	Sent bool
 	// Learned, Notify and Includes are in the order of the loop's items.
 	Learned  []Learned
 	Notify   []string
@@ -103,44 +91,57 @@ type execution struct {
 	// own holds what the task sees of its own work so far: its result, and facts from earlier items.
 	own     *value.Dict
 	item    *value.Dict // The variables of the loop's current item.
-	slot    gate
 	outcome Outcome
+
+	slots      *semaphore.Weighted
+	disruption *semaphore.Weighted // Set while the task has a turn under that limit.
+	// An action may call its host from a goroutine of its own.
+	hasSlot, sent atomic.Bool
+}
+
+func (r *Runner) newExecution(job Job) *execution {
+	return &execution{Runner: r, Job: job, own: value.NewDict(0), slots: r.limits.get(renderingLimit{}, maxRendering)}
 }
 
 // Run runs the job. It sends events for all but the final result.
+// It returns nil if the run was cancelled before the job began.
 func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 	start := time.Now()
-	e := &execution{Runner: r, Job: job, own: value.NewDict(0), slot: r.gate(nil, maxRendering)}
-	e.slot.enter()
-	defer e.slot.leave()
-	e.send(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
+	e := r.newExecution(job)
+	defer e.releaseAll()
+	if e.startRendering(ctx) != nil {
+		return nil
+	}
+	e.emit(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
 	last := e.execute(ctx)
-	if ctx.Err() != nil && last.failed() {
-		last.cancelled = true
-	}
-	e.outcome.Values, e.outcome.Changed = value.Freeze(last.values), last.changed()
+	last.cancelled = ctx.Err() != nil && last.failed()
+	outcome := e.outcome // A copy, so that the execution's scope need not outlive it.
+	outcome.Values = value.Freeze(last.values)
+	outcome.Changed = last.changed()
+	outcome.Sent = e.sent.Load()
 	if !last.noLog {
-		e.outcome.Args = last.args
+		outcome.Args = last.args
 	}
-	e.outcome.Event = last.describe(time.Since(start))
-	return &e.outcome
+	outcome.Event = e.describe(last, time.Since(start))
+	return &outcome
 }
 
-func (e *execution) execute(ctx context.Context) (last *attempt) {
+func (e *execution) execute(ctx context.Context) (last *result) {
 	// A bug of ours that one host's data brings out must not abandon the others in mid-task.
 	defer func() {
 		if crash := recover(); crash != nil {
-			last = &attempt{execution: e, task: e.Task, noLog: e.Task.NoLog.IsSet() || e.Config.NoLog, trace: string(debug.Stack())}
-			last.fail(diag.Errorf(e.Task.Pos, "Drover crashed on this task: %v", crash).WithHint("please report it, with the trace that -vvv shows"))
+			err := diag.Errorf(e.Task.Pos, "Drover crashed on this task: %v", crash).WithHint("please report it, with the trace that -vvv shows")
+			last = e.decideIgnored(failed(&request{task: e.Task, noLog: e.Task.NoLog.IsSet() || e.Config.NoLog}, err))
+			last.trace = string(debug.Stack())
 		}
 	}()
 	if err := e.open(ctx); err != nil {
-		return e.newAttempt().fail(err)
+		return e.decideIgnored(failed(e.bareRequest(), err))
 	}
 	if e.Task.Loop != nil {
 		return e.runLoop(ctx)
 	}
-	return e.runItem(ctx)
+	return e.runItem(ctx, e.prepare())
 }
 
 func (e *execution) open(ctx context.Context) (err error) {
@@ -155,25 +156,7 @@ func (e *execution) open(ctx context.Context) (err error) {
 	return nil
 }
 
-func (e *execution) send(event *eventsv1.Event) {
+func (e *execution) emit(event *eventsv1.Event) {
 	event.Host, event.Task = e.Host.Name, e.ID
 	e.Events.Send(event)
-}
-
-// Waiting lets another task use the controller while this one waits.
-func (e *execution) Waiting(wait func()) {
-	e.slot.leave()
-	defer e.slot.enter()
-	wait()
-}
-
-// Sleep waits without holding up other hosts.
-func (e *execution) Sleep(ctx context.Context, d time.Duration) error {
-	e.Waiting(func() {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	})
-	return ctx.Err()
 }

@@ -19,120 +19,112 @@ const (
 	maxTogetherSize = 256 << 10
 )
 
-// earlyResult is an item's share of a call that several items made together.
-type earlyResult struct {
-	values *value.Dict
-	err    error
-}
-
-// passenger is an item that is ready to travel.
-type passenger struct {
+// earlyItem is an item of a loop that is prepared before its turn, to be sent in one call with others.
+type earlyItem struct {
 	*attempt
 	// finalArgs and Item are what the module gets, once any controller half has done its part.
 	finalArgs *value.Dict
 	remote.Item
+	// answer is the item's share of the call's reply.
+	answer reply
+	// mayHaveRun says that the item must be reported, even if the loop is cut short before it.
+	mayHaveRun bool
 }
 
 // mayTravelTogether reports whether the host can take the loop's items one after
 // another by itself, with nothing for the controller to decide between them.
 func (e *execution) mayTravelTogether() bool {
 	t := e.Task
-	return t.Action.Kind == playbook.Native && t.Action.Spec.Quick &&
+	return t.Action.Kind == playbook.Native && t.Action.Traits().Quick &&
 		len(t.Until)+len(t.Loop.BreakWhen) == 0 && !t.Retries.IsSet() && !t.Async.IsSet() &&
 		!t.Timeout.IsSet() && e.Config.TaskTimeout == 0
 }
 
 // runAhead runs the items from first on in one round trip, as far as they go the
 // same way and don't depend on the results of those before them.
-func (e *execution) runAhead(ctx context.Context, l *loop, first int) []*attempt {
-	var items []*attempt
-	var sent []*passenger
-	for i, size := first, 0; i < len(l.items) && len(sent) < maxTogether && size < maxTogetherSize; i++ {
-		p := e.beginAhead(ctx, l, i)
-		if p == nil || p.values == nil && slices.ContainsFunc(sent, p.mayReadFrom) {
+func (e *execution) runAhead(ctx context.Context, l *loop, first int) []*earlyItem {
+	var items, due []*earlyItem
+	for i, size := first, 0; i < len(l.items) && len(due) < maxTogether && size < maxTogetherSize; i++ {
+		item := e.prepareEarly(ctx, l, i)
+		if item == nil || item.due() && slices.ContainsFunc(due, item.mayReadFrom) {
 			l.together = false
 			break
 		}
-		if p.values == nil {
-			if len(sent) > 0 && !p.goesWith(sent[0].attempt) {
+		if item.due() {
+			if len(due) > 0 && !item.goesWith(due[0].attempt) {
 				break
 			}
-			sent, size = append(sent, p), size+p.size()
+			due = append(due, item)
+			size += item.size()
 		}
-		items = append(items, p.attempt)
+		items = append(items, item)
 	}
-	if len(sent) == 0 {
-		return items
-	}
-	lead := sent[0]
-	call := remote.Call{Module: e.Task.Action.Name, Sources: lead.Sources}
-	for _, p := range sent[1:] {
-		call.More = append(call.More, p.Item)
-	}
-	all, err := lead.call(ctx, call, lead.finalArgs)
-	for i, p := range sent {
-		p.args, p.early, p.user, p.trace = p.finalArgs, share(all, err, i), lead.user, lead.trace
+	if len(due) > 0 {
+		e.sendTogether(ctx, due)
 	}
 	return items
 }
 
-// beginAhead begins an item before its turn. It returns nil if that can't be done.
-func (e *execution) beginAhead(ctx context.Context, l *loop, i int) *passenger {
+// prepareEarly prepares an item before its turn. It returns nil if that can't be done.
+func (e *execution) prepareEarly(ctx context.Context, l *loop, i int) *earlyItem {
 	defer e.enterItem(l.variables(i), l.data)()
-	p, ready := &passenger{}, false
+	item, ready := &earlyItem{}, false
 	independent := e.scope.Ahead(e.Task.Register, func() {
-		p.attempt = e.begin()
-		ready = p.values != nil || p.pack(ctx)
+		item.attempt = &attempt{execution: e, request: e.prepare()}
+		ready = !item.due() || item.pack(ctx)
 	})
 	if !independent || !ready {
 		return nil
 	}
-	return p
+	return item
 }
 
 // pack works out what the item would send, and reports whether that can go with others.
-func (p *passenger) pack(ctx context.Context) bool {
+func (item *earlyItem) pack(ctx context.Context) bool {
 	// On the controller itself, templates can see what earlier items do to files.
-	if route, err := p.findRoute(ctx); err != nil || route.target.IsLocal() || p.Loader.For(p.task.Action, p.args) != p.task.Action {
+	route, err := item.findRoute(ctx)
+	if err != nil || route.target.IsLocal() || item.Loader.For(item.task.Action, item.args) != item.task.Action {
 		return false
 	}
-	p.finalArgs = p.args
-	var err error
-	if action, hasControllerHalf := actions.Find(p.task.Action.Name); hasControllerHalf {
-		t := p.actionTask(p.args.Clone())
-		t.Host = p
+	item.finalArgs = item.args
+	if half, found := actions.Find(item.task.Action.Name); found {
+		t := item.actionTask()
+		t.Host = item
+		_, err := half(ctx, t)
 		// With no content at hand, or with a command to run on it, the work may be long.
-		if _, err = action(ctx, t); err != nil || p.Sources == nil || p.finalArgs.Value("validate") != nil ||
-			slices.ContainsFunc(p.Sources, func(s remote.Source) bool { return s.Inline == nil }) {
+		if err != nil || item.Sources == nil || item.finalArgs.Value("validate") != nil ||
+			slices.ContainsFunc(item.Sources, func(s remote.Source) bool { return s.Inline == nil }) {
 			return false
 		}
 	}
-	p.Args, err = value.ToJSON(p.finalArgs)
+	item.Args, err = value.ToJSON(item.finalArgs)
 	return err == nil
 }
 
 // Run stands in for the host, and keeps the call with which a controller half ends.
-func (p *passenger) Run(_ context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
-	p.finalArgs, p.Sources = args, call.Sources
+func (item *earlyItem) Run(_ context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
+	item.finalArgs = args
+	item.Sources = call.Sources
 	return value.NewDict(0), nil
 }
 
-func (p *passenger) size() int {
-	size := len(p.Args)
-	for _, source := range p.Sources {
+func (item *earlyItem) size() int {
+	size := len(item.Args)
+	for _, source := range item.Sources {
 		size += len(source.Inline)
 	}
 	return size
 }
 
-// mayReadFrom reports whether p's file on the controller is one that an earlier item
+// mayReadFrom reports whether the item's file on the controller is one that an earlier item
 // writes, as it is if the host turns out to be the controller's own machine.
-func (p *passenger) mayReadFrom(earlier *passenger) bool {
-	src, isText := p.finalArgs.Value("src").(string)
-	if !isText || p.Sources == nil {
+func (item *earlyItem) mayReadFrom(earlier *earlyItem) bool {
+	src, isText := item.finalArgs.Value("src").(string)
+	if !isText || item.Sources == nil {
 		return false
 	}
-	src, dest := filepath.Clean(src)+"/", filepath.Clean(value.Str(earlier.finalArgs.Value("dest")))+"/"
+	src = filepath.Clean(src) + "/"
+	dest := filepath.Clean(value.Str(earlier.finalArgs.Value("dest"))) + "/"
 	return strings.HasPrefix(src, dest) || strings.HasPrefix(dest, src)
 }
 
@@ -142,17 +134,78 @@ func (a *attempt) goesWith(other *attempt) bool {
 		a.check == other.check && a.diff == other.diff && a.noLog == other.noLog
 }
 
-// share is item i's part of a call. If the call failed as a whole, so did each item.
-func share(all *value.Dict, err error, i int) *earlyResult {
-	results, isList := value.Sequence(all.Value("results"))
-	switch {
-	case err != nil:
-		return &earlyResult{err: err}
-	case !isList:
-		return &earlyResult{values: all.Clone()}
-	case i >= len(results):
-		return &earlyResult{err: errors.New("this item was not run, because the module crashed on an earlier one")}
+// sendTogether sends the items in one call, and gives each its share of the reply.
+func (e *execution) sendTogether(ctx context.Context, items []*earlyItem) {
+	lead := items[0]
+	var shared sharedReply
+	call := remote.Call{Module: lead.task.Action.Name, Sources: lead.Sources, Interrupted: shared.interrupted}
+	for _, item := range items[1:] {
+		call.More = append(call.More, item.Item)
 	}
-	values, err := asResult(results[i])
-	return &earlyResult{values, err}
+	done, err := e.awaitTurn(ctx, lead.request)
+	if err == nil {
+		defer done()
+		shared.whole, err = lead.call(ctx, call, lead.finalArgs)
+	}
+	if results, isList := value.Sequence(shared.whole.Value("results")); isList {
+		shared = sharedReply{results: results, complete: true}
+	}
+	for i, item := range items {
+		item.answer = lead.reply(shared.share(i, err))
+		item.answer.args = item.finalArgs
+		item.mayHaveRun = i < len(shared.results) || !shared.complete && (shared.sent || err == nil)
+	}
+}
+
+// sharedReply is the answer to a call of several items.
+type sharedReply struct {
+	// results is those of the first items, and complete says that no further item has run.
+	results  []value.Value
+	complete bool
+	// whole is the result of a call that failed as a whole, or had a single item.
+	whole *value.Dict
+	// sent says that a call which was cut short may have reached the host.
+	sent bool
+}
+
+// interrupted takes what the host had said when the call was cut short.
+func (s *sharedReply) interrupted(received []byte) {
+	s.sent = true
+	parsed, err := value.FromJSON(received)
+	s.complete = err == nil
+	if !s.complete {
+		parsed, _ = value.FromJSON(append(slices.Clip(received), "]}"...))
+	}
+	all, _ := parsed.(*value.Dict)
+	results, isList := value.Sequence(all.Value("results"))
+	s.results = results
+	s.complete = s.complete && isList
+}
+
+// share is item i's part of a call that ended with err.
+func (s *sharedReply) share(i int, err error) (actions.Result, error) {
+	switch {
+	case i < len(s.results):
+		values, err := asResult(s.results[i])
+		return actions.Result{Values: values}, err
+	case err != nil:
+		return actions.Result{}, err
+	case s.complete:
+		return actions.Result{}, errors.New("this item was not run, because the module crashed on an earlier one")
+	}
+	return actions.Result{Values: s.whole.Clone()}, nil
+}
+
+// finishEarly judges an item that was prepared, and perhaps sent, before its turn.
+func (e *execution) finishEarly(ctx context.Context, item *earlyItem) *result {
+	e.renderer.HideWarnings(item.noLog)
+	if !item.due() {
+		return e.runItem(ctx, item.request)
+	}
+	answer := item.answer
+	if answer.err == nil {
+		answer.Result, answer.err = actions.Undeclined(ctx, item.actionTask(), answer.Result)
+	}
+	r, _ := e.judge(ctx, item.request, answer, 1)
+	return e.conclude(r)
 }

@@ -19,19 +19,19 @@ func (w *watcher) Output(stderr bool, data []byte) {
 		if w.delegate != nil {
 			output.DelegatedTo = w.delegate.Name
 		}
-		w.send(&eventsv1.Event{Kind: &eventsv1.Event_Output{Output: output}})
+		w.emit(&eventsv1.Event{Kind: &eventsv1.Event_Output{Output: output}})
 	}
 }
 
 func (w *watcher) Progress(label string, done, total int64) {
 	if !w.noLog {
-		w.send(&eventsv1.Event{Kind: &eventsv1.Event_Progress{Progress: &eventsv1.Progress{Label: label, Done: done, Total: total}}})
+		w.emit(&eventsv1.Event{Kind: &eventsv1.Event_Progress{Progress: &eventsv1.Progress{Label: label, Done: done, Total: total}}})
 	}
 }
 
 func (w *watcher) Retry(attempt int, wait time.Duration, cause *remote.Error) {
 	failure := w.Events.Failure(cause)
-	w.send(&eventsv1.Event{Kind: &eventsv1.Event_Retry{Retry: &eventsv1.Retry{
+	w.emit(&eventsv1.Event{Kind: &eventsv1.Event_Retry{Retry: &eventsv1.Retry{
 		Class: failure.GetClass(), Cause: failure.GetMessage(), Attempt: uint32(attempt), Wait: durationpb.New(wait),
 	}}})
 }

@@ -13,7 +13,7 @@ from typing import Any
 import ansible
 import jinja2
 from ansible import constants
-from ansible.errors import AnsibleError
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins import loader as plugins
 from ansible.utils.display import Display
 
@@ -101,6 +101,8 @@ def describe(error: BaseException, plugin: str) -> Message:
     kind, message = "", str(cause)
     if isinstance(cause, RelayedError):
         kind = "relayed"
+    elif isinstance(error, AnsibleConnectionFailure):
+        kind = "unreachable"
     elif isinstance(error, jinja2.UndefinedError):  # Ansible's own error of that name is not for `default` to hide.
         kind = "undefined"
     elif isinstance(cause, SyntaxError):

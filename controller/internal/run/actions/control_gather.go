@@ -1,0 +1,159 @@
+package actions
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/vars"
+)
+
+// gatherFacts runs each of the facts_modules, whatever comes of the others, and merges what they find.
+func gatherFacts(ctx context.Context, t *Task) (*value.Dict, error) {
+	names, err := t.factsModules()
+	if err != nil {
+		return nil, err
+	}
+	all := value.DictOf("ansible_facts", value.NewDict(0))
+	failures, skips := value.NewDict(0), value.NewDict(0)
+	for _, name := range names {
+		result, err := t.gatherWith(ctx, name)
+		if _, onHost := errors.AsType[*remote.Error](err); onHost || err != nil && result == nil {
+			return result, err
+		}
+		switch {
+		case err != nil || failed(result):
+			failures.Set(name, result)
+		case value.Truth(result.Value("skipped")):
+			skips.Set(name, result)
+		default:
+			all = mergeFacts(all, value.DictOf("ansible_facts", result.Dict("ansible_facts").Clone()))
+			t.passOnWarnings(result)
+		}
+	}
+	all.Dict("ansible_facts").Set(vars.GatheredFact, true)
+	if skips.Len() > 0 {
+		all.Set("msg", "The following modules were skipped: "+joinKeys(skips)+".")
+		all.Set("skipped_modules", skips)
+	}
+	if skips.Len() == len(names) {
+		all.Set("skipped", true)
+	}
+	if failures.Len() > 0 {
+		message := "The following modules failed to execute: " + joinKeys(failures) + "."
+		for name := range failures.All() {
+			message += "\n" + value.Str(name) + ": " + value.Str(failures.Dict(value.Str(name)).Value("msg"))
+		}
+		all.Update(value.DictOf("failed", true, "failed_modules", failures, "msg", message))
+	}
+	return all, nil
+}
+
+// factsModules reads ansible_facts_modules, or else the setting.
+func (t *Task) factsModules() ([]string, error) {
+	var names []string
+	k := vars.Keywords{Renderer: t.Vars}
+	raw, _ := t.Scope.Explicit("ansible_facts_modules")
+	for _, item := range k.List(playbook.Setting{Value: raw, Pos: t.Pos}) {
+		names = append(names, strings.Fields(strings.ReplaceAll(value.Str(item), ",", " "))...)
+	}
+	if len(names) == 0 {
+		names = slices.Clone(t.Config.FactsModules)
+	}
+	const standard = "ansible.legacy.setup"
+	smart := slices.Index(names, "smart")
+	if smart >= 0 {
+		names = slices.Delete(names, smart, smart+1)
+	}
+	if len(names) == 0 || smart >= 0 && !slices.ContainsFunc(names, t.isStandardFacts) {
+		names = append(names, standard)
+	}
+	return names, k.Err
+}
+
+// isStandardFacts reports whether the module is the one that the play's gather_ keywords are for.
+func (t *Task) isStandardFacts(name string) bool {
+	action, err := t.Loader.Resolve(name, t.Written.Collections)
+	return err == nil && action.Traits().GathersFacts
+}
+
+// gatherWith runs one facts module, with its own module_defaults under the task's arguments.
+func (t *Task) gatherWith(ctx context.Context, name string) (*value.Dict, error) {
+	action, err := t.Loader.Resolve(name, t.Written.Collections)
+	if err != nil {
+		return nil, err
+	}
+	step := t.without("parallel")
+	if action.Traits() == t.Action.Traits() {
+		return nil, t.Errorf("", "%s can't be one of its own facts_modules", name)
+	}
+	if !action.Traits().GathersFacts && action.Name != t.Name {
+		step = step.without("gather_subset", "gather_timeout", "filter", "fact_path")
+	}
+	step, err = step.withDefaultsOf(action)
+	if err != nil {
+		return nil, err
+	}
+	result, err := Perform(ctx, step.as(action))
+	return result.Values, err
+}
+
+// withDefaultsOf puts the module_defaults of another action under the task's arguments.
+func (t *Task) withDefaultsOf(action *playbook.Action) (*Task, error) {
+	k := vars.Keywords{Renderer: t.Vars}
+	args := value.NewDict(t.Args.Len())
+	for _, setting := range t.Written.DefaultsOf(action) {
+		args.Update(k.Dict(setting))
+	}
+	args.Update(t.Args)
+	return t.withArgs(args), k.Err
+}
+
+func (t *Task) passOnWarnings(result *value.Dict) {
+	warnings, _ := value.Sequence(result.Value("warnings"))
+	for _, warning := range warnings {
+		t.Host.Warn(value.Str(warning))
+	}
+}
+
+// mergeFacts lays high over low. Dicts are merged, and a list gets high's items at its end, each once.
+func mergeFacts(low, high *value.Dict) *value.Dict {
+	if low.Len() == 0 {
+		return high.Clone()
+	}
+	merged := low.Clone()
+	for key, v := range high.All() {
+		old, _ := merged.Lookup(key)
+		oldDict, wasDict := old.(*value.Dict)
+		newDict, isDict := v.(*value.Dict)
+		oldItems, wasList := value.Sequence(old)
+		newItems, isList := value.Sequence(v)
+		switch {
+		case wasDict && isDict:
+			v = mergeFacts(oldDict, newDict)
+		case wasList && isList:
+			repeated := map[string]bool{}
+			for _, item := range newItems {
+				repeated[value.Repr(item)] = true
+			}
+			kept := slices.DeleteFunc(slices.Clone(oldItems), func(item value.Value) bool {
+				return repeated[value.Repr(item)]
+			})
+			v = value.NewList(append(kept, newItems...)...)
+		}
+		merged.Set(key, v)
+	}
+	return merged
+}
+
+func joinKeys(d *value.Dict) string {
+	var names []string
+	for key := range d.All() {
+		names = append(names, value.Str(key))
+	}
+	return strings.Join(names, ", ")
+}
