@@ -23,6 +23,8 @@ var (
 
 // Included is what a dynamic include adds to a play.
 type Included struct {
+	// ID is to this what Task.ID is to a task.
+	ID       string
 	Path     string // The file, or the role's folder.
 	Steps    []Step
 	Handlers []*Task
@@ -65,6 +67,7 @@ func (l *Loader) Include(t *Task, args *value.Dict) (*Included, error) {
 		included.Path, included.Steps = r.taskFile(t, args, in)
 	}
 	included.Handlers, included.Imported = r.imported, r.roles
+	included.number(key)
 	if err := r.err(); err != nil {
 		return included, err
 	}

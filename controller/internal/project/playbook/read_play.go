@@ -118,6 +118,7 @@ func (r *reading) play(entry *value.Dict, imports scope) *Play {
 	p.Tasks = r.stepsOf(fieldOf(entry, "tasks"), in)
 	p.PostTasks = r.stepsOf(fieldOf(entry, "post_tasks"), in)
 	p.Handlers = r.imported
+	p.number()
 	return p
 }
 

@@ -53,6 +53,8 @@ type Layer struct {
 
 // Task is one action with all that applies to it.
 type Task struct {
+	// ID is unique within the play and all that it includes, and the same from run to run.
+	ID   string
 	Pos  diag.Pos
 	Name Setting
 	*Keywords

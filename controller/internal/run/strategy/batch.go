@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/run/vars"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+
+	"github.com/drover-project/drover/controller/internal/run/task"
 )
 
 // batch is a play under way on some of its hosts. Run.mu guards its fields, and its hosts'.
@@ -23,43 +24,20 @@ type batch struct {
 	over, tooManyFailures bool
 
 	// For the free strategy, where hosts reach a task at their own pace.
-	announced map[visit]uint32
-	throttles map[*playbook.Task]chan struct{}
-	forks     chan struct{}
+	announced map[task.Key]uint32
+	throttles map[string]*semaphore.Weighted // By the task's id.
+	forks     *semaphore.Weighted
 }
-
-// host is one host's progress through a batch.
-type host struct {
-	*vars.Host
-	record *record
-	// failing is set from a failure until a rescue takes the host.
-	failing bool
-	// doomed is set once no rescue awaits the host, and pardoned if clear_host_errors then lets it go on.
-	doomed, pardoned bool
-	// ended hosts take no more part in the play, and retired ones have left it by failing.
-	ended, retired bool
-	// skipTo is the task of --start-at-task, and leaving the role of end_role.
-	skipTo  *playbook.Task
-	leaving *playbook.Role
-	// roles holds the keys of roles that have run a task (false) and that have then finished (true).
-	roles map[string]bool
-	// topics is what has been notified since the last flush, which finds the handlers for it.
-	topics   []string
-	notified map[*playbook.Task]bool
-	visits   map[*playbook.Task]int
-}
-
-func (h *host) active() bool { return !h.failing && !h.ended && h.leaving == nil }
-func (h *host) gone() bool   { return h.ended || h.retired || h.doomed }
 
 func (p *play) runBatch(ctx context.Context, names []string) error {
 	b := &batch{play: p}
 	b.handlers.add(p.source.Handlers, nil)
 	alive := p.alive(names)
 	for _, name := range alive {
-		b.hosts = append(b.hosts, &host{Host: p.Store.Host(name), record: p.record(name), skipTo: p.start})
+		b.hosts = append(b.hosts, &host{Host: p.Store.Host(name), record: p.record(name), state: state{skipTo: p.start}})
 	}
-	p.start = nil
+	p.start = ""
+	p.vars.Unpublish()
 	p.vars.SetBatch(alive)
 	b.publishHosts()
 	if p.free {
@@ -82,13 +60,14 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 }
 
 func (b *batch) runFree(ctx context.Context) {
-	b.announced, b.throttles = map[visit]uint32{}, map[*playbook.Task]chan struct{}{}
+	b.announced = map[task.Key]uint32{}
+	b.throttles = map[string]*semaphore.Weighted{}
 	var walking errgroup.Group
 	switch forks := b.Config.Forks; {
 	case forks > 0 && b.pinned:
 		walking.SetLimit(forks)
 	case forks > 0:
-		b.forks = make(chan struct{}, forks)
+		b.forks = semaphore.NewWeighted(int64(forks))
 	}
 	for _, h := range b.hosts {
 		walking.Go(func() error {
@@ -109,7 +88,7 @@ func (b *batch) runSections(ctx context.Context, hosts []*host) {
 		at := frame{guarded: b.forceHandlers}
 		b.runSteps(ctx, steps, at, entered)
 		if b.forceHandlers {
-			b.evenIfFailing(entered, func() { b.flushHandlers(ctx, at, entered) })
+			b.evenIfFailing(at, entered, func() { b.flushHandlers(ctx, at, entered) })
 		} else {
 			b.flushHandlers(ctx, at, entered)
 		}
@@ -120,7 +99,8 @@ func (b *batch) runSections(ctx context.Context, hosts []*host) {
 func (b *batch) stop(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.over, b.err = true, cmp.Or(b.err, err)
+	b.over = true
+	b.err = cmp.Or(b.err, err)
 }
 
 // those returns the hosts that pass a test.
@@ -144,25 +124,33 @@ func (b *batch) review(at frame, hosts []*host) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range hosts {
-		if h.failing && !at.guarded && !h.retired {
-			h.retired, h.record.failed, b.hostsChanged = true, true, true
+		if h.isFailing() && !at.guarded {
+			b.retire(h)
 		}
 	}
 	if !b.free && b.maxFailures >= 0 && b.hostsChanged && !b.over {
-		failed := 0
+		count := 0
 		for _, h := range b.hosts {
 			if h.record.failed {
-				failed++
+				count++
 			}
 		}
-		if float64(failed)*100 > b.maxFailures*float64(len(b.hosts)) {
-			b.over, b.tooManyFailures = true, true
+		if float64(count)*100 > b.maxFailures*float64(len(b.hosts)) {
+			b.over = true
+			b.tooManyFailures = true
 			for _, h := range b.hosts {
 				h.record.failed = true
 			}
 		}
 	}
 	b.publishHosts()
+}
+
+// retire takes a host out of the run for good.
+func (b *batch) retire(h *host) {
+	h.phase = failed
+	h.record.failed = true
+	b.hostsChanged = true
 }
 
 func (b *batch) failures() (count int) {
@@ -183,7 +171,8 @@ func (b *batch) publishHosts() {
 	var inBatch []string
 	gone := map[string]bool{}
 	for _, h := range b.hosts {
-		if gone[h.Name] = h.gone(); !gone[h.Name] {
+		gone[h.Name] = h.gone()
+		if !h.gone() {
 			inBatch = append(inBatch, h.Name)
 		}
 	}

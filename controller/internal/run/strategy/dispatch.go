@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/emit"
@@ -28,12 +30,6 @@ type dispatch struct {
 	// fatal makes one host's failure everyone's.
 	fatal    bool
 	throttle int
-}
-
-// visit is a host's nth arrival at a task, which a looped include or a handler makes more than one.
-type visit struct {
-	task *playbook.Task
-	nth  int
 }
 
 func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts []*host) {
@@ -110,13 +106,9 @@ func (b *batch) announce(d *dispatch, hosts []*host) {
 	if b.free {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		h := hosts[0]
-		if h.visits == nil {
-			h.visits = map[*playbook.Task]int{}
-		}
-		h.visits[t]++
-		arrival := visit{t, h.visits[t]}
-		if d.id = b.announced[arrival]; d.id != 0 {
+		arrival := b.key(d, hosts[0])
+		d.id = b.announced[arrival]
+		if d.id != 0 {
 			return
 		}
 		started.Hosts = 0
@@ -126,9 +118,13 @@ func (b *batch) announce(d *dispatch, hosts []*host) {
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_TaskStarted{TaskStarted: started}})
 }
 
+func (b *batch) key(d *dispatch, h *host) task.Key {
+	return task.Key{Play: b.index, Task: d.task.ID, Pass: h.passes[d.at.within]}
+}
+
 func (b *batch) job(d *dispatch, h *host) task.Job {
 	limited := b.Config.Forks > 0 || d.throttle > 0 || b.serial
-	return task.Job{Task: d.task, ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited}
+	return task.Job{Task: d.task, Key: b.key(d, h), ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited}
 }
 
 // fanOut runs the task on all hosts at once, or as many as forks and throttle allow.
@@ -142,7 +138,11 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 	// What the controller does by itself is over at once, so it may as well be told in order.
 	inOrder := width == len(hosts) && action.Kind == playbook.Engine && !action.Traits().WaitsForHost
 	if b.free {
-		defer b.takeTurn(d)()
+		done, err := b.takeTurn(ctx, d)
+		if err != nil {
+			return outcomes
+		}
+		defer done()
 	}
 	next := make(chan int, len(hosts))
 	for i := range hosts {
@@ -178,33 +178,42 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 }
 
 // takeTurn applies throttle and forks to hosts that walk by themselves.
-func (b *batch) takeTurn(d *dispatch) (done func()) {
+func (b *batch) takeTurn(ctx context.Context, d *dispatch) (done func(), err error) {
+	var held []*semaphore.Weighted
+	done = func() {
+		for _, limit := range held {
+			limit.Release(1)
+		}
+	}
+	for _, limit := range [...]*semaphore.Weighted{b.throttleOf(d), b.forks} {
+		if limit == nil {
+			continue
+		}
+		if err := limit.Acquire(ctx, 1); err != nil {
+			done()
+			return nil, err
+		}
+		held = append(held, limit)
+	}
+	return done, nil
+}
+
+// throttleOf is nil for a task that has no throttle.
+func (b *batch) throttleOf(d *dispatch) *semaphore.Weighted {
 	b.mu.Lock()
-	if d.throttle > 0 && b.throttles[d.task] == nil {
-		b.throttles[d.task] = make(chan struct{}, d.throttle)
+	defer b.mu.Unlock()
+	if d.throttle > 0 && b.throttles[d.task.ID] == nil {
+		b.throttles[d.task.ID] = semaphore.NewWeighted(int64(d.throttle))
 	}
-	var limits []chan struct{}
-	for _, limit := range []chan struct{}{b.throttles[d.task], b.forks} {
-		if limit != nil {
-			limits = append(limits, limit)
-		}
-	}
-	b.mu.Unlock()
-	for _, limit := range limits {
-		limit <- struct{}{}
-	}
-	return func() {
-		for _, limit := range limits {
-			<-limit
-		}
-	}
+	return b.throttles[d.task.ID]
 }
 
 // conclude applies any_errors_fatal, which sends every host to the rescue, or out of the play.
 func (b *batch) conclude(d *dispatch, hosts []*host) {
-	if d.fatal && len(b.those(hosts, func(h *host) bool { return h.failing || h.record.unreachable })) > 0 {
+	stopped := func(h *host) bool { return h.isFailing() || h.phase == failed || h.record.unreachable }
+	if d.fatal && len(b.those(hosts, stopped)) > 0 {
 		hosts = b.hosts
-		b.each(hosts, func(h *host) { h.failing, h.pardoned = h.failing || !h.ended, false })
+		b.each(hosts, (*host).fail)
 		b.tooManyFailures = b.tooManyFailures || !d.at.rescuable && !d.once
 	}
 	b.review(d.at, hosts)

@@ -2,12 +2,12 @@ package strategy
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/task"
-	"github.com/drover-project/drover/controller/internal/run/vars"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -15,6 +15,7 @@ import (
 type inclusion struct {
 	task.Include
 	included *playbook.Included
+	item     string // The loop's variables as text.
 	hosts    []*host
 }
 
@@ -22,26 +23,21 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 	inclusions := b.gatherIncludes(d, hosts, outcomes)
 	for _, in := range inclusions {
 		b.announceInclude(d, in)
+		b.joinPlay(d, in)
 	}
 	b.conclude(d, hosts)
 	for _, in := range inclusions {
-		steps, at := in.included.Steps, d.at
+		steps := in.included.Steps
 		if !d.task.Handler {
 			var err error
-			if steps, err = b.Loader.Filter(steps, b.Tags); err != nil {
+			steps, err = b.Loader.Filter(steps, b.Tags)
+			if err != nil {
 				b.stop(err)
 				return
 			}
 		}
-		at.loops = in.loops(at)
-		for _, role := range append(slices.Clip(in.included.Imported), in.included.Role) {
-			if role != nil && role.Public {
-				for _, h := range in.hosts {
-					b.vars.Publish(h.Host, role)
-				}
-			}
-		}
-		b.runSteps(ctx, steps, at, in.hosts)
+		b.each(in.hosts, func(h *host) { h.enter(in.included.ID) })
+		b.runSteps(ctx, steps, in.frame(d.at), in.hosts)
 	}
 }
 
@@ -69,10 +65,11 @@ func (b *batch) gatherIncludes(d *dispatch, hosts []*host, outcomes []*task.Outc
 			at, _ := slices.BinarySearch(places[id], next)
 			if at == len(places[id]) {
 				places[id] = append(places[id], len(inclusions))
-				inclusions = append(inclusions, &inclusion{Include: include, included: loaded[j]})
+				inclusions = append(inclusions, &inclusion{Include: include, included: loaded[j], item: id.item})
 			}
 			in := inclusions[places[id][at]]
-			in.hosts, in.Loop.Data = append(in.hosts, h), in.Loop.Data || include.Loop.Data
+			in.hosts = append(in.hosts, h)
+			in.Loop.Data = in.Loop.Data || include.Loop.Data
 			next = places[id][at] + 1
 		}
 	}
@@ -96,17 +93,34 @@ func (b *batch) announceInclude(d *dispatch, in *inclusion) {
 		event.Name = role.FQCN
 	}
 	for _, h := range in.hosts {
-		b.count(d.task, h, &eventsv1.Result{Status: eventsv1.Status_STATUS_OK}, false)
+		b.count(d, h, &eventsv1.Result{Status: eventsv1.Status_STATUS_OK}, false)
 		event.Hosts = append(event.Hosts, h.Name)
 	}
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_Included{Included: event}})
-	b.handlers.add(in.included.Handlers, in.loops(d.at))
 }
 
-// loops is the loop variables that the included steps see.
-func (in *inclusion) loops(around frame) []vars.Layer {
-	if in.Loop.Vars == nil {
-		return around.loops
+// joinPlay gives the play the handlers of the included roles, and the variables of those that are public.
+func (b *batch) joinPlay(d *dispatch, in *inclusion) {
+	b.handlers.add(in.included.Handlers, in.frame(d.at).loops)
+	for _, role := range append(slices.Clip(in.included.Imported), in.included.Role) {
+		if role != nil && role.Public {
+			b.vars.Publish(role)
+		}
 	}
-	return append(slices.Clip(around.loops), in.Loop)
+}
+
+// frame is what surrounds the included steps.
+func (in *inclusion) frame(around frame) frame {
+	at := around
+	at.within = in.included.ID
+	if in.Loop.Vars == nil {
+		return at
+	}
+	at.loops = append(slices.Clip(around.loops), in.Loop)
+	if role := in.included.Role; role != nil {
+		at.roleItems = map[*playbook.Role]string{}
+		maps.Copy(at.roleItems, around.roleItems)
+		at.roleItems[role] = in.item
+	}
+	return at
 }

@@ -62,24 +62,19 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 		}
 		b.flushHandlers(ctx, d.at, hosts)
 	case "end_host":
-		b.each(hosts, func(h *host) { h.ended, b.hostsChanged = true, true })
+		b.each(hosts, func(h *host) {
+			h.phase = ended
+			b.hostsChanged = true
+		})
 	case "end_role":
 		if d.task.Role == nil || d.task.Handler {
 			return diag.Errorf(d.task.Pos, "end_role can only be used among the tasks of a role")
 		}
-		b.each(hosts, func(h *host) { h.leaving = d.task.Role })
+		b.each(hosts, func(h *host) { h.leaving = d.at.roleKey(d.task.Role) })
 	case "end_batch", "end_play":
-		b.each(hosts, func(*host) { b.over, b.ended = true, verb == "end_play" })
+		b.endBatch(verb == "end_play")
 	case "clear_host_errors":
-		b.each(hosts, func(*host) {
-			for _, h := range b.hosts {
-				h.pardoned, h.doomed = h.pardoned || h.doomed, false
-			}
-			for _, name := range b.play.hosts {
-				record := b.record(name)
-				record.failed, record.unreachable, b.hostsChanged = false, false, true
-			}
-		})
+		b.clearErrors()
 	case "clear_facts":
 		for _, h := range b.hosts {
 			err = errors.Join(err, h.ClearFacts())
@@ -97,4 +92,26 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 			"clear_host_errors, end_batch, end_host, end_play, end_role, flush_handlers, noop, refresh_inventory, reset_connection")
 	}
 	return err
+}
+
+func (b *batch) endBatch(andPlay bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.over = true
+	b.ended = b.ended || andPlay
+}
+
+// clearErrors gives all the play's hosts back to later plays, and lets those that are in an always section go on.
+func (b *batch) clearErrors() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, h := range b.hosts {
+		h.clearFailure()
+	}
+	for _, name := range b.play.hosts {
+		record := b.record(name)
+		record.failed = false
+		record.unreachable = false
+	}
+	b.hostsChanged = true
 }

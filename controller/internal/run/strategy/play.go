@@ -29,6 +29,7 @@ func (e *RefusedError) Unwrap() error { return e.error }
 // play is a play with its keywords rendered.
 type play struct {
 	*Run
+	index  int // Among the run's plays.
 	source *playbook.Play
 	vars   *vars.Play
 	hosts  []string
@@ -41,8 +42,8 @@ type play struct {
 	gather              *playbook.Task
 	gatherOnlyMissing   bool
 	sections            [][]playbook.Step
-	// start is the task that --start-at-task names, if it is in this play.
-	start *playbook.Task
+	// start is the id of the task that --start-at-task names, if it is in this play.
+	start string
 	ended bool
 	// hostsChanged says that ansible_play_hosts and its kin are out of date.
 	hostsChanged bool
@@ -54,7 +55,8 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	if err != nil {
 		return err
 	}
-	p := &play{Run: r, source: source, vars: r.Store.Play(source, prompted)}
+	p := &play{Run: r, index: r.plays, source: source, vars: r.Store.Play(source, prompted)}
+	r.plays++
 	if p.hosts, err = Hosts(ctx, r.Store, p.vars, source); err != nil {
 		return err
 	}
@@ -184,7 +186,8 @@ func (p *play) findStart() {
 	for t := range playbook.Tasks(p.sections...) {
 		title := value.Str(t.Title())
 		if slices.ContainsFunc([]string{title, t.Label(title)}, func(name string) bool { return name == p.StartAt || pyglob.Match(p.StartAt, name) }) {
-			p.start, p.StartAt = t, ""
+			p.start = t.ID
+			p.StartAt = ""
 			return
 		}
 	}

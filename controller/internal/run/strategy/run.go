@@ -24,6 +24,7 @@ type Run struct {
 	Step bool
 
 	lastTask atomic.Uint32
+	plays    int
 	played   bool
 
 	// mu guards the records, and all that the hosts of a batch share.

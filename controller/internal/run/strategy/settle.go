@@ -91,11 +91,11 @@ func (b *batch) report(d *dispatch, h *host, outcome *task.Outcome) {
 	if event.GetRescued() {
 		h.Set(value.DictOf("ansible_failed_task", describeTask(d.task, d.title, cmp.Or(outcome.Args, d.task.Args)), "ansible_failed_result", outcome.Values))
 	}
-	b.count(d.task, h, event, outcome.Changed)
+	b.count(d, h, event, outcome.Changed)
 	b.Events.Send(&eventsv1.Event{Host: h.Name, Task: d.id, Kind: &eventsv1.Event_Result{Result: event}})
 }
 
-func (b *batch) count(t *playbook.Task, h *host, event *eventsv1.Result, changed bool) {
+func (b *batch) count(d *dispatch, h *host, event *eventsv1.Result, changed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	counts := h.record.counts(h.Name)
@@ -115,19 +115,20 @@ func (b *batch) count(t *playbook.Task, h *host, event *eventsv1.Result, changed
 		}
 	case status == eventsv1.Status_STATUS_UNREACHABLE:
 		counts.Unreachable++
-		h.record.unreachable, h.ended, b.hostsChanged = true, true, true
+		h.record.unreachable = true
+		h.phase = ended
+		b.hostsChanged = true
 	case event.GetRescued():
 		counts.Rescued++
-		h.failing, h.pardoned = true, false
+		h.fail()
 	default:
 		counts.Failed++
-		h.failing, h.doomed, h.pardoned, b.hostsChanged = true, true, false, true
+		h.fail()
+		h.failure = unrescued
+		b.hostsChanged = true
 	}
-	if t.Role != nil && !h.roles[t.Role.Key] {
-		if h.roles == nil {
-			h.roles = map[string]bool{}
-		}
-		h.roles[t.Role.Key] = false
+	if role := d.task.Role; role != nil && event.GetStatus() != eventsv1.Status_STATUS_UNREACHABLE {
+		h.startRole(d.at.roleKey(role))
 	}
 }
 

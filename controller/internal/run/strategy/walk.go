@@ -12,7 +12,14 @@ type frame struct {
 	// rescuable says that a rescue awaits a host that fails, and guarded that a rescue or an always does.
 	rescuable, guarded bool
 	loops              []vars.Layer
+	// within is the id of the innermost include or handler, if there is one.
+	within string
+	// roleItems holds the item with which each role around the steps was included, if that was in a loop.
+	roleItems map[*playbook.Role]string
 }
+
+// roleKey is equal for the uses of a role of which a host runs only the first.
+func (at frame) roleKey(role *playbook.Role) string { return role.Key + at.roleItems[role] }
 
 func (b *batch) runSteps(ctx context.Context, steps []playbook.Step, at frame, hosts []*host) {
 	for _, step := range steps {
@@ -25,10 +32,10 @@ func (b *batch) runSteps(ctx context.Context, steps []playbook.Step, at frame, h
 			b.runBlock(ctx, step, at, hosts)
 		case *playbook.Task:
 			b.runTask(ctx, step, at, b.those(hosts, func(h *host) bool {
-				if h.skipTo == step {
-					h.skipTo = nil
+				if h.skipTo == step.ID {
+					h.skipTo = ""
 				}
-				return h.skipTo == nil
+				return h.skipTo == ""
 			}))
 		}
 	}
@@ -36,15 +43,9 @@ func (b *batch) runSteps(ctx context.Context, steps []playbook.Step, at frame, h
 
 func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, hosts []*host) {
 	if role := block.Role; role != nil {
-		hosts = b.those(hosts, func(h *host) bool { return role.AllowDuplicates || !h.roles[role.Key] })
-		defer b.each(hosts, func(h *host) {
-			if _, ran := h.roles[role.Key]; ran {
-				h.roles[role.Key] = true
-			}
-			if h.leaving == role {
-				h.leaving = nil
-			}
-		})
+		key := at.roleKey(role)
+		hosts = b.those(hosts, func(h *host) bool { return role.AllowDuplicates || h.roles[key] != roleFinished })
+		defer b.each(hosts, func(h *host) { h.finishRole(key) })
 	}
 	afterRescue := at
 	afterRescue.guarded = at.guarded || len(block.Always) > 0
@@ -54,20 +55,28 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 	}
 	b.runSteps(ctx, block.Body, inBody, hosts)
 	if len(block.Rescue) > 0 {
-		rescued := b.those(hosts, func(h *host) bool { return h.failing || h.skipTo != nil })
-		b.each(rescued, func(h *host) { h.failing = false })
+		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() || h.skipTo != "" })
+		b.each(rescued, (*host).resume)
 		b.runSteps(ctx, block.Rescue, afterRescue, rescued)
 	}
 	if len(block.Always) > 0 {
-		b.evenIfFailing(hosts, func() { b.runSteps(ctx, block.Always, at, hosts) })
+		b.evenIfFailing(at, hosts, func() { b.runSteps(ctx, block.Always, at, hosts) })
 	}
 	b.review(at, hosts)
 }
 
 // evenIfFailing lets hosts that have failed take part in run, after which they are failing again.
-func (b *batch) evenIfFailing(hosts []*host, run func()) {
-	failing := b.those(hosts, func(h *host) bool { return h.failing })
-	b.each(failing, func(h *host) { h.failing = false })
+func (b *batch) evenIfFailing(at frame, hosts []*host, run func()) {
+	resumed := b.those(hosts, (*host).isFailing)
+	b.each(resumed, (*host).resume)
 	run()
-	b.each(failing, func(h *host) { h.failing = h.failing || !h.pardoned })
+	b.each(resumed, func(h *host) {
+		switch {
+		case h.failure == cleared:
+		case h.phase == running:
+			h.phase = failing
+		case h.phase == ended && !at.rescuable: // Ending a host doesn't undo its failure.
+			b.retire(h)
+		}
+	})
 }

@@ -36,9 +36,19 @@ type Runner struct {
 	limits limits
 }
 
+// Key names one arrival of a host at a task. It is the same from run to run, whatever
+// other hosts do and however fast, so a record of results can be kept under it.
+type Key struct {
+	Play int    // Counts the run's plays from 0.
+	Task string // The playbook.Task's ID.
+	// Pass counts from 1 the times that the host has entered the task's include, or run it as a handler. Else it is 0.
+	Pass int
+}
+
 // Job is a task and the host to run it for.
 type Job struct {
 	Task *playbook.Task
+	Key  Key
 	ID   uint32 // The task's id in events.
 	Play *vars.Play
 	Host *vars.Host

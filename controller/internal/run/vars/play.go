@@ -21,14 +21,15 @@ type Play struct {
 	store *Store
 	play  *playbook.Play
 	own   []Layer
-	// public is what the static roles give.
-	public playbook.RoleLayers
-	about  *value.Dict
-	hosts  atomic.Pointer[value.Dict]
+	// static is what the play's own roles give to all its tasks. public adds the public roles that have been included.
+	static     playbook.RoleLayers
+	public     atomic.Pointer[playbook.RoleLayers]
+	publishing sync.Mutex
+	about      *value.Dict
+	hosts      atomic.Pointer[value.Dict]
 
-	files    sync.Map // *Host to its varsFiles.
-	included sync.Map // *Host to the playbook.RoleLayers that it has with its included public roles.
-	tasks    sync.Map // *playbook.Task to its magic variables.
+	files sync.Map // *Host to its varsFiles.
+	tasks sync.Map // *playbook.Task to its magic variables.
 }
 
 // Play starts a play's variables. prompted holds the answers to vars_prompt.
@@ -37,13 +38,14 @@ func (s *Store) Play(play *playbook.Play, prompted *value.Dict) *Play {
 	var names, dependencies []string
 	for _, role := range play.StaticRoles {
 		if role.Public {
-			p.public = withExports(p.public, role)
+			p.static = withExports(p.static, role)
 		}
 		names = append(names, role.FQCN)
 		for _, dependency := range role.AllDependencies() {
 			dependencies = append(dependencies, dependency.FQCN)
 		}
 	}
+	p.Unpublish()
 	p.about = value.Freeze(value.DictOf(
 		"ansible_play_name", play.Title(),
 		"ansible_play_role_names", value.ListOf(names),
@@ -72,17 +74,16 @@ func withExports(public playbook.RoleLayers, role *playbook.Role) playbook.RoleL
 	return playbook.RoleLayers{Defaults: add(public.Defaults, exports.Defaults), Vars: add(public.Vars, exports.Vars)}
 }
 
-// Publish gives the variables of an included public role to the host's later tasks.
-func (p *Play) Publish(host *Host, role *playbook.Role) {
-	p.included.Store(host, withExports(p.publicFor(host), role))
+// Publish gives the variables of an included public role to the later tasks of all hosts.
+func (p *Play) Publish(role *playbook.Role) {
+	p.publishing.Lock()
+	defer p.publishing.Unlock()
+	public := withExports(*p.public.Load(), role)
+	p.public.Store(&public)
 }
 
-func (p *Play) publicFor(host *Host) playbook.RoleLayers {
-	if public, ok := p.included.Load(host); ok {
-		return public.(playbook.RoleLayers)
-	}
-	return p.public
-}
+// Unpublish forgets the included roles, as each batch starts without them.
+func (p *Play) Unpublish() { p.public.Store(&p.static) }
 
 // SetHosts says which hosts the play has: all that matched, and those that haven't failed.
 func (p *Play) SetHosts(all, alive []string) {
@@ -104,7 +105,7 @@ func (p *Play) setHostLists(pairs ...any) {
 // Scope is the variables of a task on a host. Either may be nil: a play's
 // keywords see no host. loops holds the loop variables of the includes around the task.
 func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops []Layer) (*Scope, error) {
-	parts := stacking{dir: p.play.Dir, public: p.publicFor(host), play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
+	parts := stacking{dir: p.play.Dir, public: *p.public.Load(), play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
 	if host != nil {
 		if parts.listed, parts.learned = host.snapshot(p.play.Dir); parts.listed.err != nil {
 			return nil, parts.listed.err

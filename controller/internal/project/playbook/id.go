@@ -1,0 +1,41 @@
+package playbook
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+)
+
+// number gives the tasks of one list their ids: the list's name, and their place in it.
+// An edit changes no id but those of later tasks in the same list.
+func number(list string, steps []Step) {
+	place := 0
+	for t := range Tasks(steps) {
+		t.ID = list + "." + strconv.Itoa(place)
+		place++
+	}
+}
+
+func numberHandlers(list string, handlers []*Task) {
+	for place, t := range handlers {
+		t.ID = list + "." + strconv.Itoa(place)
+	}
+}
+
+func (p *Play) number() {
+	p.Gather.ID = "gather"
+	number("pre_tasks", p.PreTasks)
+	number("roles", p.Roles)
+	number("tasks", p.Tasks)
+	number("post_tasks", p.PostTasks)
+	numberHandlers("handlers", p.Handlers)
+}
+
+// number names what an include has loaded after the include and its arguments.
+// A digest keeps the ids short, however deep includes go.
+func (in *Included) number(key includeKey) {
+	digest := sha256.Sum256([]byte(key.task.ID + "\x00" + key.args))
+	in.ID = hex.EncodeToString(digest[:12])
+	number(in.ID, in.Steps)
+	numberHandlers(in.ID+".handlers", in.Handlers)
+}
