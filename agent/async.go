@@ -68,7 +68,7 @@ func (t *task) jobStatus(request *modulev1.Task, user string, as login.Process) 
 	var args spec.AsyncStatus
 	given, err := spec.ParseValues(request.GetArgs())
 	if err == nil {
-		err = (&spec.Decoding{Module: jobStatusModule}).Decode(given, &args)
+		err = (&spec.Decoding{Module: request.GetModule()}).Decode(given, &args)
 	}
 	if err != nil {
 		return failure(err)

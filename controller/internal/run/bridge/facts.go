@@ -30,10 +30,10 @@ func (c factCache) Delete(host string) error {
 
 func (c factCache) ask(method, host string, facts value.Value) (*value.Dict, error) {
 	b := c.bridge
-	if err := b.caching.take(c.ctx); err != nil {
+	if err := b.caching.Acquire(c.ctx, 1); err != nil {
 		return nil, err
 	}
-	defer b.caching.release()
+	defer b.caching.Release(1)
 	request := value.DictOf("op", "facts", "name", b.Config.FactCaching, "method", method, "host", host, "facts", facts)
 	answer, err := b.call(c.ctx, &call{request: request})
 	if err != nil {
