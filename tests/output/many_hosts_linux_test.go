@@ -38,6 +38,7 @@ func TestOutputThatCannotBeWrittenIsAnError(t *testing.T) {
 		"drover vault encrypt_string --vault-password-file password x >/dev/full",
 		"drover doc copy >/dev/full",
 		"drover --help >/dev/full",
+		"DROVER_HOME=home drover init >/dev/full",
 	} {
 		proc.Match(t, d.Run(1, line), `no space left`, `!(?s)no space left.*no space left`)
 	}

@@ -69,7 +69,7 @@ func (f *initFlags) found(h *home.Home, domainGiven bool) error {
 		if f.encrypt || domainGiven && f.domain != store.Self().Domain {
 			return fmt.Errorf("%s is set up already, so nothing was changed; `drover ca passphrase` encrypts its keys, and another %s starts another fleet", h.Path(), home.EnvVar)
 		}
-		fmt.Printf("%s is set up already, for %s. Nothing was changed.\n", h.Path(), store.Self().ID)
+		fmt.Fprintf(stdout, "%s is set up already, for %s. Nothing was changed.\n", h.Path(), store.Self().ID)
 		return nil
 	} else if !errors.Is(err, identity.ErrNoCredentials) {
 		return err
@@ -88,9 +88,9 @@ func (f *initFlags) found(h *home.Home, domainGiven bool) error {
 		err = install(h, credentials, nil)
 	}
 	if err == nil {
-		fmt.Println("Next, enrol a host: drover issue NAME --address ADDRESS")
+		fmt.Fprintln(stdout, "Next, enrol a host: drover issue NAME --address ADDRESS")
 		if f.ca.dir != "" {
-			fmt.Printf("Give that command the same --ca-dir, or set %s.\n", home.CAEnvVar)
+			fmt.Fprintf(stdout, "Give that command the same --ca-dir, or set %s.\n", home.CAEnvVar)
 		}
 	}
 	return err
@@ -100,7 +100,7 @@ func (f *initFlags) authority() (*ca.Authority, error) {
 	authority, err := f.ca.open()
 	if !errors.Is(err, ca.ErrNotFound) {
 		if err == nil {
-			fmt.Printf("Using the CAs in %s.\n", f.ca.folder())
+			fmt.Fprintf(stdout, "Using the CAs in %s.\n", f.ca.folder())
 		}
 		return authority, err
 	}
@@ -111,7 +111,7 @@ func (f *initFlags) authority() (*ca.Authority, error) {
 		}
 	}
 	if authority, err = ca.Create(f.ca.folder(), f.domain, passphrase); err == nil {
-		fmt.Printf("Made the fleet's CAs in %s. Back that folder up: without it, no certificate can be renewed.\n", f.ca.folder())
+		fmt.Fprintf(stdout, "Made the fleet's CAs in %s. Back that folder up: without it, no certificate can be renewed.\n", f.ca.folder())
 	}
 	return authority, err
 }
@@ -155,7 +155,7 @@ func install(h *home.Home, credentials identity.Credentials, hosts []home.Host) 
 		err = credentials.Save(h.IdentityDir())
 	}
 	if err == nil {
-		fmt.Printf("You are %s until %s, with credentials in %s.\n", holder.ID, trust.Day(holder.Expires()), h.IdentityDir())
+		fmt.Fprintf(stdout, "You are %s until %s, with credentials in %s.\n", holder.ID, trust.Day(holder.Expires()), h.IdentityDir())
 	}
 	return err
 }

@@ -157,7 +157,7 @@ func (f *issueFlags) write(issued trust.Issued, path string) error {
 	if f.Key == nil {
 		secret = ", then delete it: it holds a private key"
 	}
-	fmt.Printf("Wrote %s for %s, valid until %s. Give it to `%s`%s.\n",
+	fmt.Fprintf(stdout, "Wrote %s for %s, valid until %s. Give it to `%s`%s.\n",
 		path, issued.Holder.ID, trust.Day(issued.Holder.Expires()), next, secret)
 	return nil
 }

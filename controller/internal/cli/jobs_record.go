@@ -166,7 +166,7 @@ func printJob(job *controllerv1.Job) error {
 	if err := printTable(rows); err != nil || len(job.GetResults()) == 0 {
 		return err
 	}
-	fmt.Println()
+	fmt.Fprintln(stdout)
 	return printResults(job.GetResults())
 }
 

@@ -16,7 +16,7 @@ import (
 // roundPrinter prints what a round does.
 type roundPrinter struct{}
 
-func (roundPrinter) Did(text string) { fmt.Println(report.Safe(text)) }
+func (roundPrinter) Did(text string) { fmt.Fprintln(stdout, report.Safe(text)) }
 
 func (roundPrinter) Warn(err error) { warnOnStderr(err) }
 

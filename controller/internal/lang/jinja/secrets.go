@@ -13,8 +13,8 @@ import (
 // errHidden replaces a cause that might quote a part of a secret.
 var errHidden = errors.New("the reason is hidden, since it concerns a secret")
 
-// measures give a size or a place, which tells too little to hide.
-var measures = []string{"length", "count", "wordcount", "find", "rfind", "index", "rindex"}
+// harmless calls give a size or a place, which tells too little to hide, or only use their input as a key.
+var harmless = []string{"length", "count", "wordcount", "find", "rfind", "index", "rindex", "extract"}
 
 // listReaders are the Shallow filters that read all the items of a list.
 var listReaders = []string{"join", "reverse", "shuffle", "map", "select", "reject", "sort", "unique", "list"}
@@ -47,7 +47,7 @@ func (c *Call) follow(tolerance Tolerance, in, result Value, err error) error {
 		}
 		inputs = slices.DeleteFunc(inputs, func(v Value) bool { return !isScalar(v) && (!readsList || !isSpelled(v)) })
 	}
-	if slices.Contains(measures, c.Name) {
+	if slices.Contains(harmless, c.Name) {
 		result = nil
 	}
 	return follow(secrets, result, err, inputs...)

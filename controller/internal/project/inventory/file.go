@@ -166,7 +166,6 @@ func (r reader) addRange(g *group, entry string, vars *value.Dict) error {
 }
 
 func (r reader) addHosts(g *group, names []string, port int, vars *value.Dict) error {
-	r.options.Loader.Secrets().AddPasswords(vars)
 	for _, name := range names {
 		isNew := r.hostByName[name] == nil
 		h, err := r.addHost(name, r.origin)

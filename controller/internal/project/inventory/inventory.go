@@ -174,6 +174,7 @@ func (inv *Inventory) touch() {
 }
 
 func (inv *Inventory) combine(low, high *value.Dict) *value.Dict {
+	inv.options.Loader.Secrets().AddPasswords(high)
 	return source.Combine(low, value.Freeze(high), inv.options.Config.MergeHashes())
 }
 

@@ -159,7 +159,7 @@ func (l *Loader) newFile(path string, info fs.FileInfo) *file {
 	f.whole = sync.OnceValues(func() ([]byte, error) {
 		data, err := f.content()
 		if f.encrypted {
-			l.keepText(string(data))
+			l.KeepSecret(string(data))
 		}
 		return data, err
 	})

@@ -14,8 +14,8 @@ func (l *Loader) decryptValue(ciphertext []byte) ([]byte, error) {
 	return plain, err
 }
 
-// keepText makes a file's lines secret, and the values of those like TOKEN=value, which programs print by themselves.
-func (l *Loader) keepText(text string) {
+// KeepSecret makes a file's lines secret, and the values of those like TOKEN=value, which programs print by themselves.
+func (l *Loader) KeepSecret(text string) {
 	const shortestValue = 8
 	l.secrets.Add(text)
 	for line := range strings.Lines(text) {

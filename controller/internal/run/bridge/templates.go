@@ -63,6 +63,7 @@ func (b *Bridge) apply(c *jinja.Call, kind content.Kind, name string, args []val
 	}
 	result, err := b.callInTurn(c.Renderer.Context(), turns, &call{
 		codec: codec{resolver: c.Renderer}, scope: c.Renderer.Scope(),
+		warn: func(text string) { c.Warn("%s", text) }, print: b.Print,
 		request: value.DictOf("op", string(kind), "name", name, "args", value.NewList(args...), "kwargs", kwargs),
 	})
 	if err != nil {
