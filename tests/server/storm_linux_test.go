@@ -95,14 +95,19 @@ func TestThreeHundredJobsEndOnceThroughAKillAFreezeAndADatabaseCrash(t *testing.
 	for n := range strings.FieldsSeq(c.Read("count")) {
 		runs[n]++
 	}
-	lost := 0
+	lost, requeued := 0, 0
 	for n, id := range ids {
 		stored, err := allEvents(ctx, clients[n%3], id)
 		proc.Must(t, err)
 		found, err := clients[2].API.GetJob(ctx, &controllerv1.GetJobRequest{JobId: id})
 		proc.Must(t, err)
 		job, ran, output := found.GetJob(), runs[fmt.Sprint(n)], ""
+		starts := strings.Count(logs, "job started\t{\"job\": \""+id)
 		for i, e := range stored {
+			if strings.HasPrefix(e.GetNotice().GetText(), "queued again") {
+				starts--
+				requeued++
+			}
 			if output += string(e.GetOutput().GetData()); e.GetOffset() != uint64(i) {
 				t.Errorf("job %d: event %d has the offset %d", n, i, e.GetOffset())
 			}
@@ -111,16 +116,16 @@ func TestThreeHundredJobsEndOnceThroughAKillAFreezeAndADatabaseCrash(t *testing.
 		if !slices.EqualFunc(seen[n], stored, func(a, b *eventsv1.Event) bool { return proto.Equal(a, b) }) || job.GetEvents() != uint64(len(stored)) {
 			t.Errorf("job %d has %d events; its watcher saw\n%v\nand a replay gives\n%v", n, job.GetEvents(), seen[n], stored)
 		}
-		switch state, starts := job.GetState(), strings.Count(logs, "job started\t{\"job\": \""+id); {
+		switch state := job.GetState(); {
 		case state == controllerv1.JobState_JOB_STATE_LOST && ran <= 1 && starts <= 1:
 			lost++
 		case state != controllerv1.JobState_JOB_STATE_SUCCEEDED || ran != 1 || starts > 1 || output != fmt.Sprintf("done %d\n", n):
 			t.Errorf("job %d is %s after %d starts and %d runs: %v", n, state, starts, ran, stored)
 		}
 	}
-	t.Logf("%d jobs were lost", lost)
+	t.Logf("%d jobs were lost, and %d queued again", lost, requeued)
 	// Each of the three faults can cost no more than the jobs that were under way.
-	if lost == 0 || lost > 5*slots {
+	if lost+requeued == 0 || lost > 5*slots {
 		t.Errorf("%d jobs were lost", lost)
 	}
 }

@@ -64,7 +64,7 @@ func (j *Job) restrictNetwork(granted []string) error {
 	if slices.Contains(granted, AllLocalAddresses) {
 		return nil
 	}
-	policy, err := newNetworkPolicy(granted, j.GetHosts(), func(text string) {
+	policy, err := newNetworkPolicy(granted, slices.Concat(j.GetHosts(), j.GetOtherAgents()), func(text string) {
 		notice := &eventsv1.Notice{Level: eventsv1.Level_LEVEL_WARNING, Text: text}
 		j.Emit(&eventsv1.Event{Time: timestamppb.Now(), Kind: &eventsv1.Event_Notice{Notice: notice}})
 	})

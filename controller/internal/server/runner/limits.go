@@ -26,6 +26,8 @@ const (
 	threadsPerProcess = 16
 	// looksBeforeKill is how often a job may be found over a limit before it is killed, and not just cancelled.
 	looksBeforeKill = 4
+	// looksPerSearch spaces out the searches of all the machine's processes, which cost far more than a walk of the job's tree.
+	looksPerSearch = 8
 )
 
 // Limits are what one job may use of its server.
@@ -42,13 +44,13 @@ func (r *run) enforceLimits() (stop func()) {
 	go func() {
 		defer close(done)
 		disk := diskMeter{dir: r.proc.folder.Name(), limit: r.Limits.Disk}
-		for timesOver := 0; timesOver < looksBeforeKill; {
+		for look, timesOver := 1, 0; timesOver < looksBeforeKill; look++ {
 			select {
 			case <-ctx.Done():
 				return
 			case <-time.After(meterInterval):
 			}
-			commands := r.proc.commands()
+			commands := r.proc.commands(timesOver > 0 || look%looksPerSearch == 0)
 			if cause := r.findExcess(commands, &disk); cause != "" {
 				timesOver++
 				r.stopForExcess(cause, commands)
@@ -89,10 +91,10 @@ func (r *run) stopForExcess(cause string, commands []int) {
 	}
 }
 
-// commands lists the processes that the job has started. Without a uid of its own, that misses those that have left their parents.
-func (p *process) commands() []int {
+// commands lists the processes that the job has started. Only a search, which needs a uid of the job's own, finds daemons.
+func (p *process) commands(search bool) []int {
 	own := p.cmd.Process.Pid
-	if p.user != nil {
+	if search && p.user != nil {
 		pids, _ := p.user.processes()
 		return slices.DeleteFunc(pids, func(pid int) bool { return pid == own })
 	}

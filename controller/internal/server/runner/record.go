@@ -151,7 +151,6 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 		r.failure = r.overLimit.Load()
 		if r.failure != nil {
 			kind.RunEnded.ExitCode = 1
-			kind.RunEnded.Cancelled = false
 			r.tell(eventsv1.Level_LEVEL_ERROR, "%s", *r.failure)
 		} else if why := r.stopped.Load(); why != nil && kind.RunEnded.GetCancelled() {
 			r.tell(eventsv1.Level_LEVEL_WARNING, "%s", *why)

@@ -151,9 +151,17 @@ func (r *run) startMessage(spec *controllerv1.RunSpec) (*controllerv1.Start, err
 	if err := r.persist(func(ctx context.Context) (err error) { hosts, err = r.Registry.Hosts(ctx); return err }); err != nil {
 		return nil, err
 	}
-	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool { return !r.claim.Limits.AllowsHost(h.GetName()) })
-	lease, err := r.nextLease()
-	return &controllerv1.Start{Spec: spec, Hosts: hosts, Lab: r.Lab, Lease: lease}, err
+	start := &controllerv1.Start{Spec: spec, Lab: r.Lab}
+	for _, host := range hosts {
+		if r.claim.Limits.AllowsHost(host.GetName()) {
+			start.Hosts = append(start.Hosts, host)
+		} else {
+			start.OtherAgents = append(start.OtherAgents, &controllerv1.Host{Address: host.GetAddress(), Port: host.GetPort()})
+		}
+	}
+	var err error
+	start.Lease, err = r.nextLease()
+	return start, err
 }
 
 // nextLease renews the job's right to work, and its certificate when that is due.

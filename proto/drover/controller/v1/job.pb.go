@@ -158,9 +158,11 @@ type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *RunSpec               `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The hosts that the caller may use.
-	Hosts         []*Host `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Lab           bool    `protobuf:"varint,3,opt,name=lab,proto3" json:"lab,omitempty"`
-	Lease         *Lease  `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	Hosts []*Host `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Lab   bool    `protobuf:"varint,3,opt,name=lab,proto3" json:"lab,omitempty"`
+	Lease *Lease  `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The addresses and ports of the other hosts. The job may connect to them, so that they can say why they refuse it.
+	OtherAgents   []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +221,13 @@ func (x *Start) GetLab() bool {
 func (x *Start) GetLease() *Lease {
 	if x != nil {
 		return x.Lease
+	}
+	return nil
+}
+
+func (x *Start) GetOtherAgents() []*Host {
+	if x != nil {
+		return x.OtherAgents
 	}
 	return nil
 }
@@ -590,12 +599,13 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05lease\x18\x03 \x01(\v2\x1b.drover.controller.v1.LeaseH\x00R\x05lease\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancel\x123\n" +
 	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05replyB\x06\n" +
-	"\x04kind\"\xb1\x01\n" +
+	"\x04kind\"\xf0\x01\n" +
 	"\x05Start\x121\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\x12\x10\n" +
 	"\x03lab\x18\x03 \x01(\bR\x03lab\x121\n" +
-	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\"?\n" +
+	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\x12=\n" +
+	"\fother_agents\x18\x05 \x03(\v2\x1a.drover.controller.v1.HostR\votherAgents\"?\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\"j\n" +
@@ -655,16 +665,17 @@ var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	8,  // 3: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
 	9,  // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
 	2,  // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	10, // 6: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	6,  // 7: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	11, // 8: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	5,  // 9: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	7,  // 10: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 6: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
+	10, // 7: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	6,  // 8: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	11, // 9: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	5,  // 10: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	7,  // 11: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
