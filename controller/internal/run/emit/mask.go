@@ -56,16 +56,30 @@ func (s *Stream) Public(name string) { s.names.LoadOrStore(name, name) }
 
 // clean masks every field of an event, and makes its text valid.
 func (s *Stream) clean(event *eventsv1.Event) {
-	result := event.GetResult()
-	if !s.secrets.Empty() {
-		for _, diff := range result.GetDiffs() {
-			diff.Before = hideReplaced(s.secrets, diff.GetBefore(), diff.GetAfter())
-		}
-	}
-	s.cleanMessage(event.ProtoReflect())
-	if result != nil && (!s.Reveal || s.secrets.Empty()) {
+	result, noSecrets := event.GetResult(), s.secrets.Empty()
+	if result != nil && (!s.Reveal || noSecrets) {
 		result.RevealedValues = nil
 	}
+	if noSecrets && isValid(event) {
+		return
+	}
+	for _, diff := range result.GetDiffs() {
+		diff.Before = hideReplaced(s.secrets, diff.GetBefore(), diff.GetAfter())
+	}
+	s.cleanMessage(event.ProtoReflect())
+}
+
+// isValid spares the events that make up most of a run the cost of reflection. It says no to any other.
+func isValid(event *eventsv1.Event) bool {
+	switch kind := event.GetKind().(type) {
+	case *eventsv1.Event_HostStarted:
+		return utf8.ValidString(event.GetHost())
+	case *eventsv1.Event_Result:
+		r := kind.Result
+		return r.GetFailure() == nil && r.GetDiffs() == nil && utf8.ValidString(event.GetHost()) &&
+			utf8.ValidString(r.GetItem()) && utf8.ValidString(r.GetUser()) && utf8.ValidString(r.GetDelegatedTo())
+	}
+	return false
 }
 
 func (s *Stream) cleanMessage(m protoreflect.Message) {
@@ -117,6 +131,7 @@ func (s *Stream) cleanValue(field protoreflect.FieldDescriptor, v protoreflect.V
 
 func (s *Stream) mask(holds content, text string) string {
 	switch holds {
+	case freeText, maskedApart:
 	case public:
 		return text
 	case title:
@@ -131,7 +146,6 @@ func (s *Stream) mask(holds content, text string) string {
 		}
 	case jsonData:
 		return s.maskJSON(text)
-	default:
 	}
 	return s.secrets.Mask(text)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/drover-project/drover/controller/internal/lang/secret"
@@ -59,6 +60,18 @@ func TestEveryFieldOfEveryEventIsMasked(t *testing.T) {
 		events := sent([]string{"hunter2"}, func(s *Stream) { s.Send(event) })
 		if got := prototext.Format(events[0]); strings.Contains(got, "hunter2") {
 			t.Errorf("%s shows the secret: %s", fields.Get(i).Name(), got)
+		}
+	}
+}
+
+func TestEveryFieldOfAPlainResultIsMadeValid(t *testing.T) {
+	fields := new(eventsv1.Result).ProtoReflect().Descriptor().Fields()
+	for i := range fields.Len() {
+		result := &eventsv1.Result{}
+		fill(result.ProtoReflect(), fields.Get(i), "\xff")
+		events := sent(nil, func(s *Stream) { s.Send(&eventsv1.Event{Kind: &eventsv1.Event_Result{Result: result}}) })
+		if _, err := proto.Marshal(events[0]); err != nil {
+			t.Errorf("isValid passes over %s: %v", fields.Get(i).Name(), err)
 		}
 	}
 }
