@@ -203,6 +203,6 @@ func TestGrpcurlListsTheAPIAndWatchesAJob(t *testing.T) {
 	proc.Match(t, call("", "list "+service), `Submit`, `Watch`, `Join`)
 	proc.Match(t, call("", "grpc.health.v1.Health/Check"), `"SERVING"`)
 	var submitted struct{ Job struct{ ID string } }
-	proc.Must(t, json.Unmarshal([]byte(call(`-d '{"command": {"args": ["run", "h1", "-a", "echo hi"]}}'`, service+"/Submit")), &submitted))
+	proc.Must(t, json.Unmarshal([]byte(call(`-d '{"spec": {"task": {"pattern": "h1", "args": "echo hi"}}}'`, service+"/Submit")), &submitted))
 	proc.Match(t, call(`-d '{"job_id": "`+submitted.Job.ID+`"}'`, service+"/Watch"), `"data": "aGkK"`, `STATUS_CHANGED`, `runEnded`)
 }

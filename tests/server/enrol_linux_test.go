@@ -23,7 +23,7 @@ func TestAReplacedHostIsRefusedByDirectRuns(t *testing.T) {
 	r.Run(0, "drover token web1 | drover-agent join --server $DROVER_SERVER - --listen "+address+ownAgent("old"))
 	r.Start("drover-agent serve --listen " + address + ownAgent("old")).Await("listening")
 	direct, elsewhere := r.With("DROVER_SERVER="), r.as("operator", "alice").With("DROVER_SERVER=")
-	pingOld := "drover run web1 -m ping -e drover_port=" + port
+	pingOld := "drover run --enrolled web1 -m ping -e drover_port=" + port
 	direct.Run(0, pingOld)
 	elsewhere.Run(0, pingOld)
 

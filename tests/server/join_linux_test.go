@@ -151,7 +151,7 @@ func TestAServerPassesOnWhatAHostHasMissed(t *testing.T) {
 	// A home that knows no hosts tells none of them.
 	apart := r.With("DROVER_SERVER=", "DROVER_HOME="+r.Path+"/apart", "DROVER_CA_DIR="+r.home+"/ca")
 	apart.Run(0, "mkdir apart && cp -a "+r.home+"/identity apart && drover revoke alice")
-	until(alice, "drover run h1 -m ping", "revoked")
+	until(alice, "drover run --enrolled h1 -m ping", "revoked")
 	apart.Run(0, "drover ca rotate begin")
 	until(r.Dir, "echo CAs: $(grep -c BEGIN $DROVER_HOME/../1/identity/operator-ca.pem)", "CAs: 2")
 }

@@ -20,6 +20,7 @@ import (
 
 func TestAClientMayUseAnyReplicaForAnyStep(t *testing.T) {
 	c := newCluster(t, "", "site.yml", head+count+hold, "fail.yml", head+count+"    - fail:\n",
+		".droverignore", "count\n", "count", "", // So that the project is the same after the job has begun.
 		"gate.yml", head+"    - {pause: {prompt: Ship it}, register: gate}\n    - assert: {that: gate.user_input == 'yes'}\n    - fetch: {src: '{{ dir }}/site.yml', dest: got, flat: true}\n")
 	one := c.replica()
 	id := one.detach("site.yml --stream -l h1 --request-key deploy-7")
