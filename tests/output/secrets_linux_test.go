@@ -60,8 +60,9 @@ func plantSecrets(t *testing.T, seed uint64) (d proc.Dir, tasks int) {
 	}
 	vault := fmt.Sprintf("simple: %s\nodd: %s\ndigits: %d\nnested: {list: [%s]}\ntemplated: \"%s{{ 1 + 1 }}\"\n",
 		word(plain), quoted(word(plain+`'"\ &<$/+'"\ `)+"é"), 1e11+random.Int64N(1e11), word(plain), word(plain))
+	vault += "listed: \"{{ ['" + word(plain) + "'] }}\"\n"
 	sources := []string{
-		"simple", "odd", "odd", "digits | string", "nested.list[0]", "templated", "inline", "from_inventory", "from_extra",
+		"simple", "odd", "odd", "digits | string", "nested.list[0]", "templated", "listed[0]", "inline", "from_inventory", "from_extra",
 		"lookup('file', 'key.txt')", "lookup('template', 'key.j2')", "lookup('ini', 'token', section='a', file='key.ini')",
 		"lookup('password', '/dev/null', seed='" + word(plain) + "')",
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run"
@@ -128,7 +127,7 @@ func (in *invocation) completeSpec() error {
 	if in.flags.Changed("stream") {
 		spec.Stream = &in.stream
 	} else if in.display.oneLine || in.display.group {
-		spec.Stream = proto.Bool(false)
+		spec.Stream = new(false)
 	}
 	return nil
 }

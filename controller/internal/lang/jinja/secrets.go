@@ -3,7 +3,9 @@ package jinja
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -89,13 +91,26 @@ func isSpelled(v Value) bool {
 	return ok
 }
 
+// shortestConstant passes over the names of keys and tests, such as 'name'.
+const shortestConstant = 8
+
+var quotedText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`'[^']*'|"[^"]*"`) })
+
 // fromVault keeps the text of a template that was written in a vault out of its result and its errors.
 func (e *Env) fromVault(prog *program, v Value, err error) (Value, error) {
 	if u, ok := v.(*value.Undefined); ok {
 		return &value.Undefined{Err: e.conceal(u.Err), Broken: u.Broken}, e.conceal(err)
 	}
-	if path, _ := pathOf(prog.only); path == "" && isScalar(v) { // A bare variable brings no text of the vault's.
+	switch path, _ := pathOf(prog.only); {
+	case path != "": // A bare variable brings no text of the vault's.
+	case isScalar(v):
 		e.Secrets.AddValue(v)
+	default: // Reading all of a container would render items that nothing needs.
+		for _, quoted := range quotedText().FindAllString(prog.source, -1) {
+			if text := quoted[1 : len(quoted)-1]; len(text) >= shortestConstant {
+				e.Secrets.Add(text)
+			}
+		}
 	}
 	return v, e.conceal(err)
 }
