@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // would only time them all out. Otherwise a slow one is a frozen host, and stops
 // counting so that it doesn't hold up healthy ones.
 type dialGate struct {
-	places chan struct{}
+	places *semaphore.Weighted
 
 	mu        sync.Mutex
 	withheld  int       // Places that are filled in order to lower the bound.
@@ -25,19 +27,15 @@ type dialGate struct {
 }
 
 func newDialGate() *dialGate {
-	g := &dialGate{places: make(chan struct{}, maxDials), withheld: maxDials - firstDials}
-	for range g.withheld {
-		g.places <- struct{}{}
-	}
+	g := &dialGate{places: semaphore.NewWeighted(maxDials), withheld: maxDials - firstDials}
+	g.places.TryAcquire(int64(g.withheld))
 	return g
 }
 
 // enter waits for a place, and returns how to give it up.
 func (g *dialGate) enter(ctx context.Context) (leave func(succeeded bool), err error) {
-	select {
-	case g.places <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := g.places.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
 	began, counted := time.Now(), true
 	free := func(grow bool) {
@@ -45,10 +43,10 @@ func (g *dialGate) enter(ctx context.Context) (leave func(succeeded bool), err e
 			return
 		}
 		counted = false
-		<-g.places
+		g.places.Release(1)
 		if grow && g.withheld > 0 {
 			g.withheld--
-			<-g.places
+			g.places.Release(1)
 		}
 	}
 	timer := time.AfterFunc(2*slowDial, func() {

@@ -43,7 +43,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn) error {
 	}
 	link, err := c.Dial(ctx, dial.Options{WriteBuffer: f.writeBufferSize(), OnCut: func() { go f.retire(c) }})
 	if err != nil {
-		<-f.slots
+		f.freeSlot()
 		return err
 	}
 	c.link = link
@@ -64,7 +64,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn) error {
 
 // writeBufferSize favours speed on files, unless thousands of connections may each hold a buffer at once.
 func (f *Fleet) writeBufferSize() int {
-	if len(f.slots) > 512 {
+	if f.open.Load() > 512 {
 		return 16 << 10
 	}
 	return 64 << 10

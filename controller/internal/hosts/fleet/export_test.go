@@ -1,7 +1,7 @@
 package fleet
 
 // Connections counts the open connections.
-func (f *Fleet) Connections() int { return len(f.slots) }
+func (f *Fleet) Connections() int { return int(f.open.Load()) }
 
 // ForgetEpochs makes each connection as it is before its first answer.
 func (f *Fleet) ForgetEpochs() {

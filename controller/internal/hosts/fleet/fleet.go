@@ -7,8 +7,11 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
@@ -27,8 +30,9 @@ type Options struct {
 // Fleet implements remote.Fleet, with one connection for each agent.
 type Fleet struct {
 	options   Options
-	slots     chan struct{} // One for each open connection.
-	transfers chan struct{} // One for each pull being answered.
+	slots     *semaphore.Weighted // One for each open connection.
+	open      atomic.Int64        // How many of the slots are taken.
+	transfers *semaphore.Weighted // One for each pull being answered.
 	warned    sync.Map
 
 	mu      sync.Mutex
@@ -46,8 +50,8 @@ func New(options Options) *Fleet {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	return &Fleet{
 		options:   options,
-		slots:     make(chan struct{}, cmp.Or(options.MaxConnections, connectionBudget())),
-		transfers: make(chan struct{}, maxTransfers),
+		slots:     semaphore.NewWeighted(int64(cmp.Or(options.MaxConnections, connectionBudget()))),
+		transfers: semaphore.NewWeighted(maxTransfers),
 		conns:     map[string]*conn{},
 		byAgent:   map[string]*conn{},
 	}
@@ -146,17 +150,16 @@ func (f *Fleet) hangUp(c *conn) {
 	c.closing.Do(func() {
 		if c.link != nil {
 			c.link.Close()
-			<-f.slots
+			f.freeSlot()
 		}
 	})
 }
 
 // takeSlot waits until another connection may be opened, closing an idle one if need be.
 func (f *Fleet) takeSlot(ctx context.Context) error {
-	select {
-	case f.slots <- struct{}{}:
+	if f.slots.TryAcquire(1) {
+		f.open.Add(1)
 		return nil
-	default:
 	}
 	f.mu.Lock()
 	f.waiting++
@@ -175,12 +178,16 @@ func (f *Fleet) takeSlot(ctx context.Context) error {
 		defer f.mu.Unlock()
 		f.waiting--
 	}()
-	select {
-	case f.slots <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := f.slots.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	f.open.Add(1)
+	return nil
+}
+
+func (f *Fleet) freeSlot() {
+	f.open.Add(-1)
+	f.slots.Release(1)
 }
 
 // Reset implements remote.Fleet.

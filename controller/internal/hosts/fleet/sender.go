@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 
@@ -25,7 +26,7 @@ var errStopped = errors.New("the pull is no longer wanted")
 type sender struct {
 	stream  grpc.ClientStream
 	sources []remote.Source
-	turns   chan struct{}
+	turns   *semaphore.Weighted
 	current *transfer
 }
 
@@ -54,12 +55,10 @@ func (s *sender) start(pull *modulev1.Pull) error {
 	s.current = t
 	go func() {
 		defer close(t.done)
-		select {
-		case s.turns <- struct{}{}:
-			defer func() { <-s.turns }()
-		case <-t.wanted.Done():
+		if s.turns.Acquire(t.wanted, 1) != nil {
 			return
 		}
+		defer s.turns.Release(1)
 		if err := t.sendAll(pull); err != nil && !errors.Is(err, errStopped) {
 			// The module fails with this. If the stream is cut, the pull comes again.
 			_ = s.stream.SendMsg(&agentv1.RunRequest{Chunk: &modulev1.Chunk{Pull: t.pull, Offset: t.offset, Error: []byte(err.Error())}})

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-project/drover/controller/internal/lang/filters"
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -58,14 +60,14 @@ const (
 type Set struct {
 	deps     Deps
 	byName   map[string]jinja.Lookup
-	inFlight chan struct{}
+	inFlight *semaphore.Weighted
 	// passwordWrites keeps hosts from tying up a thread each in the wait for a file lock.
 	passwordWrites sync.Mutex
 }
 
 // New makes the lookups for a run.
 func New(deps Deps) *Set {
-	s := &Set{deps: deps, inFlight: make(chan struct{}, maxInFlight)}
+	s := &Set{deps: deps, inFlight: semaphore.NewWeighted(maxInFlight)}
 	s.byName = map[string]jinja.Lookup{
 		"config":              {Func: s.config},
 		"csvfile":             {Func: s.csvFile},
@@ -152,10 +154,8 @@ func mustBe(what, want string, got Value) error {
 
 // takeTurn waits until fewer than maxInFlight commands and requests are under way.
 func (s *Set) takeTurn(ctx context.Context) (done func(), err error) {
-	select {
-	case s.inFlight <- struct{}{}:
-		return func() { <-s.inFlight }, nil
-	case <-ctx.Done():
+	if s.inFlight.Acquire(ctx, 1) != nil {
 		return nil, context.Cause(ctx)
 	}
+	return func() { s.inFlight.Release(1) }, nil
 }

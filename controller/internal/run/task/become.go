@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -81,8 +80,8 @@ func (a *attempt) sudoPassword(ctx context.Context, c *connection) (string, erro
 			return a.Config.BecomePassword, nil
 		case a.Config.BecomeAskPass:
 			return a.Prompts.Ask(ctx, "BECOME password", true, 0)
-		case file != "":
-			secret, err := vault.Reader{Stdin: os.Stdin}.Read(ctx, "@"+file, &vault.Keyring{})
+		case file != "" && file != "-": // Whoever starts the run reads standard input, into BecomePassword.
+			secret, err := vault.Reader{}.Read(ctx, "@"+file, &vault.Keyring{})
 			if err != nil {
 				return "", fmt.Errorf("get the become password from %s: %w", file, errors.Unwrap(err))
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/access"
@@ -104,19 +105,18 @@ func Dispatch(ctx context.Context, s *store.Store, slots int, run func(id string
 	var running sync.WaitGroup
 	defer running.Wait()
 	var taken sync.Map
-	free := make(chan struct{}, slots)
+	free := semaphore.NewWeighted(int64(slots))
 	for ok := true; ok; ok = changes.Wait(ctx) == nil {
 		ids, _ := s.QueuedJobs(ctx, slots) // After an error, the next look is a second away.
 		for _, id := range ids {
-			if _, have := taken.Load(id); have || len(free) == slots {
+			if _, have := taken.Load(id); have || !free.TryAcquire(1) {
 				continue
 			}
 			taken.Store(id, nil)
-			free <- struct{}{}
 			running.Go(func() {
 				err := run(id)
 				taken.Delete(id)
-				<-free
+				free.Release(1)
 				if err == nil {
 					s.Changes.Wake(store.QueueTopic)
 				}

@@ -49,12 +49,10 @@ func (s *Site) search(v *visit) error {
 	if text == "" || len(text) > maxNeedle || strings.ContainsAny(text, "\r\n") {
 		return invalid("search for one line of at most %d bytes", maxNeedle)
 	}
-	select {
-	case s.searches <- struct{}{}:
-		defer func() { <-s.searches }()
-	case <-v.Context().Done():
-		return v.Context().Err()
+	if err := s.searches.Acquire(v.Context(), 1); err != nil {
+		return err
 	}
+	defer s.searches.Release(1)
 	f := newFinder(text)
 	if err := s.scan(v.Context(), v, 0, f.event); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -46,12 +47,12 @@ type Site struct {
 	origin   *url.URL
 	provider *provider // Nil without OIDC.
 	routes   http.Handler
-	searches chan struct{}
+	searches *semaphore.Weighted
 }
 
 // New needs the options' URL to be set.
 func New(options Options) (*Site, error) {
-	s := &Site{Options: options, searches: make(chan struct{}, maxSearches)}
+	s := &Site{Options: options, searches: semaphore.NewWeighted(maxSearches)}
 	var err error
 	if s.origin, err = parseOrigin(options.URL); err != nil {
 		return nil, err

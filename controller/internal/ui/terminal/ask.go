@@ -28,12 +28,10 @@ func (t *Terminal) Ask(ctx context.Context, prompt string, hidden bool) (string,
 	if !t.Interactive() {
 		return "", ErrNoTerminal
 	}
-	select {
-	case t.asker <- struct{}{}:
-		defer func() { <-t.asker }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	if err := t.asker.Acquire(ctx, 1); err != nil {
+		return "", err
 	}
+	defer t.asker.Release(1)
 	fd := int(t.in.Fd())
 	m, err := lineModes(fd, hidden)
 	if err != nil {

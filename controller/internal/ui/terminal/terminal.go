@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/term"
 )
 
@@ -41,7 +42,7 @@ type Terminal struct {
 	status  func() []string
 	modes   *modes
 
-	asker  chan struct{} // Held by whoever has the keyboard.
+	asker  *semaphore.Weighted // Held by whoever has the keyboard.
 	stop   chan struct{}
 	screen screen // The writing goroutine's own.
 }
@@ -53,7 +54,7 @@ type piece struct {
 
 // Open takes over the streams until Close. With a nil in, nobody can answer questions.
 func Open(in *os.File, out, errOut io.Writer) *Terminal {
-	t := &Terminal{in: in, out: out, errOut: errOut, asker: make(chan struct{}, 1), stop: make(chan struct{})}
+	t := &Terminal{in: in, out: out, errOut: errOut, asker: semaphore.NewWeighted(1), stop: make(chan struct{})}
 	t.changed.L = &t.mu
 	go t.write()
 	return t
