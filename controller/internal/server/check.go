@@ -94,13 +94,12 @@ func markServing(ctx context.Context, home string) error {
 	return unix.Flock(int(mark.Fd()), unix.LOCK_SH)
 }
 
-// isServing also tries the lock that a server has on SQLite, since one of an earlier release leaves no other mark.
+// isServing says whether a server of this home is running. In a reload, systemd says so, whatever its release.
 func isServing(home string) bool {
-	return isLocked(servingPath(home)) || isLocked(SQLitePath(home)+".lock")
-}
-
-func isLocked(path string) bool {
-	file, err := os.Open(path)
+	if os.Getenv("MAINPID") != "" {
+		return true
+	}
+	file, err := os.Open(servingPath(home))
 	if err != nil {
 		return false
 	}
