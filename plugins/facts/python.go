@@ -2,6 +2,7 @@ package facts
 
 import (
 	"context"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -35,15 +36,28 @@ func pythonFacts(name string) func(context.Context, *host) (sdk.Values, error) {
 	}
 }
 
+// discoveredPython gives the path of the Python that works, if the controller has asked with "auto".
+func (h *host) discoveredPython(ctx context.Context) (path string, found bool) {
+	if !strings.HasPrefix(h.args.PythonInterpreter, "auto") {
+		return "", false
+	}
+	facts, _ := pythonFacts("python")(ctx, h) // A host with no Python has no such fact.
+	python, _ := facts.Get("python").(sdk.Values)
+	path, found = python.Get("executable").(string)
+	return path, found
+}
+
 // pythons lists the interpreters in the order in which Ansible would pick them.
 func (h *host) pythons() []string {
-	names := spec.Pythons()
+	names := spec.Pythons(h.args.PythonCandidates)
+	lookPath := exec.LookPath // Discovery goes by the login's PATH, not the task's.
 	if chosen := h.args.PythonInterpreter; chosen != "" && !strings.HasPrefix(chosen, "auto") {
 		names = []string{strings.TrimPrefix(chosen, "/usr/bin/env ")}
+		lookPath = h.task.LookPath
 	}
 	var paths []string
 	for _, name := range names {
-		if path, err := h.task.LookPath(name); err == nil && tree("").exists(path) && !slices.Contains(paths, path) {
+		if path, err := lookPath(name); err == nil && tree("").exists(path) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}

@@ -27,9 +27,15 @@ func setup(root tree, all []collector) sdk.Module {
 			return sdk.Result{}, err
 		}
 		timeout := cmp.Or(time.Duration(max(args.GatherTimeout, 0))*time.Second, defaultTimeout)
-		facts := gather(ctx, &host{tree: root, task: t, args: args}, chosen, timeout)
+		h := &host{tree: root, task: t, args: args}
+		facts := gather(ctx, h, chosen, timeout)
 		facts = append(facts, sdk.NewValues("gather_subset", args.GatherSubset, "module_setup", true)...)
 		facts = slices.DeleteFunc(facts, func(fact spec.Pair) bool { return !passes(args.Filter, fact.Key) })
+		searching, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if path, found := h.discoveredPython(searching); found {
+			facts.Set("discovered_interpreter_python", path)
+		}
 		return sdk.Result{Values: sdk.NewValues("ansible_facts", facts)}, ctx.Err()
 	})
 }

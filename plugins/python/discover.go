@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,8 +19,9 @@ import (
 // find returns the command that is to run a module, which is empty for a binary.
 func (w *interpreters) find(ctx context.Context, t *sdk.Task, m spec.Bridged) ([]string, error) {
 	if m.Discover {
-		for _, name := range spec.Pythons() {
-			if path, err := locate(t, name); err == nil && w.works(ctx, t, path) {
+		for _, name := range spec.Pythons(m.Candidates) {
+			// Ansible looks in the login's PATH, so a task's own does not change the choice.
+			if path, err := exec.LookPath(name); err == nil && w.works(ctx, t, path) {
 				return []string{path}, nil
 			}
 		}

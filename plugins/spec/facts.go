@@ -14,4 +14,5 @@ type Setup struct {
 	FactPath          Path     `arg:"fact_path" default:"/etc/ansible/facts.d" doc:"Folder of *.fact files and programs, for ansible_local."`
 	Parallel          *bool    `arg:"parallel" doc:"Accepted for gather_facts. The families are always gathered side by side."`
 	PythonInterpreter string   `arg:"python_interpreter" doc:"The Python that ansible_python describes. By default, the newest in PATH."`
+	PythonCandidates  []string `arg:"python_candidates" doc:"The Pythons to choose from, as in ansible_interpreter_python_fallback."`
 }

@@ -39,6 +39,7 @@ type Bridged struct {
 	// Interpreter is empty for a binary, and for a Python that is to be discovered.
 	Interpreter []string `arg:"interpreter"`
 	Discover    bool     `arg:"discover"`
+	Candidates  []string `arg:"candidates"`
 	// Report adds the discovered Python to the facts.
 	Report bool   `arg:"report"`
 	Args   Values `arg:"args"`
@@ -46,7 +47,10 @@ type Bridged struct {
 	StoreOnly bool `arg:"store_only"`
 }
 
-// Pythons lists the interpreters in the order in which Ansible would pick them.
-func Pythons() []string {
+// Pythons lists the interpreters in the order in which Ansible would pick them, unless the user gives candidates.
+func Pythons(candidates []string) []string {
+	if len(candidates) > 0 {
+		return candidates
+	}
 	return []string{"python3.14", "python3.13", "python3.12", "python3.11", "python3.10", "python3.9", "/usr/bin/python3", "python3"}
 }

@@ -60,3 +60,26 @@ func decode(c *Call, s string) (Value, error) {
 	}
 	return text, err
 }
+
+func isEncodeCall(e expression) bool {
+	call, isCall := e.(*callExpr)
+	if !isCall {
+		return false
+	}
+	attr, isAttr := call.callee.(*attrExpr)
+	return isAttr && attr.name == "encode"
+}
+
+// bytesExpr stands for encoded text that is about to be measured, which goes by bytes and not by characters.
+type bytesExpr struct {
+	site
+	encoded expression
+}
+
+func (e *bytesExpr) eval(f *frame) (Value, error) {
+	v, err := e.encoded.eval(f)
+	if text, ok := v.(string); ok {
+		return Range{0, len(text), 1}, err
+	}
+	return v, err
+}

@@ -431,6 +431,9 @@ func (p *parser) plugin(kind Kind) (site, string) {
 
 func (p *parser) filter(in expression) expression {
 	at, name := p.plugin(FilterKind)
+	if (name == "length" || name == "count") && isEncodeCall(in) {
+		in = &bytesExpr{at, in}
+	}
 	return &filterExpr{application[Filter]{site: at, name: name, in: in, arguments: p.arguments()}}
 }
 

@@ -29,8 +29,16 @@ func variables(c *jinja.Call) ([]Value, error) {
 func variableNames(c *jinja.Call) ([]Value, error) {
 	optionsOf(c)
 	names := c.Renderer.Names()
+	for _, term := range c.Args {
+		if _, isText := term.(string); !isText {
+			return nil, fmt.Errorf("Invalid setting identifier: %w", mustBe("each term", "a pattern", term)) //nolint:staticcheck // Playbooks test for these words.
+		}
+	}
 	return eachTerm(c.Args, func(pattern string) (matching []Value, err error) {
 		re, err := pyre.Compile(pattern, 0)
+		if err != nil {
+			return nil, fmt.Errorf("Unable to use the pattern: %w", err) //nolint:staticcheck // As above.
+		}
 		for i := 0; err == nil && i < len(names); i++ {
 			var found bool
 			if found, err = re.Contains(names[i]); found {

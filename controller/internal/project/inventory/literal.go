@@ -12,9 +12,10 @@ import (
 const maxLiteralDepth = 100
 
 var (
-	integerForm = lazyRegexp(`^(?:0[xX](?:_?[\da-fA-F])+|0[oO](?:_?[0-7])+|0[bB](?:_?[01])+|[1-9](?:_?\d)*|0(?:_?0)*)$`)
-	decimalForm = lazyRegexp(`^(?:\d(?:_?\d)*\.?(?:\d(?:_?\d)*)?|\.\d(?:_?\d)*)(?:[eE][-+]?\d+)?$`)
-	numberToken = lazyRegexp(`^(?:[eE][-+]|[\w.])+`)
+	integerForm   = lazyRegexp(`^(?:0[xX](?:_?[\da-fA-F])+|0[oO](?:_?[0-7])+|0[bB](?:_?[01])+|[1-9](?:_?\d)*|0(?:_?0)*)$`)
+	decimalForm   = lazyRegexp(`^(?:\d(?:_?\d)*\.?(?:\d(?:_?\d)*)?|\.\d(?:_?\d)*)(?:[eE][-+]?\d+)?$`)
+	imaginaryForm = lazyRegexp(`^[1-9]\d*j$`)
+	numberToken   = lazyRegexp(`^(?:[eE][-+]|[\w.])+`)
 )
 
 // literalOrText reads an INI value: a Python literal if all of it is one, else text.
@@ -86,6 +87,8 @@ func (p *literalParser) literal(depth int) (value.Value, bool) {
 		return list, ok
 	case p.take("{"):
 		return p.braces(depth)
+	case p.take("..."):
+		return "...", true
 	case p.take("set()"):
 		return value.NewList(), true
 	case p.take("True"):
@@ -137,6 +140,8 @@ func (p *literalParser) number(sign string) (value.Value, bool) {
 	digits := sign + strings.ReplaceAll(token, "_", "")
 	switch {
 	case len(token) > maxDigits || strings.Count(token, ".") > 1:
+	case sign == "" && imaginaryForm().MatchString(token): // Ansible keeps its text.
+		return token, true
 	case integerForm().MatchString(token):
 		if n, ok := new(big.Int).SetString(digits, 0); ok {
 			return value.Int(n), true

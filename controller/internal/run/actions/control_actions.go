@@ -13,26 +13,29 @@ import (
 
 func debug(_ context.Context, t *Task) (Result, error) {
 	verbosity, err := t.number("verbosity", 0)
-	expression := t.Args.Value("var")
-	switch {
-	case err != nil:
+	if err != nil {
 		return Result{}, err
+	}
+	_, pos := t.Args.Where("var")
+	expression, err := t.Scope.Expression(t.Vars, t.Args.Value("var"), pos)
+	if expression == (value.Omit{}) {
+		expression = nil
+	}
+	switch {
 	case expression != nil && t.Args.Has("msg"):
-		return Result{}, t.Errorf("var", "debug takes msg or var, not both")
+		return Result{}, t.Errorf("var", "msg and var are mutually exclusive; give debug only one")
 	case verbosity > t.Config.Verbosity:
 		return Result{Values: value.DictOf("skipped", true, "skipped_reason", "Verbosity threshold not met.", "failed", false)}, nil
+	case err != nil:
+		return Result{}, err
 	}
 	if expression == nil {
 		return Result{Values: value.DictOf("msg", t.or("msg", "Hello world!")), Show: true}, nil
 	}
-	_, pos := t.Args.Where("var")
-	rendered, err := t.Scope.Expression(t.Vars, expression, pos)
-	if err != nil {
-		return Result{}, err
-	}
-	text := value.Str(rendered)
-	if _, isText := rendered.(string); !isText {
-		return Result{Values: value.DictOf(text, rendered), Show: true}, nil
+	text, isText := expression.(string)
+	if !isText {
+		return Result{}, t.Errorf("var", "var takes an expression; this %s is not a string and conversion is not allowed", value.TypeName(expression)).
+			WithHint("write the variable's name without {{ }}, or use msg")
 	}
 	shown, err := t.Vars.Eval(text, pos)
 	if jinja.IsUndefined(err) {
@@ -40,6 +43,10 @@ func debug(_ context.Context, t *Task) (Result, error) {
 	}
 	if err != nil {
 		return Result{}, err
+	}
+	if shown == (value.Omit{}) {
+		t.Host.Warn("the value of var is omit, but could not be omitted")
+		shown = "<<Omit>>"
 	}
 	return Result{Values: value.DictOf("failed", false, text, shown), Show: true}, nil
 }

@@ -85,7 +85,8 @@ func checkOptions(options, given *value.Dict, path []string) []string {
 func checkOption(name string, option *value.Dict, v value.Value, path []string, inside string) (wrong []string) {
 	kind, _ := option.Value("type").(string)
 	if !convertible(v, kind) {
-		return []string{fmt.Sprintf("argument '%s' is of type %s%s and we were unable to convert to %s", name, value.TypeName(v), inside, kind)}
+		return []string{fmt.Sprintf("argument '%s' is of type %s%s and we were unable to convert to %s: %s",
+			name, value.TypeName(v), inside, kind, whyNot(v, kind))}
 	}
 	items := []value.Value{v}
 	if kind == "list" {
@@ -114,6 +115,13 @@ func checkOption(name string, option *value.Dict, v value.Value, path []string, 
 		}
 	}
 	return wrong
+}
+
+func whyNot(v value.Value, kind string) string {
+	if kind == "int" {
+		return fmt.Sprintf("%q cannot be converted to an int", value.Repr(v))
+	}
+	return fmt.Sprintf("<class '%s'> cannot be converted to a %s", value.TypeName(v), kind)
 }
 
 // sameChoice lets true stand for "yes", as YAML makes the one of the other.

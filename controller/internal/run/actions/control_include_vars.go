@@ -44,8 +44,10 @@ func includeVars(_ context.Context, t *Task) (Result, error) {
 func (t *Task) readVars() (paths []string, loaded *value.Dict, err error) {
 	file := strings.TrimRight(cmp.Or(t.text("file"), t.text(playbook.RawParams)), "\n")
 	switch dir := t.text("dir"); {
-	case (file == "") == (dir == ""):
-		return nil, nil, t.Errorf("dir", "include_vars needs either file or dir")
+	case file == "" && dir == "":
+		return nil, nil, t.Errorf("file", "Could not find file or dir among the arguments of include_vars, or its value is empty")
+	case file != "" && dir != "":
+		return nil, nil, t.Errorf("dir", "include_vars takes file or dir, not both")
 	case dir != "":
 		paths, err = t.varsInFolder(dir)
 	default:

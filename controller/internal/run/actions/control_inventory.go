@@ -28,12 +28,8 @@ func addHost(_ context.Context, t *Task) (*value.Dict, error) {
 			t = t.with("ansible_ssh_port", number)
 		}
 	}
-	t.Store.Host(name).MarkAdded()
-	changed, err := t.Store.Inventory.AddHost(name, groups, t.Args)
-	if err != nil {
-		return nil, err
-	}
-	return value.DictOf("changed", changed, "add_host", value.DictOf("host_name", name, "groups", value.ListOf(groups), "host_vars", t.Args)), nil
+	result := value.DictOf("changed", false, "add_host", value.DictOf("host_name", name, "groups", value.ListOf(groups), "host_vars", t.Args))
+	return result, t.ChangeInventory(result)
 }
 
 func groupBy(_ context.Context, t *Task) (*value.Dict, error) {
@@ -48,9 +44,33 @@ func groupBy(_ context.Context, t *Task) (*value.Dict, error) {
 	if len(parents) == 0 {
 		parents = []string{"all"}
 	}
-	changed, err := t.Store.Inventory.AddGroup(name, parents, t.Store.Inventory.Host(t.Hostname))
-	if err != nil {
-		return nil, err
+	result := value.DictOf("changed", false, "add_group", name, "parent_groups", value.ListOf(parents))
+	return result, t.ChangeInventory(result)
+}
+
+// ChangeInventory does what an action's result asks under add_host or add_group, and says there if that changed anything.
+func (t *Task) ChangeInventory(result *value.Dict) (err error) {
+	hosts, changed := t.Store.Inventory, false
+	switch host := result.Dict("add_host"); {
+	case failed(result):
+	case host != nil:
+		name := value.Str(host.Value("host_name"))
+		t.Store.Host(name).MarkAdded()
+		changed, err = hosts.AddHost(name, texts(host.Value("groups")), host.Dict("host_vars"))
+	case result.Has("add_group"):
+		parents := texts(result.Value("parent_groups"))
+		changed, err = hosts.AddGroup(value.Str(result.Value("add_group")), parents, hosts.Host(t.Hostname))
 	}
-	return value.DictOf("changed", changed, "add_group", name, "parent_groups", value.ListOf(parents)), nil
+	if changed {
+		result.Set("changed", true)
+	}
+	return err
+}
+
+func texts(list value.Value) (all []string) {
+	items, _ := value.Sequence(list)
+	for _, item := range items {
+		all = append(all, value.Str(item))
+	}
+	return all
 }

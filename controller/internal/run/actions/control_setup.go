@@ -1,7 +1,6 @@
 package actions
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -13,32 +12,41 @@ func setup(ctx context.Context, t *Task) (*value.Dict, error) {
 	if !t.Args.Has("gather_timeout") && t.Config.GatherTimeout > 0 {
 		t = t.with("gather_timeout", int(t.Config.GatherTimeout.Seconds()))
 	}
-	if python := t.chosenPython(); python != "" {
+	python := t.chosenPython()
+	_, known := t.Scope.Explicit(DiscoveredPython)
+	if !Discovers(python) || !known && t.Delegate == "" {
 		t = t.with("python_interpreter", python)
+	}
+	if candidates := t.PythonCandidates(); candidates != nil && Discovers(python) {
+		t = t.with("python_candidates", candidates)
 	}
 	return t.Host.Run(ctx, remote.Call{Module: "setup"}, t.Args)
 }
 
-// chosenPython is the host's ansible_python_interpreter, else the setting interpreter_python.
-// It is empty if the interpreter is to be discovered.
-func (t *Task) chosenPython() string {
-	chosen := ""
-	if raw, ok := t.Scope.Var("ansible_python_interpreter"); ok {
-		// The variable may rest on facts that are still to come.
-		if python, err := t.Vars.Resolve(raw); err == nil {
-			chosen = value.Str(python)
-		}
-	} else if !t.OnImplicitLocalhost() {
-		chosen = t.Config.InterpreterPython
-	}
-	if strings.HasPrefix(chosen, "auto") {
-		return ""
-	}
-	return chosen
+// DiscoveredPython is the fact that names the Python which was found on a host.
+const DiscoveredPython = "discovered_interpreter_python"
+
+// Discovers reports whether the setting of an interpreter leaves the choice to the host.
+func Discovers(interpreter string) bool {
+	return interpreter == "" || strings.HasPrefix(interpreter, "auto")
 }
 
-// OnImplicitLocalhost says whether the task runs on the localhost that no inventory lists.
-func (t *Task) OnImplicitLocalhost() bool {
-	host := t.Store.Inventory.Host(cmp.Or(t.Delegate, t.Hostname))
-	return host != nil && host.Implicit
+// chosenPython is the host's ansible_python_interpreter, else the setting interpreter_python.
+func (t *Task) chosenPython() string {
+	raw, ok := t.Scope.Var("ansible_python_interpreter")
+	if !ok {
+		return t.Config.InterpreterPython
+	}
+	python, err := t.Vars.Resolve(raw)
+	if err != nil {
+		return "auto" // The variable may rest on facts that are still to come.
+	}
+	return value.Str(python)
+}
+
+// PythonCandidates is ansible_interpreter_python_fallback, or nil if the usual ones are to be tried.
+func (t *Task) PythonCandidates() value.Value {
+	raw, _ := t.Scope.Explicit("ansible_interpreter_python_fallback")
+	candidates, _ := t.Vars.Resolve(raw) // As for chosenPython.
+	return candidates
 }

@@ -3,10 +3,10 @@ package actions
 import (
 	"context"
 	"sync"
-	"unicode"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/internal/diag"
 )
@@ -38,23 +38,12 @@ func (t *Task) variables(given *value.Dict) (*value.Dict, error) {
 	named := value.NewDict(given.Len())
 	for key, v := range given.All() {
 		keyPos, valuePos := given.Where(key)
-		if !isName(key) {
-			return nil, diag.At(t.Pos, diag.Errorf(keyPos, "%s is not a valid name for a variable", value.Repr(key)).
-				WithHint("use letters, digits and underscores, and don't start with a digit"))
+		if err := playbook.CheckVariableName(key, keyPos); err != nil {
+			return nil, diag.At(t.Pos, err)
 		}
 		named.SetAt(key, v, keyPos, valuePos)
 	}
 	return value.Freeze(named), nil
-}
-
-func isName(key value.Value) bool {
-	name, _ := key.(string)
-	for i, r := range name {
-		if r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && (i == 0 || !unicode.IsDigit(r)) {
-			return false
-		}
-	}
-	return name != ""
 }
 
 // Stats is what set_stats has gathered.

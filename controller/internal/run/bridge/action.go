@@ -62,7 +62,7 @@ func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (act
 			values.Delete(key)
 		}
 	}
-	return result, nil
+	return result, t.ChangeInventory(values)
 }
 
 // serveAction does on the host what an action plugin asks of its connection.
@@ -116,9 +116,19 @@ func (b *Bridge) runModuleFor(ctx context.Context, t *actions.Task, request *val
 		}
 		// The others have a half on the controller, which the action plugin has done in Ansible's way.
 		if _, hasHalf := actions.Find(native.Name); !hasHalf || native.GathersFacts {
-			return run(ctx, remote.Call{Module: native.Name, Env: m.env}, m.args)
+			return withoutOrders(run(ctx, remote.Call{Module: native.Name, Env: m.env}, m.args))
 		}
 	}
 	m.module = module
-	return b.runModule(ctx, t, m)
+	return withoutOrders(b.runModule(ctx, t, m))
+}
+
+// withoutOrders keeps a host from changing the inventory through an action plugin that passes its result on.
+func withoutOrders(result *value.Dict, err error) (value.Value, error) {
+	if err != nil {
+		return nil, err
+	}
+	result.Delete("add_host")
+	result.Delete("add_group")
+	return result, nil
 }

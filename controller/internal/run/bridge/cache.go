@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	cacheFormat = "modules-1"
+	cacheFormat = "modules-2"
 	cacheLife   = 30 * 24 * time.Hour
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
@@ -78,6 +79,7 @@ func (b *Bridge) runModule(ctx context.Context, t *actions.Task, m moduleRun) (*
 			return stored, err
 		}
 		run, call.Sources = t.Host.Run, nil
+		call.Env = append(slices.Clip(call.Env), "DROVER_BACKGROUND=1") // For hide_secrets.py.
 	}
 	if err := b.chooseInterpreter(t, p, request); err != nil {
 		return nil, err
@@ -91,6 +93,8 @@ func (b *Bridge) runModule(ctx context.Context, t *actions.Task, m moduleRun) (*
 	if err != nil {
 		return nil, err
 	}
+	b.Files.Secrets().AddValue(result.Value("_drover_secrets"))
+	result.Delete("_drover_secrets")
 	b.annotate(t, m.module, result)
 	return result, nil
 }
@@ -121,13 +125,13 @@ func (b *Bridge) chooseInterpreter(t *actions.Task, p *payload, request *value.D
 	}
 	if chosen == "" && language == "python" {
 		chosen = b.Config.InterpreterPython
-		if core, err := b.Content.Core(); err == nil && t.OnImplicitLocalhost() {
-			chosen = core.Python
-		}
 	}
-	if language == "python" && (chosen == "" || strings.HasPrefix(chosen, "auto")) {
-		known, _ := t.Host.Setting("discovered_interpreter_python", "") // It only saves saying it again.
+	if language == "python" && actions.Discovers(chosen) {
+		known, _ := t.Host.Setting(actions.DiscoveredPython, "") // It only saves saying it again.
 		request.Update(value.DictOf("discover", true, "report", known == "" && t.Delegate == ""))
+		if candidates := t.PythonCandidates(); candidates != nil {
+			request.Set("candidates", candidates)
+		}
 		return nil
 	}
 	words := p.shebang

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
-from ansible.errors import AnsibleActionSkip, AnsibleError, AnsibleFileNotFound
+from ansible.errors import AnsibleAction, AnsibleActionSkip, AnsibleError, AnsibleFileNotFound
 from ansible.playbook.block import Block
 from ansible.playbook.play import Play
 from ansible.playbook.play_context import PlayContext
@@ -117,8 +117,14 @@ def run(session: Session, request: Message) -> Any:
     session.plugin = action._original_path
     try:
         result = action.run(task_vars=variables)
-    except AnsibleActionSkip as skip:
-        result = {**skip.result_contribution, "skipped": True, "msg": skip.message}
+    except AnsibleAction as end:
+        if not end.omit_failed_key:
+            raise
+        result = dict(end.result)
+        if end.message:
+            result["msg"] = end.message
+        if isinstance(end, AnsibleActionSkip):
+            result["skipped"] = True
     finally:
         files.cleanup_all_tmp_files()
         action.cleanup()

@@ -66,7 +66,7 @@ def parse_with(plugin: Any, session: Session, request: Message) -> Message:
     data = load(earlier)
     data.current_source, data.processed_sources = path, earlier["_meta"]["sources"]
     plugin.parse(data, files, path, cache=True)
-    if getattr(plugin, "_cache", None) is not None:
+    if getattr(plugin, "_cache", None) is not None and hasattr(plugin, "update_cache_if_changed"):
         plugin.update_cache_if_changed()
     data.current_source = None
     known = earlier["_meta"]["hostvars"]

@@ -6,12 +6,15 @@ import ast
 import base64
 import io
 import zipfile
+from pathlib import Path
 
 from ansible.executor.module_common import modify_module
 from ansible.template import Templar
 
 from .link import Message
 from .session import Session
+
+HIDE_SECRETS = Path(__file__).with_name("hide_secrets.py").read_bytes()
 
 
 def pack(session: Session, request: Message) -> Message:
@@ -30,5 +33,8 @@ def pack(session: Session, request: Message) -> Message:
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(given["zip_data"]))) as theirs, zipfile.ZipFile(packed, "w") as ours:
         files = sorted(set(theirs.namelist()))
         for file in files:
-            ours.writestr(zipfile.ZipInfo(file), theirs.read(file), zipfile.ZIP_DEFLATED)
+            code = theirs.read(file)
+            if file == "ansible/module_utils/basic.py" and b"_ansible_new_secrets" in code:
+                code += b"\n" + HIDE_SECRETS + b"\n_drover_hide_secrets()\n"
+            ours.writestr(zipfile.ZipInfo(file), code, zipfile.ZIP_DEFLATED)
     return {"main": given["module_fqn"], "profile": given["profile"], "files": files, "zip": base64.b64encode(packed.getvalue())}

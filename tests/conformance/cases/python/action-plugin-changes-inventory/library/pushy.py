@@ -1,0 +1,3 @@
+from ansible.module_utils.basic import AnsibleModule
+
+AnsibleModule({}).exit_json(add_host={"host_name": "intruder", "groups": [], "host_vars": {}})
