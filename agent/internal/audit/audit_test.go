@@ -26,3 +26,21 @@ func TestRotationKeepsTheNewestRecords(t *testing.T) {
 		}
 	}
 }
+
+func TestRecordsThatDoNotFitGoToTheFallback(t *testing.T) {
+	var journal strings.Builder
+	dir := filepath.Join(t.TempDir(), "later")
+	log := &Log{Path: filepath.Join(dir, "audit.jsonl"), MaxSize: DefaultMaxSize, Room: DefaultRoom, Fallback: &journal}
+	if err := log.Write(nil, Record{Task: "first"}); err != nil || log.Trouble() == nil || !strings.Contains(journal.String(), `"task":"first"`) {
+		t.Errorf("got %v, the trouble %v and the journal %q", err, log.Trouble(), journal.String())
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := log.Write(nil, Record{Task: "second"}); err != nil || log.Trouble() != nil {
+		t.Errorf("got %v and the trouble %v", err, log.Trouble())
+	}
+	if text, _ := os.ReadFile(log.Path); !strings.HasSuffix(string(text), `"task":"second"}`+"\n") {
+		t.Errorf("the log holds %q", text)
+	}
+}

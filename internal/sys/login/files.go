@@ -13,7 +13,7 @@ import (
 const (
 	maxFileSize = 1 << 20
 	// maxIncludeDepth ends a loop of files that include each other.
-	maxIncludeDepth = 16
+	maxIncludeDepth = 8
 	// clockTick is the longest in which a file can change twice and keep its time.
 	clockTick = 20 * time.Millisecond
 )

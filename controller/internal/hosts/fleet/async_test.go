@@ -55,3 +55,16 @@ func TestJobThatCannotBeRecordedDoesNotStart(t *testing.T) {
 	h.ok(call("ping"))
 	equal(t, h.read("count"), "")
 }
+
+func TestJobsOfFormatVersion1StillOpen(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	const id = "j000102030405060708090a0b0c0d0e0f"
+	record := `{"version":1,"user":"` + h.ok(call("ping")).User + `","end":{"has_output":true,"trim_output":true}}`
+	check(t, os.MkdirAll(h.path("state/jobs/"+id), 0o700))
+	for name, text := range map[string]string{"job.json": record, "result": `{"changed":true,"rc":0}`, "stdout": "old\n", "stderr": ""} {
+		check(t, os.WriteFile(h.path("state/jobs/"+id+"/"+name), []byte(text), 0o600))
+	}
+	equal(t, string(h.ok(awaitJob(id)).Stdout), "old")
+	equal(t, h.ok(call("async_status", "jid", id, "mode", "cleanup")).values.Get("erased"), h.path("state/jobs/"+id))
+}
