@@ -64,7 +64,7 @@ func (s *service) Run(stream runStream) error {
 	}
 	defer s.tasks.detach(t)
 	if start := first.GetStart(); start != nil && len(start.GetEpoch()) == 0 {
-		if err := stream.Send(&agentv1.RunResponse{Epoch: s.epoch}); err != nil {
+		if err := stream.Send(&agentv1.RunResponse{Epoch: s.epoch, DefaultUser: s.users.defaultName()}); err != nil {
 			return err
 		}
 	}

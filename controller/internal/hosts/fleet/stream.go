@@ -82,6 +82,9 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 		r.known, r.heard = true, true
 		if epoch := response.GetEpoch(); len(epoch) > 0 && r.epoch == nil {
 			r.epoch = epoch
+			if r.call.OnDefaultUser != nil {
+				r.call.OnDefaultUser(response.GetDefaultUser())
+			}
 			r.warnOnce(r.fleet.learnEpoch(c, epoch))
 		}
 		if pull := response.GetPull(); pull != nil {

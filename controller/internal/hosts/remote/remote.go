@@ -88,6 +88,8 @@ type Call struct {
 	Data io.Writer
 	// Watcher, if set, hears of the call as it runs.
 	Watcher Watcher
+	// OnDefaultUser, if set, hears the agent's default user when the call is a connection's first. An older agent gives "".
+	OnDefaultUser func(name string)
 }
 
 // Become is a change of user after a login.

@@ -10,7 +10,41 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/run/actions"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
+
+type namedUserKey struct{ how, name string }
+
+// nameLoginUser tells who the route logs in as, once for each user in a run. If only the agent
+// knows, it returns the function that will.
+func (a *attempt) nameLoginUser(r *route) (onDefaultUser func(name string)) {
+	tell := func(key namedUserKey, host, text string) {
+		_, _ = actions.Once(a.Shared, key, func() (struct{}, error) {
+			a.Events.Notify(eventsv1.Level_LEVEL_USER, host, text)
+			return struct{}{}, nil
+		})
+	}
+	name := r.user
+	if r.become.Set {
+		name = r.become.From
+	}
+	switch {
+	case r.target.IsLocal():
+		tell(namedUserKey{how: "local"}, "", "Running on the controller as "+controllerUser().Name+".")
+	case name != "":
+		tell(namedUserKey{"named", name}, "", "Logging in as "+name+".")
+	default:
+		return func(name string) {
+			who := "the default user of " + r.target.Name
+			if name != "" {
+				who = name + ", " + who
+			}
+			tell(namedUserKey{"default", name}, r.target.Name, "Logging in as "+who+".")
+		}
+	}
+	return nil
+}
 
 // becomeFlags is what become_exe and become_flags ask for.
 type becomeFlags struct {

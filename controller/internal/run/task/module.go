@@ -103,6 +103,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), &watcher{a}
 	call.Become = route.become
 	call.OpenFiles = route.openFiles
+	call.OnDefaultUser = a.nameLoginUser(route)
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	target := route.target

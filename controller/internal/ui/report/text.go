@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -18,6 +19,8 @@ type text struct {
 	opts Options
 
 	heading   *task           // The task whose banner is the last on the page.
+	begun     bool            // A task has started.
+	first     *task           // The first task, while its banner waits.
 	explained map[string]bool // The errors whose details are under that banner.
 	live      liveLines
 	diffs     heldDiffs
@@ -48,7 +51,7 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 		}
 		// Otherwise the banner waits for something to show under it.
 		if of.GetHosts() > 0 && !t.opts.HideOK && !t.opts.HideSkipped {
-			t.under(of)
+			t.start(of)
 		}
 	case *eventsv1.Event_Output:
 		t.under(of)
@@ -145,8 +148,31 @@ func (t *text) playStarted(play *eventsv1.PlayStarted) {
 	}
 }
 
+// start shows a task's banner. That of a run's first task waits for the line that names the user.
+func (t *text) start(of *task) {
+	action := strings.TrimPrefix(of.GetAction(), "ansible.builtin.")
+	if !t.begun && !slices.Contains([]string{"meta", "pause", "wait_for_connection"}, action) {
+		t.first = of
+	} else {
+		t.under(of)
+	}
+	t.begun = true
+}
+
+func (t *text) nameUser(line string) {
+	if t.opts.AdHoc {
+		t.toStderr(func() { t.lines(gray, "", "  | ", line) })
+		return
+	}
+	t.lines(gray, "", "  | ", line)
+	if t.first != nil {
+		t.under(t.first)
+	}
+}
+
 // under makes sure that the next lines stand under their task's banner.
 func (t *text) under(of *task) {
+	t.first = nil
 	if t.heading == of || t.opts.AdHoc || of.TaskStarted == nil {
 		return
 	}
@@ -197,6 +223,8 @@ func (t *text) notice(host string, of *task, notice *eventsv1.Notice) {
 		if !t.opts.AdHoc {
 			t.section(prob.text)
 		}
+	case eventsv1.Level_LEVEL_USER:
+		t.nameUser(notice.GetText())
 	case eventsv1.Level_LEVEL_WARNING:
 		t.toStderr(func() { t.problem(purple, "[WARNING]: ", prob) })
 	case eventsv1.Level_LEVEL_ERROR:

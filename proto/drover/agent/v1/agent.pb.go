@@ -552,7 +552,9 @@ type RunResponse struct {
 	// Sent at once in answer to a start with no epoch.
 	Epoch []byte `protobuf:"bytes,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Who the task ran as; sent with the outcome.
-	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	// Who runs the tasks that name nobody; sent with the epoch.
+	DefaultUser   string `protobuf:"bytes,7,opt,name=default_user,json=defaultUser,proto3" json:"default_user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +627,13 @@ func (x *RunResponse) GetEpoch() []byte {
 func (x *RunResponse) GetUser() string {
 	if x != nil {
 		return x.User
+	}
+	return ""
+}
+
+func (x *RunResponse) GetDefaultUser() string {
+	if x != nil {
+		return x.DefaultUser
 	}
 	return ""
 }
@@ -891,14 +900,15 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\fR\x05epoch\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x04R\x06offset\"\xe0\x01\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\"\x83\x02\n" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
 	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\x122\n" +
 	"\arefusal\x18\x04 \x01(\v2\x18.drover.agent.v1.RefusalR\arefusal\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\fR\x05epoch\x12\x12\n" +
-	"\x04user\x18\x06 \x01(\tR\x04user\"T\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12!\n" +
+	"\fdefault_user\x18\a \x01(\tR\vdefaultUser\"T\n" +
 	"\aRefusal\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.drover.agent.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\"4\n" +

@@ -152,6 +152,8 @@ const (
 	Level_LEVEL_ERROR       Level = 3
 	// A heading, such as NO MORE HOSTS LEFT.
 	Level_LEVEL_BANNER Level = 4
+	// Who tasks log in as; sent once for each user.
+	Level_LEVEL_USER Level = 5
 )
 
 // Enum value maps for Level.
@@ -162,6 +164,7 @@ var (
 		2: "LEVEL_WARNING",
 		3: "LEVEL_ERROR",
 		4: "LEVEL_BANNER",
+		5: "LEVEL_USER",
 	}
 	Level_value = map[string]int32{
 		"LEVEL_UNSPECIFIED": 0,
@@ -169,6 +172,7 @@ var (
 		"LEVEL_WARNING":     2,
 		"LEVEL_ERROR":       3,
 		"LEVEL_BANNER":      4,
+		"LEVEL_USER":        5,
 	}
 )
 
@@ -1833,14 +1837,16 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x16FAILURE_CLASS_IDENTITY\x10\x02\x12\x18\n" +
 	"\x14FAILURE_CLASS_DENIED\x10\x03\x12\x16\n" +
 	"\x12FAILURE_CLASS_LOST\x10\x04\x12\x18\n" +
-	"\x14FAILURE_CLASS_FAILED\x10\x05*d\n" +
+	"\x14FAILURE_CLASS_FAILED\x10\x05*t\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"LEVEL_INFO\x10\x01\x12\x11\n" +
 	"\rLEVEL_WARNING\x10\x02\x12\x0f\n" +
 	"\vLEVEL_ERROR\x10\x03\x12\x10\n" +
-	"\fLEVEL_BANNER\x10\x04BBZ@github.com/drover-project/drover/proto/drover/events/v1;eventsv1b\x06proto3"
+	"\fLEVEL_BANNER\x10\x04\x12\x0e\n" +
+	"\n" +
+	"LEVEL_USER\x10\x05BBZ@github.com/drover-project/drover/proto/drover/events/v1;eventsv1b\x06proto3"
 
 var (
 	file_drover_events_v1_events_proto_rawDescOnce sync.Once
