@@ -63,8 +63,13 @@ func (f *family) start(ctx context.Context, path string, env []string, command *
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
+	argv := command.Argv
+	if ulimit := os.Getenv(wire.PluginUlimitKey); ulimit != "" {
+		argv = append([]string{"sh", "-c", ulimit + `exec "$0" "$@"`, path}, argv[1:]...)
+		path = "/bin/sh"
+	}
 	proctree.StartUsual(func() {
-		pid, err = syscall.ForkExec(path, command.Argv, &syscall.ProcAttr{
+		pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{
 			Dir: command.Dir, Env: env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true},
 		})
 	})

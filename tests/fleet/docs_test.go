@@ -36,6 +36,7 @@ func TestDocs(t *testing.T) {
 	}
 	fails(t, `Connection refused`)(n.Try("bin/ssh deploy@" + db1.Address + " true"))
 	matches(t, n.Run("drover run db -i inventory -a id; drover run db -i inventory --become -a id"), `uid=\d+\(deploy\)`, `uid=0\(root\)`)
+	matches(t, n.Run("drover run --enrolled db1 -a id"), `uid=\d+\(deploy\)`) // The move recorded who Ansible logged in as.
 
 	matches(t, follow(t, "security.md", web1), `uid=33\(www-data\)`, `on 2 of 2 hosts`, `old CAs are retired`, `"caller":"ci/shop"`)
 	fails(t, `policy does not let ci/shop use the plugin shell`)(n.Try("DROVER_HOME=shop drover run --enrolled web1 -u www-data -a id"))

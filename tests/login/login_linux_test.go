@@ -31,11 +31,15 @@ func play(t *testing.T) string {
 	return filepath.Join(testkit.Root(t), "tests/login/testdata/play.yml")
 }
 
-func TestRecord(t *testing.T) {
-	if !*record {
-		return
-	}
+func recordAnswers(t *testing.T) {
+	t.Helper()
 	h := boot(t)
+	letAnsibleIn(h)
+	want := filepath.Join(filepath.Dir(play(t)), "want.txt")
+	h.Network.Run(fmt.Sprintf("ansible-playbook -i %s, %s -e out=%s </dev/null", h.Address, play(t), want))
+}
+
+func letAnsibleIn(h *bootroot.Host) {
 	key := h.Network.Run("ssh-keygen -q -t ed25519 -N '' -f key; cat key.pub")
 	h.WriteFile("/etc/ssh/test-key", []byte(key), 0o644)
 	h.Run("echo 'AuthorizedKeysFile /etc/ssh/test-key' >/etc/ssh/sshd_config.d/test.conf; systemctl restart ssh")
@@ -46,11 +50,12 @@ pipelining = true
 control_path_dir = /tmp
 ssh_args = -F /dev/null -i key -o ControlMaster=auto -o ControlPersist=30s -o UserKnownHostsFile=known -o StrictHostKeyChecking=no
 `)
-	want := filepath.Join(filepath.Dir(play(t)), "want.txt")
-	h.Network.Run(fmt.Sprintf("ansible-playbook -i %s, %s -e out=%s </dev/null", h.Address, play(t), want))
 }
 
 func TestOnABootedHost(t *testing.T) {
+	if *record {
+		recordAnswers(t)
+	}
 	h := boot(t)
 	h.InstallAgent()
 	bundle := h.Network.Run(fmt.Sprintf("drover init >/dev/null; drover issue h1 --address %s --out -", h.Address))

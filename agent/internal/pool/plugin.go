@@ -90,7 +90,11 @@ func command(key Key, socketDir string, lifeline *os.File) *exec.Cmd {
 	}
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), plugin.EnvUnixSocketDir + "=" + socketDir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	key.As.Prepare(cmd)
+	as, ulimit := key.As.DeferAddressSpace()
+	if ulimit != "" {
+		cmd.Env = append(cmd.Env, wire.PluginUlimitKey+"="+ulimit)
+	}
+	as.Prepare(cmd)
 	return cmd
 }
 

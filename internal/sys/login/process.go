@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"runtime"
@@ -48,6 +49,24 @@ func (p Process) WithLimit(key string, value uint64) Process {
 	limits[key] = value
 	p.Limits = limits
 	return p
+}
+
+// DeferAddressSpace is for starting a Go program, which reserves over a gigabyte of addresses that it never uses.
+// It takes that limit out of p, and returns the shell commands that set it, for the program's children.
+func (p Process) DeferAddressSpace() (rest Process, ulimit string) {
+	p.Limits = maps.Clone(p.Limits)
+	if hard, ok := p.Limits["hard as"]; ok {
+		if soft, ok := p.Limits["soft as"]; !ok || soft > hard {
+			p.Limits["soft as"] = hard
+		}
+	}
+	for _, side := range [][2]string{{"soft as", "-S"}, {"hard as", "-H"}} {
+		if limit, ok := p.Limits[side[0]]; ok && limit != math.MaxUint64 {
+			ulimit += fmt.Sprintf("ulimit %s -v %d; ", side[1], limit>>10)
+			delete(p.Limits, side[0])
+		}
+	}
+	return p, ulimit
 }
 
 // credential is nil if there is nothing to change, since a user namespace may forbid setting groups.

@@ -23,6 +23,7 @@ deploy soft nofile 2000 # A user's line wins, wherever it is.
 *      -    nofile 4000
 *      soft stack  4096
 worker -    priority 5
+brief  hard as     500000
 END
 
 cat >/etc/environment <<'END'
@@ -46,7 +47,7 @@ echo '{}' >/etc/userdb/deploy:dropin.membership
 
 cat >/usr/local/bin/surroundings <<'END'
 #!/bin/bash
-echo "umask=$(umask) nofile=$(ulimit -Sn) stack=$(ulimit -Ss) nice=$(nice) cwd=$(pwd) $(id -Gn | xargs -n1 | sort | xargs)"
+echo "umask=$(umask) nofile=$(ulimit -Sn) stack=$(ulimit -Ss) as=$(ulimit -Sv) nice=$(nice) cwd=$(pwd) $(id -Gn | xargs -n1 | sort | xargs)"
 env | grep -E '^(HOME|USER|LOGNAME|LANG|LC_TIME|SUDO_(USER|.ID)|XDG_RUNTIME_DIR|KEPT|EXPORTED|CUT|LITERAL|LONG|RULED|SKIPPED|LATE)=' | sort | tr '\n' ' '
 END
 chmod 755 /usr/local/bin/surroundings
