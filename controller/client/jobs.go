@@ -18,11 +18,10 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// Files lists and hashes files and folders for a RunSpec, without .git and what .droverignore names.
+// Files lists and hashes files and folders for a RunSpec. It lists .git, what .droverignore names
+// and links that lead elsewhere as left out, so that a job that needs one fails.
 func Files(paths ...string) ([]*controllerv1.File, error) {
-	var leftOut error
-	files, err := bundle.Collect(bundle.Selection{Paths: paths, Warn: func(err error) { leftOut = errors.Join(leftOut, err) }})
-	return files, errors.Join(err, leftOut)
+	return bundle.Collect(bundle.Selection{Paths: paths})
 }
 
 // Submit makes one job, however often it has to try. It gives the request a key if it has none,
@@ -124,7 +123,8 @@ func (c *Client) Watch(ctx context.Context, req *controllerv1.WatchRequest, each
 	return end, err
 }
 
-// Download hands save each file, link and empty folder that a finished job fetched. content fails at its end if
+// Download hands save each file, link, folder and removal among a finished job's changes.
+// content fails at its end if
 // it is not what the job sent, so save should keep nothing before then. It may see a file again.
 func (c *Client) Download(ctx context.Context, jobID string, save func(file *controllerv1.File, content io.Reader) error) error {
 	return c.retry(ctx, func(func()) error {
@@ -160,7 +160,7 @@ func verified(file *controllerv1.File, receive func() (*controllerv1.DownloadRes
 				return part.GetData(), err
 			}
 		}
-		if file.GetLink() == nil && !file.GetFolder() && !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
+		if file.GetSha256() != nil && !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
 			return nil, fmt.Errorf("%q did not arrive whole", file.GetPath())
 		}
 		return nil, io.EOF

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -38,8 +39,15 @@ func TestCases(t *testing.T) {
 		return
 	}
 	eachCase(t, func(t *testing.T, dir string) {
-		checkCase(t, dir, "drover", "lab", "--hosts", strings.Join(hosts, ","), "--", "drover", "play")
+		tmp := t.TempDir() // Both runs have the same, since files may hold its name.
+		got, output := runCase(t, dir, tmp, nil, inLab())
+		checkOutcome(t, dir, got, output)
+		t.Run("job", func(t *testing.T) { checkAsJob(t, dir, tmp) })
 	})
+}
+
+func inLab(flags ...string) []string {
+	return slices.Concat([]string{"drover", "lab", "--hosts", strings.Join(hosts, ",")}, flags, []string{"--", "drover", "play"})
 }
 
 func eachCase(t *testing.T, run func(t *testing.T, dir string)) {
@@ -69,12 +77,11 @@ func needExtras(t *testing.T, dir string) {
 	}
 }
 
-func checkCase(t *testing.T, dir string, command ...string) {
+func checkOutcome(t *testing.T, dir string, got outcome, output string) {
 	var want outcome
 	data, err := os.ReadFile(filepath.Join(dir, "want.json"))
 	must(t, err)
 	must(t, json.Unmarshal(data, &want))
-	got, output := runCase(t, dir, nil, command)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("-Ansible +Drover:\n%s\n%s", diff, output)
 	}
@@ -82,7 +89,7 @@ func checkCase(t *testing.T, dir string, command ...string) {
 
 func recordCase(t *testing.T, dir string) {
 	ansible := testkit.NeedProgram(t, "ansible-playbook")
-	got, output := runCase(t, dir, []string{
+	got, output := runCase(t, dir, t.TempDir(), []string{
 		"ANSIBLE_PYTHON_INTERPRETER=" + filepath.Join(filepath.Dir(ansible), "python3"),
 		"ANSIBLE_HOME=" + t.TempDir(), "ANSIBLE_REMOTE_TEMP=" + t.TempDir(),
 	}, []string{ansible, "-c", "local"})
@@ -92,8 +99,7 @@ func recordCase(t *testing.T, dir string) {
 	must(t, os.WriteFile(filepath.Join(dir, "want.json"), append(data, '\n'), 0o644))
 }
 
-func runCase(t *testing.T, dir string, env, command []string) (outcome, string) {
-	tmp := t.TempDir()
+func runCase(t *testing.T, dir, tmp string, env, command []string) (outcome, string) {
 	work, base := filepath.Join(tmp, "work"), filepath.Join(tmp, "base")
 	must(t, os.CopyFS(work, os.DirFS(dir)))
 	for _, host := range hosts {

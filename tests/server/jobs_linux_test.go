@@ -61,7 +61,7 @@ func TestOnlyWhatTheServerLacksIsSentAndFetchedFilesComeBack(t *testing.T) {
     - fetch: {src: "{{ dir }}/site.yml", dest: .git/hooks/pre-commit, flat: true}
     - {command: ls -A, delegate_to: localhost, run_once: true}
 `)
-	proc.Match(t, r.Run(0, play+"site.yml --stream"), `^\[h1\] site.yml`, `!\] big.log`, `fetched \S+/.git/hooks/pre-commit, which is outside`)
+	proc.Match(t, r.Run(1, play+"site.yml --stream"), `^\[h1\] site.yml`, `may not change \S+/.git/hooks/pre-commit`)
 	r.Run(0, `test -f got/h2 -a ! -e .git/hooks && find drover-fetched -name pre-commit | grep -q . && diff -r files ../copied-h2`)
 
 	c, req := r.dial(r.admin()), playRequest("site.yml")
@@ -71,24 +71,6 @@ func TestOnlyWhatTheServerLacksIsSentAndFetchedFilesComeBack(t *testing.T) {
 	proc.Must(t, err)
 	if response, err := c.API.Submit(testkit.Context(t), req); err != nil || len(response.GetMissing()) != 1 {
 		t.Errorf("the server should lack one file: %v, %v", response, err)
-	}
-}
-
-func TestAPasswordThatAJobMakesIsKeptAndOtherFilesAreNamed(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "", "site.yml", head+`    - shell: echo {{ lookup('password', 'secrets/db chars=digits') }} >> {{ dir }}/../used
-    - {shell: date > report.txt, delegate_to: localhost}
-`)
-	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `the job wrote \S+/report.txt in its own copy`, `!wrote.*secrets`)
-	r.Run(0, play+"site.yml -l h1 && test $(stat -c %a secrets/db) = 600")
-	password := r.Read("secrets/db")
-	if got := r.Read("../used"); got != password+password {
-		t.Errorf("the jobs used %q, and the client has %q", got, password)
-	}
-	r.Write(".droverignore", "secrets/\n")
-	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `would replace a private file`)
-	if r.Read("secrets/db") != password {
-		t.Error("the client's password was replaced")
 	}
 }
 
@@ -288,9 +270,12 @@ func TestOldJobsAreDeleted(t *testing.T) {
 func TestAPulledTreeComesBackToTheClient(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", "../tree/sub/new", "new", "../tree/same", "same", "../tree/changed", "later", "got/same", "same", "got/changed", "old",
-		"site.yml", head+`    - synchronize: {src: "{{ dir }}/../tree/", dest: got, mode: pull, delete: true}`+"\n")
-	r.Run(0, "cd ../tree; mkdir empty; chmod +x sub/new; ln -s sub/new link; ln -s /etc outward")
-	r.Write("got/extra", "")
-	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `changed=1`, `the job deleted \S+/got/extra in`, `got/outward, a link to /etc, which was not made`)
-	r.Run(0, "rm got/extra ../tree/outward && diff -r --no-dereference ../tree got && test -x got/sub/new -a ! got/sub/new -nt ../tree/sub/new")
+		"got/extra/file", "", "site.yml", head+`    - synchronize: {src: "{{ dir }}/../tree/", dest: got, mode: pull, delete: true}`+"\n")
+	r.Run(0, "cd ../tree; mkdir empty; chmod +x sub/new; ln -s sub/new link")
+	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `changed=1`)
+	r.Run(0, "diff -r --no-dereference ../tree got && test -x got/sub/new -a ! got/sub/new -nt ../tree/sub/new")
+	proc.Match(t, r.Run(0, play+"site.yml -l h1"), `changed=0`)
+	r.Run(0, "ln -s /etc ../tree/outward")
+	proc.Match(t, r.Run(1, play+"site.yml -l h1"), `may not make \S+/got/outward a link to /etc`)
+	r.Run(0, "test ! -L got/outward")
 }

@@ -27,10 +27,10 @@ const cancelTime = 20 * time.Second
 // submitFlags are those of a run that goes through a server.
 type submitFlags struct {
 	serverFlag
-	detach     bool
-	answerWait lifeFlag
-	key        string
-	paths, env []string
+	detach              bool
+	answerWait          lifeFlag
+	key                 string
+	paths, env, receive []string
 }
 
 func (f *submitFlags) add(flags *pflag.FlagSet) {
@@ -38,6 +38,7 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.detach, "detach", false, "with --server: print the job's id, and don't wait")
 	flags.Var(&f.answerWait, "wait-for-answers", "with --server: keep each prompt open for this `TIME`, for 'drover jobs answer'")
 	flags.StringArrayVar(&f.paths, "bundle", nil, "with --server: also send this `PATH`, from outside the project")
+	flags.StringArrayVar(&f.receive, "receive", nil, "with --server: let the job write at this `PATH`, which is hidden or outside the project")
 	flags.StringArrayVar(&f.env, "send-env", nil, "with --server: also send the environment variable of this `NAME`")
 	flags.StringVar(&f.key, "request-key", "", "with --server: make no second job if this `KEY` has made one")
 }
@@ -67,8 +68,9 @@ func (in *invocation) runOnServer(s session) error {
 	}
 	defer c.Close()
 	in.spec.DropStreamedOutput = in.display.adHoc && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine && !in.display.group
+	in.spec.Detached = in.submit.detach
 	packed, err := submission.Pack(&in.spec, cfg, submission.Options{
-		Paths: in.submit.paths, Env: in.submit.env, Private: in.privatePaths(cfg), Warn: s.warn,
+		Paths: in.submit.paths, Env: in.submit.env, Receive: in.submit.receive, Private: in.privatePaths(cfg),
 	})
 	if err != nil {
 		return err
@@ -118,7 +120,7 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 	code, err := f.follow(watching, 0)
 	if err == nil {
 		if err = packed.TakeResults(watching, c, f.id); err != nil {
-			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the fetched files: %w", err)
+			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the job's files: %w", err)
 		}
 	}
 	return f.console.finish(code, err)

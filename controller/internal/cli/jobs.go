@@ -65,8 +65,7 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 		RunE: server.call(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			got, err := c.API.GetJob(cmd.Context(), &controllerv1.GetJobRequest{JobId: args[0]})
 			if err == nil && files != "" {
-				place := func(f *controllerv1.File) string { return files + string(f.GetPath()) }
-				err = submission.Download(cmd.Context(), c, args[0], place, func(err error) { report.PrintWarning(os.Stderr, err) })
+				err = submission.Download(cmd.Context(), c, args[0], files, func(err error) { report.PrintWarning(os.Stderr, err) })
 			}
 			if err != nil {
 				return err
@@ -77,7 +76,7 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().StringVar(&files, "files", "", "save the files that the job fetched under this `FOLDER`")
+	cmd.Flags().StringVar(&files, "files", "", "save the files that the job fetched or wrote under this `FOLDER`")
 	return cmd
 }
 

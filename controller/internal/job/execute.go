@@ -29,18 +29,22 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 		run.Refuse(ctx, j.Emit, err)
 		return
 	}
+	if cfg.FactCaching == "jsonfile" {
+		j.Collect(cfg.FactCachingConnection)
+	}
 	known := home.InMemory(homeHosts(j.GetHosts()), j.GetLab(), j.Identity)
 	hosts := &jobFleet{job: j, known: known, lock: spec.GetTask() == nil && !spec.GetCheck()}
 	run.Execute(ctx, spec, run.Runtime{
 		Config: cfg,
 		Known:  KnownHosts(j.GetHosts(), j.GetLab()),
 		Connect: func(dir string) (_ remote.Fleet, disconnect func()) {
+			hosts.dir = dir
 			hosts.Fleet, disconnect = connect(known, dir, warn)
 			return hosts, disconnect
 		},
 		Warn: warn,
 		Deps: engine.Deps{
-			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep, Missed: j.Missed,
+			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep,
 		},
 	})
 }

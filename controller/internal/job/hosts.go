@@ -28,12 +28,13 @@ func homeHosts(hosts []*controllerv1.Host) (known []home.Host) {
 	return known
 }
 
-// jobFleet tells the server of each host before the job works on it.
+// jobFleet tells the server of each host before the job works on it, and lets no task out once the guard has refused something.
 type jobFleet struct {
 	remote.Fleet
 	job   *Job
 	known *home.Home
 	lock  bool
+	dir   string // Where tasks on this machine start.
 	// told holds the pairs of inventory name and agent that the server has heard of.
 	told sync.Map
 }
@@ -77,8 +78,13 @@ func (f *jobFleet) tell(targets []remote.Target, agents []string) {
 
 func (f *jobFleet) Run(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
 	targets := []remote.Target{target}
+	refusal := f.job.guard.stopped()
 	if target.IsLocal() {
 		targets = nil
+		refusal = cmp.Or(refusal, f.job.guard.localCall(f.dir, call))
+	}
+	if refusal != nil {
+		return nil, &remote.Error{Host: target.Name, Class: remote.Failed, Err: refusal}
 	}
 	if err := f.reserve(ctx, targets); err != nil && ctx.Err() == nil {
 		return nil, &remote.Error{Host: target.Name, Class: remote.Failed, Err: err}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -27,6 +28,10 @@ const Command = "server-job"
 
 // stopTime is how long a job has to stop its tasks once it is told to.
 const stopTime = 15 * time.Second
+
+// errNobodyLeft fails a prompt that a person expected to be asked: silence is no approval.
+var errNobodyLeft = errors.New("the job was submitted from a terminal, but that has gone, or its caller's rule lacks the action answer; " +
+	"--wait-for-answers keeps a prompt open for whoever may answer it")
 
 var errLeaseOver = errors.New("the job's server has stopped renewing its lease")
 
@@ -46,8 +51,12 @@ type Job struct {
 	answers, hostReplies chan *controllerv1.Reply
 	asking               chan struct{} // Held while a UseHosts is out.
 	used                 sync.Map      // By host name.
-	fetched              sync.Map      // By path on the client.
 	ended                *eventsv1.Event
+
+	guard      *guard
+	unpacked   int64 // When the copy was whole, in nanoseconds since 1970.
+	collecting sync.Mutex
+	opened     map[*controllerv1.File]bool // The left-out paths whose stand-ins have made way for what is collected.
 }
 
 // Serve confines this process, takes its job from descriptor 3, and carries it out.
@@ -76,8 +85,8 @@ func Serve(box Sandbox, connect Connect) error {
 	go j.watchLease(ctx)
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { os.Exit(1) }) }) // The server may be gone.
 	j.execute(ctx, connect)
-	if err := j.sendFetched(); err != nil {
-		return fmt.Errorf("send back the fetched files: %w", err)
+	if err := j.sendResults(); err != nil {
+		return fmt.Errorf("send back the job's files: %w", err)
 	}
 	if errors.Is(context.Cause(ctx), errLeaseOver) {
 		return errLeaseOver
@@ -101,9 +110,16 @@ func (j *Job) prepare(own accounts) error {
 		err := j.link.Receive(&m)
 		return m.GetData(), err
 	}}
+	if spec.Umask != nil {
+		syscall.Umask(int(spec.GetUmask() & 0o077))
+	}
 	if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
 		return fmt.Errorf("unpack the bundle: %w", err)
 	}
+	j.unpacked = time.Now().UnixNano()
+	j.opened = map[*controllerv1.File]bool{}
+	j.guard = newGuard(j.Dir, spec)
+	withheld.Use(j.guard)
 	for _, entry := range spec.GetEnv() {
 		name, value, _ := strings.Cut(string(entry), "=")
 		if err := os.Setenv(name, value); err != nil {
@@ -182,9 +198,13 @@ func (j *Job) Ask(ctx context.Context, prompt *eventsv1.Prompt) (string, error) 
 		case <-ctx.Done():
 			return "", ctx.Err()
 		case reply := <-j.answers:
-			if reply.GetPromptId() == prompt.GetId() {
-				return string(reply.GetAnswer()), replyError(reply)
+			if reply.GetPromptId() != prompt.GetId() {
+				continue
 			}
+			if reply.GetNobody() && j.GetSpec().GetAttended() {
+				return "", errNobodyLeft
+			}
+			return string(reply.GetAnswer()), replyError(reply)
 		}
 	}
 }

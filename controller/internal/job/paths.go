@@ -1,28 +1,16 @@
 package job
 
 import (
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
-	"syscall"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
-
-const outsideHint = "this job ran on a server, where the client's files outside the bundle can't be reached; " +
-	"keep them in the project or send them with --bundle, and name them by relative paths or from ~"
-
-// missedFile goes by words, since the complaint may be any program's.
-var missedFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)no such file|permission denied|not (be )?found|(can't|cannot|could not|unable to) (find|access)|does not exist`)
-})
 
 // Path gives the job's copy of a path on the client. A relative one is the same for both.
 func (j *Job) Path(onClient string) string {
@@ -32,24 +20,7 @@ func (j *Job) Path(onClient string) string {
 	return j.root + onClient
 }
 
-// Missed warns of a lookup that found nothing at a path of the server's, since a playbook may take that for an answer.
-// It leaves the path out, which may be under no_log.
-func (j *Job) Missed(path string) (warning string) {
-	if !filepath.IsAbs(path) || bundle.Within(filepath.Clean(path), j.Dir) {
-		return ""
-	} else if found, _ := filepath.Glob(path); slices.ContainsFunc(found, opens) {
-		return ""
-	}
-	return "a lookup found nothing at an absolute path: " + outsideHint
-}
-
-// opens says more than that a file exists: Landlock lets a job see what it may not read.
-func opens(path string) bool {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	return err == nil && file.Close() == nil
-}
-
-// Emit sends an event, with paths as the client knows them. RunEnded waits for the fetched files.
+// Emit sends an event, with paths as the client knows them. RunEnded waits for the job's files.
 func (j *Job) Emit(e *eventsv1.Event) {
 	switch kind := e.GetKind().(type) {
 	case *eventsv1.Event_RunEnded:
@@ -63,7 +34,7 @@ func (j *Job) Emit(e *eventsv1.Event) {
 		j.asOnClient(&kind.Included.Name)
 	case *eventsv1.Event_Notice:
 		j.asOnClient(&kind.Notice.Text)
-		j.failure(kind.Notice.GetFailure(), true, nil)
+		j.failure(kind.Notice.GetFailure())
 	case *eventsv1.Event_Result:
 		j.result(e.GetHost(), kind.Result)
 	}
@@ -72,7 +43,11 @@ func (j *Job) Emit(e *eventsv1.Event) {
 
 func (j *Job) result(host string, r *eventsv1.Result) {
 	_, onHost := j.used.Load(host)
-	j.failure(r.GetFailure(), r.GetUser() == "" || r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost", r.GetValues())
+	j.failure(r.GetFailure())
+	onServer := r.GetUser() != "" && (r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost")
+	if f := r.GetFailure(); onServer && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED {
+		f.Hint = strings.TrimSpace(f.GetHint() + "\n" + withheld.Hint)
+	}
 	for _, d := range r.GetDiffs() {
 		j.asOnClient(&d.AfterHeader)
 	}
@@ -92,16 +67,11 @@ func (j *Job) position(at *eventsv1.Position) {
 	}
 }
 
-// failure explains a file that was missed on this side, where a local run may well have found it.
-func (j *Job) failure(f *eventsv1.Failure, here bool, values []byte) {
+func (j *Job) failure(f *eventsv1.Failure) {
 	if f == nil {
 		return
 	}
 	j.asOnClient(&f.Message)
 	j.asOnClient(&f.Hint)
 	j.position(f.GetPosition())
-	if here && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED && (missedFile().MatchString(f.GetMessage()) || missedFile().Match(values)) &&
-		!strings.Contains(f.GetHint(), outsideHint) {
-		f.Hint = strings.TrimSpace(f.GetHint() + "\n" + outsideHint)
-	}
 }

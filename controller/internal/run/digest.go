@@ -2,8 +2,11 @@ package run
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
+
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // Digest is the same for two specs that ask for the same work on the same files. It leaves out what differs
@@ -16,6 +19,11 @@ func Digest(spec *Spec) ([]byte, error) {
 	work.Stream = nil
 	work.AllValues = false
 	work.DropStreamedOutput = false
+	work.WithheldEnv = nil
+	work.ReceiveDirs = nil
+	work.Detached = false
+	work.Attended = false
+	work.Files = slices.DeleteFunc(work.Files, func(file *controllerv1.File) bool { return file.GetLeftOut() != nil })
 	for _, file := range work.GetFiles() {
 		file.Modified = 0
 	}

@@ -44,7 +44,7 @@ func Check(files []*controllerv1.File) error {
 		if err := CheckPath(name); err != nil {
 			return err
 		}
-		if sum := file.GetSha256(); file.GetKind() == nil || sum != nil && len(sum) != sha256.Size || file.GetSize() < 0 {
+		if sum := file.GetSha256(); file.GetKind() == nil || file.GetRemoved() || sum != nil && len(sum) != sha256.Size || file.GetSize() < 0 {
 			return fmt.Errorf("the bundle's file %q needs content, a SHA-256 and a size, a link or to be a folder", name)
 		}
 		if err := checkLinks(name, string(file.GetLink()), links); err != nil {

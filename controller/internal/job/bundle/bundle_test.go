@@ -49,10 +49,22 @@ func TestAProjectArrivesLessWhatIsIgnoredOrPrivate(t *testing.T) {
 				}
 			}
 			must(t, Unpack(root, files, &content))
-			var got []string
+			var got, leftOut []string
+			for _, file := range files {
+				if info, err := os.Stat(root + string(file.GetPath())); file.GetLeftOut() != nil && err == nil && info.Mode().Perm() == 0 {
+					leftOut = append(leftOut, string(file.GetPath()[len(dir)+1:]))
+				}
+			}
+			slices.Sort(leftOut)
+			if got := strings.Join(leftOut, ","); got != ".git,a.log,build,docs/a.png,docs/a/b/c.png,other name,password,sub/b.log,top" {
+				t.Errorf("there are stand-ins for %s", got)
+			}
 			must(t, fs.WalkDir(os.DirFS(root+dir), ".", func(name string, entry fs.DirEntry, err error) error {
-				if err == nil && entry.Type().IsRegular() && name != IgnoreFile {
+				if err == nil && entry.Type().IsRegular() && name != IgnoreFile && !slices.Contains(leftOut, name) {
 					got = append(got, name)
+				}
+				if slices.Contains(leftOut, name) {
+					return nil
 				}
 				return err
 			}))

@@ -10,39 +10,57 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/drover-project/drover/internal/filetree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // maxSeen is the size of the largest file that Selection.See gets.
 const maxSeen = 1 << 20
 
+// mostBeside is the size of the largest folder whose other entries are listed as left out.
+// A job knows nothing of a larger one, and so takes no file in it for missing.
+const mostBeside = 1000
+
+// The reasons for leaving a path out.
+const (
+	WhyPrivate    = "it holds credentials or is the run's own log"
+	whyGit        = "it is git's own"
+	whyIgnored    = IgnoreFile + " lists it"
+	whyOutward    = "it is a link out of the project"
+	whyUnreadable = "it can't be read"
+	whySpecial    = "it is neither a file nor a folder"
+	whyBeside     = "only part of its folder is sent"
+)
+
 // Selection says what goes in a bundle.
 type Selection struct {
 	// Paths are files and folders. Those that don't exist are passed over.
 	Paths []string
+	// Partial are folders of which only Paths are sent, and the rest is listed as left out.
+	Partial []string
 	// Private are files and folders to leave out, under whatever name they turn up.
 	Private []string
 	// See, if set, gets the content of each small file. It must be safe for concurrent use.
 	See func(content []byte)
-	// Warn, if set, hears of what had to be left out.
-	Warn func(error)
 }
 
 type collector struct {
 	Selection
 	roots   []string
 	private []fs.FileInfo
-	listed  map[string]bool
+	listed  map[string]*controllerv1.File
 	files   []*controllerv1.File
+	passed  []passedOver
 	size    atomic.Int64
 }
 
-// Collect lists and hashes a selection, without .git and what .droverignore names.
-// A link to something in the selection stays a link. Any other is left out, unless it is one of Paths.
+// passedOver is left out, unless it turns out to be one of the roots or to hold one.
+type passedOver struct{ name, why string }
+
+// Collect lists and hashes a selection. It lists as left out .git, what .droverignore names, and each link
+// that leads out of the selection and is not one of Paths.
 func Collect(s Selection) ([]*controllerv1.File, error) {
-	c := collector{Selection: s, listed: map[string]bool{}}
+	c := collector{Selection: s, listed: map[string]*controllerv1.File{}}
 	for _, name := range s.Private {
 		if info, err := os.Stat(name); err == nil {
 			c.private = append(c.private, info)
@@ -53,49 +71,100 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.roots = append(c.roots, root)
+		if _, err := os.Stat(root); err == nil {
+			c.roots = append(c.roots, root)
+		}
 	}
 	slices.Sort(c.roots)
 	for _, root := range c.roots {
-		if c.listed[root] || c.behindLink(root) {
-			continue
-		}
-		if info, err := os.Stat(root); err == nil {
+		if info, err := os.Stat(root); err == nil && !c.behindLink(root) {
 			if err := c.add(root, info, nil); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return c.read()
+	for _, dir := range s.Partial {
+		c.addPartly(dir, whyBeside)
+	}
+	for i := 0; i < len(c.passed); i++ { // It grows on the way.
+		c.leaveOut(c.passed[i])
+	}
+	if err := checkSize(len(c.files), 0); err != nil {
+		return nil, err
+	}
+	return c.files, filetree.Spread(len(c.files), c.read)
 }
 
-// read describes the regular files, which so far have only their paths.
-func (c *collector) read() ([]*controllerv1.File, error) {
-	failures := make([]error, len(c.files))
-	var readers errgroup.Group
-	readers.SetLimit(workers())
-	for start := 0; start < len(c.files); start += batchFiles {
-		readers.Go(func() error {
-			for i := start; i < min(start+batchFiles, len(c.files)); i++ {
-				if name := string(c.files[i].GetPath()); c.files[i].GetKind() == nil {
-					c.files[i], failures[i] = describe(name, name, c.admit, c.See)
-				}
-			}
-			return nil
-		})
+func (c *collector) list(file *controllerv1.File) {
+	c.listed[string(file.GetPath())] = file
+	c.files = append(c.files, file)
+}
+
+func folderAt(name string, info fs.FileInfo) *controllerv1.File {
+	return &controllerv1.File{
+		Path: []byte(name), Mode: uint32(info.Mode().Perm()), Modified: info.ModTime().UnixNano(), Kind: &controllerv1.File_Folder{Folder: true},
 	}
-	_ = readers.Wait()
-	for i, failure := range failures {
-		if err := c.leaveOut(failure); err != nil && !errors.Is(err, errPrivate) {
-			return nil, err
-		} else if failure != nil {
-			c.files[i] = nil
+}
+
+func leftOutAt(name, why string, folder bool) *controllerv1.File {
+	return &controllerv1.File{Path: []byte(name), Kind: &controllerv1.File_LeftOut{LeftOut: &controllerv1.LeftOut{Why: why, Folder: folder}}}
+}
+
+func (c *collector) leaveOut(p passedOver) {
+	if c.listed[p.name] != nil {
+		return
+	}
+	if slices.ContainsFunc(c.roots, func(root string) bool { return root != p.name && Within(root, p.name) }) {
+		c.addPartly(p.name, p.why)
+		return
+	}
+	info, err := os.Stat(p.name)
+	c.list(leftOutAt(p.name, p.why, err == nil && info.IsDir()))
+}
+
+// HiddenInHome says whether a path is a hidden entry of the home folder. A bundle does not list those as left out,
+// since tools keep their caches there, and so a job knows nothing of them.
+func HiddenInHome(name, home string) bool {
+	return filepath.Dir(name) == home && strings.HasPrefix(filepath.Base(name), ".")
+}
+
+func (c *collector) addPartly(dir, why string) {
+	info, err := os.Stat(dir)
+	if err != nil || c.listed[dir] != nil || c.behindLink(dir) {
+		return
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil || len(entries) > mostBeside && why == whyBeside {
+		return
+	}
+	c.list(folderAt(dir, info))
+	home, _ := os.UserHomeDir()
+	for _, entry := range entries {
+		if name := filepath.Join(dir, entry.Name()); !HiddenInHome(name, filepath.Clean(home)) {
+			c.passed = append(c.passed, passedOver{name, why})
 		}
 	}
-	return slices.DeleteFunc(c.files, func(file *controllerv1.File) bool { return file == nil }), nil
 }
 
 var errPrivate = errors.New("private")
+
+// read describes a regular file, which so far has only its path.
+func (c *collector) read(i int) (err error) {
+	if c.files[i].GetKind() != nil {
+		return nil
+	}
+	name := string(c.files[i].GetPath())
+	c.files[i], err = describe(name, name, c.admit, c.See)
+	switch {
+	case errors.Is(err, errPrivate):
+		c.files[i] = leftOutAt(name, WhyPrivate, false)
+	case errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist):
+		c.files[i] = leftOutAt(name, whyUnreadable, false)
+	default:
+		return err
+	}
+	return nil
+}
 
 func (c *collector) isPrivate(info fs.FileInfo) bool {
 	return slices.ContainsFunc(c.private, func(p fs.FileInfo) bool { return os.SameFile(p, info) })
@@ -112,8 +181,8 @@ func (c *collector) admit(info fs.FileInfo) error {
 
 // addRegular leaves all else to read.
 func (c *collector) addRegular(name string) error {
-	if !c.listed[name] {
-		c.listed[name], c.files = true, append(c.files, &controllerv1.File{Path: []byte(name)})
+	if c.listed[name] == nil {
+		c.list(&controllerv1.File{Path: []byte(name)})
 	}
 	if err := checkSize(len(c.files), 0); err != nil {
 		return fmt.Errorf("at %s: %w", name, err)
@@ -123,7 +192,12 @@ func (c *collector) addRegular(name string) error {
 
 // behindLink says whether a path is reached through a link that is listed, and so is there already.
 func (c *collector) behindLink(name string) bool {
-	return slices.ContainsFunc(c.files, func(f *controllerv1.File) bool { return f.GetLink() != nil && Within(name, string(f.GetPath())) })
+	for ; name != "/"; name = filepath.Dir(name) {
+		if c.listed[name].GetLink() != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Within says whether name is dir or lies under it. Both are clean and absolute.
@@ -131,75 +205,61 @@ func Within(name, dir string) bool {
 	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
-func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) (err error) {
-	if c.listed[name] || c.isPrivate(info) {
-		return nil
-	}
-	var file *controllerv1.File
+func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) error {
 	switch {
+	case c.listed[name] != nil:
+	case c.isPrivate(info):
+		c.passed = append(c.passed, passedOver{name, WhyPrivate})
 	case info.IsDir():
-		file = &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Kind: &controllerv1.File_Folder{Folder: true}}
+		return c.addFolder(name, info, rules)
 	case info.Mode().IsRegular():
 		return c.addRegular(name)
 	case info.Mode()&fs.ModeSymlink != 0:
-		file, err = c.link(name)
+		return c.addLink(name, info)
+	default:
+		c.passed = append(c.passed, passedOver{name, whySpecial})
 	}
-	if file != nil && err == nil {
-		c.listed[name], c.files = true, append(c.files, file)
-	}
-	if info.IsDir() {
-		err = c.folder(name, rules)
-	}
-	return c.leaveOut(err)
+	return nil
 }
 
-// leaveOut turns the errors that a run may never meet into warnings.
-func (c *collector) leaveOut(err error) error {
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, errOutward) {
-		if c.Warn != nil {
-			c.Warn(fmt.Errorf("left out of the bundle: %w", err))
-		}
-		return nil
-	}
-	return err
-}
-
-var errOutward = errors.New("links to what is not in it; add that with --bundle, or list the link in " + IgnoreFile)
-
-func (c *collector) link(name string) (*controllerv1.File, error) {
+func (c *collector) addLink(name string, info fs.FileInfo) error {
 	target, err := os.Readlink(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !filepath.IsAbs(target) {
 		target = filepath.Join(filepath.Dir(name), target)
 	}
 	if !slices.ContainsFunc(c.roots, func(root string) bool { return root != name && Within(filepath.Clean(target), root) }) {
-		if slices.Contains(c.roots, name) {
-			return nil, nil // Collect follows it.
-		}
-		return nil, fmt.Errorf("%s %w", name, errOutward)
+		c.passed = append(c.passed, passedOver{name, whyOutward})
+		return nil
 	}
 	target, err = filepath.Rel(filepath.Dir(name), target)
-	return &controllerv1.File{Path: []byte(name), Kind: &controllerv1.File_Link{Link: []byte(target)}}, err
+	c.list(&controllerv1.File{Path: []byte(name), Modified: info.ModTime().UnixNano(), Kind: &controllerv1.File_Link{Link: []byte(target)}})
+	return err
 }
 
-func (c *collector) folder(dir string, rules []ignoreRule) error {
+func (c *collector) addFolder(dir string, info fs.FileInfo, rules []ignoreRule) error {
 	entries, err := os.ReadDir(dir)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		c.passed = append(c.passed, passedOver{dir, whyUnreadable})
+		return nil
+	} else if err != nil {
 		return err
 	}
+	c.list(folderAt(dir, info))
 	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == IgnoreFile }) {
 		if rules, err = readIgnoreFile(dir, rules); err != nil {
-			return fmt.Errorf("%v", err) //nolint:errorlint // An unreadable list must not pass for a file that can be left out.
+			return err
 		}
 	}
 	for _, entry := range entries {
 		name := filepath.Join(dir, entry.Name())
-		if entry.Name() == ".git" || ignored(rules, name, entry.IsDir()) {
-			continue
-		}
-		if entry.Type().IsRegular() {
+		if entry.Name() == ".git" {
+			c.passed = append(c.passed, passedOver{name, whyGit})
+		} else if ignored(rules, name, entry.IsDir()) {
+			c.passed = append(c.passed, passedOver{name, whyIgnored})
+		} else if entry.Type().IsRegular() {
 			err = c.addRegular(name)
 		} else if info, gone := entry.Info(); gone == nil {
 			err = c.add(name, info, rules)

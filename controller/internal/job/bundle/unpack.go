@@ -30,6 +30,7 @@ func Unpack(dir string, files []*controllerv1.File, content io.Reader) error {
 	writers, failed := errgroup.WithContext(context.Background())
 	writers.SetLimit(workers())
 	var err error
+	all := files
 	for len(files) > 0 && err == nil && failed.Err() == nil {
 		n, size := 0, int64(0)
 		for ; n < min(len(files), batchFiles) && size+streamed(files[n]) <= PartSize; n++ {
@@ -42,7 +43,23 @@ func Unpack(dir string, files []*controllerv1.File, content io.Reader) error {
 			writers.Go(func() error { return u.all(batch, bytes.NewBuffer(data)) })
 		}
 	}
-	return errors.Join(err, writers.Wait())
+	if err := errors.Join(err, writers.Wait()); err != nil {
+		return err
+	}
+	for _, file := range all { // Only now do folders stay as they are.
+		if file.GetFolder() || file.GetLink() != nil {
+			err = cmp.Or(err, SetModified(dir+string(file.GetPath()), file))
+		}
+	}
+	return err
+}
+
+// SetModified gives what is at path the file's time, if that has one.
+func SetModified(path string, file *controllerv1.File) error {
+	if file.GetModified() == 0 {
+		return nil
+	}
+	return safefile.SetTimes(path, time.Time{}, time.Unix(0, file.GetModified()))
 }
 
 func streamed(file *controllerv1.File) int64 {
@@ -73,18 +90,30 @@ func (u unpacker) all(files []*controllerv1.File, content io.Reader) error {
 	return nil
 }
 
+// unpackedMode lets the job read all that it was sent.
+func unpackedMode(file *controllerv1.File) uint32 {
+	if file.GetFolder() {
+		return cmp.Or(file.GetMode()&0o777, 0o755) | 0o700
+	}
+	return cmp.Or(file.GetMode()&0o777, 0o644) | 0o400
+}
+
+// one gives a left-out path a stand-in that nobody may open, so that no program takes it for missing.
 func (u unpacker) one(path string, file *controllerv1.File, content io.Reader) error {
-	mode := file.GetMode() & 0o777
-	if file.GetLink() != nil {
+	mode := unpackedMode(file)
+	switch {
+	case file.GetLink() != nil:
 		return os.Symlink(string(file.GetLink()), path)
-	} else if file.GetFolder() {
-		mode = cmp.Or(mode, 0o755) | 0o700
+	case file.GetLeftOut().GetFolder():
+		return os.Mkdir(path, 0)
+	case file.GetLeftOut() != nil:
+		return os.WriteFile(path, []byte("left out\n"), 0) // An empty file could be copied without being opened.
+	case file.GetFolder():
 		if err := os.Mkdir(path, fs.FileMode(mode)); !errors.Is(err, fs.ErrExist) && (err != nil || mode&u.umask == 0) {
 			return err
 		}
 		return os.Chmod(path, fs.FileMode(mode))
 	}
-	mode = cmp.Or(mode, 0o644) | 0o400
 	out, err := open(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode)
 	if err != nil {
 		return err
@@ -99,8 +128,5 @@ func (u unpacker) one(path string, file *controllerv1.File, content io.Reader) e
 	if err == nil && mode&u.umask != 0 {
 		err = out.Chmod(fs.FileMode(mode))
 	}
-	if err = errors.Join(err, out.Close()); err != nil || file.GetModified() == 0 {
-		return err
-	}
-	return os.Chtimes(path, time.Time{}, time.Unix(0, file.GetModified()))
+	return cmp.Or(err, out.Close(), SetModified(path, file))
 }

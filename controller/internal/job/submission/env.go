@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -46,12 +47,27 @@ func (e *sentEnv) see(content []byte) {
 	}
 }
 
+func (e *sentEnv) sends(name string) bool {
+	return e.names[name] || strings.HasPrefix(name, "ANSIBLE_")
+}
+
+// withheld names the variables that are not sent.
+func (e *sentEnv) withheld() (names [][]byte) {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); !e.sends(name) {
+			names = append(names, []byte(name))
+		}
+	}
+	return names
+}
+
 func (e *sentEnv) entries(cfg *config.Config) (entries [][]byte) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); name != "ANSIBLE_CONFIG" && (e.names[name] || strings.HasPrefix(name, "ANSIBLE_")) {
+		if name, _, _ := strings.Cut(entry, "="); name != "ANSIBLE_CONFIG" && e.sends(name) {
 			entries = append(entries, []byte(entry))
 		}
 	}
+	slices.SortFunc(entries, bytes.Compare) // The spec's digest must not depend on a shell's order.
 	if cfg.File != "" {
 		entries = append(entries, []byte("ANSIBLE_CONFIG="+cfg.File))
 	}

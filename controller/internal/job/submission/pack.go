@@ -4,37 +4,39 @@ package submission
 import (
 	"bytes"
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/sys/safefile"
 )
-
-// strayFetches takes the fetched files whose own places a server is not trusted to write to.
-const strayFetches = "drover-fetched"
 
 // Options say what to send besides what a spec names, and what not to.
 type Options struct {
 	// Paths and Env are more files and folders, and the names of more environment variables.
 	Paths, Env []string
+	// Receive are more places in which the job may write.
+	Receive []string
 	// Private are files that must not travel, even if they lie in the project.
 	Private []string
-	Warn    func(error)
 }
 
 // Packed is a spec with all that it reads, ready for a server.
 type Packed struct {
-	spec  *run.Spec
-	cwd   string
-	roots []string
-	warn  func(error)
+	spec            *run.Spec
+	receiveDirs     []string
+	realReceiveDirs func() []string // With their links resolved.
 }
 
 // Pack adds to a spec the files and variables that it is known to read.
@@ -52,22 +54,48 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 			return nil, err
 		}
 	}
-	p := &Packed{spec: spec, cwd: cwd, warn: options.Warn}
-	p.roots = absolute(slices.Concat(options.Paths, inputs(spec, cfg, cwd)))
-	private := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.BecomePasswordFile, cfg.LogPath, strayFetches}
+	roots := absolute(slices.Concat(options.Paths, inputs(spec, cfg, cwd)))
+	private := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.BecomePasswordFile, cfg.LogPath, strayFiles}
 	env := newSentEnv(options.Env)
 	for _, text := range append([]string{spec.GetTask().GetArgs()}, spec.GetExtraVars()...) {
 		env.see([]byte(text))
 	}
 	spec.Files, err = bundle.Collect(bundle.Selection{
-		Paths: p.roots, Private: absolute(slices.Concat(private, options.Private)), See: env.see, Warn: options.Warn,
+		Paths: roots, Partial: partial(spec, cfg, cwd), Private: absolute(slices.Concat(private, options.Private)), See: env.see,
 	})
 	user, _ := os.UserHomeDir()
 	spec.Dir = []byte(cwd)
 	spec.Home = []byte(user)
 	spec.Env = env.entries(cfg)
+	spec.WithheldEnv = env.withheld()
+	spec.Umask = proto.Uint32(safefile.Umask())
 	spec.Title = title(spec, cfg)
+
+	p := &Packed{spec: spec}
+	p.receiveDirs = slices.Concat(roots, absolute(append([]string{cwd, os.TempDir(), cfg.RetryFilesSavePath}, options.Receive...)))
+	p.realReceiveDirs = sync.OnceValue(func() (dirs []string) {
+		for _, dir := range p.receiveDirs {
+			if resolved, err := safefile.RealPath(dir); err == nil {
+				dirs = append(dirs, resolved)
+			}
+		}
+		return append(dirs, p.receiveDirs...)
+	})
+	for _, dir := range p.receiveDirs {
+		spec.ReceiveDirs = append(spec.ReceiveDirs, []byte(dir))
+	}
 	return p, err
+}
+
+// partial lists the folders in which a run looks for files, so that the job knows what they hold even if they are not sent whole.
+func partial(spec *run.Spec, cfg *config.Config, cwd string) (dirs []string) {
+	for _, playbook := range absolute(spec.GetPlaybooks()) {
+		dirs = append(dirs, filepath.Dir(playbook))
+	}
+	if task := run.AdHoc(spec, cfg); task != nil && task.Dir == "" {
+		dirs = append(dirs, cwd)
+	}
+	return dirs
 }
 
 // absolute drops the empty paths.
@@ -94,6 +122,9 @@ func title(spec *run.Spec, cfg *config.Config) string {
 // inputs lists the files and folders that the run is known to read.
 func inputs(spec *run.Spec, cfg *config.Config, cwd string) []string {
 	paths := []string{cfg.File}
+	if cfg.FactCaching == "jsonfile" {
+		paths = append(paths, cfg.FactCachingConnection)
+	}
 	run.MapPaths(spec, func(path string) string {
 		paths = append(paths, path)
 		return path
@@ -103,6 +134,7 @@ func inputs(spec *run.Spec, cfg *config.Config, cwd string) []string {
 	}
 	if task := run.AdHoc(spec, cfg); task != nil {
 		paths = append(paths, task.Dir)
+		paths = append(paths, entriesOf(cmp.Or(task.Dir, cwd), readUnasked)...)
 		paths = append(paths, taskSources(config.ShortName(task.Module), task.Args)...)
 	}
 	sources := spec.GetInventory()
@@ -135,15 +167,26 @@ func projectOf(playbook, cwd string) []string {
 	} else if !slices.Contains(broad, dir) {
 		return []string{dir, playbook}
 	}
-	usual := []string{"roles", "collections", "files", "templates", "tasks", "handlers", "vars", "group_vars", "host_vars", "library", "module_utils"}
+	usual := []string{"roles", "files", "templates", "tasks", "handlers", "vars"}
 	text, _ := os.ReadFile(playbook)
-	entries, _ := os.ReadDir(dir)
-	paths := []string{playbook}
-	for _, entry := range entries {
+	return append(entriesOf(dir, func(entry fs.DirEntry) bool {
 		name := entry.Name()
 		named := name[0] != '.' && entry.Type().IsRegular() && bytes.Contains(text, []byte(name))
-		if named || slices.Contains(usual, name) || strings.HasSuffix(name, "_plugins") {
-			paths = append(paths, filepath.Join(dir, name))
+		return named || slices.Contains(usual, name) || readUnasked(entry)
+	}), playbook)
+}
+
+// readUnasked picks the folders of variables and plugins that any run reads if they lie beside it.
+func readUnasked(entry fs.DirEntry) bool {
+	return slices.Contains([]string{"group_vars", "host_vars", "collections", "library", "module_utils"}, entry.Name()) ||
+		strings.HasSuffix(entry.Name(), "_plugins")
+}
+
+func entriesOf(dir string, wanted func(fs.DirEntry) bool) (paths []string) {
+	entries, _ := os.ReadDir(dir) // The job stops if it needs what could not be listed.
+	for _, entry := range entries {
+		if wanted(entry) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return paths

@@ -1,75 +1,152 @@
 package submission
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/sys/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-func isPrivate(file *controllerv1.File) bool { return file.GetMode()&0o077 == 0 }
+// strayFiles takes the files from a job that could not be put in their own places.
+const strayFiles = "drover-fetched"
 
-// TakeResults saves the files of the job that ran the spec.
+// TakeResults makes on the client the changes that the job made in its copy.
+// A change that it refuses is an error, and the file is kept in strayFiles.
 func (p *Packed) TakeResults(ctx context.Context, c *client.Client, id string) error {
-	return Download(ctx, c, id, p.placeFetched(p.warn), p.warn)
-}
-
-// placeFetched lets a job write in the project, the working folder and the temporary folder,
-// but not to hidden files there: a server has no business with a client's keys or hooks.
-// Nor does a password that the job made replace one that it was never shown.
-func (p *Packed) placeFetched(warn func(error)) func(*controllerv1.File) string {
-	return func(file *controllerv1.File) string {
-		path, why := string(file.GetPath()), "is outside the project or hidden"
-		allowed := !bundle.Within(path, home.Dir()) && slices.ContainsFunc(append([]string{p.cwd, os.TempDir()}, p.roots...), func(dir string) bool {
-			return dir != "/" && bundle.Within(path, dir) && !strings.Contains(path[len(dir):], "/.")
-		})
-		if _, err := os.Lstat(path); allowed && err == nil && isPrivate(file) &&
-			!slices.ContainsFunc(p.spec.GetFiles(), func(sent *controllerv1.File) bool { return string(sent.GetPath()) == path }) {
-			allowed, why = false, "would replace a private file that was not in the bundle"
+	sent := sync.OnceValue(func() map[string]*controllerv1.File {
+		files := make(map[string]*controllerv1.File, len(p.spec.GetFiles()))
+		for _, file := range p.spec.GetFiles() {
+			files[string(file.GetPath())] = file
 		}
-		if allowed {
-			return path
+		return files
+	})
+	var first error
+	refused := 0
+	var folders []*controllerv1.File
+	err := c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
+		name := string(file.GetPath())
+		had := sent()[name]
+		refusal := cmp.Or(p.checkPlace(file), checkConflict(had, file))
+		if refusal == nil && file.GetFolder() && file.GetCollected() {
+			folders = append(folders, file)
 		}
-		stray := filepath.Join(strayFetches, path)
-		warn(fmt.Errorf("the job fetched %s, which %s; it is in %s instead", path, why, stray))
-		return stray
-	}
-}
-
-// Download saves each file of a job where place says, whole or not at all.
-func Download(ctx context.Context, c *client.Client, id string, place func(*controllerv1.File) string, warn func(error)) error {
-	return c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
-		target := string(file.GetLink())
-		// Through any other link, a later job could write where place would not let it.
-		if target != "" && (filepath.IsAbs(target) || strings.Contains("/"+target, "/.")) {
-			warn(fmt.Errorf("the job fetched %s, a link to %s, which was not made: a job's link may lead only below its own folder", file.GetPath(), target))
+		if refusal == nil {
+			return apply(name, file, content, had != nil && had.GetLeftOut() == nil)
+		}
+		first = cmp.Or(first, refusal)
+		refused++
+		if file.GetSha256() == nil {
 			return nil
 		}
-		dest := place(file)
-		switch err := os.MkdirAll(filepath.Dir(dest), 0o777); {
-		case err != nil:
-			return err
-		case file.GetFolder():
-			return os.MkdirAll(dest, 0o777)
-		case target != "":
-			return safefile.Symlink(target, dest)
+		return apply(filepath.Join(strayFiles, name), file, content, true)
+	})
+	for _, folder := range folders { // Only now do they stay as they are.
+		err = cmp.Or(err, bundle.SetModified(string(folder.GetPath()), folder))
+	}
+	if err != nil || first == nil {
+		return err
+	}
+	return diag.Errorf(diag.Pos{}, "%w", first).
+		WithHint("%d of the job's changes were not made here; the files among them are in %s", refused, strayFiles)
+}
+
+// checkPlace also follows the client's own links, of which the job knows nothing.
+func (p *Packed) checkPlace(file *controllerv1.File) error {
+	if err := bundle.Receivable(p.receiveDirs, file); err != nil {
+		return err
+	}
+	name := string(file.GetPath())
+	dir, err := safefile.RealPath(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	place := filepath.Join(dir, filepath.Base(name))
+	if own, _ := safefile.RealPath(home.Dir()); bundle.Within(place, own) {
+		return fmt.Errorf("a job may not change %s, which is in %s", name, home.EnvVar)
+	}
+	return bundle.Receivable(p.realReceiveDirs(), &controllerv1.File{Path: []byte(place)})
+}
+
+// checkConflict keeps a job from replacing what it has not seen. What it collected from a host is meant to, unless it is private.
+func checkConflict(sent, file *controllerv1.File) error {
+	name := string(file.GetPath())
+	info, err := os.Lstat(name)
+	if err != nil || info.IsDir() && (file.GetFolder() || sent.GetFolder()) {
+		return nil
+	}
+	if file.GetCollected() && (info.Mode().IsRegular() && file.GetMode()&0o077 != 0 || !info.IsDir() && file.GetLink() != nil) {
+		return nil
+	}
+	if target, err := os.Readlink(name); err == nil && (sent.GetLink() != nil || target == string(file.GetLink())) {
+		return nil
+	}
+	if now, err := describeRegular(name, info); err == nil &&
+		(bytes.Equal(now.GetSha256(), sent.GetSha256()) || bytes.Equal(now.GetSha256(), file.GetSha256())) {
+		return nil
+	}
+	if sent == nil || sent.GetLeftOut() != nil {
+		return fmt.Errorf("the job's %s would replace a file that was not in its bundle; send that with --bundle %[1]s", name)
+	}
+	return fmt.Errorf("%s was changed both here and by the job", name)
+}
+
+func describeRegular(name string, info fs.FileInfo) (*controllerv1.File, error) {
+	if !info.Mode().IsRegular() {
+		return nil, safefile.ErrNotRegular
+	}
+	return bundle.Describe(name, name)
+}
+
+// Download saves the files that a job wrote or fetched under dir, each at its path on the client.
+func Download(ctx context.Context, c *client.Client, id, dir string, warn func(error)) error {
+	return c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
+		if err := bundle.CheckLinkBack(file); err != nil {
+			warn(err)
+			return nil
 		}
-		return saveFetched(dest, file, content)
+		if file.GetRemoved() {
+			return nil
+		}
+		return apply(dir+string(file.GetPath()), file, content, false)
 	})
 }
 
-func saveFetched(dest string, file *controllerv1.File, content io.Reader) error {
+// apply makes one change, whole or not at all. What is at dest keeps its mode, unless the job has seen that.
+func apply(dest string, file *controllerv1.File, content io.Reader, seen bool) error {
+	if file.GetRemoved() {
+		if err := os.Remove(dest); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
+		return err
+	}
+	old, _ := os.Lstat(dest) // Nil for a new file.
+	mode := file.GetMode() & 0o777
+	if old != nil && !seen && old.Mode().Type() != fs.ModeSymlink {
+		mode = uint32(old.Mode().Perm())
+	}
+	switch {
+	case file.GetLink() != nil:
+		return cmp.Or(safefile.Symlink(string(file.GetLink()), dest), bundle.SetModified(dest, file))
+	case file.GetFolder():
+		return cmp.Or(os.MkdirAll(dest, 0o700), os.Chmod(dest, fs.FileMode(mode|0o700)))
+	}
 	staged, err := safefile.Stage(dest)
 	if err != nil {
 		return err
@@ -78,17 +155,11 @@ func saveFetched(dest string, file *controllerv1.File, content io.Reader) error 
 	if _, err := io.Copy(staged, content); err != nil {
 		return err
 	}
-	old, err := os.Lstat(dest)
-	if err == nil && !old.Mode().IsRegular() {
-		return &fs.PathError{Op: "replace", Path: dest, Err: safefile.ErrNotRegular}
-	}
 	if err := staged.SetModified(time.Unix(0, file.GetModified())); err != nil {
 		return err
 	}
 	if err := staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
-		if meta.Perm |= file.GetMode() & 0o111 &^ safefile.Umask(); isPrivate(file) {
-			meta.Perm &= 0o700
-		}
+		meta.Perm = mode
 		return meta
 	}); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 )
 
 // pathTests look at the controller's files, never at a host's.
@@ -40,6 +41,10 @@ func (t testTable) withAliases(aliases map[string]string) testTable {
 func fileTest(f func(*jinja.Call, string) (bool, error)) jinja.Test {
 	return jinja.Test{Func: withInput(asString, func(c *jinja.Call, p string) (bool, error) {
 		c.Volatile() // A task may make or remove the file.
+		p, err := withheld.Locate(p)
+		if err != nil {
+			return false, err
+		}
 		return f(c, p)
 	})}
 }

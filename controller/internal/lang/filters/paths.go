@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/py/pyglob"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -65,9 +66,11 @@ var variableForm = lazyRegexp(`\$(?:\w+|\{[^}]*\})`)
 // expandVariables differs from os.ExpandEnv: it leaves a variable that is not set as it is.
 func expandVariables(p string) string {
 	return variableForm().ReplaceAllStringFunc(p, func(reference string) string {
-		if text, ok := os.LookupEnv(strings.Trim(reference, "${}")); ok {
+		name := strings.Trim(reference, "${}")
+		if text, ok := os.LookupEnv(name); ok {
 			return text
 		}
+		_ = withheld.Variable(name) // A job stops by itself, before its next task.
 		return reference
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/sys/proctree"
 )
 
@@ -43,6 +44,9 @@ func splitLines(text string) (lines []Value) {
 
 // run runs a shell command in a session of its own, which ends with it.
 func (s *Set) run(c *jinja.Call, command string) (string, error) {
+	if err := withheld.Script(playbookDir(c.Renderer), command); err != nil {
+		return "", err
+	}
 	ctx, stop := context.WithCancelCause(c.Renderer.Context())
 	defer stop(nil)
 	done, err := s.takeTurn(ctx)
@@ -74,7 +78,7 @@ func (s *Set) run(c *jinja.Call, command string) (string, error) {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return "", fmt.Errorf("the command %.200q ended with %w: %.2000s", command, err, cmp.Or(complaint, "it gave no reason"))
+		return "", withheld.Explain(fmt.Errorf("the command %.200q ended with %w: %.2000s", command, err, cmp.Or(complaint, "it gave no reason")))
 	case complaint != "":
 		c.Warn("the command of the lookup '%s' wrote: %.2000s", c.Name, complaint)
 	}

@@ -2,6 +2,8 @@ package lookups
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -49,6 +51,8 @@ func firstFound(c *jinja.Call) ([]Value, error) {
 	for _, name := range all.names {
 		if path, err := source.Find(dirs, folder, cmp.Or(name, ".")); err == nil {
 			return []Value{path}, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
 	}
 	if skip {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/passhash"
 	"github.com/drover-project/drover/controller/internal/lang/pyrandom"
 	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
@@ -56,6 +57,9 @@ func readPasswordRequest(c *jinja.Call, term string) (passwordRequest, error) {
 	if !filepath.IsAbs(r.path) {
 		r.path = filepath.Join(playbookDir(c.Renderer), r.path)
 	}
+	located, err := withheld.Locate(r.path)
+	o.fail(cmp.Or(err, withheld.Read(located)))
+	r.path = located
 	if o.has("seed") {
 		r.seed = o.text("seed", "")
 	}

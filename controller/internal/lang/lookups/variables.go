@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/py/pyre"
 )
 
@@ -61,6 +62,9 @@ func env(c *jinja.Call) ([]Value, error) {
 		}
 		if text, ok := os.LookupEnv(words[0]); ok {
 			return []Value{text}, nil
+		}
+		if err := withheld.Variable(words[0]); err != nil {
+			return nil, err
 		}
 		if jinja.IsUndefined(jinja.Defined(fallback)) {
 			return []Value{c.Undefined("the environment variable '%s' is not set", words[0])}, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 )
 
 // Kind is a kind of plugin, named as its folder in a collection.
@@ -188,7 +189,10 @@ func (f *Finder) list(dir string) listing {
 		return files
 	}
 	files = listing{}
-	entries, _ := os.ReadDir(dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && filepath.Base(dir) != "__pycache__" {
+		_ = withheld.Read(dir) // A job stops by itself, before its next task.
+	}
 	for _, entry := range entries {
 		ext := filepath.Ext(entry.Name())
 		name := strings.TrimSuffix(entry.Name(), ext)

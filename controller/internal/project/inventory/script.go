@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/source"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/diag"
 )
 
@@ -41,6 +43,13 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 func (r reader) run(ctx context.Context, args ...string) ([]byte, error) {
+	if withheld.InJob() {
+		if text, _ := os.ReadFile(r.path); bytes.HasPrefix(text, []byte("#!")) {
+			if err := withheld.Script(".", string(text)); err != nil {
+				return nil, fmt.Errorf("the inventory script %s: %w", r.path, err)
+			}
+		}
+	}
 	var stdout, stderr capped
 	cmd := exec.CommandContext(ctx, r.path, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -48,7 +57,7 @@ func (r reader) run(ctx context.Context, args ...string) ([]byte, error) {
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		const shown = 4096
 		said := bytes.TrimRight(append([]byte("\n"), stderr.data[max(0, len(stderr.data)-shown):]...), "\n")
-		return nil, fmt.Errorf("the inventory script %s %s failed: %w%s", r.path, strings.Join(args, " "), err, said)
+		return nil, withheld.Explain(fmt.Errorf("the inventory script %s %s failed: %w%s", r.path, strings.Join(args, " "), err, said))
 	}
 	return stdout.data, nil
 }

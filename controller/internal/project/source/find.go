@@ -1,6 +1,8 @@
 package source
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -8,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 )
 
 // NotFoundError is a failed search. It is an fs.ErrNotExist.
@@ -27,9 +31,24 @@ func (e *NotFoundError) Unwrap() error { return fs.ErrNotExist }
 // below subdir, such as "templates", and then in the folder itself.
 func Find(searchPath []string, subdir, name string) (string, error) {
 	tried := candidates(searchPath, subdir, name)
+	if len(tried) == 1 && filepath.IsAbs(ExpandUser(name)) {
+		var err error
+		if tried[0], err = withheld.Locate(tried[0]); err != nil {
+			return "", err
+		}
+	}
 	for _, path := range tried {
+		if err := withheld.Read(path); err != nil {
+			return "", err
+		}
 		if _, err := os.Stat(path); err == nil {
 			return path, nil
+		}
+	}
+	// A job may not know the last folder, the playbook's, or what a name with .. leads to from there.
+	if len(tried) > 0 {
+		if _, err := withheld.Locate(tried[len(tried)-1]); err != nil {
+			return "", err
 		}
 	}
 	return "", &NotFoundError{name, tried}
@@ -87,12 +106,21 @@ func ExpandUser(path string) string {
 
 // IsDir reports whether path leads to a folder.
 func IsDir(path string) bool {
-	info, err := os.Stat(path)
+	info, err := stat(path)
 	return err == nil && info.IsDir()
 }
 
 // IsFile reports whether path leads to anything but a folder.
 func IsFile(path string) bool {
-	info, err := os.Stat(path)
+	info, err := stat(path)
 	return err == nil && !info.IsDir()
+}
+
+// stat stops a job that looks into a folder that it was not sent.
+func stat(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, cmp.Or(withheld.Read(path), err)
+	}
+	return info, err
 }

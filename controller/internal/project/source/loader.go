@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/diag"
 )
@@ -201,6 +202,9 @@ func readFile(path string, size int64) ([]byte, error) {
 }
 
 func readError(path string, err error) error {
+	if refusal := withheld.Read(path); refusal != nil {
+		return refusal
+	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -62,6 +63,9 @@ func (t *Task) offer(m *filetree.Manifest, how offering) ([]remote.Source, error
 func (t *Task) buildOffer(m *filetree.Manifest, how offering) ([]remote.Source, error) {
 	var total int64
 	for _, e := range m.Entries {
+		if err := withheld.Read(e.Origin); err != nil {
+			return nil, err
+		}
 		total += e.Size
 	}
 	contents := make([][]byte, len(m.Entries))

@@ -16,6 +16,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/diag"
 )
 
@@ -164,6 +165,10 @@ func (c *call) reply(question string, args *value.Dict) ([]byte, error) {
 	var err error
 	found := true
 	switch id, _ := args.Value("mapping").(int); {
+	case question == "withheld" && args.Has("path"):
+		err = withheld.Read(value.Str(args.Value("path")))
+	case question == "withheld":
+		err = withheld.Variable(value.Str(args.Value("variable")))
 	case question != "get" && question != "keys" && c.serve != nil:
 		v, err = c.serve(question, args)
 	case id < 0 || id > len(c.lent) || id == 0 && c.scope == nil:
@@ -192,6 +197,10 @@ func (c *call) exception(raised *value.Dict) error {
 		e.cause = jinja.ErrUndefined
 	case "unreachable":
 		e.cause = &remote.Error{Class: remote.Transient, Err: errors.New(e.message)}
+	case "file":
+		if withheld.InJob() {
+			e.message += "\n" + withheld.Hint
+		}
 	case "relayed":
 		return cmp.Or(c.failure, error(e))
 	}

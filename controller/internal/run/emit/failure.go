@@ -2,11 +2,14 @@ package emit
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
+	"io/fs"
 	"os"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -23,8 +26,13 @@ var classes = map[remote.Class]eventsv1.FailureClass{
 func (s *Stream) Failure(err error) *eventsv1.Failure {
 	failure := &eventsv1.Failure{Class: classes[remote.Failed]}
 	message, hint := err.Error(), ""
+	if denied, ok := errors.AsType[*fs.PathError](err); ok {
+		if refusal := withheld.Read(denied.Path); refusal != nil {
+			hint = refusal.Error()
+		}
+	}
 	if placed, ok := errors.AsType[*diag.Error](err); ok {
-		hint = placed.Hint
+		hint = cmp.Or(hint, placed.Hint)
 		if placed.Pos.File != "" {
 			message = strings.Replace(message, placed.Pos.String()+": ", "", 1)
 			failure.Position, failure.SourceLine = Position(placed.Pos), s.sourceLine(placed.Pos)

@@ -52,10 +52,8 @@ type Deps struct {
 	Reserve func(context.Context, []remote.Target) error
 	// Collect, if set, gives the place for a file that a task brings back to dest.
 	Collect func(dest string) string
-	// Keep, if set, is asked before a lookup writes a file that later runs will need.
+	// Keep, if set, is asked before the run writes a file that later runs will need.
 	Keep func(path string) error
-	// Missed, if set, hears of a path at which a lookup found nothing, and may give a warning to show.
-	Missed func(path string) (warning string)
 }
 
 // Prompter gets the answer to a prompt, which has just been sent as an event.

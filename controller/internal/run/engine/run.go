@@ -113,7 +113,14 @@ func (e *Engine) writeRetryFile(book *playbook.Playbook, hosts []string) {
 	dir, name := cmp.Or(e.deps.Config.RetryFilesSavePath, book.Dir), filepath.Base(book.Path)
 	path := filepath.Join(dir, strings.TrimSuffix(name, filepath.Ext(name))+".retry")
 	slices.Sort(hosts)
-	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(path, []byte(strings.Join(hosts, "\n")+"\n"), 0o666)); err != nil {
+	var err error
+	if e.deps.Keep != nil {
+		err = e.deps.Keep(path)
+	}
+	if err == nil {
+		err = cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(path, []byte(strings.Join(hosts, "\n")+"\n"), 0o666))
+	}
+	if err != nil {
 		e.events.Warn(diag.Pos{}, "the retry file could not be written: "+err.Error())
 		return
 	}

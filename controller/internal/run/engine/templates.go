@@ -2,13 +2,10 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/lookups"
-	"github.com/drover-project/drover/controller/internal/lang/value"
-	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 )
@@ -24,9 +21,6 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	}).Plugins()
 	plugins = e.python.Extend(ctx, plugins)
 	plugins.Lookup = asData(plugins.Lookup)
-	if e.deps.Missed != nil {
-		plugins.Lookup = reportingMisses(plugins.Lookup, e.deps.Missed)
-	}
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
 	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
@@ -67,24 +61,4 @@ func givesSecrets(name string) bool {
 		return true
 	}
 	return false
-}
-
-func reportingMisses(find func(string) (jinja.Lookup, bool), missed func(string) string) func(string) (jinja.Lookup, bool) {
-	return func(name string) (jinja.Lookup, bool) {
-		lookup, ok := find(name)
-		if run := lookup.Func; slices.Contains([]string{"file", "fileglob", "first_found", "template", "unvault"}, config.ShortName(name)) {
-			lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
-				found, err := run(c)
-				for _, term := range c.Args {
-					if len(found) > 0 {
-						break
-					} else if warning := missed(value.Str(term)); warning != "" {
-						c.Warn("%s", warning)
-					}
-				}
-				return found, err
-			}
-		}
-		return lookup, ok
-	}
 }

@@ -47,6 +47,7 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 		if missing, err = s.admit(ctx, c, req.GetSpec()); err != nil || len(missing) > 0 {
 			return &controllerv1.SubmitResponse{Missing: missing}, err
 		}
+		req.Spec.Attended = req.GetInteractive()
 		made, err = s.Store.CreateJob(ctx, job, key, req.GetSpec(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
 	}
 	if err != nil {

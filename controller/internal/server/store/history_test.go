@@ -8,8 +8,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pressly/goose/v3"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -49,6 +51,22 @@ func TestTheReleasedHistoryOpensWhole(t *testing.T) {
 		s, err := OpenPostgres(t.Context(), Postgres{URL: url}, key)
 		must(t, err)
 		checkReleased(t, s)
+	})
+}
+
+func TestAJobThatTheReleasedServerQueuedAsksToBeSubmittedAgain(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, s *Store) {
+		released := &controllerv1.RunSpec{}
+		must(t, proto.Unmarshal([]byte("\x0a\x04play\x0a\x08site.yml\x12\x01/"), released)) // Its command line, and its folder.
+		job, err := s.CreateJob(t.Context(), Job{Job: &controllerv1.Job{}, Owner: "me"}, "key", released, false)
+		must(t, err)
+		if _, _, err := s.Claim(t.Context(), job.GetId(), "runner", time.Minute); err == nil {
+			t.Error("the job was claimed")
+		}
+		job, err = s.Job(t.Context(), job.GetId())
+		if err != nil || job.GetState() != Failed || !strings.Contains(job.GetCause(), "submit it again") {
+			t.Errorf("got %v, %v", job, err)
+		}
 	})
 }
 

@@ -220,8 +220,19 @@ type RunSpec struct {
 	Dir  []byte `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	Home []byte `protobuf:"bytes,3,opt,name=home,proto3" json:"home,omitempty"`
 	// NAME=VALUE.
-	Env           [][]byte `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
-	Files         []*File  `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	Env   [][]byte `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
+	Files []*File  `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	// The names of the client's other environment variables. A job that looks for one of them fails.
+	WithheldEnv [][]byte `protobuf:"bytes,35,rep,name=withheld_env,json=withheldEnv,proto3" json:"withheld_env,omitempty"`
+	// 022 by default.
+	Umask *uint32 `protobuf:"varint,36,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// The folders in which the client takes the job's changes, but for hidden names below them.
+	// A job that changes anything else fails. With none, it may change anything.
+	ReceiveDirs [][]byte `protobuf:"bytes,37,rep,name=receive_dirs,json=receiveDirs,proto3" json:"receive_dirs,omitempty"`
+	// Nobody waits for the job's changes, so one that changes more than it fetches fails.
+	Detached bool `protobuf:"varint,38,opt,name=detached,proto3" json:"detached,omitempty"`
+	// A prompt that nobody is there to answer fails. The server sets it for an interactive request.
+	Attended      bool `protobuf:"varint,39,opt,name=attended,proto3" json:"attended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -487,6 +498,41 @@ func (x *RunSpec) GetFiles() []*File {
 	return nil
 }
 
+func (x *RunSpec) GetWithheldEnv() [][]byte {
+	if x != nil {
+		return x.WithheldEnv
+	}
+	return nil
+}
+
+func (x *RunSpec) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
+func (x *RunSpec) GetReceiveDirs() [][]byte {
+	if x != nil {
+		return x.ReceiveDirs
+	}
+	return nil
+}
+
+func (x *RunSpec) GetDetached() bool {
+	if x != nil {
+		return x.Detached
+	}
+	return false
+}
+
+func (x *RunSpec) GetAttended() bool {
+	if x != nil {
+		return x.Attended
+	}
+	return false
+}
+
 // AdHocTask is the task of `drover run`.
 type AdHocTask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -588,10 +634,14 @@ type File struct {
 	//	*File_Content
 	//	*File_Link
 	//	*File_Folder
+	//	*File_LeftOut
+	//	*File_Removed
 	Kind isFile_Kind `protobuf_oneof:"kind"`
 	Size int64       `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
 	// Nanoseconds since 1970, or 0 for now.
-	Modified      int64 `protobuf:"varint,8,opt,name=modified,proto3" json:"modified,omitempty"`
+	Modified int64 `protobuf:"varint,8,opt,name=modified,proto3" json:"modified,omitempty"`
+	// Only from a job: it is meant to replace what the client has, as a fetched file is.
+	Collected     bool `protobuf:"varint,11,opt,name=collected,proto3" json:"collected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,6 +733,24 @@ func (x *File) GetFolder() bool {
 	return false
 }
 
+func (x *File) GetLeftOut() *LeftOut {
+	if x != nil {
+		if x, ok := x.Kind.(*File_LeftOut); ok {
+			return x.LeftOut
+		}
+	}
+	return nil
+}
+
+func (x *File) GetRemoved() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*File_Removed); ok {
+			return x.Removed
+		}
+	}
+	return false
+}
+
 func (x *File) GetSize() int64 {
 	if x != nil {
 		return x.Size
@@ -695,6 +763,13 @@ func (x *File) GetModified() int64 {
 		return x.Modified
 	}
 	return 0
+}
+
+func (x *File) GetCollected() bool {
+	if x != nil {
+		return x.Collected
+	}
+	return false
 }
 
 type isFile_Kind interface {
@@ -719,6 +794,16 @@ type File_Folder struct {
 	Folder bool `protobuf:"varint,6,opt,name=folder,proto3,oneof"`
 }
 
+type File_LeftOut struct {
+	// The client has something here that it did not send. A job that needs it fails.
+	LeftOut *LeftOut `protobuf:"bytes,9,opt,name=left_out,json=leftOut,proto3,oneof"`
+}
+
+type File_Removed struct {
+	// Only from a job: it removed what it was sent.
+	Removed bool `protobuf:"varint,10,opt,name=removed,proto3,oneof"`
+}
+
 func (*File_Sha256) isFile_Kind() {}
 
 func (*File_Content) isFile_Kind() {}
@@ -726,6 +811,63 @@ func (*File_Content) isFile_Kind() {}
 func (*File_Link) isFile_Kind() {}
 
 func (*File_Folder) isFile_Kind() {}
+
+func (*File_LeftOut) isFile_Kind() {}
+
+func (*File_Removed) isFile_Kind() {}
+
+type LeftOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It follows "was left out, as".
+	Why           string `protobuf:"bytes,1,opt,name=why,proto3" json:"why,omitempty"`
+	Folder        bool   `protobuf:"varint,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOut) Reset() {
+	*x = LeftOut{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOut) ProtoMessage() {}
+
+func (x *LeftOut) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
+func (*LeftOut) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LeftOut) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
+}
+
+func (x *LeftOut) GetFolder() bool {
+	if x != nil {
+		return x.Folder
+	}
+	return false
+}
 
 type VaultPassword struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -737,7 +879,7 @@ type VaultPassword struct {
 
 func (x *VaultPassword) Reset() {
 	*x = VaultPassword{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +891,7 @@ func (x *VaultPassword) String() string {
 func (*VaultPassword) ProtoMessage() {}
 
 func (x *VaultPassword) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +904,7 @@ func (x *VaultPassword) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultPassword.ProtoReflect.Descriptor instead.
 func (*VaultPassword) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *VaultPassword) GetId() string {
@@ -790,7 +932,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +944,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +957,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitResponse) GetJob() *Job {
@@ -845,7 +987,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +999,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1012,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UploadRequest) GetSha256() []byte {
@@ -902,7 +1044,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1056,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1069,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
 }
 
 type Job struct {
@@ -973,7 +1115,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1127,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1140,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Job) GetId() string {
@@ -1167,7 +1309,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1321,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1334,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchRequest) GetJobId() string {
@@ -1225,7 +1367,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1379,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1392,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchResponse) GetEvents() []*v1.Event {
@@ -1269,7 +1411,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1281,7 +1423,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1294,7 +1436,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetJobRequest) GetJobId() string {
@@ -1313,7 +1455,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1467,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1480,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -1369,7 +1511,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1523,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1536,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListJobsRequest) GetLimit() uint32 {
@@ -1455,7 +1597,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1609,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1622,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -1499,7 +1641,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1653,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1666,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelRequest) GetJobId() string {
@@ -1543,7 +1685,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1697,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1710,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelResponse) GetJob() *Job {
@@ -1590,7 +1732,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1744,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1757,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AnswerRequest) GetJobId() string {
@@ -1647,7 +1789,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1801,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1814,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
 }
 
 type DownloadRequest struct {
@@ -1684,7 +1826,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1838,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1851,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DownloadRequest) GetJobId() string {
@@ -1730,7 +1872,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1884,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1897,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DownloadResponse) GetFile() *File {
@@ -1790,7 +1932,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1944,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1957,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Host) GetName() string {
@@ -1882,7 +2024,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +2036,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +2049,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
 }
 
 type ListHostsResponse struct {
@@ -1919,7 +2061,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2073,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2086,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListHostsResponse) GetHosts() []*Host {
@@ -1971,7 +2113,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1983,7 +2125,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1996,7 +2138,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2044,7 +2186,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2056,7 +2198,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2069,7 +2211,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2099,7 +2241,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2253,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2266,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *JoinRequest) GetToken() string {
@@ -2158,7 +2300,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2312,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2325,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *JoinResponse) GetBundle() []byte {
@@ -2203,7 +2345,7 @@ type CreateSignInRequest struct {
 
 func (x *CreateSignInRequest) Reset() {
 	*x = CreateSignInRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +2357,7 @@ func (x *CreateSignInRequest) String() string {
 func (*CreateSignInRequest) ProtoMessage() {}
 
 func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2370,7 @@ func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CreateSignInRequest) GetJobId() string {
@@ -2249,7 +2391,7 @@ type CreateSignInResponse struct {
 
 func (x *CreateSignInResponse) Reset() {
 	*x = CreateSignInResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2403,7 @@ func (x *CreateSignInResponse) String() string {
 func (*CreateSignInResponse) ProtoMessage() {}
 
 func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2416,7 @@ func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
 func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CreateSignInResponse) GetUrl() string {
@@ -2302,7 +2444,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xdb\b\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xfe\t\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -2343,9 +2485,15 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x10\n" +
 	"\x03env\x18\x04 \x03(\fR\x03env\x120\n" +
-	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05filesB\b\n" +
+	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12!\n" +
+	"\fwithheld_env\x18# \x03(\fR\vwithheldEnv\x12\x19\n" +
+	"\x05umask\x18$ \x01(\rH\x02R\x05umask\x88\x01\x01\x12!\n" +
+	"\freceive_dirs\x18% \x03(\fR\vreceiveDirs\x12\x1a\n" +
+	"\bdetached\x18& \x01(\bR\bdetached\x12\x1a\n" +
+	"\battended\x18' \x01(\bR\battendedB\b\n" +
 	"\x06_limitB\t\n" +
-	"\a_streamJ\x04\b\x01\x10\x02R\x04args\"\xdc\x01\n" +
+	"\a_streamB\b\n" +
+	"\x06_umaskJ\x04\b\x01\x10\x02R\x04args\"\xdc\x01\n" +
 	"\tAdHocTask\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x16\n" +
 	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
@@ -2353,17 +2501,24 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\fplaybook_dir\x18\x04 \x01(\tR\vplaybookDir\x12-\n" +
 	"\x12background_seconds\x18\x05 \x01(\rR\x11backgroundSeconds\x12&\n" +
 	"\fpoll_seconds\x18\x06 \x01(\rH\x00R\vpollSeconds\x88\x01\x01B\x0f\n" +
-	"\r_poll_seconds\"\xcc\x01\n" +
+	"\r_poll_seconds\"\xc2\x02\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x18\n" +
 	"\x06sha256\x18\x03 \x01(\fH\x00R\x06sha256\x12\x1a\n" +
 	"\acontent\x18\x04 \x01(\fH\x00R\acontent\x12\x14\n" +
 	"\x04link\x18\x05 \x01(\fH\x00R\x04link\x12\x18\n" +
-	"\x06folder\x18\x06 \x01(\bH\x00R\x06folder\x12\x12\n" +
+	"\x06folder\x18\x06 \x01(\bH\x00R\x06folder\x12:\n" +
+	"\bleft_out\x18\t \x01(\v2\x1d.drover.controller.v1.LeftOutH\x00R\aleftOut\x12\x1a\n" +
+	"\aremoved\x18\n" +
+	" \x01(\bH\x00R\aremoved\x12\x12\n" +
 	"\x04size\x18\a \x01(\x03R\x04size\x12\x1a\n" +
-	"\bmodified\x18\b \x01(\x03R\bmodifiedB\x06\n" +
-	"\x04kind\";\n" +
+	"\bmodified\x18\b \x01(\x03R\bmodified\x12\x1c\n" +
+	"\tcollected\x18\v \x01(\bR\tcollectedB\x06\n" +
+	"\x04kind\"3\n" +
+	"\aLeftOut\x12\x10\n" +
+	"\x03why\x18\x01 \x01(\tR\x03why\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\bR\x06folder\";\n" +
 	"\rVaultPassword\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bpassword\x18\x02 \x01(\fR\bpassword\"W\n" +
@@ -2509,109 +2664,111 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
 	(*RunSpec)(nil),               // 2: drover.controller.v1.RunSpec
 	(*AdHocTask)(nil),             // 3: drover.controller.v1.AdHocTask
 	(*File)(nil),                  // 4: drover.controller.v1.File
-	(*VaultPassword)(nil),         // 5: drover.controller.v1.VaultPassword
-	(*SubmitResponse)(nil),        // 6: drover.controller.v1.SubmitResponse
-	(*UploadRequest)(nil),         // 7: drover.controller.v1.UploadRequest
-	(*UploadResponse)(nil),        // 8: drover.controller.v1.UploadResponse
-	(*Job)(nil),                   // 9: drover.controller.v1.Job
-	(*WatchRequest)(nil),          // 10: drover.controller.v1.WatchRequest
-	(*WatchResponse)(nil),         // 11: drover.controller.v1.WatchResponse
-	(*GetJobRequest)(nil),         // 12: drover.controller.v1.GetJobRequest
-	(*GetJobResponse)(nil),        // 13: drover.controller.v1.GetJobResponse
-	(*ListJobsRequest)(nil),       // 14: drover.controller.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 15: drover.controller.v1.ListJobsResponse
-	(*CancelRequest)(nil),         // 16: drover.controller.v1.CancelRequest
-	(*CancelResponse)(nil),        // 17: drover.controller.v1.CancelResponse
-	(*AnswerRequest)(nil),         // 18: drover.controller.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 19: drover.controller.v1.AnswerResponse
-	(*DownloadRequest)(nil),       // 20: drover.controller.v1.DownloadRequest
-	(*DownloadResponse)(nil),      // 21: drover.controller.v1.DownloadResponse
-	(*Host)(nil),                  // 22: drover.controller.v1.Host
-	(*ListHostsRequest)(nil),      // 23: drover.controller.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),     // 24: drover.controller.v1.ListHostsResponse
-	(*CreateTokenRequest)(nil),    // 25: drover.controller.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 26: drover.controller.v1.CreateTokenResponse
-	(*JoinRequest)(nil),           // 27: drover.controller.v1.JoinRequest
-	(*JoinResponse)(nil),          // 28: drover.controller.v1.JoinResponse
-	(*CreateSignInRequest)(nil),   // 29: drover.controller.v1.CreateSignInRequest
-	(*CreateSignInResponse)(nil),  // 30: drover.controller.v1.CreateSignInResponse
-	nil,                           // 31: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 32: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 35: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 36: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 37: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 38: drover.controller.v1.HostTotals
-	(*v1.Event)(nil),              // 39: drover.events.v1.Event
-	(HostOutcome)(0),              // 40: drover.controller.v1.HostOutcome
+	(*LeftOut)(nil),               // 5: drover.controller.v1.LeftOut
+	(*VaultPassword)(nil),         // 6: drover.controller.v1.VaultPassword
+	(*SubmitResponse)(nil),        // 7: drover.controller.v1.SubmitResponse
+	(*UploadRequest)(nil),         // 8: drover.controller.v1.UploadRequest
+	(*UploadResponse)(nil),        // 9: drover.controller.v1.UploadResponse
+	(*Job)(nil),                   // 10: drover.controller.v1.Job
+	(*WatchRequest)(nil),          // 11: drover.controller.v1.WatchRequest
+	(*WatchResponse)(nil),         // 12: drover.controller.v1.WatchResponse
+	(*GetJobRequest)(nil),         // 13: drover.controller.v1.GetJobRequest
+	(*GetJobResponse)(nil),        // 14: drover.controller.v1.GetJobResponse
+	(*ListJobsRequest)(nil),       // 15: drover.controller.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 16: drover.controller.v1.ListJobsResponse
+	(*CancelRequest)(nil),         // 17: drover.controller.v1.CancelRequest
+	(*CancelResponse)(nil),        // 18: drover.controller.v1.CancelResponse
+	(*AnswerRequest)(nil),         // 19: drover.controller.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 20: drover.controller.v1.AnswerResponse
+	(*DownloadRequest)(nil),       // 21: drover.controller.v1.DownloadRequest
+	(*DownloadResponse)(nil),      // 22: drover.controller.v1.DownloadResponse
+	(*Host)(nil),                  // 23: drover.controller.v1.Host
+	(*ListHostsRequest)(nil),      // 24: drover.controller.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),     // 25: drover.controller.v1.ListHostsResponse
+	(*CreateTokenRequest)(nil),    // 26: drover.controller.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 27: drover.controller.v1.CreateTokenResponse
+	(*JoinRequest)(nil),           // 28: drover.controller.v1.JoinRequest
+	(*JoinResponse)(nil),          // 29: drover.controller.v1.JoinResponse
+	(*CreateSignInRequest)(nil),   // 30: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 31: drover.controller.v1.CreateSignInResponse
+	nil,                           // 32: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 33: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 36: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 37: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 38: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 39: drover.controller.v1.HostTotals
+	(*v1.Event)(nil),              // 40: drover.events.v1.Event
+	(HostOutcome)(0),              // 41: drover.controller.v1.HostOutcome
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
-	33, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	34, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
 	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
-	5,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
+	6,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	9,  // 5: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 6: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	34, // 7: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	34, // 8: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	34, // 9: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	35, // 10: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	36, // 11: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	37, // 12: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	38, // 13: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	39, // 14: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	9,  // 15: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 16: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	40, // 17: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
-	9,  // 18: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	9,  // 19: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	4,  // 20: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	31, // 21: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	34, // 22: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	34, // 23: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	22, // 24: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	32, // 25: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	33, // 26: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	34, // 27: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	34, // 28: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 29: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	7,  // 30: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	10, // 31: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	12, // 32: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	14, // 33: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	16, // 34: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	18, // 35: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	20, // 36: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	23, // 37: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	25, // 38: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	27, // 39: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	29, // 40: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	6,  // 41: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	8,  // 42: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	11, // 43: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	13, // 44: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	15, // 45: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	17, // 46: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	19, // 47: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	21, // 48: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	24, // 49: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	26, // 50: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	28, // 51: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	30, // 52: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	41, // [41:53] is the sub-list for method output_type
-	29, // [29:41] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	5,  // 5: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
+	10, // 6: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 7: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	35, // 8: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	35, // 9: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	35, // 10: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	36, // 11: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	37, // 12: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	38, // 13: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	39, // 14: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	40, // 15: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	10, // 16: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 17: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	41, // 18: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	10, // 19: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	10, // 20: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	4,  // 21: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	32, // 22: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	35, // 23: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	35, // 24: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	23, // 25: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	33, // 26: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	34, // 27: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	35, // 28: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	35, // 29: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 30: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	8,  // 31: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	11, // 32: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	13, // 33: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	15, // 34: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	17, // 35: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	19, // 36: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	21, // 37: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	24, // 38: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	26, // 39: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	28, // 40: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	30, // 41: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	7,  // 42: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	9,  // 43: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	12, // 44: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	14, // 45: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	16, // 46: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	18, // 47: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	20, // 48: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	22, // 49: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	25, // 50: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	27, // 51: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	29, // 52: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	31, // 53: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	42, // [42:54] is the sub-list for method output_type
+	30, // [30:42] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2627,15 +2784,17 @@ func file_drover_controller_v1_controller_proto_init() {
 		(*File_Content)(nil),
 		(*File_Link)(nil),
 		(*File_Folder)(nil),
+		(*File_LeftOut)(nil),
+		(*File_Removed)(nil),
 	}
-	file_drover_controller_v1_controller_proto_msgTypes[8].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -52,7 +52,7 @@ type ControllerServiceClient interface {
 	ListJobs(ctx context.Context, in *ListJobsRequest, opts ...grpc.CallOption) (*ListJobsResponse, error)
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	Answer(ctx context.Context, in *AnswerRequest, opts ...grpc.CallOption) (*AnswerResponse, error)
-	// Download sends the files that the job's fetch tasks collected.
+	// Download sends what the job fetched, wrote or removed in its copy of the files.
 	Download(ctx context.Context, in *DownloadRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadResponse], error)
 	ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error)
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
@@ -230,7 +230,7 @@ type ControllerServiceServer interface {
 	ListJobs(context.Context, *ListJobsRequest) (*ListJobsResponse, error)
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	Answer(context.Context, *AnswerRequest) (*AnswerResponse, error)
-	// Download sends the files that the job's fetch tasks collected.
+	// Download sends what the job fetched, wrote or removed in its copy of the files.
 	Download(*DownloadRequest, grpc.ServerStreamingServer[DownloadResponse]) error
 	ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error)
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)

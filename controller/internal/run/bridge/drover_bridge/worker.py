@@ -17,7 +17,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins import loader as plugins
 from ansible.utils.display import Display
 
-from . import actions, facts, inventory, modules, templates, vars_plugins
+from . import actions, facts, inventory, modules, templates, vars_plugins, withheld
 from .link import Encoded, Link, Message, RelayedError, encode
 from .session import Session
 from .variables import Rendered
@@ -42,6 +42,7 @@ def serve(descriptor: int) -> None:
     session = Session(link)
     link.send("born", pid=os.getpid())
     relay_warnings(link)
+    withheld.guard(link)
     printed = tempfile.TemporaryFile("a+b", dir=constants.DEFAULT_LOCAL_TMP, buffering=0)  # noqa: SIM115 (for as long as the process lives)
     os.dup2(printed.fileno(), 1)
     os.dup2(printed.fileno(), 2)
@@ -109,6 +110,7 @@ def describe(error: BaseException, plugin: str) -> Message:
         message = f"{type(cause).__name__}: {cause.msg}, at {cause.filename}:{cause.lineno}"
     elif not isinstance(cause, AnsibleError):
         message = f"{type(cause).__name__}: {cause}"
+        kind = "file" if isinstance(cause, (FileNotFoundError, PermissionError)) else ""
         if frames := [frame for frame in traceback.extract_tb(cause.__traceback__) if is_theirs(frame.filename)]:
             message += f", at {frames[-1].filename}:{frames[-1].lineno}"
     return {

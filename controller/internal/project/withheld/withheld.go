@@ -1,0 +1,74 @@
+// Package withheld keeps a server's job from taking what its client did not send for something that does not exist.
+// Whatever reads the user's files or environment asks here. In a local run nothing is withheld, and asking costs nothing.
+//
+// Like the files and the environment themselves, what is withheld belongs to the whole process.
+package withheld
+
+import (
+	"fmt"
+	"sync/atomic"
+)
+
+// Guard knows what a job was not given. Each method fails if the run would need any of that.
+type Guard interface {
+	// Read is for a path that could not be read, or that Drover looks for by itself.
+	Read(path string) error
+	// Locate is for a path that the user wrote. It also gives the place of the job's copy.
+	Locate(path string) (string, error)
+	// Variable is for an environment variable that is not set.
+	Variable(name string) error
+	// Script is for the text of a program that is about to run in dir.
+	Script(dir, text string) error
+	// Names lists the variables that a library must not find missing.
+	Names() []string
+}
+
+// Hint follows the failure of a program in a job, since nothing shows whether it missed something.
+const Hint = "this ran on the server, in a copy of the job's bundle, and an absolute path there is the server's own; " +
+	"send files outside the bundle with --bundle, and variables with --send-env"
+
+// Explain adds Hint to such a failure, in a job.
+func Explain(err error) error {
+	if !InJob() {
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, Hint)
+}
+
+var guard atomic.Pointer[Guard]
+
+// Use makes this process a job's.
+func Use(g Guard) { guard.Store(&g) }
+
+// InJob says whether anything may be withheld.
+func InJob() bool { return guard.Load() != nil }
+
+func current() Guard {
+	if g := guard.Load(); g != nil {
+		return *g
+	}
+	return local{}
+}
+
+// Read is Guard.Read for this process.
+func Read(path string) error { return current().Read(path) }
+
+// Locate is Guard.Locate for this process.
+func Locate(path string) (string, error) { return current().Locate(path) }
+
+// Variable is Guard.Variable for this process.
+func Variable(name string) error { return current().Variable(name) }
+
+// Script is Guard.Script for this process.
+func Script(dir, text string) error { return current().Script(dir, text) }
+
+// Names is Guard.Names for this process.
+func Names() []string { return current().Names() }
+
+type local struct{}
+
+func (local) Read(string) error                  { return nil }
+func (local) Locate(path string) (string, error) { return path, nil }
+func (local) Variable(string) error              { return nil }
+func (local) Script(string, string) error        { return nil }
+func (local) Names() []string                    { return nil }
