@@ -87,6 +87,9 @@ func (a *Action) identity() string {
 	return a.FQCN
 }
 
+// HasDefaults reports whether any module_defaults are in force, for whatever action.
+func (k *Keywords) HasDefaults() bool { return len(k.defaults) > 0 }
+
 // DefaultsOf picks the module_defaults of an action: those of its groups, then
 // its own. An inner entry replaces the outer one of the same name as a whole.
 func (k *Keywords) DefaultsOf(a *Action) []Setting {

@@ -2,6 +2,7 @@ package actions_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -104,6 +105,21 @@ tasks:
 			return remotetest.Values{"failed": run.Module == "service_facts", "ansible_facts": facts}, nil
 		},
 	}).WantExit(t, engine.ExitOK)
+}
+
+func TestPackageAndServiceTakeTheirManagersDefaults(t *testing.T) {
+	o := runtest.Run(t, runtest.Scenario{
+		Playbook: runtest.Tasks(`
+module_defaults: {apt: {install_recommends: false, state: latest}, dnf: {nobest: true}, systemd_service: {no_block: true}}
+tasks: [package: {name: a, state: present}, service: {name: b, use: systemd}]`),
+		Answer: func(remotetest.Run) (remotetest.Values, error) {
+			return remotetest.Values{"ansible_facts": remotetest.Values{"ansible_pkg_mgr": "apt"}}, nil
+		},
+	}).WantExit(t, engine.ExitOK)
+	const want = "map[install_recommends:false name:a state:present] map[name:b no_block:true use:systemd]"
+	if got := fmt.Sprint(o.Runs[1].Args, " ", o.Runs[2].Args); got != want {
+		t.Errorf("the modules got %s", got)
+	}
 }
 
 // Hosts that pull into one folder take turns. Those that wait must hold nothing that the one whose turn it is needs.

@@ -102,17 +102,6 @@ func (t *Task) gatherWith(ctx context.Context, name string) (*value.Dict, error)
 	return result.Values, err
 }
 
-// withDefaultsOf puts the module_defaults of another action under the task's arguments.
-func (t *Task) withDefaultsOf(action *playbook.Action) (*Task, error) {
-	k := vars.Keywords{Renderer: t.Vars}
-	args := value.NewDict(t.Args.Len())
-	for _, setting := range t.Written.DefaultsOf(action) {
-		args.Update(k.Dict(setting))
-	}
-	args.Update(t.Args)
-	return t.withArgs(args), k.Err
-}
-
 func (t *Task) passOnWarnings(result *value.Dict) {
 	warnings, _ := value.Sequence(result.Value("warnings"))
 	for _, warning := range warnings {

@@ -14,6 +14,10 @@ func packageAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		}
 		t = t.with("use", manager)
 	}
+	t, err := t.withManagerDefaults(ctx, packageManagers)
+	if err != nil {
+		return nil, err
+	}
 	return t.send(ctx, nil)
 }
 

@@ -26,6 +26,7 @@ func table() map[string]Func {
 		"pip":                    valuesOnly(pipAction),
 		"reboot":                 valuesOnly(reboot),
 		"script":                 valuesOnly(scriptAction),
+		"service":                valuesOnly(serviceAction),
 		"set_fact":               setFact,
 		"set_stats":              valuesOnly(setStats),
 		"setup":                  valuesOnly(setup),

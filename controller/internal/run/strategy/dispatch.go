@@ -213,7 +213,12 @@ func (b *batch) conclude(d *dispatch, hosts []*host) {
 	stopped := func(h *host) bool { return h.isFailing() || h.phase == failed || h.record.unreachable }
 	if d.fatal && len(b.those(hosts, stopped)) > 0 {
 		hosts = b.hosts
-		b.each(hosts, (*host).fail)
+		b.each(hosts, func(h *host) {
+			if h.phase == running && d.shared && d.at.inRescuedBody {
+				h.missesRescue = true
+			}
+			h.fail()
+		})
 		b.tooManyFailures = b.tooManyFailures || !d.at.rescuable && !d.once
 	}
 	b.review(d.at, hosts)

@@ -17,6 +17,8 @@ type host struct {
 type state struct {
 	phase   phase
 	failure failure
+	// missesRescue says that the host is failing for a run_once task of another, whose rescue is for that one alone.
+	missesRescue bool
 	// skipTo is the id of the task of --start-at-task, until the host has reached it.
 	skipTo string
 	// leaving is the key of the role that end_role has ended, until the host is out of it.

@@ -2,12 +2,14 @@ package strategy
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/task"
+	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -55,6 +57,13 @@ func (b *batch) gatherIncludes(d *dispatch, hosts []*host, outcomes []*task.Outc
 			continue
 		}
 		loaded, err := b.loadIncludes(d.task, outcomes[i].Includes)
+		if broken, ok := errors.AsType[*RefusedError](err); ok {
+			if outcomes[i].Event.GetNoLog() {
+				broken.error = diag.Errorf(d.task.Pos, "what this task includes can't be read, and no_log hides why")
+			}
+			b.stop(broken)
+			return nil
+		}
 		if err != nil {
 			b.failHostHiding(d, h, err, outcomes[i].Event.GetNoLog())
 			continue
@@ -76,13 +85,19 @@ func (b *batch) gatherIncludes(d *dispatch, hosts []*host, outcomes []*task.Outc
 	return inclusions
 }
 
+// loadIncludes returns a *RefusedError for a file or role that is there, but can't be read. As in Ansible,
+// that ends the run, where one that is missing fails only the hosts that ask for it.
 func (b *batch) loadIncludes(t *playbook.Task, includes []task.Include) ([]*playbook.Included, error) {
 	loaded := make([]*playbook.Included, len(includes))
 	for i, include := range includes {
-		var err error
-		if loaded[i], err = b.Loader.Include(t, include.Args); err != nil {
+		included, err := b.Loader.Include(t, include.Args)
+		if err != nil && included.Path != "" {
+			return nil, &RefusedError{err}
+		}
+		if err != nil {
 			return nil, err
 		}
+		loaded[i] = included
 	}
 	return loaded, nil
 }
@@ -113,6 +128,7 @@ func (b *batch) joinPlay(d *dispatch, in *inclusion) {
 func (in *inclusion) frame(around frame) frame {
 	at := around
 	at.within = in.included.ID
+	at.inRescuedBody = false
 	if in.Loop.Vars == nil {
 		return at
 	}

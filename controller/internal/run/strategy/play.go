@@ -21,7 +21,7 @@ import (
 // ErrStopped says that failures have ended the playbook. They have been reported.
 var ErrStopped = errors.New("no hosts are left")
 
-// RefusedError says that a play can't run as it is written. None of its tasks has run.
+// RefusedError says that a play, or a file that it includes, can't run as it is written.
 type RefusedError struct{ error }
 
 func (e *RefusedError) Unwrap() error { return e.error }

@@ -29,6 +29,7 @@ func TestWhatEachHostRuns(t *testing.T) {
 		"roles/same/tasks/main.yml":    `[{command: set, notify: restart}]`,
 		"roles/same/handlers/main.yml": `[{name: restart, command: "restart-{{ item }}"}]`,
 		"roles/short/tasks/main.yml":   `[command: in, {meta: end_role, when: inventory_hostname == "h1"}, command: rest]`,
+		"broken.yml":                   "[nothing: here]",
 		"item.yml":                     `[command: "{{ item }}"]`,
 	}
 	for name, c := range map[string]struct {
@@ -57,7 +58,15 @@ func TestWhatEachHostRuns(t *testing.T) {
 		"max_fail_percentage": {"max_fail_percentage: 49\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},
 		"a failed batch":      {"serial: 1\ntasks: [command: bad]", "bad", "", engine.ExitFailed},
 		"run_once":            {"tasks: [{command: once, run_once: true}, command: next]", "once next", "next", engine.ExitOK},
-		"end_role":            {"roles: [short]\ntasks: [command: next]", "in next", "in rest next", engine.ExitOK},
+		"a run_once is rescued once": {
+			"tasks: [{block: [{command: bad, run_once: true}], rescue: [command: r], always: [command: a]}, command: next]",
+			"bad r a next", "a", engine.ExitFailed,
+		},
+		"a broken include ends the run": {
+			`tasks: [{block: [{include_tasks: broken.yml, when: inventory_hostname == "h1"}], rescue: [command: r]}, command: next]`,
+			"", "", engine.ExitBadPlaybook,
+		},
+		"end_role": {"roles: [short]\ntasks: [command: next]", "in next", "in rest next", engine.ExitOK},
 		"handlers run once, in their own order": {
 			"tasks: [{command: x, notify: [b, a]}, {command: z, notify: b}]\nhandlers: [{name: a, command: a}, {name: b, command: b}]",
 			"x z a b", "x z a b", engine.ExitOK,

@@ -11,7 +11,9 @@ import (
 type frame struct {
 	// rescuable says that a rescue awaits a host that fails, and guarded that a rescue or an always does.
 	rescuable, guarded bool
-	loops              []vars.Layer
+	// inRescuedBody says that the steps are the very body of a block that has a rescue.
+	inRescuedBody bool
+	loops         []vars.Layer
 	// within is the id of the innermost include or handler, if there is one.
 	within string
 	// roleItems holds the item with which each role around the steps was included, if that was in a loop.
@@ -47,15 +49,19 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 		hosts = b.those(hosts, func(h *host) bool { return role.AllowDuplicates || h.roles[key] != roleFinished })
 		defer b.each(hosts, func(h *host) { h.finishRole(key) })
 	}
+	at.inRescuedBody = false
 	afterRescue := at
 	afterRescue.guarded = at.guarded || len(block.Always) > 0
 	inBody := afterRescue
 	if len(block.Rescue) > 0 {
-		inBody.rescuable, inBody.guarded = true, true
+		inBody.rescuable = true
+		inBody.guarded = true
+		inBody.inRescuedBody = true
 	}
 	b.runSteps(ctx, block.Body, inBody, hosts)
 	if len(block.Rescue) > 0 {
-		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() || h.skipTo != "" })
+		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() && !h.missesRescue || h.skipTo != "" })
+		b.each(hosts, func(h *host) { h.missesRescue = false })
 		b.each(rescued, (*host).resume)
 		b.runSteps(ctx, block.Rescue, afterRescue, rescued)
 	}

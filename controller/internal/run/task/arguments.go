@@ -67,8 +67,13 @@ func (e *execution) baseArguments(task *playbook.Task) (*value.Dict, error) {
 		args.Update(k.Dict(setting))
 	}
 	for _, setting := range task.DynamicArgs {
-		var given *value.Dict
-		authored := e.scope.Authored(func() { given = k.Dict(setting) })
+		var rendered value.Value
+		authored := e.scope.Authored(func() { rendered = k.Value(setting) })
+		given, isDict := rendered.(*value.Dict)
+		if !isDict && rendered != nil {
+			return nil, diag.Errorf(setting.Pos, "a template that stands for all the arguments must resolve to a 'dict', not to a %s", value.TypeName(rendered)).
+				WithHint("write the arguments as `name: value` lines")
+		}
 		if name := task.Action.Traits().Expression; name != "" && given.Has(name) && !authored {
 			return nil, diag.Errorf(setting.Pos, "'%s' takes an expression, which can't come from a host's data", name).
 				WithHint("write '%s' in the task itself", name)

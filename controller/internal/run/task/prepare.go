@@ -13,6 +13,7 @@ import (
 const (
 	defaultRetries = 3
 	defaultDelay   = 5 * time.Second
+	maxTimeout     = 100_000_000 * time.Second
 )
 
 // request is what prepare makes of a task without a loop, or of one item of a loop: its
@@ -89,9 +90,9 @@ func (e *execution) renderKeywords(req *request) error {
 	}
 	req.retries = max(0, k.Int(task.Retries, req.retries))
 	switch {
-	case req.timeout < 0:
-		return diag.Errorf(cmp.Or(task.Timeout.Pos, task.Pos), "the timeout %d is invalid", int(req.timeout.Seconds())).
-			WithHint("give a number of seconds, or 0 for no limit")
+	case req.timeout < 0 || req.timeout > maxTimeout:
+		return diag.Errorf(cmp.Or(task.Timeout.Pos, task.Pos), "Timeout %d is invalid", int(req.timeout.Seconds())).
+			WithHint("give up to %d seconds, or 0 for no limit", int(maxTimeout.Seconds()))
 	case req.async > 0 && task.Action.Kind != playbook.Bridged && task.Action.Traits().Foreground:
 		return diag.Errorf(task.Async.Pos, "%s can't run in the background", task.Action.Written).
 			WithHint("remove async; timeout limits how long a task may take")
