@@ -112,9 +112,9 @@ func cancelJobCommand(server *serverFlag) *cobra.Command {
 					continue
 				}
 				if job := cancelled.GetJob(); job.ExitCode == nil {
-					fmt.Println(job.GetId(), "is stopping")
+					fmt.Fprintln(stdout, job.GetId(), "is stopping")
 				} else {
-					fmt.Println(job.GetId(), "is over:", jobState(job))
+					fmt.Fprintln(stdout, job.GetId(), "is over:", jobState(job))
 				}
 			}
 			return failures

@@ -127,6 +127,8 @@ func (b *Bridge) converse(w *worker, c *call, say []byte) (*value.Dict, error) {
 			w.pid, _ = heard.Value("pid").(int)
 		case "warn":
 			c.warn(value.Str(heard.Value("text")))
+		case "decrypted":
+			b.Files.KeepSecret(value.Str(heard.Value("text")))
 		case "print":
 			c.print(value.Str(heard.Value("text")))
 		default:

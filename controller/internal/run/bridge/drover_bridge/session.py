@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from ansible.parsing.dataloader import DataLoader
-from ansible.parsing.vault import VaultSecret, VaultSecretsContext
+from ansible.parsing.vault import VaultLib, VaultSecret, VaultSecretsContext
 from ansible.plugins import loader as plugins
 from ansible.template import Templar
 from ansible.utils.collection_loader import AnsibleCollectionConfig
@@ -28,6 +28,18 @@ LOADERS = {
 }
 
 
+def relay_decrypted(link: Link) -> None:
+    """Tells Drover what plugins read from vaults, so that it masks that too."""
+    decrypt = VaultLib.decrypt_and_get_vault_id
+
+    def relaying(vault: Any, ciphertext: Any) -> Any:
+        opened = decrypt(vault, ciphertext)
+        link.send("decrypted", text=opened[0])
+        return opened
+
+    VaultLib.decrypt_and_get_vault_id = relaying
+
+
 class Session:
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -44,6 +56,7 @@ class Session:
         if self.secrets is None:
             self.secrets = [(name, VaultSecret(word.encode(errors="surrogateescape"))) for name, word in request["secrets"]]
             VaultSecretsContext.initialize(VaultSecretsContext(self.secrets))
+            relay_decrypted(self.link)
 
     def files(self) -> Any:
         loader = DataLoader()
