@@ -38,6 +38,8 @@ type Options struct {
 	Rules                 []string // Filter rules, in order.
 
 	Owners safefile.Owners `json:"-"`
+
+	readsNoFile bool
 }
 
 func (o *Options) switches() map[string]*bool {
@@ -76,6 +78,14 @@ var valued = strings.Fields(`--exclude --include --filter -f --exclude-from --in
 
 // ErrUnsupported is wrapped by the error for what rsync can do and a mirror can't.
 var ErrUnsupported = errors.New("is not supported")
+
+// ErrLinkDest refuses synchronize's link_dest.
+var ErrLinkDest = fmt.Errorf("link_dest %w; remove it, or run rsync with the command module", ErrUnsupported)
+
+// CheckOptions is Parse that keeps nothing and reads no file.
+func CheckOptions(words []string) error {
+	return (&Options{readsNoFile: true}).Parse(words)
+}
 
 // Archive sets what rsync's -a stands for.
 func (o *Options) Archive() {
@@ -181,6 +191,9 @@ func (o *Options) set(name, argument string) (err error) {
 	case "--modify-window":
 		o.ModifyWindow, err = parseSize(name, argument, 1)
 	case "--exclude-from", "--include-from":
+		if o.readsNoFile {
+			break
+		}
 		patterns, err := os.ReadFile(argument)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

@@ -36,7 +36,7 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 			path := filepath.Join(string(h.args.FactPath), local[i].Key+".fact")
 			var err error
 			if local[i].Value, err = h.localFact(ctx, path); err != nil {
-				local[i].Value = fmt.Sprintf("error loading the facts of %s: %v", path, err)
+				local[i].Value = fmt.Sprintf("error loading facts from %s: %v", path, err)
 				if failed, ran := errors.AsType[*scriptError](err); ran {
 					local[i].Value = fmt.Sprintf("Failure executing fact script (%s): %v", path, failed.error)
 				}

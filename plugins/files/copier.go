@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
@@ -297,6 +298,9 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 	open := sync.OnceValues(func() (delivery, error) { return c.origin.open(ctx, stale) })
 	for _, file := range c.files {
 		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size, Fresh: !c.assembled}
+		if c.RemoteSrc && !c.assembled && (!c.ownPerms || !file.dest.Exists()) {
+			write.Modified = time.Unix(0, file.Modified)
+		}
 		if len(stale) > 1 {
 			write.Batch = batch
 		}

@@ -117,7 +117,7 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 	}
 	file := c.files[0]
 	if !c.RemoteSrc && !file.kept {
-		values.Set("diff", file.blankDiff())
+		values.Set("diff", file.blankDiff(c.task.DiffMode()))
 	}
 	values.Set("dest", file.dest.Path)
 	if file.Digest != nil {
@@ -138,8 +138,8 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 }
 
 // blankDiff is what Ansible's copy returns as its diff when it shows no content.
-func (p *placed) blankDiff() any {
-	if p.stale {
+func (p *placed) blankDiff(wanted bool) any {
+	if p.stale || !wanted {
 		return []any{}
 	}
 	same := sdk.NewValues("path", p.dest.Path)

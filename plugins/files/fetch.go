@@ -51,7 +51,7 @@ type fetchArgs struct {
 func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) {
 	file, info, err := safefile.OpenRegular(string(a.Src))
 	if err != nil {
-		why := err.Error()
+		why := sdk.Message(err)
 		if safefile.Missing(err) {
 			why = "the remote file does not exist"
 		} else if errors.Is(err, unix.EISDIR) {

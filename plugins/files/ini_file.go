@@ -39,6 +39,7 @@ func planIniFile(ctx context.Context, t *sdk.Task, a spec.IniFile) (sdk.Plan, er
 	if err != nil {
 		return sdk.Plan{}, err
 	}
+	d.mark = "" // Ansible writes none, and many readers of INI files fail on one.
 	edited, message := edit(d.unixText())
 	plan, err := d.plan(ctx, edited, message, "backup_file")
 	if err != nil {

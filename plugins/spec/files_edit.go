@@ -2,7 +2,7 @@ package spec
 
 // TextFile is the file that lineinfile, blockinfile and replace edit.
 type TextFile struct {
-	Path     Path   `arg:"path,required" alias:"dest,destfile,name" doc:"The file to edit. A link is followed."`
+	Path     Path   `arg:"path,required" alias:"dest,destfile,name" doc:"The file to edit. Through a link, only the content is changed."`
 	Encoding string `arg:"encoding" default:"utf-8" doc:"The file's encoding."`
 	Safeguards
 	FileAttrs

@@ -14,7 +14,7 @@ type Unarchive struct {
 	Exclude   []string `arg:"exclude" doc:"Leave out these members."`
 	KeepNewer bool     `arg:"keep_newer" doc:"Leave files that are newer than the archive's."`
 	ListFiles bool     `arg:"list_files" doc:"Return the members' names, as files."`
-	ExtraOpts []string `arg:"extra_opts" doc:"Options of tar or unzip, such as --strip-components, --transform, --no-same-owner and -j."`
+	ExtraOpts []string `arg:"extra_opts" doc:"Options of tar or unzip, such as --strip-components, --transform, --no-same-owner and -j. One that Drover lacks hands the task to Ansible's module."`
 
 	ValidateCerts bool `arg:"validate_certs" default:"true" doc:"Verify the certificate of an https URL."`
 	Decrypt       bool `arg:"decrypt" default:"true" doc:"Decrypt an archive that is in a vault."`
@@ -57,7 +57,7 @@ type Synchronize struct {
 	Delete       bool     `arg:"delete" doc:"Afterwards, delete what src lacks, unless it is excluded."`
 	ExistingOnly bool     `arg:"existing_only" doc:"Update files, but make no new ones."`
 	RsyncOpts    []string `arg:"rsync_opts" doc:"Options of rsync, such as --exclude, --chmod and --chown. One that can't be honoured is refused."`
-	RsyncPath    string   `arg:"rsync_path" doc:"Refused unless it is just rsync's path, since no rsync is run. Use become in place of sudo."`
+	RsyncPath    string   `arg:"rsync_path" doc:"No rsync is run, but sudo or sudo -u USER before its path changes the user, and COMMAND && runs first."`
 	LinkDest     []string `arg:"link_dest" doc:"Not supported, and refused."`
 
 	Compress     bool   `arg:"compress" default:"true" doc:"Tunes rsync's transport, which is not used."`

@@ -18,13 +18,21 @@ func parsePublicKey(line string) (publicKey, bool) {
 	}
 	words := splitUnquoted(line, " \t")
 	for i := range len(words) - 1 {
-		// Every key begins with the length of its type's name, whose first three bytes are zero.
-		if strings.HasPrefix(words[i+1], "AAAA") && slices.ContainsFunc([]string{"ssh-", "ecdsa-", "sk-", "rsa-", "webauthn-"},
-			func(family string) bool { return strings.HasPrefix(words[i], family) }) {
+		if isKey(words[i], words[i+1]) {
 			return publicKey{strings.Join(words[:i], " "), words[i], words[i+1], strings.Join(words[i+2:], " ")}, true
 		}
 	}
 	return publicKey{}, false
+}
+
+// isKey reports whether two words are a key's type and its data. A host may be named like a type that is not a usual one.
+func isKey(kind, blob string) bool {
+	if slices.Contains([]string{"ssh-rsa", "ssh-dss", "ssh-ed25519"}, kind) || strings.HasPrefix(kind, "ecdsa-sha2-nistp") {
+		return true
+	}
+	// Every key begins with the length of its type's name, whose first three bytes are zero.
+	return strings.HasPrefix(blob, "AAAA") && slices.ContainsFunc([]string{"ssh-", "ecdsa-", "sk-", "rsa-", "webauthn-"},
+		func(family string) bool { return strings.HasPrefix(kind, family) })
 }
 
 // authorizesAs reports whether two lines say the same, whatever the order of their options.

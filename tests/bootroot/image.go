@@ -3,6 +3,7 @@
 package bootroot
 
 import (
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
@@ -14,20 +15,20 @@ import (
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
-const (
-	suite = "bookworm"
-	// basePackages has no Python and no SSH: Drover must work without them.
-	basePackages = "systemd,systemd-sysv,dbus,procps,iproute2"
-)
+// basePackages has no Python and no SSH: Drover must work without them.
+const basePackages = "systemd,systemd-sysv,dbus,procps,iproute2"
+
+// Suite is the Debian release of the roots: bookworm, unless DROVER_TEST_DEBIAN names another.
+func Suite() string { return cmp.Or(os.Getenv("DROVER_TEST_DEBIAN"), "bookworm") }
 
 //go:embed layer.sh
 var layerScript string
 
 // layers returns the lower folders of an overlay with those packages, building what the cache lacks.
 func layers(options Options) (string, error) {
-	base, err := cached("base", suite+basePackages, func(dir string) *exec.Cmd {
+	base, err := cached("base", Suite()+basePackages, func(dir string) *exec.Cmd {
 		return exec.Command("unshare", "--mount", "--pid", "--fork", "--kill-child",
-			"debootstrap", "--variant=minbase", "--include="+basePackages, suite, filepath.Join(dir, "tree"))
+			"debootstrap", "--variant=minbase", "--include="+basePackages, Suite(), filepath.Join(dir, "tree"))
 	})
 	if err != nil {
 		return "", err

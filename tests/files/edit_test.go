@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/drover-project/drover/internal/testkit"
 )
 
 func TestEditsThatHostsDelegateToOneAllLand(t *testing.T) {
@@ -47,4 +49,24 @@ func TestArchiveCannotRedirectALinkThatItHasEntered(t *testing.T) {
 	l.expect(changedOnce, []string{`unarchive: {src: a.tar, dest: "{{ d }}/dest"}`})
 	l.lists("outside", "keep")
 	l.lists("dest/real", "keep", "planted")
+}
+
+func TestWhatANativeModuleLacksGoesToAnsibles(t *testing.T) {
+	testkit.NeedProgram(t, "ansible-playbook")
+	l := startLab(t)
+	l.write("pkg/old~", "")
+	l.write("pkg/tool", "")
+	l.write("out/note.j2", "{{ 1 }}é")
+	l.expect("changed=4 unreachable=0 failed=0", []string{
+		`command: tar -C {{ d }} -cf {{ d }}/a.tar pkg`,
+		`unarchive: {src: a.tar, dest: "{{ d }}/out", extra_opts: [--exclude-backups]}`,
+		`template: {src: out/note.j2, dest: "{{ d }}/note", output_encoding: utf-7}`,
+		`lineinfile: {path: "{{ d }}/lines", line: é, encoding: mac-iceland, create: true}`,
+	}, "-e", "ansible_python_interpreter={{ansible_playbook_python}}")
+	l.lists("out/pkg", "tool")
+	l.holds("note", "1+AOk-")
+	l.holds("lines", "\x8e\n")
+	if output, _ := l.drover("check", "play.yml").CombinedOutput(); !strings.Contains(string(output), "--exclude-backups needs tar") {
+		t.Errorf("check is silent on the option:\n%s", output)
+	}
 }

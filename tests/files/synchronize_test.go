@@ -2,7 +2,13 @@
 
 package files
 
-import "testing"
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/internal/testkit"
+)
 
 func TestSynchronizeInEachDirection(t *testing.T) {
 	l := startLab(t)
@@ -36,10 +42,43 @@ func TestSynchronizeRefusesWhatItCannotHonour(t *testing.T) {
 		`rsync_opts: [--inplace]`:      `"--inplace" is not supported`,
 		`rsync_opts: [-aX]`:            `"-aX" is not supported`,
 		`rsync_opts: ["--filter=P_x"]`: `"P_x" is not supported`,
-		`rsync_path: sudo rsync`:       "use become",
+		`rsync_path: chroot /a rsync`:  `"chroot /a rsync" is not supported`,
 		`link_dest: [old]`:             "link_dest is not supported",
 	} {
 		l.expect(want, []string{`synchronize: {src: tree, dest: "{{ d }}/out", ` + argument + `}`})
+		if output, err := l.drover("check", "play.yml").CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
+			t.Errorf("check is silent on %s:\n%s", argument, output)
+		}
 	}
 	l.lists(".", "play.yml", "tree")
+}
+
+func TestSynchronizeTakesEverydayOptions(t *testing.T) {
+	l := startLab(t)
+	l.write("tree/page", "x")
+	must(t, os.Mkdir(l.path("tree/empty"), 0o755))
+	task := `synchronize: {src: tree/, dest: "{{ d }}/new/out", rsync_path: "mkdir -p {{ d }}/new && rsync", rsync_opts: [-mH, ` +
+		`--bwlimit=1000, --timeout=60, --compress-level=9, --info=progress2, --delete-before, --safe-links, "{{ '--sparse' }}"]}`
+	l.expect(changedOnce, []string{task})
+	l.lists("new/out", "page")
+	if output, err := l.drover("check", "play.yml").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestSudoInRsyncPathPicksTheUser(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("tree/page", "x")
+	shared, err := os.MkdirTemp("", "drover-test")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(shared) })
+	must(t, os.Chmod(shared, 0o777))
+	must(t, os.Symlink(shared, l.path("shared")))
+	for name, uid := range map[string]int{"sudo rsync": 0, "sudo -u daemon rsync": 1} {
+		l.expect(changedOnce, []string{
+			`{synchronize: {src: tree/page, dest: "` + shared + `/` + name + `", rsync_path: ` + name + `}, remote_user: nobody}`,
+		})
+		l.has("shared/"+name, 0o644, uid)
+	}
 }

@@ -162,8 +162,13 @@ func (u *Unpacking) change(name string, apply func() error) error {
 
 // meta returns the permissions and ownership that a member gets, given those that it has.
 func (u *Unpacking) meta(ctx context.Context, member *tar.Header, meta safefile.Meta) safefile.Meta {
-	if meta.Perm = uint32(member.Mode) & safefile.PermBits; !u.samePerms {
+	inherited := meta.Perm & unix.S_ISGID
+	meta.Perm = uint32(member.Mode) & safefile.PermBits
+	if !u.samePerms {
 		meta.Perm &= 0o777 &^ safefile.Umask()
+	}
+	if member.Typeflag == tar.TypeDir && (!u.samePerms || u.Format == Zip) {
+		meta.Perm |= inherited
 	}
 	if u.sameOwner && u.numericOwner {
 		meta.UID = member.Uid
@@ -272,8 +277,6 @@ func (u *Unpacking) settle(ctx context.Context, member *tar.Header, found *fileo
 	want := u.meta(ctx, member, now)
 	if found.IsLink() {
 		want.Perm = now.Perm
-	} else if found.IsDir() && (!u.samePerms || u.Format == Zip) && !u.Attrs.HasMode() {
-		want.Perm |= now.Perm & unix.S_ISGID // It is inherited, not the archive's.
 	}
 	var err error
 	if want != now {

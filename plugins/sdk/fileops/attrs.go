@@ -74,9 +74,6 @@ func (a *Attrs) WithPerm(perm uint32) *Attrs {
 	return &with
 }
 
-// HasMode reports whether the attributes include a mode.
-func (a *Attrs) HasMode() bool { return a.mode.IsSet() }
-
 // Meta returns the permissions and ownership that the attributes make of a file's current ones.
 func (a *Attrs) Meta(now safefile.Meta, isDir bool) safefile.Meta {
 	want := now

@@ -123,8 +123,11 @@ func (f *File) Read() ([]byte, error) {
 // ErrTooLarge is wrapped by the error of a ReadFile past its limit.
 var ErrTooLarge = errors.New("the file is too large to be read whole")
 
-// ReadFile returns the content of a regular file of at most limit bytes.
+// ReadFile returns the content of a regular file of at most limit bytes. /dev/null counts as an empty one.
 func ReadFile(path string, limit int64) ([]byte, error) {
+	if path == os.DevNull {
+		return nil, nil
+	}
 	file, info, err := safefile.OpenRegular(path)
 	if err != nil {
 		return nil, err
@@ -199,7 +202,7 @@ func MakeDirs(ctx context.Context, path string, a *Attrs) error {
 	if IsDir(path) {
 		return nil
 	}
-	if parent := safefile.Dir(strings.TrimRight(path, "/")); parent != path {
+	if parent := safefile.Dir(strings.TrimRight(path, "/")); parent != path && !Exists(parent) {
 		if err := MakeDirs(ctx, parent, a); err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type Write struct {
 	MakeDirs bool
 	// Fresh gives a file that replaces a link the owner and mode of any new file, not those of the link's target.
 	Fresh bool
+	// Modified, if set, is the file's time of last change.
+	Modified time.Time
 	// Size, if known, lets a full disk be noticed before the content is written.
 	Size int64
 	// Batch puts off the rename until its Commit.
@@ -120,6 +122,11 @@ func (f *File) prepare(ctx context.Context, staged *safefile.Staged, w Write, fi
 	}
 	if err := fill(staged); err != nil {
 		return err
+	}
+	if !w.Modified.IsZero() {
+		if err := staged.SetModified(w.Modified); err != nil {
+			return err
+		}
 	}
 	label, err := w.Attrs.stagedLabel(f, staged)
 	if err != nil {

@@ -37,6 +37,7 @@ func (c *Checker) task(t *playbook.Task) {
 		c.varsFile(argument(t, cmp.Or(firstOf(t.Args, "file"), playbook.RawParams)), t.SearchPath)
 	case t.Action.Spec != nil:
 		c.parameters(t)
+		c.toolOptions(t)
 		if t.Action.Name == "template" {
 			c.templateTask(t)
 		}

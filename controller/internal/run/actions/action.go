@@ -75,6 +75,8 @@ type Host interface {
 	Setting(name, fallback string) (string, error)
 	// DoneRendering lets other hosts' tasks use the controller. Call it before a wait that is not one of Host's.
 	DoneRendering()
+	// Become makes later calls run as user, whatever the task's become says, or for "" as the login user.
+	Become(ctx context.Context, user string) error
 	// Reset drops the connection, so that the next Run dials again.
 	Reset()
 	// Local reports whether the host is the controller's own machine.

@@ -46,6 +46,9 @@ func synchronizeAction(ctx context.Context, t *Task) (*value.Dict, error) {
 			m.sender = t.Host
 		}
 	}
+	if err := m.launch(ctx, m.receiver, a.RsyncPath); err != nil {
+		return nil, err
+	}
 	if a.Mode == "pull" {
 		m.sender, m.receiver = m.receiver, m.sender
 	}
@@ -64,23 +67,44 @@ func synchronizeAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	return result, err
 }
 
+// launch does on the task's own host what rsync_path asks for. As under Ansible, that replaces become.
+func (t *Task) launch(ctx context.Context, host Host, rsyncPath string) error {
+	launch, err := filetree.ParseLaunch(rsyncPath)
+	if err != nil {
+		return t.Errorf("rsync_path", "%w", err)
+	}
+	if rsyncPath == "" || host.Local() { // rsync uses it only for another machine.
+		return nil
+	}
+	if launch.Before != "" {
+		if err := host.Become(ctx, ""); err != nil {
+			return err
+		}
+		result, err := host.Step(ctx, remote.Call{Module: "shell"}, value.DictOf("cmd", launch.Before))
+		if err != nil {
+			return err
+		}
+		if failed(result) {
+			return t.Errorf("rsync_path", "%s failed: %s", launch.Before, value.Str(result.Value("stderr")))
+		}
+	}
+	return host.Become(ctx, launch.User)
+}
+
 func (t *Task) mirrorOptions(a spec.Synchronize) (*filetree.Options, error) {
 	for argument, text := range map[string]spec.Path{"src": a.Src, "dest": a.Dest} {
 		if first, _, _ := strings.Cut(string(text), "/"); strings.Contains(first, ":") || text == "" {
 			return nil, t.Errorf(argument, "%s must be a plain path, not %q: synchronize reaches only inventory hosts, over Drover's own connection", argument, text)
 		}
 	}
-	if a.RsyncPath != "" && (path.Base(a.RsyncPath) != "rsync" || strings.Contains(a.RsyncPath, " ")) {
-		return nil, t.Errorf("rsync_path", "rsync_path %q can't be honoured, since no rsync is run", a.RsyncPath).
-			WithHint("to write as another user, remove it and use become")
-	}
 	if len(a.LinkDest) > 0 {
-		return nil, t.Errorf("link_dest", "link_dest is not supported").WithHint("remove it, or run rsync with the command module")
+		return nil, t.Errorf("link_dest", "%w", filetree.ErrLinkDest)
 	}
 	archived := func(flag *bool) bool { return flag == nil && a.Archive || flag != nil && *flag }
 	o := &filetree.Options{
 		Recursive: archived(a.Recursive), Links: archived(a.Links), Perms: archived(a.Perms), Times: archived(a.Times),
 		Owner: archived(a.Owner), Group: archived(a.Group),
+		Devices: a.Archive, Specials: a.Archive,
 		Dirs: a.Dirs, CopyLinks: a.CopyLinks, Checksum: a.Checksum, Existing: a.ExistingOnly, Delete: a.Delete, DryRun: t.Check,
 	}
 	words, err := shlex.Split(strings.Join(a.RsyncOpts, " "))

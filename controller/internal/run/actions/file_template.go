@@ -23,7 +23,7 @@ func templateAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	}
 	encoding, err := charset.Find(a.OutputEncoding)
 	if err != nil {
-		return nil, t.Errorf("output_encoding", "%w", err)
+		return decline(t.Errorf("output_encoding", "%w", err)), nil
 	}
 	syntax, err := t.templateSyntax(a)
 	if err != nil {
@@ -47,7 +47,7 @@ func templateAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	}
 	content, err := encoding.Encode(text)
 	if err != nil {
-		return nil, t.Errorf("output_encoding", "%w", err)
+		return decline(t.Errorf("output_encoding", "%w", err)), nil
 	}
 	return t.with("src", path).send(ctx, offerBytes(filepath.Base(path), safefile.MetaOf(info).Perm, content))
 }
@@ -66,4 +66,9 @@ func (t *Task) templateSyntax(a spec.Template) (jinja.Syntax, error) {
 		return s, diag.Errorf(t.Pos, "the strings that open and close a template's tags can't be empty")
 	}
 	return s, nil
+}
+
+// decline is the result of an action that leaves its task to Ansible's, if that is there.
+func decline(why error) *value.Dict {
+	return value.DictOf("changed", false, "failed", true, "msg", why.Error(), spec.DeclinedKey, true)
 }

@@ -64,6 +64,23 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 	return nil
 }
 
+// Become implements actions.Host, for a host that is reached through its agent.
+func (a *attempt) Become(ctx context.Context, user string) error {
+	r, err := a.findRoute(ctx)
+	if err != nil {
+		return err
+	}
+	if r.become.Set {
+		r.user = r.become.From
+		r.become = remote.Become{}
+	}
+	if user != "" && user != r.user {
+		r.become = remote.Become{Set: true, From: r.user}
+		r.user = user
+	}
+	return nil
+}
+
 var controllerUser = sync.OnceValue(account.Current)
 
 type sudoPasswordKey struct{}
