@@ -2,7 +2,7 @@ PREFIX    ?= /usr/local
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: dist install test-fleet
+.PHONY: dist install test-fleet test-debian13
 
 dist: build $(TOOLS)/nfpm.stamp
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' NFPM='$(TOOLS)/nfpm' scripts/dist.sh '$(DIST)' $(PLATFORMS)
@@ -21,3 +21,6 @@ install: $(if $(shell command -v go),build)
 # Needs root, debootstrap, git, an SSH client and ansible-playbook.
 test-fleet: build $(TOOLS)/nfpm.stamp
 	DROVER_TEST_EXTRAS=1 go test -count=1 -timeout 15m -parallel 6 -tags fleet ./tests/fleet
+
+test-debian13: build
+	DROVER_TEST_EXTRAS=1 DROVER_TEST_DEBIAN=trixie go test -count=1 -timeout 30m ./tests/packages ./tests/differential

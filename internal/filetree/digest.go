@@ -86,15 +86,15 @@ func SumBytes(content []byte) *Digest {
 	return summer.Digest()
 }
 
-// MD5 is the md5sum that a result gives for a file. For one over 1 MiB it is nil, as on a host
-// without MD5: it would take longer than the transfer.
-func MD5(path string) any {
+// MD5 is the md5sum that a result gives for a file. For one over 1 MiB it takes longer than
+// the transfer, so it is nil unless the result is registered.
+func MD5(path string, registered bool) any {
 	file, info, err := safefile.OpenRegular(path)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	if sum := md5.New(); info.Size() <= 1<<20 {
+	if sum := md5.New(); registered || info.Size() <= 1<<20 {
 		if _, err := Copy(sum, file); err == nil {
 			return hex.EncodeToString(sum.Sum(nil))
 		}

@@ -129,7 +129,7 @@ func (c *copier) report(ctx context.Context, tree bool) sdk.Values {
 	case !file.stale && !c.RemoteSrc:
 		values.Set("path", file.dest.Path)
 	case !c.task.CheckMode():
-		values.Set("md5sum", filetree.MD5(file.dest.Path))
+		values.Set("md5sum", filetree.MD5(file.dest.Path, c.Registered))
 	}
 	if file.dest.Backup != "" {
 		values.Set("backup_file", file.dest.Backup)

@@ -30,6 +30,8 @@ type fileTask struct {
 	result sdk.Result
 	// subject is the path that the result describes.
 	subject string
+	// tree is the real path of the directory that recurse walks, with a final slash.
+	tree string
 }
 
 func runFile(ctx context.Context, t *sdk.Task, a spec.File) (sdk.Result, error) {
@@ -245,6 +247,11 @@ func (f *fileTask) directory(ctx context.Context, found *fileops.File) error {
 	if err := f.settle(ctx, found); err != nil || !f.Recurse {
 		return err
 	}
+	tree, err := safefile.RealPath(found.Path)
+	if err != nil {
+		return err
+	}
+	f.tree = filetree.Join(tree, "")
 	return f.descend(ctx, found, map[[2]uint64]bool{})
 }
 
@@ -261,31 +268,37 @@ func (f *fileTask) descend(ctx context.Context, dir *fileops.File, seen map[[2]u
 	}
 	for _, child := range children {
 		// A file that goes away meanwhile needs no attributes.
-		if err := f.visit(ctx, filetree.Join(dir.Path, child.Name()), seen); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := f.visit(ctx, dir, child.Name(), seen); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (f *fileTask) visit(ctx context.Context, path string, seen map[[2]uint64]bool) error {
-	found, err := fileops.Inspect(f.task, path, false)
+func (f *fileTask) visit(ctx context.Context, dir *fileops.File, name string, seen map[[2]uint64]bool) error {
+	found, err := dir.Child(name)
 	if err != nil {
 		return err
 	}
-	if err := f.settle(ctx, found); err != nil {
+	if found.IsLink() && f.Follow && fileops.Exists(found.Path) {
+		// The target comes first, while the link still shows who made it.
+		if err := f.visitTarget(ctx, found, seen); err != nil {
+			return err
+		}
+	}
+	if err := f.settle(ctx, found); err != nil || !found.IsDir() {
 		return err
 	}
-	if found.IsLink() && f.Follow && fileops.Exists(path) {
-		if found, err = f.followed(found); err != nil {
-			return err
-		}
-		if err := f.settle(ctx, found); err != nil {
-			return err
-		}
-	}
-	if !found.IsDir() {
-		return nil
-	}
 	return f.descend(ctx, found, seen)
+}
+
+func (f *fileTask) visitTarget(ctx context.Context, link *fileops.File, seen map[[2]uint64]bool) error {
+	target, err := f.followed(link)
+	if err != nil || strings.HasPrefix(target.Path+"/", f.tree) { // What is in the tree has a visit of its own.
+		return err
+	}
+	if err := f.settle(ctx, target); err != nil || !target.IsDir() {
+		return err
+	}
+	return f.descend(ctx, target, seen)
 }

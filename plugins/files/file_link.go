@@ -29,6 +29,8 @@ func (f *fileTask) symlink(ctx context.Context, found *fileops.File) error {
 	switch {
 	case f.Src != "" && !f.Force && !fileops.Exists(target):
 		return sdk.Fail(`src file does not exist, use "force=yes" if you really want to create the link: `+target, "path", found.Path)
+	case src == old && f.Src != "" && f.Follow: // The task names the target, so who made the link doesn't matter.
+		return f.settlePath(ctx, target)
 	case src == old:
 		return f.settlePath(ctx, found.Path)
 	case found.Exists() && !found.IsLink() && !f.Force:

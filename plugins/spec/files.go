@@ -31,6 +31,7 @@ type Placement struct {
 
 	DirectoryMode Mode   `arg:"directory_mode" doc:"Permissions for the directories that are made."`
 	Checksum      string `arg:"checksum" doc:"The SHA-1 that the content must have."`
+	Registered    bool   `arg:"_registered" doc:"The result is kept in a variable."`
 	Safeguards
 	FileAttrs
 }

@@ -64,3 +64,18 @@ func TestCommandOverSeveralLinesIsOneProperty(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAForgottenHostIsTrustedThroughNoPattern(t *testing.T) {
+	kept := []string{"*,!db ssh-ed25519 AAAAa", "web ssh-ed25519 AAAAb", "@cert-authority * ssh-ed25519 AAAAc"}
+	if got := withHostKeys(append([]string{"d* ssh-ed25519 AAAAd"}, kept...), "db", nil, true); !slices.Equal(got, kept) {
+		t.Errorf("left %q", got)
+	}
+}
+
+func TestAnInitScriptMaySayThatItIsStopped(t *testing.T) {
+	for status, want := range map[string]bool{" is stopped\n": true, " is not running\n": true, " is running\n": false, "": false, "a\nstop\n": false} {
+		if saysStopped(status) != want {
+			t.Errorf("%q: want %v", status, want)
+		}
+	}
+}

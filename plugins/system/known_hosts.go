@@ -41,7 +41,7 @@ func hashHost(host string, salt []byte) string {
 
 func (k hostKey) isHashed() bool { return strings.HasPrefix(k.hosts, hashedHost) }
 
-// names reports whether the line is for this very host. One with a pattern serves other hosts too, and is left alone.
+// names reports whether the line is for this very host. One with a pattern serves other hosts too, and is not replaced.
 func (k hostKey) names(host string) bool {
 	if !k.isHashed() {
 		return slices.Contains(strings.Split(strings.ToLower(k.hosts), ","), host)
@@ -51,9 +51,18 @@ func (k hostKey) names(host string) bool {
 }
 
 func (k hostKey) covers(host string) bool {
-	return k.names(host) || slices.ContainsFunc(strings.Split(strings.ToLower(k.hosts), ","), func(pattern string) bool {
-		return pyglob.Match(strings.ReplaceAll(pattern, "[", "[[]"), host)
-	})
+	covered := k.names(host)
+	for pattern := range strings.SplitSeq(strings.ToLower(k.hosts), ",") {
+		pattern, negated := strings.CutPrefix(pattern, "!")
+		if !pyglob.Match(strings.ReplaceAll(pattern, "[", "[[]"), host) {
+			continue
+		}
+		if negated {
+			return false
+		}
+		covered = true
+	}
+	return covered
 }
 
 func (k hostKey) String() string {
@@ -117,7 +126,8 @@ func withHostKeys(lines []string, host string, keys []hostKey, remove bool) (edi
 	present := make([]bool, len(keys))
 	for _, line := range lines {
 		old := parseHostKey(line)
-		ours := old.blob != "" && old.names(host)
+		// A host that is to be forgotten would stay trusted through a pattern, so that goes too, as with ssh-keygen -R.
+		ours := old.blob != "" && (old.names(host) || keys == nil && old.covers(host))
 		same := slices.IndexFunc(keys, func(k hostKey) bool {
 			return k.marker == old.marker && k.blob == old.blob && (k.hosts == old.hosts || ours && (remove || k.isHashed() && old.isHashed()))
 		})

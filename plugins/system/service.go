@@ -145,5 +145,12 @@ func scriptIsRunning(ctx context.Context, t *sdk.Task, name, pattern string) (bo
 		return strings.Contains(processes, pattern), err
 	}
 	exit, err := newTool(t, initScripts+name, "status").try(ctx)
-	return exit.Code == 0, err
+	return exit.Code == 0 && !saysStopped(strings.ReplaceAll(strings.ToLower(string(exit.Stdout)), strings.ToLower(name), "")), err
+}
+
+// saysStopped reads the one line of a script that exits with 0 whatever the state.
+func saysStopped(status string) bool {
+	has := func(words string) bool { return strings.Contains(status, words) }
+	return strings.Count(status, "\n") <= 1 &&
+		(has("stop") || has("run") && has("not ") || has("dead ") || has("could not access pid file"))
 }

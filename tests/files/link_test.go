@@ -97,3 +97,29 @@ func TestACopyOnTheHostOpensNeitherFile(t *testing.T) {
 		l.has("dest", modes[2], os.Geteuid())
 	}
 }
+
+func TestLinksThatStayInATreeAreNoObstacle(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("app/z-tool", "")
+	l.write("outside", "")
+	must(t, os.Symlink("z-tool", l.path("app/a-users")))
+	must(t, os.Lchown(l.path("app/a-users"), stranger, stranger))
+	must(t, os.Symlink("../outside", l.path("app/a-roots")))
+	task := []string{`file: {path: "{{ d }}/app", recurse: true, owner: "54321"}`}
+	l.expect(changedOnce, task)
+	l.expect(unchanged, task)
+	l.has("app/z-tool", 0o644, stranger)
+	l.has("outside", 0o644, stranger)
+}
+
+func TestAUsersLinkToAFolderOpensNothingInIt(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.plant("")
+	must(t, os.Symlink("../private", l.path("folder")))
+	must(t, os.Rename(l.path("folder"), l.path("home/link")))
+	must(t, os.Lchown(l.path("home/link"), stranger, stranger))
+	l.expect("which is not theirs", []string{`file: {path: "{{ d }}/home", recurse: true, mode: a+r}`})
+	l.has("private/target", 0o600, 0)
+}

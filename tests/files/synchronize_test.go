@@ -82,3 +82,10 @@ func TestSudoInRsyncPathPicksTheUser(t *testing.T) {
 		l.has("shared/"+name, 0o644, uid)
 	}
 }
+
+func TestAMissingSourceHasRsyncsStatus(t *testing.T) {
+	l := startLab(t)
+	l.expect("ok=1 "+unchanged, []string{
+		`{synchronize: {src: "{{ d }}/none", dest: "{{ d }}/out", mode: "{{ item }}"}, loop: [push, pull], register: r, failed_when: r.rc != 23}`,
+	})
+}

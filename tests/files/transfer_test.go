@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -171,4 +172,14 @@ func TestFetchTakesEmptyAndKernelFiles(t *testing.T) {
 	l.holds("got/empty", "")
 	l.holds("got/ostype", "Linux\n")
 	l.holds("got/copied", "Linux\n")
+}
+
+func TestARegisteredCopyHasItsMD5(t *testing.T) {
+	l := startLab(t)
+	l.write("big", strings.Repeat("a", 2<<20))
+	l.expect("ok=3 changed=2 unreachable=0 failed=0", []string{
+		`{copy: {src: big, dest: "{{ d }}/out"}, register: copied}`,
+		`{fetch: {src: "{{ d }}/out", dest: back, flat: true}, register: fetched}`,
+		`assert: {that: "copied.md5sum == fetched.md5sum == lookup('file', 'big') | hash('md5')"}`,
+	})
 }

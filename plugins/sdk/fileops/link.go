@@ -18,6 +18,15 @@ func (f *File) ContentOnly() *File {
 	return f
 }
 
+// Child inspects an entry of the directory f. It counts as reached through the same link as f.
+func (f *File) Child(name string) (*File, error) {
+	child, err := Inspect(f.task, filetree.Join(f.Path, name), false)
+	if err == nil {
+		child.link = f.link
+	}
+	return child, err
+}
+
 // linkChanges is AttrChanges for a file that takes only content.
 func (f *File) linkChanges(ctx context.Context, a *Attrs) ([]sdk.Change, error) {
 	now := safefile.Meta{Perm: 0o666 &^ safefile.Umask()}

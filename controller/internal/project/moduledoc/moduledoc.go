@@ -27,7 +27,7 @@ func Text(module *spec.Module) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s\n", module.Name, module.Summary)
 	fmt.Fprintf(&out, "%s\n", preface(module, ""))
-	for _, param := range module.Params() {
+	for _, param := range documented(module) {
 		fmt.Fprintf(&out, "\n  %s (%s)\n", param.Name, strings.Join(slices.Concat([]string{param.Type}, traits(param, "")), "; "))
 		if param.Doc != "" {
 			fmt.Fprintf(&out, "      %s\n", param.Doc)
@@ -48,10 +48,10 @@ func Markdown() string {
 	}
 	for _, module := range spec.All() {
 		fmt.Fprintf(&out, "\n## %s\n\n%s %s\n", module.Name, module.Summary, preface(module, "`"))
-		if len(module.Params()) > 0 {
+		if len(documented(module)) > 0 {
 			out.WriteString("\n| Parameter | Type | Meaning | Notes |\n|---|---|---|---|\n")
 		}
-		for _, param := range module.Params() {
+		for _, param := range documented(module) {
 			fmt.Fprintf(&out, "| `%s` | %s | %s | %s |\n", param.Name, param.Type, cell(param.Doc), cell(strings.Join(traits(param, "`"), "; ")))
 		}
 	}
@@ -96,4 +96,11 @@ func traits(param spec.Param, quote string) []string {
 
 func quoted(names []string, quote string) string {
 	return quote + strings.Join(names, quote+", "+quote) + quote
+}
+
+// documented leaves out the parameters that only the controller and action plugins pass.
+func documented(module *spec.Module) []spec.Param {
+	return slices.DeleteFunc(slices.Clone(module.Params()), func(param spec.Param) bool {
+		return strings.HasPrefix(param.Name, "_") && param.Name != spec.FreeFormArg
+	})
 }

@@ -70,7 +70,16 @@ func (t *Task) localPath(path string) (string, error) {
 
 func failed(result *value.Dict) bool { return value.Truth(result.Value("failed")) }
 
+// forCopy tells the module whether its whole result is needed.
+func (t *Task) forCopy() *Task {
+	if t.Written.Register == "" {
+		return t
+	}
+	return t.with("_registered", true)
+}
+
 func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
+	t = t.forCopy()
 	content := t.Args.Value("content")
 	if content != nil {
 		t = t.with("content", "") // It travels as a source; the module needs to know only that there was some.

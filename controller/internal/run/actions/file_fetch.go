@@ -54,7 +54,7 @@ func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
 			return nil, t.Errorf("dest", "%w", err)
 		}
 	}
-	result := value.DictOf("changed", checksum != have, "file", src, "dest", dest, "checksum", checksum, "md5sum", filetree.MD5(dest))
+	result := value.DictOf("changed", checksum != have, "file", src, "dest", dest, "checksum", checksum, "md5sum", filetree.MD5(dest, t.Written.Register != ""))
 	if checksum != have {
 		result.Update(value.DictOf("remote_checksum", checksum, "remote_md5sum", nil))
 	}

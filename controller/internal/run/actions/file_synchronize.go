@@ -23,6 +23,9 @@ import (
 // maxManifest bounds the list of files that a host may send.
 const maxManifest = 256 << 20
 
+// partialTransfer is the exit status of rsync for a file that it can't read or write.
+const partialTransfer = 23
+
 // mirroring is one run of synchronize. A nil Host is the controller itself.
 type mirroring struct {
 	*Task
@@ -62,6 +65,7 @@ func synchronizeAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		result, err = m.relay(ctx)
 	}
 	if refusal, ok := errors.AsType[*stepFailed](err); ok {
+		refusal.result.Set("rc", partialTransfer)
 		return refusal.result, nil
 	}
 	return result, err
@@ -140,8 +144,8 @@ func (m *mirroring) step(ctx context.Context, host Host, step string, data io.Wr
 
 func (m *mirroring) push(ctx context.Context) (*value.Dict, error) {
 	src, err := m.find("src", "files", m.src)
-	if err != nil {
-		return nil, err
+	if err != nil { // As when rsync fails, failed_when has the last word.
+		return value.DictOf("rc", partialTransfer), err
 	}
 	manifest, err := m.options.List(ctx, src, m.Host.Warn)
 	if err != nil {

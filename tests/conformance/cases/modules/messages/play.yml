@@ -38,7 +38,8 @@
       failed_when: "'not found' not in result.msg"
     - copy: {src: none, dest: "{{ d }}/other"}
       register: result
-      failed_when: "'Could not find or access' not in result.msg"
+      ignore_errors: true
+    - assert: {that: "'Could not find or access' in result.msg"}
     - slurp: {src: "{{ d }}/none"}
       register: result
       failed_when: "'not found' not in result.msg"
