@@ -1,6 +1,7 @@
 # Settings for `drover serve`, in its DROVER_HOME. docs/server.md describes each.
 metrics_listen: 127.0.0.1:7414
 retention: 180d
+job_memory: 2GiB
 
 rules:
   - name: github-main

@@ -134,10 +134,10 @@ func (g *networkGuard) connect(call *notification) error {
 	if err := g.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&call.id)); err != nil {
 		return err
 	}
-	switch family := familyOf(address); {
-	case family == unix.AF_UNIX:
+	switch familyOf(address) {
+	case unix.AF_UNIX:
 		address = call.fromItsFolder(address)
-	case family == unix.AF_UNSPEC: // It disconnects.
+	case unix.AF_UNSPEC: // It disconnects.
 	default:
 		if to, ok := parseAddress(address); ok && !g.policy.allows(to) {
 			// Resolvers connect datagram sockets only to sort addresses.

@@ -62,11 +62,12 @@ func (r *recorder) lock(names []string, mayPark bool) error {
 	for {
 		var blockers []store.Blocker
 		err := r.persist(func(ctx context.Context) (err error) { blockers, err = r.Store.Lock(ctx, r.claim, names); return err })
-		if errors.Is(err, store.ErrDeadlock) {
+		switch {
+		case errors.Is(err, store.ErrDeadlock):
 			return fmt.Errorf("%s, and waits in turn for a host of this job; run this again when it has ended", r.describe(blockers[0]))
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if len(blockers) == 0 {
+		case len(blockers) == 0:
 			r.parked.Store(false)
 			return nil
 		}

@@ -29,6 +29,8 @@ const maxTallied, maxHostName, maxAgents = 200_000, 1024, 16
 // Tally works out from a job's events how each host has done. It is not safe for concurrent use.
 type Tally struct {
 	hosts map[string]*controllerv1.HostResult
+	// agents holds all that each name has stood for, itself included.
+	agents map[string][]string
 	// unsaved are the hosts that have changed since the last Take.
 	unsaved map[string]bool
 	urgent  bool
@@ -44,7 +46,7 @@ type Progress struct {
 
 // NewTally starts with no hosts.
 func NewTally() *Tally {
-	return &Tally{hosts: map[string]*controllerv1.HostResult{}, unsaved: map[string]bool{}}
+	return &Tally{hosts: map[string]*controllerv1.HostResult{}, agents: map[string][]string{}, unsaved: map[string]bool{}}
 }
 
 // Urgent says that Take has what must be stored with the events so far: the end, or hosts, by which access is decided.
@@ -64,14 +66,15 @@ func (t *Tally) Take() Progress {
 // Expect notes a host that the job is to work on, and the agent that its name stands for.
 func (t *Tally) Expect(name, agent string) {
 	result := t.host(name)
-	known := AgentsOf(result)
-	switch {
-	case len(agent) > maxHostName || len(known) >= maxAgents || slices.Contains(known, agent):
+	agents := t.agents[name]
+	if t.hosts[name] == nil || len(agent) > maxHostName || len(agents) >= maxAgents || slices.Contains(agents, agent) {
 		return
-	case len(result.GetAgents()) == 0:
-		known = nil
 	}
-	result.Agents = append(known, agent)
+	t.agents[name] = append(agents, agent)
+	if len(agents) == 0 && agent == name {
+		return
+	}
+	result.Agents = t.agents[name]
 	t.urgent = true
 	t.touch(name)
 }
