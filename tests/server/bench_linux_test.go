@@ -31,19 +31,31 @@ func BenchmarkAJobBesideALocalRun(b *testing.B) {
 			for i := range files - 1 {
 				r.Write(fmt.Sprintf("roles/r%d/files/f%d", i/10, i), strings.Repeat(fmt.Sprintln(i), 400))
 			}
-			times := map[string][]time.Duration{}
-			for range 15 {
-				for _, server := range []string{"", r.address} {
-					start := time.Now()
-					r.With("DROVER_SERVER="+server).Run(0, play+"site.yml")
-					times[server] = append(times[server], time.Since(start))
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(percentile(times[""], 50), "ms-local")
-			b.ReportMetric(percentile(times[r.address], 50), "ms-job")
+			compareWithLocal(b, r, play+"site.yml", func() {})
 		})
 	}
+}
+
+func BenchmarkAFetchOf50MBBesideALocalRun(b *testing.B) {
+	r := newRig(b, "", "site.yml", head+`    - fetch: {src: "{{ dir }}/../large", dest: got, flat: true}`+"\n")
+	r.Run(0, "head -c 50000000 /dev/urandom > ../large")
+	compareWithLocal(b, r, play+"site.yml -l h1", func() { r.Run(0, "cmp got ../large && rm got") })
+}
+
+// compareWithLocal times a command here and as a job in turn, and calls after each time.
+func compareWithLocal(b *testing.B, r *rig, line string, after func()) {
+	times := map[string][]time.Duration{}
+	for range 15 {
+		for _, server := range []string{"", r.address} {
+			start := time.Now()
+			r.With("DROVER_SERVER="+server).Run(0, line)
+			times[server] = append(times[server], time.Since(start))
+			after()
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(percentile(times[""], 50), "ms-local")
+	b.ReportMetric(percentile(times[r.address], 50), "ms-job")
 }
 
 func BenchmarkALineFromItsHostToAWatcher(b *testing.B) {

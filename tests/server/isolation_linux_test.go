@@ -180,7 +180,7 @@ func TestABundleStaysInsideItsRoot(t *testing.T) {
 		}
 	}
 	r.Run(0, "ln -s $PWD/real inward; ln -s $DROVER_HOME/identity/key.pem outward")
-	proc.Match(t, r.Run(2, play+"site.yml -l h1"), `"msg": "inside"`, `left out of the bundle: \S+/outward`, `outside the bundle`, `!PRIVATE KEY`)
+	proc.Match(t, r.Run(2, play+"site.yml -l h1"), `"msg": "inside"`, `outward was left out of the job.s bundle, as it is a link out of the project`, `!PRIVATE KEY`)
 }
 
 func TestSecretsAreNeverStoredInTheClear(t *testing.T) {

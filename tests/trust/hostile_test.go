@@ -88,7 +88,7 @@ func TestARestartedAgentSignalsNoProcessThatItsStateNames(t *testing.T) {
 	input, err := bystander.StdinPipe()
 	proc.Must(t, err)
 	proc.Must(t, bystander.Start())
-	s.run(fmt.Sprintf(`drover run web1 -B 600 -P 0 -m shell -a 'echo $$ >%s/pid; exec sleep 600'`, s.dir))
+	s.run(fmt.Sprintf(`drover run --enrolled web1 -B 600 -P 0 -m shell -a 'echo $$ >%s/pid; exec sleep 600'`, s.dir))
 	s.await("[ -s pid ]")
 	web1.stop(syscall.SIGKILL)
 	s.await("! kill -0 $(cat pid)")
@@ -96,7 +96,7 @@ func TestARestartedAgentSignalsNoProcessThatItsStateNames(t *testing.T) {
 	// As if the numbers of the task and of the agent had both gone to the bystander.
 	s.run(fmt.Sprintf(`find web1/state -type f -exec sed -i "s/\b\($(cat pid)\|%d\)\b/%d/g" {} +`, web1.cmd.Process.Pid, bystander.Process.Pid))
 	web1.serve()
-	s.fails(2, `drover run web1 -m async_status -a "mode=cancel jid=$(ls web1/state/jobs)"`, `outcome is unknown|was stopped`)
+	s.fails(2, `drover run --enrolled web1 -m async_status -a "mode=cancel jid=$(ls web1/state/jobs)"`, `outcome is unknown|was stopped`)
 	s.fails(2, `truncate -s 0 web1/state/jobs/*/result; drover run --enrolled web1 -m async_status -a "jid=$(ls web1/state/jobs)"`, `outcome is unknown`)
 	proc.Must(t, input.Close())
 	proc.Must(t, bystander.Wait())

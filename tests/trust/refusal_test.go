@@ -27,7 +27,7 @@ func TestBadIdentitiesRunNoTask(t *testing.T) {
 	task := "drover run --enrolled web1 -a 'touch " + s.dir + "/ran'"
 	const refused = `UNREACHABLE|unreachable`
 
-	s.fails(4, "DROVER_HOME=empty "+task+" -i web1, -e ansible_host=127.0.0.1", `no certificate`, `drover init`)
+	s.fails(4, "DROVER_HOME=empty "+task+" --enrolled=false -i web1, -e ansible_host=127.0.0.1", `no certificate`, `drover init`)
 	s.fails(4, "export DROVER_HOME=stranger; drover init; drover hosts add web1 "+web1.address+"; "+task, refused, `identity`, `agent/web1 is untrusted`)
 	s.fails(4, "export DROVER_HOME=stranger; cp .drover/identity/host-ca.pem stranger/identity; "+task, refused, `agent refused us: .* is untrusted`)
 	s.fails(4, "mkdir thief; cp -R web2/identity .drover/home.json thief; DROVER_HOME=thief "+task, refused, `agent/web2 has the role agent`)

@@ -110,7 +110,7 @@ func TestSignals(t *testing.T) {
 	s.run("drover run --enrolled web1 -m ping")
 	release(0, `finished`)
 
-	wait := s.start(fmt.Sprintf(`drover run web1 -m shell -a 'echo $$ >%s/pid; exec sleep 600'`, s.dir))
+	wait := s.start(fmt.Sprintf(`drover run --enrolled web1 -m shell -a 'echo $$ >%s/pid; exec sleep 600'`, s.dir))
 	s.await("[ -s pid ]")
 	web1.stop(syscall.SIGKILL)
 	s.await("! kill -0 $(cat pid)")

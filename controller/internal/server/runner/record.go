@@ -65,6 +65,7 @@ func (r *run) record() (outcome store.Outcome, err error) {
 		tally:       store.NewTally(),
 		closePrompt: func() {}, hostsAsked: make(chan struct{}, 1), files: r.Store.NewBlobWriter(r.claim.GetId()),
 	}
+	defer rec.files.Discard()
 	var storeErr error
 	go func() {
 		defer close(rec.stored)

@@ -130,7 +130,7 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, id string, sen
 		blob, whole := blobs[string(file.GetSha256())]
 		if err == nil && (whole || file.GetSha256() == nil) {
 			if err = send(&controllerv1.DownloadResponse{File: file}); err == nil && whole {
-				err = s.Store.ReadBlob(ctx, blob, func(part []byte) error { return send(&controllerv1.DownloadResponse{Data: part}) })
+				err = s.Store.ReadFetched(ctx, id, blob, func(part []byte) error { return send(&controllerv1.DownloadResponse{Data: part}) })
 			}
 		}
 	}

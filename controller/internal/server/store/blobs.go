@@ -8,13 +8,13 @@ import (
 	"database/sql"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"hash"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/drover-project/drover/internal/sys/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -128,7 +128,7 @@ func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) e
 			return s.read(ctx).one([]any{&part}, `SELECT data FROM blob_parts WHERE blob_id = $1 AND number = $2`, b.id, number)
 		})
 		if err == nil {
-			part, err = s.unseal(part, fmt.Sprint(b.id, "/", number))
+			part, err = s.unseal(part, partPlace(b.id, number))
 		}
 		if err == nil {
 			err = send(part)
@@ -154,6 +154,8 @@ type BlobWriter struct {
 	sum         hash.Hash
 	whole, left int64
 	number      int
+	apart       *safefile.Staged // Nil if the parts go to the database.
+	sealed      []byte
 }
 
 // NewBlobWriter stores content for an owner: a caller, or a job's id.
@@ -180,8 +182,12 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 		return ErrBadContent
 	}
 	w.sum.Write(part)
-	w.parts = append(w.parts, []any{w.id, w.number, w.store.seal(part, fmt.Sprint(w.id, "/", w.number))})
-	w.size += len(part)
+	if w.apart == nil {
+		w.parts = append(w.parts, []any{w.id, w.number, w.store.seal(part, partPlace(w.id, w.number))})
+		w.size += len(part)
+	} else if err := w.writeApart(part); err != nil {
+		return err
+	}
 	w.number++
 	return w.wrote(ctx)
 }
@@ -192,6 +198,12 @@ func (w *BlobWriter) wrote(ctx context.Context) error {
 	if w.left == 0 {
 		if !bytes.Equal(w.sum.Sum(nil), w.want) {
 			return ErrBadContent
+		}
+		if w.apart != nil {
+			defer w.Discard()
+			if err := w.apart.Commit(); err != nil {
+				return err
+			}
 		}
 		w.blobs = append(w.blobs, w.row(hex.EncodeToString(w.want)))
 	}
@@ -232,10 +244,13 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 		return err
 	}
 	w.files, w.size = append(w.files, []any{w.owner, number, encoded}), w.size+len(encoded)
-	if file.GetSha256() == nil { // A link or a folder.
+	if file.GetSha256() == nil { // A link, a folder or a removal.
 		return nil
 	}
-	return w.Begin(ctx, file.GetSha256(), file.GetSize())
+	if err := w.Begin(ctx, file.GetSha256(), file.GetSize()); err != nil || w.store.fetchedDir == "" || file.GetSize() < smallestApart {
+		return err
+	}
+	return w.stageApart()
 }
 
 // Fetched lists the files that a job fetched. Their content is in the Blobs of the job's id.

@@ -141,7 +141,7 @@ func (r *contentReader) together(blobs []Blob) (map[string][]byte, error) {
 		if err := rows.Scan(&id, &number, &sealed); err != nil {
 			return err
 		}
-		part, err := r.unseal(sealed, fmt.Sprint(id, "/", number))
+		part, err := r.unseal(sealed, partPlace(id, number))
 		content[id] = append(content[id], part...)
 		return err
 	}

@@ -212,6 +212,9 @@ func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
 		return err
 	}
 	for _, id := range old { // One at a time, so that running jobs get their turn to write.
+		if err := s.removeFetched(id); err != nil {
+			return err
+		}
 		if err := s.write(ctx, func(q session) error {
 			return errors.Join(q.exec(`DELETE FROM jobs WHERE id = $1`, id), q.exec(`DELETE FROM blobs WHERE owner = $1`, id))
 		}); err != nil {

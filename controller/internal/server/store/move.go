@@ -29,7 +29,7 @@ func (s *Store) CopyTo(ctx context.Context, to *Store) (jobs int, err error) {
 				return fmt.Errorf("copy the table %s: %w", table, err)
 			}
 		}
-		return nil
+		return s.copyFetched(from, q)
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"golang.org/x/sys/unix"
-	_ "modernc.org/sqlite" // The driver.
+	_ "modernc.org/sqlite"
 )
 
 // readers bounds the connections, each of which has a page cache of its own.
@@ -44,6 +44,7 @@ func OpenSQLite(ctx context.Context, path string, key []byte) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), lock.Close())
 	}
+	s.fetchedDir = filepath.Join(filepath.Dir(path), fetchedFolder)
 	s.closers = append(s.closers, lock.Close)
 	return s, nil
 }

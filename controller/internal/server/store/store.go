@@ -66,6 +66,8 @@ type Store struct {
 	writer  sync.Mutex
 	recent  recentContent
 	closers []func() error
+	// fetchedDir is empty if fetched files are kept in the database.
+	fetchedDir string
 	// unwritten holds an unwrittenEnd by job id.
 	unwritten sync.Map
 }

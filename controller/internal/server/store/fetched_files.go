@@ -1,0 +1,127 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/drover-project/drover/internal/sys/safefile"
+)
+
+// A lone server keeps the content of each large file that a job fetched in FOLDER/JOB/BLOB, since the database would write it twice.
+// The file is the blob's sealed parts, each after its length in four bytes. Replicas share no disk, and keep all in the database.
+const (
+	fetchedFolder = "fetched-v1"
+	// smallestApart is where a file of its own, with its sync, starts to pay.
+	smallestApart = 256 << 10
+	maxSealedPart = 128 << 20
+)
+
+func (s *Store) fetchedPath(jobID, blobID string) string {
+	return filepath.Join(s.fetchedDir, jobID, blobID)
+}
+
+// stageApart has the writer's current blob go to a file.
+func (w *BlobWriter) stageApart() (err error) {
+	path := w.store.fetchedPath(w.owner, w.id)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	w.apart, err = safefile.Stage(path)
+	return err
+}
+
+func (w *BlobWriter) writeApart(part []byte) error {
+	const lengthSize = 4
+	w.sealed = w.store.aead.Seal(append(w.sealed[:0], make([]byte, lengthSize)...), nil, part, []byte(partPlace(w.id, w.number)))
+	binary.BigEndian.PutUint32(w.sealed, uint32(len(w.sealed)-lengthSize))
+	_, err := w.apart.Write(w.sealed)
+	return err
+}
+
+// Discard lets go of a file that will not be finished.
+func (w *BlobWriter) Discard() {
+	if w.apart != nil {
+		w.apart.Close()
+		w.apart = nil
+	}
+}
+
+func partPlace(blobID string, number int) string { return fmt.Sprint(blobID, "/", number) }
+
+// eachSealedPart reads such a file. use may change a part, and must not keep it.
+func eachSealedPart(file *os.File, use func(number int, sealed []byte) error) error {
+	var sealed []byte
+	for number := 0; ; number++ {
+		var length uint32
+		if err := binary.Read(file, binary.BigEndian, &length); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil || length > maxSealedPart {
+			return errors.Join(fmt.Errorf("%s is damaged", file.Name()), err)
+		}
+		sealed = slices.Grow(sealed[:0], int(length))[:length]
+		if _, err := io.ReadFull(file, sealed); err != nil {
+			return fmt.Errorf("read %s: %w", file.Name(), err)
+		}
+		if err := use(number, sealed); err != nil {
+			return err
+		}
+	}
+}
+
+// ReadFetched is ReadBlob for the content of a file that a job fetched.
+func (s *Store) ReadFetched(ctx context.Context, jobID string, b Blob, send func([]byte) error) error {
+	if s.fetchedDir == "" || b.Size < smallestApart {
+		return s.ReadBlob(ctx, b, send)
+	}
+	file, err := os.Open(s.fetchedPath(jobID, b.id))
+	if errors.Is(err, fs.ErrNotExist) { // Earlier releases kept it in the database.
+		return s.ReadBlob(ctx, b, send)
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	return eachSealedPart(file, func(number int, sealed []byte) error {
+		part, err := s.unseal(sealed, partPlace(b.id, number))
+		if err != nil {
+			return err
+		}
+		return send(part)
+	})
+}
+
+func (s *Store) removeFetched(jobID string) error {
+	if s.fetchedDir == "" {
+		return nil
+	}
+	return os.RemoveAll(filepath.Join(s.fetchedDir, jobID))
+}
+
+// copyFetched puts the files into another store's database, which has their blobs' rows already.
+func (s *Store) copyFetched(from, to session) error {
+	paths, err := column[string](from, `SELECT owner || '/' || id FROM blobs WHERE size >= $1 AND owner IN (SELECT id FROM jobs)`, smallestApart)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		file, err := os.Open(filepath.Join(s.fetchedDir, path))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		err = eachSealedPart(file, func(number int, sealed []byte) error {
+			return to.insert("blob_parts", [][]any{{filepath.Base(path), number, sealed}}, "DO NOTHING")
+		})
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
