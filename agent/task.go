@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -100,7 +101,7 @@ func (t *task) run(start *agentv1.Start) {
 		reply(failure(err))
 		return
 	}
-	request.Env = append(env.entries, request.GetEnv()...)
+	request.Env = slices.Concat(env.entries, request.GetEnv())
 	request.Dir = []byte(env.dir)
 	if key.As.UID == 0 && startsPrograms(info.Plugin) {
 		s.pool.EvictOtherUsers() // It may be a userdel.

@@ -182,7 +182,9 @@ func (u *users) process(l *login.Login) login.Process {
 func (u *users) surround(ctx context.Context, e entry, usesRuntimeDir bool) (surroundings, error) {
 	// A lab's own user is logged in already.
 	inherits := e.task.UID == u.self().UID && u.ownEnv != nil
-	wantsRuntimeDir := e.first == e.task && e.task.Registers && usesRuntimeDir
+	// A user who becomes themself has no XDG_RUNTIME_DIR, but a task may name the folder.
+	sameUser := e.first == e.task || e.first.UID == e.task.UID && e.task.UID != 0
+	wantsRuntimeDir := sameUser && e.first.Registers && usesRuntimeDir
 	if u.self().UID == 0 && (e.first.NeedsPAM || wantsRuntimeDir && !inherits) {
 		if err := u.sessions.hold(ctx, e.first); err != nil {
 			return surroundings{}, err

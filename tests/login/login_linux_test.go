@@ -112,6 +112,12 @@ func TestOnABootedHost(t *testing.T) {
     - command: rm /run/mounted
 `, "--user", user)
 	}
+
+	t.Log("and so does wait_for_connection")
+	before := h.Run("cat /proc/sys/kernel/random/boot_id")
+	_, _ = h.Try("systemctl reboot") // The reboot may end the command.
+	h.Await("! grep -q " + before + " /proc/sys/kernel/random/boot_id")
+	h.Play("- {hosts: all, gather_facts: false, tasks: [wait_for_connection: {}, command: rm /run/mounted]}", "--user", "root")
 }
 
 // slowUnit stands for a remote mount.

@@ -43,7 +43,7 @@ func (f *files) changed() bool {
 		if (err == nil) != (was != nil) {
 			return true
 		}
-		if err == nil && !(os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size()) {
+		if err == nil && (!os.SameFile(was, now) || !was.ModTime().Equal(now.ModTime()) || was.Size() != now.Size()) {
 			return true
 		}
 	}

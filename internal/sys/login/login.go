@@ -47,9 +47,10 @@ func Open(user account.User) *Login { return open(&files{}, user) }
 func open(f *files, user account.User) *Login {
 	l := newLogin(f, user)
 	l.Umask = defaultUmask
-	if lang := os.Getenv("LANG"); lang != "" { // systemd passes on the host's, where PAM reads no file for it.
+	if lang := os.Getenv("LANG"); lang != "" {
 		l.env["LANG"] = lang
 	}
+	l.applyAssignments(f.read("/etc/locale.conf")) // On Red Hat's systems the login's shell reads it, and not PAM.
 	stack := f.loginStack()
 	l.apply(stack)
 	l.heedsNologin = stack.has("pam_nologin")

@@ -58,10 +58,11 @@ func TestEnvironmentFilesAsPeopleSaveThem(t *testing.T) {
 		"etc/environment":           "# A=1\n\n export B=\"x y\"\r\nC='z'\nnot a setting\nD=a=b#c\nE=$B\nF=1\\\n2\nG=1\nG\n",
 		"etc/security/pam_env.conf": "H DEFAULT=@{HOME}/h\nI\tDEFAULT=\"a b\" OVERRIDE=${H}\nJ DEFAULT=\\${H}\n",
 		"etc/default/locale":        "LANG=de_DE.UTF-8",
+		"etc/locale.conf":           "LANG=C\nLC_TIME=\"POSIX\"\n",
 	}), ann)
 	for name, want := range map[string]string{
 		"A": "", "B": "x y", "C": "z", "D": "a=b", "E": "$B", "F": "12", "G": "",
-		"H": "/home/ann/h", "I": "/home/ann/h", "J": "${H}", "LANG": "de_DE.UTF-8", "PWD": "/home/ann",
+		"H": "/home/ann/h", "I": "/home/ann/h", "J": "${H}", "LANG": "de_DE.UTF-8", "LC_TIME": "POSIX", "PWD": "/home/ann",
 	} {
 		equal(t, name+"="+l.env[name], name+"="+want)
 	}

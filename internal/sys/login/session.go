@@ -89,7 +89,7 @@ func (s *Session) CloseNow() {
 	uid := strconv.FormatUint(uint64(s.user.UID), 10)
 	for range 10 { // logind takes a moment to see the session go.
 		state, err := exec.CommandContext(ctx, "loginctl", "show-user", "--property=State", "--value", uid).Output()
-		if err != nil {
+		if err != nil || string(state) == "lingering\n" {
 			return
 		}
 		if string(state) == "closing\n" {
