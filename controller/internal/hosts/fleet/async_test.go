@@ -66,5 +66,5 @@ func TestJobsOfFormatVersion1StillOpen(t *testing.T) {
 		check(t, os.WriteFile(h.path("state/jobs/"+id+"/"+name), []byte(text), 0o600))
 	}
 	equal(t, string(h.ok(awaitJob(id)).Stdout), "old")
-	equal(t, h.ok(call("async_status", "jid", id, "mode", "cleanup")).values.Get("erased"), h.path("state/jobs/"+id))
+	equal(t, h.ok(call("async_status", "jid", id, "mode", "cleanup")).values.Get("erased"), any(h.path("state/jobs/"+id)))
 }
