@@ -15,6 +15,7 @@ const DefaultSection = "DEFAULT"
 // The faults for which a caller may have advice.
 var (
 	ErrNoSection = errors.New("this setting is in no section")
+	ErrRepeated  = errors.New("is already set")
 	ErrNoValue   = errors.New("this line is neither `key = value` nor a [section]")
 )
 
@@ -127,7 +128,7 @@ func (p *parser) startEntry(line string, number int) error {
 	case entry.Key == "" || entry.NoValue && !p.AllowNoValue:
 		return ErrNoValue
 	case p.lineOf[id] != 0:
-		return fmt.Errorf("%s is already set on line %d; remove one of the two", entry.Key, p.lineOf[id])
+		return fmt.Errorf("%s %w on line %d; remove one of the two", entry.Key, ErrRepeated, p.lineOf[id])
 	}
 	p.lineOf[id], p.file[p.section] = number, append(p.file[p.section], entry)
 	return nil

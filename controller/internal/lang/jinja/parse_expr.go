@@ -393,6 +393,9 @@ func (p *parser) arguments() (args arguments) {
 		case p.take("**"):
 			args.spreadKeywords = p.expression()
 		case t.kind == tokenName && p.take(t.text, "="):
+			if slices.ContainsFunc(args.keywords, func(k keyword) bool { return k.name == t.text }) {
+				failAt(t.at, "the keyword argument '%s' is given twice", t.text)
+			}
 			args.keywords = append(args.keywords, keyword{t.text, p.expression()})
 		case args.keywords != nil || args.spread != nil:
 			failAt(t.at, "a positional argument can't follow a keyword argument or *")

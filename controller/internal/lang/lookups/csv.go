@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -13,24 +14,26 @@ import (
 const byteOrderMark = "\ufeff"
 
 // keyOf returns the key in a term such as "web file=hosts.csv", and takes its options.
-func keyOf(term string, o *options) string {
+func keyOf(term string, o *options, missing error) string {
 	if !strings.Contains(term, "=") {
 		return term
 	}
 	key := strings.TrimSpace(o.takePairs(term))
 	if key == "" {
-		o.fail(errors.New("the term has options, but no key to look for"))
+		o.fail(missing)
 	}
 	return key
 }
 
+var errNoSearchKey = tested("Search key is required but was not found; put it first, as in 'web1 file=hosts.csv'")
+
 func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 	if len(c.Args) == 0 {
-		return nil, errors.New("it needs a key to look for")
+		return nil, errNoSearchKey
 	}
 	o := optionsOf(c, "file", "delimiter", "col", "keycol", "default", "encoding")
 	return eachTerm(c.Args, func(term string) ([]Value, error) {
-		key := keyOf(term, o)
+		key := keyOf(term, o, errNoSearchKey)
 		column, keyColumn, delimiter := o.integer("col", 1), o.integer("keycol", 0), []rune(o.text("delimiter", "TAB"))
 		if string(delimiter) == "TAB" {
 			delimiter = []rune{'\t'}
@@ -39,6 +42,9 @@ func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 			o.fail(errors.New("the delimiter must be one character, or TAB"))
 		}
 		text, path, err := s.read(c, o.text("file", "ansible.csv"), o.text("encoding", ""))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = tested("No such file or directory: %w", err)
+		}
 		if err = cmp.Or(o.err, err); err != nil {
 			return nil, err
 		}

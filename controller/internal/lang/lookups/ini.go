@@ -23,11 +23,13 @@ const (
 // iniFile looks keys up as Python's configparser does. A key with no value holds nil.
 type iniFile struct{ pyini.Options }
 
+var errNoINIKey = tested("No key to look up was provided as first term within string inline options; write 'user file=db.ini'")
+
 func (s *Set) ini(c *jinja.Call) ([]Value, error) {
 	o := optionsOf(c, "file", "section", "type", "re", "default", "encoding",
 		"case_sensitive", "allow_no_value", "allow_none", "interpolation")
 	return eachTerm(c.Args, func(term string) ([]Value, error) {
-		key, section, firstSection := keyOf(term, o), o.text("section", "global"), ""
+		key, section, firstSection := keyOf(term, o, errNoINIKey), o.text("section", "global"), ""
 		if o.choice("type", "ini", "properties") == "properties" {
 			section, firstSection = propertiesSection, propertiesSection
 		}
@@ -64,11 +66,13 @@ func (f *iniFile) section(text, path, name string) (*value.Dict, error) {
 			fault.Hint = "for a file without sections, set type=properties"
 		} else if errors.Is(err, pyini.ErrNoValue) {
 			fault.Hint = "for keys without values, set allow_no_value=true"
+		} else if errors.Is(err, pyini.ErrRepeated) {
+			fault.Err = tested("Duplicate option in this file: %w", err)
 		}
 		return nil, fault
 	}
 	if _, found := file[name]; !found && name != pyini.DefaultSection {
-		return nil, fmt.Errorf("%s has no section [%s]", path, name)
+		return nil, tested("No section [%s] in %s", name, path)
 	}
 	entries := value.NewDict(len(file[name]))
 	for _, entry := range file.Entries(name) {

@@ -38,7 +38,7 @@ func dict(terms []Value) ([]Value, error) {
 	for _, term := range terms {
 		m, ok := term.(value.Mapping)
 		if !ok {
-			return nil, mustBe("each term", "a dict", term)
+			return nil, tested("this lookup plugin expects a dictionary: %w", mustBe("each term", "a dict", term))
 		}
 		for key, v := range value.Items(m) {
 			entries = append(entries, value.DictOf("key", key, "value", v))
@@ -54,16 +54,16 @@ func randomChoice(terms []Value) ([]Value, error) {
 	return []Value{terms[pyrandom.System().Below(len(terms))]}, nil
 }
 
-func nested(terms []Value) ([]Value, error) { return rowsOf(terms, filters.Product) }
+func nested(terms []Value) ([]Value, error) { return rowsOf("nested", terms, filters.Product) }
 
 func together(terms []Value) ([]Value, error) {
-	return rowsOf(terms, func(lists [][]Value) ([]Value, error) { return filters.ZipLongest(lists, nil), nil })
+	return rowsOf("together", terms, func(lists [][]Value) ([]Value, error) { return filters.ZipLongest(lists, nil), nil })
 }
 
 // rowsOf combines the terms, each of which is a list, into flat rows.
-func rowsOf(terms []Value, combine func(lists [][]Value) ([]Value, error)) (rows []Value, err error) {
+func rowsOf(name string, terms []Value, combine func(lists [][]Value) ([]Value, error)) (rows []Value, err error) {
 	if len(terms) == 0 {
-		return nil, errors.New("it needs at least one list")
+		return nil, tested("with_%s requires at least one element in each list, and was given no list", name)
 	}
 	lists := make([][]Value, len(terms))
 	for i, term := range terms {

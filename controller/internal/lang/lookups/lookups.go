@@ -152,6 +152,9 @@ func mustBe(what, want string, got Value) error {
 	return cmp.Or(jinja.Defined(got), fmt.Errorf("%s must be %s, not %s", what, want, value.TypeName(got)))
 }
 
+// tested is an error that holds words of Ansible's, which playbooks look for in msg.
+func tested(format string, args ...any) error { return fmt.Errorf(format, args...) }
+
 // takeTurn waits until fewer than maxInFlight commands and requests are under way.
 func (s *Set) takeTurn(ctx context.Context) (done func(), err error) {
 	if s.inFlight.Acquire(ctx, 1) != nil {

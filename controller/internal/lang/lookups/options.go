@@ -2,6 +2,7 @@ package lookups
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -46,9 +47,11 @@ func (o *options) takePairs(text string) (rest string) {
 	return rest
 }
 
+var errNoOption = errors.New("is not a valid option")
+
 func (o *options) set(name string, v Value) {
 	if !slices.Contains(o.known, name) {
-		o.fail(fmt.Errorf("'%s' is not a valid option; the options are %s", name, strings.Join(o.known, ", ")))
+		o.fail(fmt.Errorf("'%s' %w; the options are %s", name, errNoOption, strings.Join(o.known, ", ")))
 	}
 	o.values.Set(name, v)
 }

@@ -31,6 +31,9 @@ func sequence(c *jinja.Call) ([]Value, error) {
 		} else if rest := o.takePairs(term); rest != "" {
 			return nil, fmt.Errorf("%q is neither name=value nor [start-]end[/stride][:format]", rest)
 		}
+		if errors.Is(o.err, errNoOption) {
+			return nil, tested("unrecognized arguments to with_sequence: %w", o.err)
+		}
 		return numbers(o)
 	})
 }
@@ -44,16 +47,18 @@ func numbers(o *options) ([]Value, error) {
 	switch {
 	case o.err != nil:
 		return nil, o.err
-	case o.has("end") == o.has("count"):
-		return nil, errors.New("it needs either end or count, but not both")
+	case !o.has("end") && !o.has("count"):
+		return nil, tested("you must specify count or end in with_sequence, as in end=10")
+	case o.has("end") && o.has("count"):
+		return nil, tested("you can't specify both count and end in with_sequence; remove one")
 	case strings.Count(format, "%") != 1:
-		return nil, fmt.Errorf("the format %q must have just one %%, as in web%%02d", format)
+		return nil, tested("bad formatting string: %s must have just one %%, as in web%%02d", format)
 	case stride == 0 || o.has("count") && count == 0:
 		return nil, nil
 	case stride > 0 && end < start:
-		return nil, errors.New("to count backwards, make the stride negative")
+		return nil, tested("end is below start; to count backwards make stride negative")
 	case stride < 0 && end > start:
-		return nil, errors.New("to count forwards, make the stride positive")
+		return nil, tested("end is above start; to count forward don't make stride negative")
 	case (float64(end)-float64(start))/float64(stride) >= maxMade:
 		return nil, fmt.Errorf("the sequence is longer than the limit of %d items", maxMade)
 	}

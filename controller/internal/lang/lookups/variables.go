@@ -14,6 +14,11 @@ import (
 
 func variables(c *jinja.Call) ([]Value, error) {
 	fallback := optionsOf(c, "default").values.Value("default")
+	for _, term := range c.Args {
+		if _, isText := term.(string); !isText && jinja.Defined(term) == nil {
+			return nil, tested("Variable name must be 'str' not '%s'", value.TypeName(term))
+		}
+	}
 	return eachTerm(c.Args, func(name string) ([]Value, error) {
 		v, ok := c.Renderer.Var(name)
 		switch {
@@ -21,7 +26,7 @@ func variables(c *jinja.Call) ([]Value, error) {
 		case fallback != nil:
 			v = fallback
 		default:
-			v = c.Undefined("no variable named '%s' was found", name)
+			v = c.Undefined("No variable named '%s' was found", name)
 		}
 		return []Value{v}, nil
 	})
@@ -32,13 +37,13 @@ func variableNames(c *jinja.Call) ([]Value, error) {
 	names := c.Renderer.Names()
 	for _, term := range c.Args {
 		if _, isText := term.(string); !isText {
-			return nil, fmt.Errorf("Invalid setting identifier: %w", mustBe("each term", "a pattern", term)) //nolint:staticcheck // Playbooks test for these words.
+			return nil, tested("Invalid setting identifier: %w", mustBe("each term", "a pattern", term))
 		}
 	}
 	return eachTerm(c.Args, func(pattern string) (matching []Value, err error) {
 		re, err := pyre.Compile(pattern, 0)
 		if err != nil {
-			return nil, fmt.Errorf("Unable to use the pattern: %w", err) //nolint:staticcheck // As above.
+			return nil, tested("Unable to use the pattern: %w", err)
 		}
 		for i := 0; err == nil && i < len(names); i++ {
 			var found bool

@@ -96,6 +96,8 @@ def make_task(request: Message, files: Any) -> Any:
     task.action, task._resolved_action, task.args = request["action"], request["resolved"], request["args"]
     task.check_mode, task.diff, task.no_log = request["check"], request["diff"], request["no_log"]
     task.async_val, task.delegate_to, task.collections = request["async"], request["delegate"] or None, request["collections"]
+    if task.collections and not {"ansible.builtin", "ansible.legacy"} & set(task.collections):
+        task.collections = [*task.collections, "ansible.legacy"]
     task.environment, task.module_defaults = [], []
     if role := request["role"]:
         task._role = SimpleNamespace(_role_path=role["path"], _role_name=role["name"], get_name=lambda **_: role["name"])
