@@ -51,6 +51,9 @@ func TestAJobStopsAtAPathThatWasLeftOut(t *testing.T) {
 		r.Run(0, play+"site.yml -l h1 --bundle ../beside")
 	}
 
+	r.Write(".git/HEAD", "")
+	stopsUntilSent(t, r.Dir, `debug: {msg: "{{ lookup('pipe', 'git describe || echo unknown') }}"}`, "--bundle .git")
+
 	// What is missing on the client too is only missing, and what a task leaves out is not needed.
 	r.Write("site.yml", head+`    - assert: {that: ["query('first_found', 'tree/none', skip=true) == []", "'secrets' is directory"]}
     - synchronize: {src: tree/, dest: "{{ dir }}/../rest", rsync_opts: [--exclude=*.key]}

@@ -80,7 +80,11 @@ func secretFileFlags() []string {
 // allowAbbreviations takes any start of a flag's name that fits one flag, as Ansible does: --tag, --extra-var.
 func allowAbbreviations(flags *pflag.FlagSet) {
 	var known []*pflag.Flag
-	flags.VisitAll(func(f *pflag.Flag) { known = append(known, f) })
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Name != "enrolled" { // No slip may widen a run, and --e stays --extra-vars.
+			known = append(known, f)
+		}
+	})
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		var fit *pflag.Flag
 		for _, f := range known {

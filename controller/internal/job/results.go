@@ -1,20 +1,16 @@
 package job
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
-	"github.com/drover-project/drover/internal/filetree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -103,123 +99,5 @@ func (j *Job) sendFile(file *controllerv1.File) error {
 	}
 	return bundle.Send(j.root+string(file.GetPath()), file.GetSize(), func(part []byte) error {
 		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
-	})
-}
-
-// findChanges lists what was removed, the deepest first, and then what is new or different, folders before what they hold.
-func (j *Job) findChanges() ([]*controllerv1.File, error) {
-	var names []string
-	var faults []error
-	_ = filepath.WalkDir(j.root, func(path string, entry fs.DirEntry, err error) error {
-		name := path[len(j.root):]
-		if err != nil {
-			faults = append(faults, fmt.Errorf("look for what the job wrote: %w", err))
-			return nil
-		}
-		if name != "" {
-			names = append(names, name)
-		}
-		if had := j.guard.files[name]; entry.IsDir() && had.GetLeftOut() != nil && !j.opened[had] {
-			return filepath.SkipDir
-		}
-		return nil
-	})
-	now := make([]*controllerv1.File, len(names))
-	failures := make([]error, len(names))
-	_ = filetree.Spread(len(names), func(i int) error {
-		now[i], failures[i] = j.describeChange(names[i])
-		return nil
-	})
-	var changes []*controllerv1.File
-	kept := make(map[string]bool, len(names))
-	for i, name := range names {
-		had := j.guard.files[name]
-		kept[name] = now[i] == nil || now[i].GetFolder() == had.GetFolder() || had.GetLeftOut() != nil
-	}
-	for name, had := range j.guard.files {
-		if kept[name] || j.opened[had] || name == "/" {
-			continue
-		}
-		if had.GetLeftOut() != nil {
-			faults = append(faults, j.guard.refuseLeftOut(had))
-		} else {
-			changes = append(changes, &controllerv1.File{Path: had.GetPath(), Kind: &controllerv1.File_Removed{Removed: true}})
-		}
-	}
-	slices.SortFunc(changes, func(a, b *controllerv1.File) int { return bytes.Compare(b.GetPath(), a.GetPath()) })
-	for _, file := range now {
-		if file != nil {
-			changes = append(changes, file)
-		}
-	}
-	return changes, errors.Join(append(faults, failures...)...)
-}
-
-// describeChange gives nil for a path that is as the client has it, or that is of no use there.
-func (j *Job) describeChange(name string) (*controllerv1.File, error) {
-	path, had := j.root+name, j.guard.files[name]
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil, err
-	}
-	if had.GetLeftOut() != nil && !j.opened[had] {
-		if info.Mode().Perm() != 0 {
-			return nil, j.guard.refuseLeftOut(had)
-		}
-		return nil, nil
-	}
-	if had.GetModified() == info.ModTime().UnixNano() && filetree.StampOf(info).Changed <= j.unpacked {
-		return nil, nil
-	}
-	collected := j.guard.isCollected(name)
-	if !collected && j.isCache(name) {
-		return nil, nil
-	}
-	file := &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Modified: info.ModTime().UnixNano()}
-	switch info.Mode().Type() {
-	case 0:
-		file, err = bundle.Describe(path, name)
-	case fs.ModeSymlink:
-		var target string
-		target, err = os.Readlink(path)
-		file.Kind = &controllerv1.File_Link{Link: []byte(target)}
-	case fs.ModeDir:
-		file.Kind = &controllerv1.File_Folder{Folder: true}
-		if had == nil && !collected && j.onlyLeadsOn(file) || had.GetLeftOut() != nil {
-			return nil, nil
-		}
-	default: // Such as the socket of a program that has ended.
-		return nil, nil
-	}
-	// Any work in a folder changes its time, which matters only where that mirrors a host's.
-	mirrored := collected && file.GetFolder() && had.GetModified() != file.GetModified()
-	if err != nil || !mirrored && bundle.Unchanged(had, file) {
-		return nil, err
-	}
-	file.Collected = collected
-	return file, nil
-}
-
-// onlyLeadsOn says whether a folder that the bundle does not list is there only for the sake of what is below it.
-func (j *Job) onlyLeadsOn(folder *controllerv1.File) bool {
-	name := string(folder.GetPath())
-	if bundle.Within(string(j.GetSpec().GetDir()), name) || bundle.Within(j.guard.home, name) {
-		return true
-	}
-	if above, _ := j.guard.nearest(name); above.GetFolder() {
-		return false
-	}
-	entries, _ := os.ReadDir(j.root + name)
-	return len(entries) > 0
-}
-
-// isCache picks out what Python, Ansible, git and other tools write for their own speed, and make again when it is missing.
-func (j *Job) isCache(name string) bool {
-	if strings.Contains(name+"/", "/__pycache__/") || strings.HasSuffix(name, "/.git/index") {
-		return true
-	}
-	sent, _ := j.guard.nearest(name)
-	return sent == nil && slices.ContainsFunc([]string{".ansible", ".ansible_async", ".cache"}, func(cache string) bool {
-		return bundle.Within(name, filepath.Join(j.guard.home, cache))
 	})
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
@@ -146,7 +144,7 @@ func MapPaths(spec *Spec, change func(string) string) {
 	if spec.Limit != nil {
 		terms := strings.Split(spec.GetLimit(), ",")
 		each(terms, "@")
-		spec.Limit = proto.String(strings.Join(terms, ","))
+		spec.Limit = new(strings.Join(terms, ","))
 	}
 	if task := spec.GetTask(); task != nil {
 		task.PlaybookDir = change(task.GetPlaybookDir())

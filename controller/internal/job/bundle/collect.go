@@ -86,8 +86,10 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 	for _, dir := range s.Partial {
 		c.addPartly(dir, whyBeside)
 	}
-	for i := 0; i < len(c.passed); i++ { // It grows on the way.
-		c.leaveOut(c.passed[i])
+	for len(c.passed) > 0 { // It grows on the way.
+		next := c.passed[0]
+		c.passed = c.passed[1:]
+		c.leaveOut(next)
 	}
 	if err := checkSize(len(c.files), 0); err != nil {
 		return nil, err

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/source"
@@ -68,7 +66,7 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 	spec.Home = []byte(user)
 	spec.Env = env.entries(cfg)
 	spec.WithheldEnv = env.withheld()
-	spec.Umask = proto.Uint32(safefile.Umask())
+	spec.Umask = new(safefile.Umask())
 	spec.Title = title(spec, cfg)
 
 	p := &Packed{spec: spec}
