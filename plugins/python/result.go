@@ -22,7 +22,7 @@ func readResult(m spec.Bridged, dir string, exit sdk.Exit) sdk.Values {
 	if crash, ok := values.Get("_drover_crash").(sdk.Values); ok {
 		return crashed(m, dir, crash)
 	}
-	values = slices.DeleteFunc(values, func(p spec.Pair) bool { return strings.HasPrefix(p.Key, "_ansible_") })
+	values = withoutInternalKeys(values).(sdk.Values)
 	warnings := messages(values.Get("warnings"))
 	if len(trailing) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the module %s printed something after its result", m.Name))
@@ -146,4 +146,21 @@ func messages(v any) (texts []string) {
 		texts = append(texts, message(item))
 	}
 	return texts
+}
+
+// withoutInternalKeys drops Ansible's own keys at any depth, as in arguments that a module gives back.
+func withoutInternalKeys(value any) any {
+	switch value := value.(type) {
+	case sdk.Values:
+		value = slices.DeleteFunc(value, func(p spec.Pair) bool { return strings.HasPrefix(p.Key, "_ansible_") })
+		for i := range value {
+			value[i].Value = withoutInternalKeys(value[i].Value)
+		}
+		return value
+	case []any:
+		for i := range value {
+			value[i] = withoutInternalKeys(value[i])
+		}
+	}
+	return value
 }

@@ -58,7 +58,9 @@ type Action struct {
 	Template *value.Template
 
 	refusal error
-	traits  *spec.Module // Where they are not Spec.
+	// defaultsName is the full name of the action plugin that the written name leads to, whose module_defaults apply.
+	defaultsName string
+	traits       *spec.Module // Where they are not Spec.
 }
 
 // Is reports whether this is the engine action of that name.

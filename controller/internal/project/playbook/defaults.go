@@ -1,6 +1,7 @@
 package playbook
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func (a *Action) identity() string {
 	if a.Spec != nil {
 		return a.Traits().FullName()
 	}
-	return a.FQCN
+	return cmp.Or(a.defaultsName, a.FQCN)
 }
 
 // HasDefaults reports whether any module_defaults are in force, for whatever action.

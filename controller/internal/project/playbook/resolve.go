@@ -89,13 +89,18 @@ const installCore = "install ansible-core on this machine, or set DROVER_ANSIBLE
 func (l *Loader) find(a *Action, collections []string) error {
 	finder := l.Content()
 	module, err := finder.Find(content.Query{Kind: content.Module, Name: a.Written, Collections: collections, Native: isNative})
-	query := content.Query{Kind: content.Action, Name: a.Written, Collections: collections, Native: isNative}
-	if err == nil && module.Collection != content.Legacy && module.Collection != content.Builtin {
-		query.Name = module.FQCN()
-	}
-	plugin, _ := finder.Find(query) // Most modules have none.
-	if err == nil && plugin == nil {
+	var plugin *content.Plugin
+	if err == nil {
 		plugin = finder.ActionFor(module)
+	}
+	if plugin == nil { // Most modules have none.
+		plugin, _ = finder.Find(content.Query{Kind: content.Action, Name: a.Written, Collections: collections, Native: isNative})
+		if plugin != nil && !plugin.Native {
+			a.defaultsName = plugin.FQCN()
+		}
+	}
+	if plugin == nil && err == nil && module.Collection != content.Legacy && module.Collection != content.Builtin {
+		plugin, _ = finder.Find(content.Query{Kind: content.Action, Name: module.FQCN(), Collections: collections, Native: isNative})
 	}
 	found := module
 	if plugin != nil && (module == nil || module.Native && !plugin.Native || plugin.Native && isEngineAction(plugin.Name)) {

@@ -136,6 +136,9 @@ func (b *batch) findHandlers(ctx context.Context, topic string) []*handler {
 		}
 		name, err := b.Store.Env.Renderer(ctx, scope).Resolve(h.Name.Value)
 		if err != nil {
+			if len(h.Listen) == 0 {
+				b.Events.Warn(h.Pos, "this handler can't be notified, since its name uses a variable that the play lacks; give it a listen topic")
+			}
 			return value.Str(h.Name.Value), false // A role that is included later may bring what it lacks.
 		}
 		return value.Str(name), true

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"strings"
 	"context"
 	"errors"
 
@@ -26,6 +27,7 @@ func (b *batch) runMeta(ctx context.Context, d *dispatch, hosts []*host) {
 		}
 	}
 	if len(chosen) > 0 {
+		b.traceMeta(verb, chosen)
 		if err := b.carryOut(ctx, d, verb, chosen); err != nil {
 			b.stop(diag.At(d.task.Pos, err))
 		}
@@ -48,9 +50,32 @@ func (b *batch) metaFor(ctx context.Context, d *dispatch, h *host) (verb string,
 	}
 	if !holds {
 		skipped := &eventsv1.Result{Status: eventsv1.Status_STATUS_SKIPPED}
+		if b.Config.Verbosity >= 2 {
+			reason := value.Str(d.task.Args.Value(playbook.RawParams)) + " conditional evaluated to False, continuing execution for " + h.Name
+			skipped.Values, _ = value.ToJSON(value.DictOf("skip_reason", reason)) // Text always has a JSON form.
+			b.Events.Notify(eventsv1.Level_LEVEL_INFO, "", "META: "+reason)
+		}
 		b.Events.Send(&eventsv1.Event{Host: h.Name, Task: d.id, Kind: &eventsv1.Event_Result{Result: skipped}})
 	}
 	return verb, holds
+}
+
+// traceMeta says at -vv what a meta task does, since it has no result that would show it.
+func (b *batch) traceMeta(verb string, hosts []*host) {
+	if b.Config.Verbosity < 2 {
+		return
+	}
+	say := func(text string) { b.Events.Notify(eventsv1.Level_LEVEL_INFO, "", "META: "+text) }
+	switch verb {
+	case "end_host":
+		for _, h := range hosts {
+			say("ending play for " + h.Name)
+		}
+	case "end_play", "end_batch", "end_role":
+		say("ending " + strings.TrimPrefix(verb, "end_"))
+	default:
+		say(verb)
+	}
 }
 
 func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []*host) (err error) {
