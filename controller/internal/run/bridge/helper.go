@@ -102,8 +102,8 @@ func (h *helper) fork() (*worker, error) {
 	return newWorker(h, conn), nil
 }
 
-// lastWords is why the helper could not start, if it has said.
-func (h *helper) lastWords() string {
+// startupError is why the helper could not start, if it has said.
+func (h *helper) startupError() string {
 	log, _ := os.ReadFile(filepath.Join(h.dir, helperLog))
 	log = bytes.TrimSpace(log)
 	return string(log[bytes.LastIndexByte(log, '\n')+1:])

@@ -148,7 +148,7 @@ func (w *worker) read(c *codec) (*value.Dict, error) {
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, fmt.Errorf("its result is over the limit of %d MiB", maxMessage>>20)
 	case w.pid == 0:
-		return nil, diag.Errorf(diag.Pos{}, "ansible-core did not start: %s", cmp.Or(w.helper.lastWords(), cmp.Or(err, io.EOF).Error())).
+		return nil, diag.Errorf(diag.Pos{}, "ansible-core did not start: %s", cmp.Or(w.helper.startupError(), cmp.Or(err, io.EOF).Error())).
 			WithHint("see whether `ansible-playbook --version` works")
 	}
 	return nil, &Error{message: "the Python process that ran it died"}
