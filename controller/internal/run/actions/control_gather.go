@@ -77,13 +77,13 @@ func (t *Task) factsModules() ([]string, error) {
 
 // isStandardFacts reports whether the module is the one that the play's gather_ keywords are for.
 func (t *Task) isStandardFacts(name string) bool {
-	action, err := t.Loader.Resolve(name, t.Written.Collections)
+	action, err := t.resolve(name)
 	return err == nil && action.Traits().GathersFacts
 }
 
 // gatherWith runs one facts module, with its own module_defaults under the task's arguments.
 func (t *Task) gatherWith(ctx context.Context, name string) (*value.Dict, error) {
-	action, err := t.Loader.Resolve(name, t.Written.Collections)
+	action, err := t.resolve(name)
 	if err != nil {
 		return nil, err
 	}

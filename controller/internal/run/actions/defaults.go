@@ -41,7 +41,7 @@ func (t *Task) withManagerDefaults(ctx context.Context, m managers) (*Task, erro
 	}
 	withDefaults := map[string]*playbook.Action{}
 	for _, name := range m.modules {
-		action, err := Once(t.Shared, managerKey(name), func() (*playbook.Action, error) { return t.Loader.Resolve(name, nil) })
+		action, err := t.resolve("ansible.legacy." + name)
 		if err == nil && len(t.Written.DefaultsOf(action)) > 0 {
 			withDefaults[name] = action
 		}
@@ -55,8 +55,6 @@ func (t *Task) withManagerDefaults(ctx context.Context, m managers) (*Task, erro
 	}
 	return t, err
 }
-
-type managerKey string
 
 // manager is what the argument use names, or else the fact of the host where the task runs.
 func (t *Task) manager(ctx context.Context, fact string) (string, error) {

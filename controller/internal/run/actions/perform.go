@@ -39,6 +39,18 @@ func Undeclined(ctx context.Context, t *Task, result Result) (Result, error) {
 	return result, nil
 }
 
+type resolutionKey struct {
+	task *playbook.Task
+	name string
+}
+
+// resolve finds another action that the task is to run, once for all hosts.
+func (t *Task) resolve(name string) (*playbook.Action, error) {
+	return Once(t.Shared, resolutionKey{t.Written, name}, func() (*playbook.Action, error) {
+		return t.Loader.Resolve(name, t.Written.Collections)
+	})
+}
+
 // as returns the task with another action.
 func (t *Task) as(action *playbook.Action) *Task {
 	if action == t.Action {

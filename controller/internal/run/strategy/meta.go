@@ -1,9 +1,9 @@
 package strategy
 
 import (
-	"strings"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
