@@ -33,13 +33,14 @@ type access struct {
 
 // accessControl checks every call against one table. A method that is not in it is closed to all.
 type accessControl struct {
-	store *identity.Store
-	log   *zap.Logger
-	table map[string]access
+	store  *identity.Store
+	log    *zap.Logger
+	table  map[string]access
+	tunnel func(net.Conn, *identity.Peer)
 }
 
 func newAccessControl(config Config) *accessControl {
-	g := &accessControl{store: config.Identity, log: config.Logger, table: map[string]access{}}
+	g := &accessControl{store: config.Identity, log: config.Logger, table: map[string]access{}, tunnel: config.Tunnel}
 	own := Service{Desc: &agentv1.AgentService_ServiceDesc, Roles: identity.Controllers()}
 	for _, service := range append([]Service{own}, config.Services...) {
 		add := func(name string) {
@@ -64,6 +65,7 @@ func newAccessControl(config Config) *accessControl {
 type interruptible struct {
 	credentials.TransportCredentials
 	stopping context.Context
+	tunnel   func(net.Conn, *identity.Peer)
 }
 
 func (c interruptible) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
@@ -73,17 +75,22 @@ func (c interruptible) ServerHandshake(conn net.Conn) (net.Conn, credentials.Aut
 	if err != nil {
 		return nil, nil, err
 	}
+	if caller := identity.TunnelCaller(info); caller != nil {
+		go c.tunnel(socket.Under(secured), caller)
+		return nil, nil, credentials.ErrConnDispatched
+	}
 	return socket.Under(secured), info, nil
 }
 
 func (g *accessControl) options(stopping context.Context) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.Creds(interruptible{g.store.ServerCredentials(identity.Accept{
-			Roles: identity.Controllers(),
+			Roles:   identity.Controllers(),
+			Tunnels: g.tunnel != nil,
 			OnRefusal: func(from net.Addr, why *identity.Refusal) {
 				g.log.Warn("refused a connection", zap.Stringer("from", from), zap.Error(why))
 			},
-		}), stopping}),
+		}), stopping, g.tunnel}),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			if err := g.check(ctx, info.FullMethod); err != nil {
 				return nil, err

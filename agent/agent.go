@@ -54,6 +54,8 @@ type Config struct {
 	Authorize func(peer *identity.Peer, task TaskInfo) error
 	// Audit, if set, hears how each task that was allowed to start has ended.
 	Audit func(task TaskInfo, outcome Outcome)
+	// Tunnel, if set, takes over each connection whose caller asks for a tunnel.
+	Tunnel func(conn net.Conn, caller *identity.Peer)
 	// Services are served beside the agent's own.
 	Services []Service
 }

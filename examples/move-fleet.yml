@@ -3,6 +3,7 @@
 #     ansible-playbook -i inventory --forks 50 examples/move-fleet.yml
 #
 # Each host makes its own key, which never leaves it. It is safe to run again, and leaves sshd as it is.
+# Behind a bastion, give the hosts drover_via, and the bastion their networks in drover_relay_to.
 - name: Install and enrol the Drover agent
   hosts: all
   become: true
@@ -22,6 +23,8 @@
     agent_name: "{{ hostvars[inventory_hostname].drover_agent_name | default(inventory_hostname) }}"
     agent_host: "{{ hostvars[inventory_hostname].ansible_host | default(inventory_hostname) }}"
     agent_port: "{{ hostvars[inventory_hostname].drover_port | default(7411) }}"
+    agent_via: "{{ hostvars[inventory_hostname].drover_via | default('') }}"
+    agent_relay_to: "{{ [hostvars[inventory_hostname].drover_relay_to | default([])] | flatten | join(',') }}"
     agent_address: "{{ '[' ~ agent_host ~ ']' if ':' in agent_host else agent_host }}:{{ agent_port }}"
 
   tasks:
@@ -89,14 +92,15 @@
           vars:
             ansible_become: false
           ansible.builtin.command:
-            argv: ["{{ drover_command }}", issue, "{{ agent_name }}", --address, "{{ agent_address }}", --request, "-", --out, "-"]
+            argv: ["{{ drover_command }}", issue, "{{ agent_name }}", --address, "{{ agent_address }}", "--via={{ agent_via }}",
+                   --request, "-", --out, "-"]
             stdin: "{{ request.stdout }}"
           register: issued
           changed_when: true
 
         - name: Give it the certificate
           ansible.builtin.command:
-            argv: [drover-agent, enroll, --default-user, "{{ login.stdout }}", "-"]
+            argv: [drover-agent, enroll, --default-user, "{{ login.stdout }}", "--relay-to={{ agent_relay_to }}", "-"]
             stdin: "{{ issued.stdout }}"
           changed_when: true
           notify: Restart the agent

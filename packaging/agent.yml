@@ -2,10 +2,17 @@
 #
 # After a change, run `drover-agent check` BEFORE `systemctl restart drover-agent`:
 # a mistake stops the agent, which may be the only way into this host.
-# `systemctl reload drover-agent` applies a new policy or new certificates, and changes nothing on a mistake.
+# `systemctl reload drover-agent` applies a new policy, relay_to or certificates, and changes nothing on a mistake.
 
 # The address and port that controllers connect to. With no address, it means all of them.
 #listen: ":7411"
+
+# To open no port and hold a tunnel to a server instead, add a line such as
+# `dial_out_to: drover.example.com`.
+# `drover-agent join --dial-out` needs no such line.
+
+# To let controllers reach other agents through this one, list their networks in a line such as
+# `relay_to: [10.0.0.0/8]`.
 
 # This host's key and certificate, and the CAs that it trusts. `drover-agent enroll` fills it.
 #identity_dir: /etc/drover/identity

@@ -48,7 +48,7 @@ func serveCommand(s *settings) *cobra.Command {
 		Long: `Listen for controllers, and run their tasks.
 
 TERM stops listening and leaves running tasks to finish. INT ends them too.
-HUP reads the credentials and the policy again.`,
+HUP reads the credentials, the policy and relay_to again.`,
 		Example: "  drover-agent serve --listen 127.0.0.1:7411 --identity-dir ./identity --state-dir ./state",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -60,7 +60,7 @@ HUP reads the credentials and the policy again.`,
 				_, err = c.openIdentity()
 				return err
 			}
-			return supervisor.Run(supervisor.Options{Listen: c.Listen, StateDir: c.StateDir, Args: s.args(), Log: c.logger()})
+			return supervisor.Run(supervisor.Options{Listen: c.listenAddress(), StateDir: c.StateDir, Args: s.args(), Log: c.logger()})
 		},
 	}
 }
@@ -81,7 +81,11 @@ func checkCommand(s *settings) *cobra.Command {
 				return err
 			}
 			self := store.Self()
-			fmt.Printf("%s, on %s, with a certificate until %s\n", self.ID, c.Listen, self.Expires().UTC().Format(time.DateOnly))
+			way := "on " + c.Listen
+			if c.DialOutTo != "" {
+				way = "dialling " + c.DialOutTo
+			}
+			fmt.Printf("%s, %s, with a certificate until %s\n", self.ID, way, self.Expires().UTC().Format(time.DateOnly))
 			if err := store.CheckSelf(); err != nil {
 				fmt.Fprintln(os.Stderr, "drover-agent: warning:", err)
 			}

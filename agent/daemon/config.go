@@ -29,6 +29,8 @@ const defaultConfigFile = "/etc/drover/agent.yml"
 // config is the configuration file. A flag of the same name overrides each setting but the policy.
 type config struct {
 	Listen      string        `yaml:"listen"`
+	DialOutTo   string        `yaml:"dial_out_to"`
+	RelayTo     []string      `yaml:"relay_to"`
 	IdentityDir string        `yaml:"identity_dir"`
 	StateDir    string        `yaml:"state_dir"`
 	PluginDir   string        `yaml:"plugin_dir"`
@@ -37,11 +39,15 @@ type config struct {
 	Lease       time.Duration `yaml:"lease"`
 	LogLevel    string        `yaml:"log_level"`
 	Policy      policy.Policy `yaml:"policy"`
+
+	recorded reachRecord
 }
 
 // register gives c its defaults, and binds flags to it.
 func (c *config) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Listen, "listen", ":"+strconv.Itoa(identity.DefaultPort), "the `address` to listen on")
+	flags.StringVar(&c.DialOutTo, "dial-out-to", "", "open no port, and hold a tunnel to the server at this `address`")
+	flags.Var(&listFlag{values: &c.RelayTo}, "relay-to", "connect controllers to the agents in this `network`, as CIDR or CIDR:PORT (default none)")
 	flags.StringVar(&c.IdentityDir, "identity-dir", "/etc/drover/identity", "the `folder` of this host's key and certificates")
 	flags.StringVar(&c.StateDir, "state-dir", "/var/lib/drover", "the `folder` for the results of background jobs")
 	flags.StringVar(&c.PluginDir, "plugin-dir", "/usr/lib/drover/plugins", "the `folder` of third-party plugins")
@@ -100,6 +106,9 @@ func (s *settings) load() (*config, error) {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.readReach(); err != nil {
+		return nil, err
 	}
 	if c.DefaultUser == "" {
 		if c.DefaultUser, err = enrolledUser(c.IdentityDir); err != nil {
@@ -160,5 +169,5 @@ func (c *config) validate() error {
 	if _, err := zapcore.ParseLevel(c.LogLevel); err != nil {
 		return fmt.Errorf("log_level is %q, and must be debug, info, warn or error", c.LogLevel)
 	}
-	return c.Policy.Validate()
+	return errors.Join(c.validateReach(), c.Policy.Validate())
 }

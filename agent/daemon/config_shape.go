@@ -45,7 +45,9 @@ func checkShape(node *yaml.Node, want reflect.Type, name string) error {
 func checkFields(mapping *yaml.Node, want reflect.Type) error {
 	var names []string
 	for field := range want.Fields() {
-		names = append(names, field.Tag.Get("yaml"))
+		if field.IsExported() {
+			names = append(names, field.Tag.Get("yaml"))
+		}
 	}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key := pair[0]

@@ -97,7 +97,7 @@ func TestPackagedFileShowsTheDefaults(t *testing.T) {
 		}
 	}
 	shown.Policy, shown.DefaultUser = nil, ""
-	if diff := cmp.Diff(defaults, shown); diff != "" {
+	if diff := cmp.Diff(defaults, shown, cmp.AllowUnexported(config{})); diff != "" {
 		t.Error(diff)
 	}
 }

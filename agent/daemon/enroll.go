@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/internal/identity"
 )
@@ -61,7 +62,7 @@ func enrollCommand(s *settings) *cobra.Command {
 			}
 			bundle, err := io.ReadAll(io.LimitReader(in, maxBundleSize))
 			if err == nil {
-				err = c.enroll(bundle, replace)
+				err = c.enroll(bundle, replace, s.flags)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", in.Name(), err)
@@ -75,7 +76,7 @@ func enrollCommand(s *settings) *cobra.Command {
 
 const maxBundleSize = 16 << 20
 
-func (c *config) enroll(bundle []byte, replace bool) error {
+func (c *config) enroll(bundle []byte, replace bool, flags *pflag.FlagSet) error {
 	dir := c.IdentityDir
 	credentials, holder, err := identity.Enrolment(bundle, dir, replace, time.Now())
 	if err != nil {
@@ -89,6 +90,9 @@ func (c *config) enroll(bundle []byte, replace bool) error {
 		return err
 	}
 	if err := recordUser(dir, user); err != nil {
+		return err
+	}
+	if err := c.recordReach(flags); err != nil {
 		return err
 	}
 	if err := credentials.Save(dir); err != nil {

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -27,14 +28,14 @@ import (
 
 func joinCommand(s *settings) *cobra.Command {
 	var server string
-	var replace bool
+	var replace, dialOut bool
 	var patience time.Duration
 	cmd := &cobra.Command{
 		Use:   "join --server ADDRESS TOKEN|-",
 		Short: "Enrol this host with a token from `drover token`",
 		Long: `Make this host's key, and have a server certify it. The token says which CA the
 server must have, and goes to no other. With - it is read from standard input.`,
-		Example: "  drover-agent join --server drover.example.com - < token.txt",
+		Example: "  drover-agent join --server drover.example.com - < token.txt\n  drover-agent join --server drover.example.com --dial-out TOKEN",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := s.load()
@@ -47,6 +48,9 @@ server must have, and goes to no other. With - it is read from standard input.`,
 			if _, err := c.userToEnroll(); err != nil { // Before the token is spent.
 				return err
 			}
+			if err := c.chooseWay(server, dialOut, s.flags); err != nil {
+				return err
+			}
 			req, err := joinRequest(c, args[0])
 			if err != nil {
 				return err
@@ -57,7 +61,7 @@ server must have, and goes to no other. With - it is read from standard input.`,
 			if err != nil {
 				return err
 			}
-			if err := c.enroll(bundle, replace); err != nil || s.flags.Changed("identity-dir") || s.flags.Changed("config") {
+			if err := c.enroll(bundle, replace, s.flags); err != nil || s.flags.Changed("identity-dir") || s.flags.Changed("config") {
 				return err
 			}
 			return restartUnit()
@@ -65,9 +69,24 @@ server must have, and goes to no other. With - it is read from standard input.`,
 	}
 	cmd.Flags().StringVar(&server, "server", "", "the server's `address`")
 	cmd.Flags().BoolVar(&replace, "replace", false, "replace the credentials that this host has")
+	cmd.Flags().BoolVar(&dialOut, "dial-out", false, "open no port, and hold a tunnel to the server, through HTTPS_PROXY if that is set")
 	cmd.Flags().DurationVar(&patience, "timeout", 30*time.Second, "how long to go on trying a server that does not answer")
 	_ = cmd.MarkFlagRequired("server")
 	return cmd
+}
+
+// chooseWay sets whether the host dials out, whatever an earlier enrolment recorded.
+func (c *config) chooseWay(server string, dialOut bool, flags *pflag.FlagSet) error {
+	if c.DialOutTo == c.recorded.DialOutTo && !flags.Changed("dial-out-to") {
+		c.DialOutTo = ""
+	}
+	c.recorded.DialOutTo = ""
+	c.recorded.Proxy = ""
+	if dialOut && c.DialOutTo == "" {
+		c.DialOutTo = server
+		c.recorded.DialOutTo = server
+	}
+	return c.validateReach()
 }
 
 // restartUnit starts the packaged agent, which has been waiting for its credentials.
@@ -91,13 +110,10 @@ func joinRequest(c *config, token string) (*controllerv1.JoinRequest, error) {
 		}
 		token = string(charset.UTF8(text))
 	}
-	req := &controllerv1.JoinRequest{Token: strings.TrimSpace(token)}
+	req := &controllerv1.JoinRequest{Token: strings.TrimSpace(token), Port: uint32(c.port()), DialsOutTo: c.DialOutTo}
 	if _, err := pin.OfToken(req.GetToken()); err != nil {
 		return nil, err
 	}
-	_, port, _ := net.SplitHostPort(c.Listen)
-	number, _ := strconv.ParseUint(port, 10, 16)
-	req.Port = uint32(number)
 	key, err := joiningKey(c.IdentityDir)
 	if err == nil {
 		req.CertificateRequest, err = identity.NewRequest(key)
@@ -125,27 +141,41 @@ func join(ctx context.Context, server string, req *controllerv1.JoinRequest) ([]
 	if err != nil {
 		return nil, err
 	}
+	// Without a tunnel, the server would take a proxy's address for the host's.
+	var proxy *url.URL
+	if req.GetDialsOutTo() != "" {
+		proxy, err = pin.Proxy(address)
+		if err != nil {
+			return nil, err
+		}
+	}
+	place := pin.Place(address, proxy)
+	var cause string // Why the last try failed, if not only for want of time.
 	for {
-		bundle, err := joinOnce(ctx, address, req)
+		bundle, err := joinOnce(ctx, address, proxy, req)
 		if errors.Is(err, pin.ErrUntrusted) {
-			return nil, fmt.Errorf("%s is not the server that made the token, so the token was not sent: %w", address, err)
+			return nil, fmt.Errorf("%s is not the server that made the token, so the token was not sent: %w", place, err)
 		} else if code := status.Code(err); err == nil {
 			return bundle, nil
 		} else if code != codes.Unavailable && code != codes.ResourceExhausted && code != codes.DeadlineExceeded {
 			return nil, errors.New(status.Convert(err).Message())
 		}
+		if ctx.Err() == nil || cause == "" {
+			cause = status.Convert(err).Message()
+		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("the server at %s does not answer: %s; it is safe to run this again", address, status.Convert(err).Message())
+			return nil, fmt.Errorf("the server at %s does not answer: %s; it is safe to run this again", place, cause)
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }
 
-func joinOnce(ctx context.Context, address string, req *controllerv1.JoinRequest) ([]byte, error) {
+func joinOnce(ctx context.Context, address string, proxy *url.URL, req *controllerv1.JoinRequest) ([]byte, error) {
 	ca, _ := pin.OfToken(req.GetToken())
 	config, untrusted := pin.TLS(ca)
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithNoProxy())
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return pin.Dial(ctx, address, proxy) }
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(credentials.NewTLS(config)), grpc.WithContextDialer(dial))
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/agent"
+	"github.com/drover-project/drover/agent/internal/dialout"
+	"github.com/drover-project/drover/agent/internal/relay"
 	"github.com/drover-project/drover/agent/internal/supervisor"
 	"github.com/drover-project/drover/agent/internal/trust"
 	"github.com/drover-project/drover/internal/identity"
@@ -62,6 +64,9 @@ type host struct {
 	guard    *guard
 	server   *agent.Server
 	parent   *parent
+	relay    *relay.Relay
+	dialOut  dialout.Options
+	inLab    bool
 }
 
 func newHost(program Program, args []string, link *worker.Link) (*host, error) {
@@ -88,6 +93,12 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 	if h.guard, err = newGuard(c, *inLab); err != nil {
 		return nil, err
 	}
+	h.inLab = *inLab
+	h.relay = &relay.Relay{Identity: h.identity, Audit: h.guard.note}
+	h.allowRelaying(c)
+	if err := h.prepareDialOut(c); err != nil {
+		return nil, err
+	}
 	service := &trust.Service{
 		Identity: h.identity, Audit: h.guard.note, TrustChanged: h.cancelDistrusted,
 		Staging: *staging, RolledBack: *rolledBack, Troubles: h.troubles,
@@ -104,6 +115,7 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 		Identity: h.identity, StateDir: c.StateDir, CacheDir: filepath.Join(c.StateDir, "cache"),
 		PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
 		Env: env, OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
+		Tunnel:   h.relay.Serve,
 		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
 	})
 	return h, err
@@ -129,13 +141,19 @@ func labEnvironment() []string {
 	return env
 }
 
-func (h *host) serve(listener net.Listener) error {
+func (h *host) serve(port net.Listener) error {
 	defer h.server.Close()
 	signals := make(chan os.Signal, 1)
 	// With SIGPIPE caught, a worker that drains outlives whoever read its log.
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
-	failed := make(chan error, 1)
-	go func() { failed <- h.server.Serve(listener) }()
+	listeners := h.listeners(port)
+	if len(listeners) == 0 {
+		return errors.New("the agent no longer dials out, and has no port; restart it")
+	}
+	failed := make(chan error, len(listeners))
+	for _, listener := range listeners {
+		go func() { failed <- h.server.Serve(listener) }()
+	}
 	h.log.Info("serving", zap.Stringer("as", h.identity.Self().ID), zap.String("version", version.String()))
 	if err := h.identity.CheckSelf(); err != nil {
 		h.log.Warn("no task can run until this is put right", zap.Error(err))
@@ -156,7 +174,7 @@ func (h *host) serve(listener net.Listener) error {
 			case !ok:
 				return nil
 			case order == worker.Drain:
-				h.drain(listener, signals)
+				h.drain(listeners, signals)
 				return nil
 			case order == worker.Reload:
 				h.reload()
@@ -165,14 +183,18 @@ func (h *host) serve(listener net.Listener) error {
 	}
 }
 
-// drain waits for the running tasks, while a new worker may already be serving.
-func (h *host) drain(listener net.Listener, signals <-chan os.Signal) {
+// drain waits for the running tasks and the relayed connections, while a new worker may already be serving.
+func (h *host) drain(listeners []net.Listener, signals <-chan os.Signal) {
 	drained := make(chan struct{})
+	awaitRelayed := h.relay.Drain()
 	go func() {
 		defer close(drained)
 		_ = h.server.Drain(context.Background()) // Only its context could make it fail.
+		awaitRelayed()
 	}()
-	_ = listener.Close()
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
 	h.parent.link.Send(worker.Closed, "")
 	poll := time.NewTicker(2 * time.Second)
 	defer poll.Stop()
@@ -205,6 +227,7 @@ func (h *host) reload() {
 		return
 	}
 	h.guard.policy.Store(&c.Policy)
+	h.allowRelaying(c)
 	h.cancelDistrusted()
 	h.log.Info("reloaded the credentials and the policy")
 }

@@ -18,6 +18,8 @@ import (
 type Accept struct {
 	Roles     []Role
 	OnRefusal func(from net.Addr, why *Refusal) // Optional.
+	// Tunnels lets clients ask for a tunnel in place of gRPC. TunnelCaller tells them apart.
+	Tunnels bool
 }
 
 // ServerCredentials secures a gRPC server. A refused client is told why, and gRPC never reads from it.
@@ -41,6 +43,9 @@ const lingerTime = 2 * time.Second
 func (t *transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	state := t.store.current.Load()
 	config := state.tlsConfig()
+	if t.accept.Tunnels {
+		config.NextProtos = Protocols()
+	}
 	config.Certificates = []tls.Certificate{state.certificate}
 	// TLS proves that the client holds its certificate's key. The certificate
 	// is judged just after, because a TLS alert has no room for a reason.
@@ -49,20 +54,30 @@ func (t *transport) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInf
 	if err := secured.HandshakeContext(context.Background()); err != nil { // gRPC has set a deadline on raw.
 		return nil, nil, errors.Join(err, raw.Close())
 	}
-	c := &conn{Conn: secured}
-	if refusal := t.store.admit(c, t.accept.Roles); refusal != nil {
-		if t.accept.OnRefusal != nil {
-			t.accept.OnRefusal(raw.RemoteAddr(), refusal)
+	c, peer, err := t.store.Admit(secured, t.accept)
+	return c, newAuthInfo(peer, isTunnel(secured.ConnectionState())), err
+}
+
+// Admit judges the client of a handshake that is complete. One that is refused is told why, and secured is closed.
+func (s *Store) Admit(secured *tls.Conn, accept Accept) (net.Conn, *Peer, error) {
+	c, raw := &conn{Conn: secured}, secured.NetConn()
+	refusal := s.admit(c, accept.Roles)
+	if refusal == nil {
+		if isTunnel(secured.ConnectionState()) {
+			_, _ = io.WriteString(secured, tunnelWelcome) // If it fails, so does the first read.
 		}
-		_ = raw.SetDeadline(time.Now().Add(lingerTime))
-		if _, err := secured.Write(encodeRefusal(refusal)); err == nil {
-			// Closing with unread input would reset the connection, and lose the reason.
-			_, _ = io.CopyN(io.Discard, raw, 1<<16)
-		}
-		_ = raw.Close()
-		return nil, nil, refusal
+		return c, c.peer, nil
 	}
-	return c, newAuthInfo(c.peer), nil
+	if accept.OnRefusal != nil {
+		accept.OnRefusal(raw.RemoteAddr(), refusal)
+	}
+	defer raw.Close()
+	defer time.AfterFunc(lingerTime, func() { _ = raw.Close() }).Stop()
+	if _, err := secured.Write(encodeRefusal(refusal)); err == nil {
+		// Closing with unread input would reset the connection, and lose the reason.
+		_, _ = io.CopyN(io.Discard, raw, 1<<16)
+	}
+	return nil, nil, refusal
 }
 
 // admit judges the client of c and, if it is let in, watches c for revocation.
@@ -104,10 +119,12 @@ func (s *snapshot) judgeClient(cs tls.ConnectionState, roles []Role, now time.Ti
 		return nil, refuse(WrongRole, "use a certificate from `drover init`, or from `drover issue --role operator`",
 			"the certificate of %s has the role %s, which can't command this %s", client.ID, client.Role, s.side())
 	}
-	if refusal := checkDates(client, now, s.whose()); refusal != nil {
+	// An agent that dials out and has expired can be renewed only through its tunnel.
+	if refusal := checkDates(client, now, s.whose()); refusal != nil && client.Role != RoleAgent {
 		return nil, refusal
 	}
-	if s.self.Role == RoleAgent && !client.Limits.AllowsHost(s.self.Name) {
+	// A tunnel runs nothing on its relay, so the hosts behind one need not share their callers with it.
+	if s.self.Role == RoleAgent && !isTunnel(cs) && !client.Limits.AllowsHost(s.self.Name) {
 		return nil, refuse(OutsideLimits, "ask for a certificate whose --hosts covers it",
 			"the certificate of %s is limited to the hosts %s, and this is %s", client.ID, abridge(client.Limits.Hosts), s.self.Name)
 	}

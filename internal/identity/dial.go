@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 
 	"google.golang.org/grpc/credentials"
+
+	"github.com/drover-project/drover/internal/wire"
 )
 
 // Expect says who must answer at an address.
@@ -16,16 +19,21 @@ type Expect struct {
 	Names []string // Any one will do. The first is used in messages.
 	// AllowExpired accepts a peer past its expiry, in order to renew it.
 	AllowExpired bool
+	// Tunnel asks for a tunnel in place of gRPC.
+	Tunnel bool
+	// Place says where the peer is, in messages. By default that is the connection's address.
+	Place string
 }
 
 // Connect secures raw as its client, and says who answered. After an error, which may be a *Refusal, raw is closed.
 func (s *Store) Connect(ctx context.Context, raw net.Conn, expect Expect) (net.Conn, *Peer, error) {
-	c, err := s.connect(ctx, raw, expect)
+	socket := &wire.Socket{Conn: raw}
+	c, err := s.connect(ctx, socket, expect)
 	if err != nil {
 		_ = raw.Close()
 		return nil, nil, err
 	}
-	return c, c.peer, nil
+	return socket.Under(c), c.peer, nil
 }
 
 // ClientCredentials is Connect for a gRPC client, which keeps only the text of an error.
@@ -35,18 +43,21 @@ func (s *Store) ClientCredentials(expect Expect) credentials.TransportCredential
 
 func (t *transport) ClientHandshake(ctx context.Context, _ string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	secured, peer, err := t.store.Connect(ctx, raw, t.expect)
-	return secured, newAuthInfo(peer), err
+	return secured, newAuthInfo(peer, false), err
 }
 
 func (s *Store) connect(ctx context.Context, raw net.Conn, expect Expect) (*conn, error) {
 	state := s.current.Load()
 	c := &conn{}
 	config := state.tlsConfig()
+	if expect.Tunnel {
+		config.NextProtos = Protocols()
+	}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &state.certificate, nil }
 	config.InsecureSkipVerify = true //nolint:gosec // Names are not DNS names: VerifyConnection checks the chain and the name.
 	config.VerifyConnection = func(cs tls.ConnectionState) error {
 		var refusal *Refusal
-		if c.peer, refusal = s.judgeServer(state, cs, expect, raw.RemoteAddr()); refusal != nil {
+		if c.peer, refusal = s.judgeServer(state, cs, expect, cmp.Or(expect.Place, raw.RemoteAddr().String())); refusal != nil {
 			return refusal
 		}
 		return nil
@@ -68,10 +79,17 @@ func (s *Store) connect(ctx context.Context, raw net.Conn, expect Expect) (*conn
 		}
 		return nil, refusal
 	}
-	return c, err
+	if err != nil || !expect.Tunnel {
+		return c, err
+	}
+	if !isTunnel(c.ConnectionState()) {
+		return nil, refuse(NoTunnels, "upgrade it", "%s runs a release that carries no connections for others", c.peer.ID)
+	}
+	c.unread = nil // That was the welcome.
+	return c, nil
 }
 
-func (s *Store) judgeServer(state *snapshot, cs tls.ConnectionState, expect Expect, addr net.Addr) (*Peer, *Refusal) {
+func (s *Store) judgeServer(state *snapshot, cs tls.ConnectionState, expect Expect, addr string) (*Peer, *Refusal) {
 	now := s.Now()
 	server, refusal := state.vouch(cs.PeerCertificates, now)
 	if refusal != nil {

@@ -22,6 +22,7 @@ const (
 	WrongRole     Reason = "wrong-role"
 	WrongName     Reason = "wrong-name"
 	OutsideLimits Reason = "outside-limits"
+	NoTunnels     Reason = "no-tunnels"
 )
 
 // Refusal is one end's rejection of the other's identity. Trying again can't help.
@@ -38,7 +39,7 @@ func refuse(reason Reason, hint, format string, args ...any) *Refusal {
 func (r *Refusal) Error() string { return r.Text }
 
 // Denied reports whether the identity is sound, and only lacks permission.
-func (r *Refusal) Denied() bool { return r.Reason == OutsideLimits }
+func (r *Refusal) Denied() bool { return r.Reason == OutsideLimits || r.Reason == NoTunnels }
 
 // Temporary tells gRPC not to expect better from another attempt.
 func (*Refusal) Temporary() bool { return false }

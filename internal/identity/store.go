@@ -134,7 +134,9 @@ func (s *Store) apply(next *snapshot) {
 	defer s.mu.Unlock()
 	s.current.Store(next)
 	for c := range s.accepted {
-		if s.Distrusts(c.peer) {
+		_, refusal := next.vouch(c.peer.Chain, s.Now())
+		// An agent's tunnel outlasts the certificate that opened it, and so a rotation too.
+		if refusal != nil && (c.peer.Role != RoleAgent || refusal.Reason == Revoked) {
 			_ = c.NetConn().Close() // Closing the TLS layer could wait on a peer that does not read.
 		}
 	}

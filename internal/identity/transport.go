@@ -38,11 +38,12 @@ func (*snapshot) tlsConfig() *tls.Config {
 
 type authInfo struct {
 	credentials.CommonAuthInfo
-	peer *Peer
+	peer   *Peer
+	tunnel bool
 }
 
-func newAuthInfo(peer *Peer) authInfo {
-	return authInfo{credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}, peer}
+func newAuthInfo(peer *Peer, tunnel bool) authInfo {
+	return authInfo{credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}, peer, tunnel}
 }
 
 func (authInfo) AuthType() string { return "tls" }

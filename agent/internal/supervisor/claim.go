@@ -42,6 +42,10 @@ func lockState(dir string) (*os.File, error) {
 }
 
 func listen(address string) (file *os.File, bound *net.TCPAddr, err error) {
+	if address == "" {
+		file, err = worker.NoPort()
+		return file, nil, err
+	}
 	err = whileBusy(syscall.EADDRINUSE, func() (err error) {
 		file, bound, err = worker.Listen(address)
 		return err

@@ -33,7 +33,7 @@ const (
 
 // Options says what to supervise.
 type Options struct {
-	Listen   string
+	Listen   string // Empty for an agent that opens no port.
 	StateDir string
 	Args     []string // The worker's flags.
 	Log      *zap.Logger
@@ -78,7 +78,9 @@ func Run(options Options) error {
 	if s.serving, err = s.start(s.installed); err != nil {
 		return err
 	}
-	s.Log.Info("listening", zap.Stringer("address", address))
+	if address != nil {
+		s.Log.Info("listening", zap.Stringer("address", address))
+	}
 	systemd.Notify("READY=1")
 	return s.loop(signals)
 }

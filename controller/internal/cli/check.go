@@ -101,6 +101,9 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 			}
 		}
 	}
+	if err := checkRelays(ctx, c, e, p.Inventory); err != nil {
+		return nil, err
+	}
 	return c.Check(books, variables), nil
 }
 

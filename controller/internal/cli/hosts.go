@@ -99,10 +99,10 @@ const tolerableSkew = 5 * time.Minute
 
 func describeHost(a trust.Finding) hostRow {
 	if e := a.Err; e != nil {
-		return hostRow{Name: a.Name, Address: a.At.Address, Status: "unreachable", Class: e.Class, Error: e.Error(), Hint: e.Hint}
+		return hostRow{Name: a.Name, Address: a.At.Place(), Status: "unreachable", Class: e.Class, Error: e.Error(), Hint: e.Hint}
 	}
 	row := hostRow{
-		Name: a.Name, Address: a.At.Address,
+		Name: a.Name, Address: a.At.Place(),
 		Reachable: true, Status: "ok", Version: a.Status.Version, Arch: a.Status.Arch,
 		RoundTrip: float64(a.Status.RoundTrip.Microseconds()) / 1000, Expires: a.Peer.Expires(), Serial: a.Peer.Serial(),
 	}

@@ -12,10 +12,11 @@ import (
 )
 
 func addHostCommand() *cobra.Command {
-	return &cobra.Command{
+	var location home.Location
+	cmd := &cobra.Command{
 		Use:     "add NAME [HOST[:PORT]]",
-		Short:   "Note a host that was enrolled elsewhere, or a host's new address",
-		Example: "  drover hosts add web1 192.0.2.10",
+		Short:   "Note a host that was enrolled elsewhere, or a new way to a host",
+		Example: "  drover hosts add web1 192.0.2.10\n  drover hosts add db1 10.0.0.5 --via bastion",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			h, err := home.Open(home.Dir())
@@ -24,13 +25,16 @@ func addHostCommand() *cobra.Command {
 			}
 			host, _ := h.Host(args[0])
 			host.Name = args[0]
-			host, err = host.At(home.Location{Address: strings.Join(args[1:], "")})
+			location.Address = strings.Join(args[1:], "")
+			host, err = host.At(location)
 			if err := errors.Join(err, identity.ValidateName(host.Name)); err != nil {
 				return exitWith(exitUsage, err)
 			}
 			return h.Remember(host)
 		},
 	}
+	addWayFlags(cmd.Flags(), &location)
+	return cmd
 }
 
 func forgetHostCommand() *cobra.Command {

@@ -31,6 +31,7 @@ func issueCommand() *cobra.Command {
 --request, a new private key. A host takes it with ` + "`drover-agent enroll`" + `, and is
 added to the hosts that this controller knows. Others take it with ` + "`drover init --from`" + `.`,
 		Example: `  drover issue web1 --address 192.0.2.10
+  drover issue db1 --address 10.0.0.5 --via bastion
   drover issue web1 --request web1.csr    # the host made its own key
   drover issue alice --role operator
   drover issue shop --role ci --hosts 'web*' --users deploy --valid 30d`,
@@ -54,6 +55,7 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 	f.ca.register(flags)
 	flags.StringVar((*string)(&f.Role), "role", string(identity.RoleAgent), "agent, admin, operator, ci, or a server's client")
 	flags.StringVar(&f.Location.Address, "address", "", "where the host is reached, as `HOST[:PORT]` (default its name)")
+	addWayFlags(flags, &f.Location)
 	flags.StringVar(&f.request, "request", "", "sign the certificate request in this `file`, or - for standard input")
 	flags.StringVarP(&f.out, "out", "o", ".", "the `path` to write to: a file, a folder, or - for standard output")
 	flags.StringSliceVar(&f.Limits.Hosts, "hosts", nil, "allow only the hosts that match these `patterns`")
@@ -65,7 +67,7 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 func (f *issueFlags) check(names []string) error {
 	switch {
 	case f.Role != identity.RoleAgent && f.Location != home.Location{}:
-		return errors.New("--address is for hosts only")
+		return errors.New("--address, --via and --dial-out-to are for hosts only")
 	case len(names) > 1 && (f.Location.Address != "" || f.request != "" || f.out == "-"):
 		return errors.New("--address, --request and --out - are for one name at a time")
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/job"
-	"github.com/drover-project/drover/controller/internal/trust/home"
 )
 
 // serverJobCommand is the process that a server starts for each job.
@@ -21,8 +21,8 @@ func serverJobCommand() *cobra.Command {
 			if err := json.Unmarshal([]byte(args[0]), &box); err != nil {
 				return err
 			}
-			return job.Serve(box, func(known *home.Home, dir string, warn func(error)) (remote.Fleet, func()) {
-				return openFleet(known, dir, false, warn)
+			return job.Serve(box, func(agents dial.Transport, dir string, warn func(error)) (remote.Fleet, func()) {
+				return openFleet(agents, dir, false, warn)
 			})
 		},
 	}

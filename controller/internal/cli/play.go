@@ -86,7 +86,7 @@ func (in *invocation) runHere(s session) error {
 	code := run.Execute(s.ctx, &in.spec, run.Runtime{
 		Config:  cfg,
 		Known:   project.KnownHosts{KnownHosts: known, Lab: known.IsLab()},
-		Connect: func(dir string) (remote.Fleet, func()) { return openFleet(known, dir, true, s.warn) },
+		Connect: func(dir string) (remote.Fleet, func()) { return openFleet(dial.NewNetwork(known), dir, true, s.warn) },
 		Warn:    s.warn,
 		Deps:    engine.Deps{Prompter: console, Events: console.Emit, Reveal: true},
 	})
@@ -95,13 +95,13 @@ func (in *invocation) runHere(s session) error {
 
 // openFleet reaches agents, and this machine through an agent of its own that starts on first use.
 // With lasting, background jobs on this machine may outlive the run.
-func openFleet(known *home.Home, dir string, lasting bool, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
+func openFleet(agents dial.Transport, dir string, lasting bool, warn func(error)) (hosts *fleet.Fleet, closeAll func()) {
 	local := agent.NewLocal(dir)
 	here := dial.Local{Own: local.Dial, As: local.DialAs}
 	if lasting {
 		here.Lasting = local.DialHelper
 	}
-	dialer := dial.Dialer{remote.Agent: dial.NewNetwork(known), remote.Local: here}
+	dialer := dial.Dialer{remote.Agent: agents, remote.Local: here}
 	hosts = fleet.New(fleet.Options{Dialer: dialer})
 	return hosts, func() {
 		hosts.Close()

@@ -10,10 +10,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/trust/home"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-const serverEnvVar = "DROVER_SERVER"
+const serverEnvVar = home.ServerEnvVar
 
 func serverCommands() []*cobra.Command {
 	return []*cobra.Command{serveCommand(), jobsCommand(), tokenCommand(), webCommand(), serverJobCommand()}

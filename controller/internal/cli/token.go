@@ -25,7 +25,8 @@ func tokenCommand() *cobra.Command {
 On a terminal it prints that whole command; otherwise only the token.
 Each label KEY=VALUE puts the host in the inventory group KEY_VALUE.`,
 		Example: `  drover token web1 --label role=web --label site=ams
-  drover token db1 --address db1.example.com --life 1d --replace`,
+  drover token db1 --address db1.example.com --life 1d --replace
+  drover token db2 --address 10.0.0.6 --via bastion`,
 		Args: cobra.ExactArgs(1),
 		RunE: server.call(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			req.Name, req.Life = args[0], durationpb.New(time.Duration(life))
@@ -46,6 +47,7 @@ Each label KEY=VALUE puts the host in the inventory group KEY_VALUE.`,
 	server.addOrLocalhost(flags)
 	flags.StringToStringVar(&req.Labels, "label", nil, "a label for the host, as `KEY=VALUE`")
 	flags.StringVar(&req.Address, "address", "", "where the server reaches it, as `HOST[:PORT]` (default where it joins from, and its agent's port)")
+	flags.StringVar(&req.Via, "via", "", viaUsage)
 	flags.Var(&life, "life", "how long the token lasts (default 1h)")
 	flags.BoolVar(&req.Replace, "replace", false, "let it take the name of an enrolled host, whose certificate is then revoked")
 	return cmd

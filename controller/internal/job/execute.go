@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project"
@@ -11,12 +12,11 @@ import (
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
-	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/diag"
 )
 
-// Connect gives the way to the known hosts. Tasks on this machine start in dir.
-type Connect func(known *home.Home, dir string, warn func(error)) (hosts remote.Fleet, disconnect func())
+// Connect gives the way to hosts: agents reaches the enrolled ones. Tasks on this machine start in dir.
+type Connect func(agents dial.Transport, dir string, warn func(error)) (hosts remote.Fleet, disconnect func())
 
 // execute runs the job's spec, with the server in place of a terminal.
 func (j *Job) execute(ctx context.Context, connect Connect) {
@@ -32,14 +32,16 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 	if cfg.FactCaching == "jsonfile" {
 		j.Collect(cfg.FactCachingConnection)
 	}
-	known := home.InMemory(homeHosts(j.GetHosts()), j.GetLab(), j.Identity)
+	known := j.home()
+	agents := dial.NewNetwork(known)
+	agents.OwnServer = j.tunnel
 	hosts := &jobFleet{job: j, known: known, lock: spec.GetTask() == nil && !spec.GetCheck()}
 	run.Execute(ctx, spec, run.Runtime{
 		Config: cfg,
 		Known:  KnownHosts(j.GetHosts(), j.GetLab()),
 		Connect: func(dir string) (_ remote.Fleet, disconnect func()) {
 			hosts.dir = dir
-			hosts.Fleet, disconnect = connect(known, dir, warn)
+			hosts.Fleet, disconnect = connect(agents, dir, warn)
 			return hosts, disconnect
 		},
 		Warn: warn,

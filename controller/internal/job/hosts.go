@@ -18,14 +18,7 @@ func KnownHosts(hosts []*controllerv1.Host, lab bool) project.KnownHosts {
 	for _, h := range hosts {
 		labels[h.GetName()] = h.GetLabels()
 	}
-	return project.KnownHosts{KnownHosts: home.InMemory(homeHosts(hosts), lab, nil), Labels: labels, Lab: lab}
-}
-
-func homeHosts(hosts []*controllerv1.Host) (known []home.Host) {
-	for _, h := range hosts {
-		known = append(known, home.Host{Name: h.GetName(), Address: h.GetAddress(), Port: int(h.GetPort())})
-	}
-	return known
+	return project.KnownHosts{KnownHosts: home.InMemory(HomeHosts(hosts), lab, nil), Labels: labels, Lab: lab}
 }
 
 // jobFleet tells the server of each host before the job works on it, and lets no task out once the guard has refused something.

@@ -19,6 +19,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/tunnel"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -45,6 +46,7 @@ type Job struct {
 
 	root   string // The copy of the client's folders.
 	link   *Link
+	tunnel *tunnel.Client
 	cancel context.CancelCauseFunc
 	until  atomic.Int64
 
@@ -75,6 +77,10 @@ func Serve(box Sandbox, connect Connect) error {
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: make(chan struct{}, 1),
 	}
 	defer j.link.Finish()
+	j.tunnel, err = openTunnel()
+	if err != nil {
+		return err
+	}
 	if err := j.prepare(own); err != nil {
 		return err
 	}

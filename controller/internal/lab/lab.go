@@ -188,7 +188,7 @@ func (l *Lab) Home() string { return filepath.Join(l.dir, "home") }
 func (l *Lab) Environ(environ []string) []string {
 	environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == home.EnvVar || name == home.CAEnvVar || name == "DROVER_SERVER"
+		return name == home.EnvVar || name == home.CAEnvVar || name == home.ServerEnvVar
 	})
 	return append(environ, home.EnvVar+"="+l.Home())
 }

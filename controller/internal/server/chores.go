@@ -18,7 +18,7 @@ func (s *Server) startChores(ctx context.Context) {
 	patrolNow := make(chan struct{}, 1)
 	trust := string(s.options.CA.Trust().Bundle())
 	s.every(ctx, "read the CAs", trustInterval, nil, func() error {
-		err := s.options.CA.Refresh()
+		err := errors.Join(s.options.CA.Refresh(), s.tunnels.Refresh())
 		if now := string(s.options.CA.Trust().Bundle()); now != trust {
 			trust = now
 			select {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -28,6 +29,8 @@ const ConfigFile = "server.yml"
 // Config is a server's settings.
 type Config struct {
 	Listen string `yaml:"listen"`
+	// PeerAddress is where other replicas reach this one's port.
+	PeerAddress string `yaml:"peer_address"`
 	// Names go in the server's certificate, for clients that check a host name.
 	Names         []string      `yaml:"names"`
 	MetricsListen string        `yaml:"metrics_listen"`
@@ -121,6 +124,9 @@ func LoadConfig(path string) (Config, error) {
 }
 
 func (c Config) validate() error {
+	if _, _, err := net.SplitHostPort(c.PeerAddress); err != nil && c.PeerAddress != "" {
+		return errors.New("peer_address must be HOST:PORT")
+	}
 	switch second := Duration(time.Second); {
 	case c.MaxJobs < 1 || c.MaxJobs > jobUIDs/2:
 		return fmt.Errorf("max_jobs must be from 1 to %d", jobUIDs/2)

@@ -39,6 +39,11 @@ func newMetrics(hosts *registry.Registry) *metrics {
 	return m
 }
 
+func (m *metrics) countTunnels(count func() int) {
+	gauge := prometheus.GaugeOpts{Name: "drover_tunnels", Help: "Hosts whose agents have dialled this replica."}
+	promauto.With(m.all).NewGaugeFunc(gauge, func() float64 { return float64(count()) })
+}
+
 func (m *metrics) jobStarted() { m.running.Inc() }
 
 func (m *metrics) jobEnded(outcome store.Outcome, took time.Duration) {

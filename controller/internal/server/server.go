@@ -23,6 +23,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/runner"
 	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/tunnels"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 )
 
@@ -54,6 +55,7 @@ type Server struct {
 	metrics  *metrics
 	listener net.Listener
 	api      *grpc.Server
+	tunnels  *tunnels.Hub
 	health   *health.Server
 	// servers answer on the open ports, each until it is stopped.
 	servers []func()
@@ -176,6 +178,7 @@ func (s *Server) Stop(ctx context.Context) error {
 	defer late.Stop()
 	s.api.GracefulStop()
 	s.stopChores()
+	s.tunnels.Close()
 	s.chores.Wait()
 	return s.db.Close()
 }

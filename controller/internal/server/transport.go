@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/server/tunnels"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/identity"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -26,10 +26,13 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	if _, err := own.get(nil); err != nil {
 		return nil, err
 	}
+	if err := s.openHub(); err != nil {
+		return nil, err
+	}
 	gate := &gate{policy: s.Policy, service: s.Service, ca: s.options.CA, log: s.options.Log, metrics: s.metrics}
 	server := grpc.NewServer(
 		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
-		grpc.Creds(credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
+		grpc.Creds(s.tunnels.Credentials(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
 		grpc.StreamInterceptor(gate.stream),
 		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
 		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
@@ -40,6 +43,21 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	healthv1.RegisterHealthServer(gatedRegistrar{server, gate}, s.health)
 	reflection.Register(server)
 	return server, nil
+}
+
+// openHub makes the place for the tunnels of agents that dial out, which share the API's port.
+func (s *Server) openHub() (err error) {
+	hosts := s.Service.Registry
+	s.tunnels, err = tunnels.New(tunnels.Options{
+		Store: s.db.Store, CA: s.options.CA, Log: s.options.Log, PeerAddress: s.options.PeerAddress, Arrived: hosts.Expect,
+	})
+	if err != nil {
+		return err
+	}
+	hosts.Tunnels = s.tunnels
+	s.runner.ServeTunnel = s.tunnels.ServeJob
+	s.metrics.countTunnels(s.tunnels.Count)
+	return nil
 }
 
 // ownCertificate is what the server shows its clients. Its key is never written down.
@@ -62,7 +80,7 @@ func (o *ownCertificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if machine, err := os.Hostname(); err == nil && identity.ValidateName(machine) == nil {
 		names = append(names, machine)
 	}
-	minted, err := o.ca.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleServer, Name: "server"}, Life: certificateLife, Addresses: names})
+	minted, err := o.ca.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleServer, Name: identity.ServerName}, Life: certificateLife, Addresses: names})
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
-	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/controller/internal/trust/steward"
 	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/identity"
@@ -190,6 +189,6 @@ func (r *Revocation) dialAsBefore() error {
 		return err
 	}
 	r.dialer.Close()
-	r.dialer = dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(r.home.Hosts(), r.home.IsLab(), self))}
+	r.dialer = dial.Dialer{remote.Agent: dial.NewNetwork(r.home.As(self))}
 	return nil
 }

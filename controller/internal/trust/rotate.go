@@ -74,6 +74,10 @@ func (r *Round) FinishRotation(ctx context.Context, authority *ca.Authority, for
 		return err
 	}
 	missed := r.align(ctx, authority)
+	// This comes last, since a server on the way to some hosts shows its old certificate for a moment longer.
+	if err := r.Follow(authority); err != nil {
+		return err
+	}
 	return missed.err("these hosts may still trust the old CAs", "run this again when they are back")
 }
 
@@ -101,7 +105,7 @@ func (r *Round) retireOldCAs(ctx context.Context, authority *ca.Authority, force
 		r.reporter.Warn(fmt.Errorf("these have no certificate from the new CAs, and need one from `drover issue`: %s",
 			strings.Join(stranded, ", ")))
 	}
-	return r.Follow(authority)
+	return nil
 }
 
 func (r *Round) moveHostsToNewCA(ctx context.Context, authority *ca.Authority, force bool) error {

@@ -97,7 +97,7 @@ func (r *Round) DropAliases() {
 		if err != nil {
 			return false
 		}
-		key := at.Address + " " + at.Names[len(at.Names)-1]
+		key := at.Place() + " " + at.Names[len(at.Names)-1]
 		again := seen[key]
 		seen[key] = true
 		return again

@@ -137,13 +137,16 @@ func Listen(address string) (*os.File, *net.TCPAddr, error) {
 	return os.NewFile(uintptr(dup), "listener"), listener.Addr().(*net.TCPAddr), nil
 }
 
-// Inherit takes up what Start passed on, and keeps it from tasks.
+// NoPort takes a listener's place for a worker that has none.
+func NoPort() (*os.File, error) { return os.Open(os.DevNull) }
+
+// Inherit takes up what Start passed on, and keeps it from tasks. The listener is nil after NoPort.
 func Inherit() (net.Listener, *Link, error) {
 	const listenerFD, linkFD = 3, 4
 	file := os.NewFile(listenerFD, "listener")
 	defer file.Close()
 	listener, err := net.FileListener(file)
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.ENOTSOCK) {
 		return nil, nil, fmt.Errorf("%s is only for Drover's own use: %w", Mode, err)
 	}
 	link, err := newLink(os.NewFile(linkFD, "link"))

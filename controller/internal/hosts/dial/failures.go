@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"strings"
 	"syscall"
@@ -15,7 +14,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/tunnel"
 	"github.com/drover-project/drover/internal/wire"
 )
 
@@ -47,23 +48,68 @@ func isTimeout(err error) bool {
 
 func isCut(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || tunnel.IsCut(err)
 }
 
-func connectFailure(place string, timeout time.Duration, err error) *remote.Error {
-	var dns *net.DNSError
+// connectFailure words why the controller, a relay or a server could not connect to an endpoint.
+func connectFailure(at home.Endpoint, timeout time.Duration, why *tunnel.Failure) *remote.Error {
+	place := at.Place()
 	switch {
-	case errors.As(err, &dns):
-		return Transient(err, "check the host's name, or set ansible_host", "can't resolve %s: %s", dns.Name, dns.Err)
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return Transient(err, "check that drover-agent is running there, on that port", "connection refused by %s", place)
-	case isTimeout(err):
-		return Transient(err, "check that the host is up, and that its firewall lets the port through",
+	case at.DialsOut != nil:
+		return Transient(why, "check that drover-agent is running there; its log says why it can't dial the server",
+			"%s dials out, and %v", at.DialsOut.Name, why)
+	case why.Kind == tunnel.Forbidden && at.Via != nil:
+		relay := at.Via.Names[0]
+		return &remote.Error{
+			Class: remote.Denied, Err: fmt.Errorf("the relay %s refuses to connect to %s: %w", relay, at.Address, why),
+			Hint: "add the host's network to relay_to in /etc/drover/agent.yml on " + relay + ", and reload its agent",
+		}
+	case why.Kind == tunnel.Unresolved:
+		return Transient(why, "check the host's name, or set ansible_host", "can't resolve %s: %v", place, why)
+	case why.Kind == tunnel.Refused:
+		return Transient(why, "check that drover-agent is running there, on that port", "connection refused by %s", place)
+	case why.Kind == tunnel.Timeout:
+		return Transient(why, "check that the host is up, and that its firewall lets the port through",
 			"connecting to %s timed out after %v", place, timeout)
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return Transient(err, "raise `ulimit -n`, or set forks", "the controller has no file descriptor left to reach %s", place)
+	case why.Kind == tunnel.Exhausted:
+		return Transient(why, "raise `ulimit -n`, or set forks", "there is no file descriptor left to reach %s", place)
 	}
-	return Transient(err, "", "can't connect: %v", err)
+	return Transient(why, "", "can't connect to %s: %v", place, why)
+}
+
+// hopError is the failure of a relay or a server on the way. It hides its cause, which says nothing of the host.
+type hopError string
+
+func (e hopError) Error() string { return string(e) }
+
+// tunnelFailure words an error, if there is one, from asking hop for a connection to an endpoint.
+func (a attempt) tunnelFailure(at home.Endpoint, hop string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, named := errors.AsType[hopError](err); named {
+		return err // An earlier hop failed.
+	}
+	if why, ok := errors.AsType[*remote.Error](err); ok {
+		return &remote.Error{Class: why.Class, Err: hopError(fmt.Sprintf("can't reach %s: %v", hop, why)), Hint: why.Hint}
+	}
+	if why, ok := errors.AsType[*tunnel.Failure](err); ok && why.Kind != tunnel.Stopping {
+		return connectFailure(at, a.timeout, why)
+	}
+	return &remote.Error{Class: remote.Transient, Err: hopError(fmt.Sprintf("can't reach %s: %v", hop, err))}
+}
+
+// ProxyHint is for an SSH proxy that is not taken for a relay.
+const ProxyHint = "enrol the proxy's machine and set relay_to on it; if it has another name, give that in drover_via"
+
+func withUnusedProxy(err error, at home.Endpoint) error {
+	if at.UnusedProxy == "" {
+		return err
+	}
+	why := *remote.AsError(err)
+	why.Err = fmt.Errorf("%w; %s is no enrolled host, so it was not used", why.Err, at.UnusedProxy)
+	why.Hint = ProxyHint
+	return &why
 }
 
 func handshakeFailure(place string, timeout time.Duration, err error) *remote.Error {

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
-	"syscall"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/sys/proctree"
+	"github.com/drover-project/drover/internal/tunnel"
 	"github.com/drover-project/drover/internal/wire"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
@@ -103,7 +103,7 @@ func (r *run) reportInterruption() {
 
 func (r *run) mayRetry(target remote.Target, failure *remote.Error, failures int, spent time.Duration) bool {
 	patience := r.fleet.options.Patience
-	if errors.Is(failure, syscall.ECONNREFUSED) {
+	if tunnel.Is(failure, tunnel.Refused) {
 		patience /= 4
 	}
 	switch {

@@ -28,6 +28,11 @@ type Target struct {
 	// Alias is ansible_host if the user wrote it out, and never a rendered value.
 	// Without an AgentName, the agent must be called Name or Alias.
 	Alias string
+	// Via is the relay that drover_via or an SSH proxy names. Direct says that drover_via is set to none.
+	Via    *Target
+	Direct bool
+	// SSHProxy names the ProxyJump or ProxyCommand that is set. Via then comes from it, and counts only if it is enrolled.
+	SSHProxy string
 	// Connection chooses the transport.
 	Connection Connection
 	// SudoUser, if set, is the user that sudo starts a local task as.

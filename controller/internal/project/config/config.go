@@ -100,14 +100,17 @@ type Config struct {
 	EnableTaskDebugger         bool          `name:"ENABLE_TASK_DEBUGGER"`
 
 	// Reaching hosts.
-	Transport    string        `name:"DEFAULT_TRANSPORT" kind:"plugin" default:"ssh"`
-	Timeout      time.Duration `name:"DEFAULT_TIMEOUT" env:"SSH_TIMEOUT,TIMEOUT" ini:"ssh_connection.timeout,timeout" default:"10"`
-	Retries      int           `name:"SSH_RETRIES" ini:"ssh_connection.retries,connection.retries"`
-	RemoteUser   string        `name:"DEFAULT_REMOTE_USER"`
-	Become       bool          `name:"DEFAULT_BECOME" ini:"privilege_escalation.become"`
-	BecomeUser   string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
-	BecomeMethod string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
-	BecomeFlags  string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
+	Transport     string        `name:"DEFAULT_TRANSPORT" kind:"plugin" default:"ssh"`
+	Timeout       time.Duration `name:"DEFAULT_TIMEOUT" env:"SSH_TIMEOUT,TIMEOUT" ini:"ssh_connection.timeout,timeout" default:"10"`
+	Retries       int           `name:"SSH_RETRIES" ini:"ssh_connection.retries,connection.retries"`
+	SSHArgs       string        `name:"SSH_ARGS" ini:"ssh_connection.ssh_args"`
+	SSHCommonArgs string        `name:"SSH_COMMON_ARGS" ini:"ssh_connection.ssh_common_args"`
+	SSHExtraArgs  string        `name:"SSH_EXTRA_ARGS" ini:"ssh_connection.ssh_extra_args"`
+	RemoteUser    string        `name:"DEFAULT_REMOTE_USER"`
+	Become        bool          `name:"DEFAULT_BECOME" ini:"privilege_escalation.become"`
+	BecomeUser    string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
+	BecomeMethod  string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
+	BecomeFlags   string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
 	// These two are for the processes of tasks.
 	AsyncDir        string `name:"ASYNC_DIR" default:"~/.ansible_async"`
 	ModuleOpenFiles int    `name:"PYTHON_MODULE_RLIMIT_NOFILE"`

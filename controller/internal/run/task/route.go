@@ -88,6 +88,7 @@ func (c *connection) sshPort() int {
 type connection struct {
 	scope          *vars.Scope
 	vars, keywords vars.Keywords
+	behind         []string // For a relay, the hosts that are reached through it.
 }
 
 // variable returns the first of the variables that is set.
@@ -129,6 +130,9 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 		pos := cmp.Or(c.variable("ansible_connection").Pos, task.Connection.Pos)
 		c.vars.Err = diag.Errorf(pos, "the connection '%s' is not supported", kind).
 			WithHint("Drover reaches hosts through their agents; remove the setting, or use local")
+	}
+	if target.Connection == remote.Agent {
+		c.findRelay(&target, settings)
 	}
 	return target
 }

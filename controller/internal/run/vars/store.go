@@ -37,7 +37,8 @@ type Store struct {
 	Run  *value.Dict
 	Warn func(pos diag.Pos, text string)
 
-	hosts sync.Map // Name to *Host.
+	hosts     sync.Map // Name to *Host.
+	addresses addressBook
 }
 
 // Host returns the variables of the host of that name. It need not be in the

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/controller/internal/trust/steward"
@@ -33,8 +34,11 @@ func (r *Registry) Patrol(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(kept, r.callOnAll(ctx, hosts))
+	return errors.Join(kept, r.callOnAll(ctx, hosts, job.HomeHosts(hosts)))
 }
+
+// Expect has Greet call on a host that has just joined, or dialled in.
+func (r *Registry) Expect(name string) { r.newcomers.Store(name, time.Now()) }
 
 // Greet calls on the hosts that have just joined, until their agents have started, so that they need not wait for a patrol.
 func (r *Registry) Greet(ctx context.Context) error {
@@ -48,6 +52,7 @@ func (r *Registry) Greet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	known := job.HomeHosts(hosts)
 	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool {
 		at := joined[h.GetName()]
 		return time.Since(at) > greetingTime || h.GetLastSeen().AsTime().After(at)
@@ -58,12 +63,12 @@ func (r *Registry) Greet(ctx context.Context) error {
 	for name, at := range joined {
 		r.newcomers.CompareAndDelete(name, at)
 	}
-	return r.callOnAll(ctx, hosts)
+	return r.callOnAll(ctx, hosts, known)
 }
 
 // dialer reaches hosts as an admin that knows of those revocations.
 func (r *Registry) dialer(known []home.Host, revocations []*x509.RevocationList) (dial.Dialer, error) {
-	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: "server"}, Life: time.Hour})
+	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: identity.ServerName}, Life: time.Hour})
 	if err != nil {
 		return nil, err
 	}
@@ -72,14 +77,16 @@ func (r *Registry) dialer(known []home.Host, revocations []*x509.RevocationList)
 	if err != nil {
 		return nil, err
 	}
-	return dial.Dialer{remote.Agent: dial.NewNetwork(home.InMemory(known, false, self))}, nil
+	agents := dial.NewNetwork(home.InMemory(known, false, self))
+	agents.OwnServer = r.Tunnels
+	return dial.Dialer{remote.Agent: agents}, nil
 }
 
-func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) error {
+func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host, known []home.Host) error {
 	if len(hosts) == 0 {
 		return nil
 	}
-	dialer, err := r.dialer(nil, r.CA.Trust().Revocations)
+	dialer, err := r.dialer(known, r.CA.Trust().Revocations)
 	if err != nil {
 		return err
 	}
@@ -104,7 +111,7 @@ func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host) er
 }
 
 func (r *Registry) callOn(ctx context.Context, dialer dial.Dialer, host *controllerv1.Host, seen *store.Sighting) error {
-	agent, err := steward.Dial(ctx, dialer, remote.Target{Name: host.GetName(), Address: host.GetAddress(), Port: int(host.GetPort())})
+	agent, err := steward.Dial(ctx, dialer, remote.Target{Name: host.GetName()})
 	if err != nil {
 		return err
 	}

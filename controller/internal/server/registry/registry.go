@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,13 +15,18 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/tunnel"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
+
+// ErrLocation says that a host can't be reached as its token or its agent says.
+var ErrLocation = errors.New("the host could not be reached that way")
 
 // Registry is safe for concurrent use.
 type Registry struct {
@@ -32,8 +38,10 @@ type Registry struct {
 	Log  *zap.Logger
 	// Share brings the home and the other replicas' homes up to date with each other.
 	Share func(context.Context) error
+	// Tunnels reaches the agents that dial out.
+	Tunnels tunnel.Opener
 
-	newcomers sync.Map // When each host joined, by name, until it has answered.
+	newcomers sync.Map // When each host joined or dialled in, by name, until it has answered.
 	replaced  sync.Map // A replacement by name, until the old machine has been called on.
 }
 
@@ -43,23 +51,43 @@ func (r *Registry) Hosts(ctx context.Context) ([]*controllerv1.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	known, err := home.Open(r.HomeDir)
+	known, err := r.homeWith(ctx, stored)
 	if err != nil {
 		return nil, err
 	}
 	byName := map[string]*controllerv1.Host{}
 	for _, h := range known.Hosts() {
-		byName[h.Name] = &controllerv1.Host{Name: h.Name, Address: h.Address, Port: uint32(h.Port)}
+		byName[h.Name] = job.APIHost(h)
 	}
 	for _, h := range stored {
-		if fromHome := byName[h.GetName()]; h.Joined {
-			byName[h.GetName()] = h.Host
-		} else if fromHome != nil {
-			h.Address, h.Port = fromHome.GetAddress(), fromHome.GetPort()
-			byName[h.GetName()] = h.Host
+		if fromHome := byName[h.GetName()]; fromHome != nil {
+			h.Address = fromHome.GetAddress()
+			h.Port = fromHome.GetPort()
+			h.Via = fromHome.GetVia()
+			h.DialsOutTo = fromHome.GetDialsOutTo()
+		} else if !h.Joined {
+			continue
 		}
+		byName[h.GetName()] = h.Host
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *controllerv1.Host) int { return cmp.Compare(a.GetName(), b.GetName()) }), nil
+}
+
+// homeWith opens the home, which says how each host is reached. It first catches up
+// with the other replicas if a host has joined that it has not heard of.
+func (r *Registry) homeWith(ctx context.Context, stored []store.Host) (*home.Home, error) {
+	known, err := home.Open(r.HomeDir)
+	if err != nil {
+		return nil, err
+	}
+	behind := slices.ContainsFunc(stored, func(h store.Host) bool {
+		_, heard := known.Host(h.GetName())
+		return h.Joined && !heard
+	})
+	if !behind || r.Share(ctx) != nil { // Sharing is also a chore, which reports its failures.
+		return known, nil
+	}
+	return home.Open(r.HomeDir)
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
@@ -70,8 +98,14 @@ func (r *Registry) NewToken(ctx context.Context, t store.Token, life time.Durati
 	if err != nil {
 		return "", err
 	}
-	if !t.Replaces && slices.ContainsFunc(hosts, func(h *controllerv1.Host) bool { return h.GetName() == t.Name }) {
+	enrolled := func(name string) bool {
+		return slices.ContainsFunc(hosts, func(h *controllerv1.Host) bool { return h.GetName() == name })
+	}
+	if !t.Replaces && enrolled(t.Name) {
 		return "", store.ErrNameTaken
+	}
+	if t.Via != "" && !enrolled(t.Via) {
+		return "", fmt.Errorf("%w: its relay %s is not enrolled; enrol that first", ErrLocation, t.Via)
 	}
 	token := pin.NewToken(r.CA.Trust().OperatorCAs[0])
 	t.Hash = digest([]byte(token))
@@ -79,7 +113,8 @@ func (r *Registry) NewToken(ctx context.Context, t store.Token, life time.Durati
 }
 
 // Join spends a token on a certificate for key, and returns it with the CAs, in PEM.
-func (r *Registry) Join(ctx context.Context, token string, key any, from string, port int) ([]byte, error) {
+// The host is where it claims to be, but for what the token says.
+func (r *Registry) Join(ctx context.Context, token string, key any, claimed home.Host) ([]byte, error) {
 	der, err := x509.MarshalPKIXPublicKey(key)
 	if err == nil {
 		err = r.Share(ctx) // The name may have been given out on another replica.
@@ -97,9 +132,10 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 		if _, taken := known.Host(t.Name); taken && !t.Replaces {
 			return e, store.ErrNameTaken
 		}
-		joined, err = home.Host{Name: t.Name, Address: from, Port: port}.At(home.Location{Address: t.Address})
+		claimed.Name = t.Name
+		joined, err = claimed.At(home.Location{Address: t.Address, Via: &t.Via})
 		if err != nil {
-			return e, err
+			return e, fmt.Errorf("%w: %w", ErrLocation, err)
 		}
 		if t.Replaces {
 			replacement, err = r.replace(known, t.Name)
@@ -112,7 +148,7 @@ func (r *Registry) Join(ctx context.Context, token string, key any, from string,
 	if err != nil || joined.Name == "" {
 		return bundle, err
 	}
-	r.newcomers.Store(joined.Name, time.Now())
+	r.Expect(joined.Name)
 	r.Log.Info("host joined", zap.String("host", joined.Name), zap.String("address", joined.Address))
 	if err := known.Remember(joined); err != nil { // So that `drover hosts` and `drover revoke` reach it too.
 		return nil, err

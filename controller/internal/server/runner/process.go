@@ -68,26 +68,34 @@ func (r *Runner) start(id string, localAddresses []string) (_ *process, err erro
 		}
 	}
 	p.cmd.Env = append(p.cmd.Env, "DROVER_JOB_ID="+id)
-	theirs, err := p.connect()
+	var theirs *os.File
+	p.conn, theirs, err = jobSocket()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	p.cmd.ExtraFiles = []*os.File{theirs, p.folder}
-	return p, p.cmd.Start()
-}
-
-// connect makes the socket, and returns the job's end.
-func (p *process) connect() (*os.File, error) {
-	ours, theirs, err := proctree.SocketPair()
+	tunnel, theirTunnel, err := jobSocket()
 	if err != nil {
 		return nil, err
 	}
-	defer ours.Close()
-	if p.conn, err = net.FileConn(ours); err != nil {
-		return nil, errors.Join(err, theirs.Close())
+	defer theirTunnel.Close()
+	go r.ServeTunnel(tunnel)
+	p.cmd.ExtraFiles = []*os.File{theirs, p.folder, theirTunnel}
+	return p, p.cmd.Start()
+}
+
+// jobSocket makes a socket, and returns the server's end and the job's.
+func jobSocket() (net.Conn, *os.File, error) {
+	ours, theirs, err := proctree.SocketPair()
+	if err != nil {
+		return nil, nil, err
 	}
-	return theirs, nil
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return conn, theirs, nil
 }
 
 func (p *process) kill() {

@@ -156,7 +156,9 @@ func (r *run) startMessage(spec *controllerv1.RunSpec) (*controllerv1.Start, err
 		if r.claim.Limits.AllowsHost(host.GetName()) {
 			start.Hosts = append(start.Hosts, host)
 		} else {
-			start.OtherAgents = append(start.OtherAgents, &controllerv1.Host{Address: host.GetAddress(), Port: host.GetPort()})
+			start.OtherAgents = append(start.OtherAgents, &controllerv1.Host{
+				Name: host.GetName(), Address: host.GetAddress(), Port: host.GetPort(), Via: host.GetVia(), DialsOutTo: host.GetDialsOutTo(),
+			})
 		}
 	}
 	var err error

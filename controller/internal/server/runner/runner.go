@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,8 @@ type Runner struct {
 	Registry *registry.Registry
 	Policy   *access.Policy
 	Log      *zap.Logger
+	// ServeTunnel connects a job to the agents that dial out, until the job closes its socket.
+	ServeTunnel func(net.Conn)
 
 	draining atomic.Bool
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/identity"
@@ -45,8 +46,11 @@ func (s *Service) CreateToken(ctx context.Context, c *access.Caller, req *contro
 		return nil, err
 	}
 	token, err := s.Registry.NewToken(ctx, store.Token{
-		Name: req.GetName(), Address: req.GetAddress(), Labels: req.GetLabels(), Replaces: req.GetReplace(),
+		Name: req.GetName(), Address: req.GetAddress(), Via: req.GetVia(), Labels: req.GetLabels(), Replaces: req.GetReplace(),
 	}, life)
+	if errors.Is(err, registry.ErrLocation) {
+		return nil, invalid("%v", err)
+	}
 	if errors.Is(err, store.ErrNameTaken) {
 		return nil, status.Errorf(codes.AlreadyExists, "%v; if this machine takes its place, add --replace", err)
 	}
@@ -57,7 +61,7 @@ func checkToken(req *controllerv1.CreateTokenRequest, life time.Duration) error 
 	if err := identity.ValidateName(req.GetName()); err != nil {
 		return invalid("%v", err)
 	}
-	if _, err := (home.Host{Name: req.GetName()}).At(home.Location{Address: req.GetAddress()}); err != nil {
+	if _, err := (home.Host{Name: req.GetName()}).At(home.Location{Address: req.GetAddress(), Via: new(req.GetVia())}); err != nil {
 		return invalid("%v", err)
 	}
 	switch {
@@ -84,8 +88,11 @@ func (s *Service) Join(ctx context.Context, from string, req *controllerv1.JoinR
 	if req.GetPort() > 65535 {
 		return nil, invalid("%d is no port", req.GetPort())
 	}
-	bundle, err := s.Registry.Join(ctx, req.GetToken(), key, from, cmp.Or(int(req.GetPort()), identity.DefaultPort))
+	claimed := home.Host{Address: from, Port: int(req.GetPort()), Server: req.GetDialsOutTo()}
+	bundle, err := s.Registry.Join(ctx, req.GetToken(), key, claimed)
 	switch {
+	case errors.Is(err, registry.ErrLocation):
+		return nil, invalid("%v", err)
 	case errors.Is(err, store.ErrNotFound):
 		return nil, status.Error(codes.PermissionDenied, "the server knows no such token; make one with `drover token NAME`")
 	case errors.Is(err, store.ErrTokenExpired), errors.Is(err, store.ErrTokenSpent):

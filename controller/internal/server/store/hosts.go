@@ -72,9 +72,9 @@ func (s *Store) ForgetHost(ctx context.Context, name string, expires time.Time) 
 
 // Token lets one host join under one name. Only its hash is kept.
 type Token struct {
-	Hash, Name, Address string
-	Labels              map[string]string
-	Replaces            bool
+	Hash, Name, Address, Via string
+	Labels                   map[string]string
+	Replaces                 bool
 }
 
 // CreateToken keeps a token for life.
@@ -84,8 +84,8 @@ func (s *Store) CreateToken(ctx context.Context, t Token, life time.Duration) er
 		return err
 	}
 	return s.write(ctx, func(q session) error {
-		return q.exec(`INSERT INTO tokens (hash, name, address, labels, replaces, expires) VALUES ($1, $2, $3, $4, $5, {now} + $6)`,
-			t.Hash, t.Name, text(t.Address), string(labels), flag(t.Replaces), life.Microseconds())
+		return q.exec(`INSERT INTO tokens (hash, name, address, labels, replaces, expires, via) VALUES ($1, $2, $3, $4, $5, {now} + $6, $7)`,
+			t.Hash, t.Name, text(t.Address), string(labels), flag(t.Replaces), life.Microseconds(), t.Via)
 	})
 }
 
@@ -108,8 +108,8 @@ func (s *Store) SpendToken(ctx context.Context, hash, key string, enrol func(Tok
 		var labels, spentBy string
 		var left int64
 		var taken int
-		if err := q.one([]any{&t.Name, &t.Address, &labels, &t.Replaces, &left, &spentBy, &bundle, &taken},
-			`SELECT name, address, labels, replaces, expires - {now}, spent_by, bundle, (SELECT COUNT(*) FROM hosts WHERE name = tokens.name AND joined = 1)
+		if err := q.one([]any{&t.Name, &t.Address, &t.Via, &labels, &t.Replaces, &left, &spentBy, &bundle, &taken},
+			`SELECT name, address, via, labels, replaces, expires - {now}, spent_by, bundle, (SELECT COUNT(*) FROM hosts WHERE name = tokens.name AND joined = 1)
 			FROM tokens WHERE hash = $1`, hash); err != nil {
 			return err
 		}

@@ -20,6 +20,8 @@ const (
 	EnvVar = "DROVER_HOME"
 	// CAEnvVar names the CA folder, if it is kept apart from the home.
 	CAEnvVar = "DROVER_CA_DIR"
+	// ServerEnvVar names the server.
+	ServerEnvVar = "DROVER_SERVER"
 
 	stateFile     = "home.json"
 	formatVersion = 1
@@ -30,6 +32,12 @@ type Host struct {
 	Name    string `json:"name"`
 	Address string `json:"address,omitempty"` // Empty means the name.
 	Port    int    `json:"port"`
+	// Via names the host whose agent relays to this one.
+	Via string `json:"via,omitempty"`
+	// Server is the address that its agent dials. It then has no port of its own.
+	Server string `json:"server,omitempty"`
+	// OnlyRelay marks a host that this controller may not use, and knows only as the way to others.
+	OnlyRelay bool `json:"only_relay,omitempty"`
 }
 
 type state struct {
@@ -43,6 +51,8 @@ type Home struct {
 	dir      string
 	state    state
 	index    map[string]int
+	usable   []Host
+	nameAt   map[string]string // By address. It is empty for one that several hosts have.
 	identity func() (*identity.Store, error)
 }
 
@@ -87,8 +97,18 @@ func (h *Home) read() error {
 
 func (h *Home) reindex() {
 	h.index = make(map[string]int, len(h.state.Hosts))
+	h.nameAt = make(map[string]string, len(h.state.Hosts))
+	h.usable = nil
 	for i, host := range h.state.Hosts {
 		h.index[host.Name] = i
+		if _, shared := h.nameAt[host.Address]; shared {
+			h.nameAt[host.Address] = ""
+		} else {
+			h.nameAt[host.Address] = host.Name
+		}
+		if !host.OnlyRelay {
+			h.usable = append(h.usable, host)
+		}
 	}
 }
 
@@ -113,11 +133,23 @@ func (h *Home) openIdentity() (*identity.Store, error) {
 func (h *Home) IsLab() bool { return h.state.Lab }
 
 // Hosts lists the known hosts in the order of their enrolment. The caller must not change it.
-func (h *Home) Hosts() []Host { return h.state.Hosts }
+func (h *Home) Hosts() []Host { return h.usable }
 
-// HostsFor lists the known hosts that a controller with those limits may use.
+// HostsFor lists the known hosts that a controller with those limits may use, and the relays on the way to them.
 func (h *Home) HostsFor(limits identity.Limits) []Host {
-	return slices.DeleteFunc(slices.Clone(h.Hosts()), func(host Host) bool { return !limits.AllowsHost(host.Name) })
+	hosts := slices.DeleteFunc(slices.Clone(h.Hosts()), func(host Host) bool { return !limits.AllowsHost(host.Name) })
+	listed := map[string]bool{}
+	for _, host := range hosts {
+		listed[host.Name] = true
+	}
+	for i := 0; i < len(hosts); i++ {
+		if relay, ok := h.Host(hosts[i].Via); ok && !listed[relay.Name] {
+			listed[relay.Name] = true
+			relay.OnlyRelay = true
+			hosts = append(hosts, relay)
+		}
+	}
+	return hosts
 }
 
 // Host finds a known host by its agent's name.
@@ -147,7 +179,6 @@ func (h *Home) Remember(hosts ...Host) error {
 func (h *Home) Forget(names ...string) error {
 	return h.edit(func() {
 		h.state.Hosts = slices.DeleteFunc(h.state.Hosts, func(host Host) bool { return slices.Contains(names, host.Name) })
-		h.reindex()
 	})
 }
 
@@ -165,6 +196,7 @@ func (h *Home) edit(change func()) error {
 		return err
 	}
 	change()
+	h.reindex()
 	return h.write(safefile.Write)
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 func TestResolve(t *testing.T) {
-	fleet := &Home{state: state{Hosts: []Host{{"web1", "192.0.2.1", 7000}, {"db.example", "", 7411}}}}
-	lab := &Home{state: state{Lab: true, Hosts: []Host{{"web1", "127.0.0.1", 7000}}}}
+	fleet := &Home{state: state{Hosts: []Host{{Name: "web1", Address: "192.0.2.1", Port: 7000}, {Name: "db.example", Address: "", Port: 7411}}}}
+	lab := &Home{state: state{Lab: true, Hosts: []Host{{Name: "web1", Address: "127.0.0.1", Port: 7000}}}}
 	fleet.reindex()
 	lab.reindex()
 	for _, c := range []struct {

@@ -9,11 +9,14 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/pin"
 )
 
 // Location is what a user says of where a host is. What it leaves out stays as it was.
 type Location struct {
 	Address string // HOST, HOST:PORT or :PORT.
+	// Via and Server are as in Host. An empty one removes the setting.
+	Via, Server *string
 }
 
 // At returns h at a new location.
@@ -30,6 +33,27 @@ func (h Host) At(location Location) (Host, error) {
 	}
 	h.Address = cmp.Or(host, h.Address)
 	h.Port = int(number)
+	return h.byWay(location)
+}
+
+func (h Host) byWay(location Location) (Host, error) {
+	if location.Via != nil {
+		h.Via = *location.Via
+	}
+	if location.Server != nil {
+		h.Server = *location.Server
+	}
+	switch {
+	case h.Via != "" && h.Server != "":
+		return h, fmt.Errorf("%s can't both dial out and be reached via %s; leave one out, or give it as \"\"", h.Name, h.Via)
+	case h.Via != "" && h.Via == h.Name:
+		return h, fmt.Errorf("%s can't be its own relay", h.Name)
+	case h.Via != "":
+		return h, identity.ValidateName(h.Via)
+	case h.Server != "":
+		_, err := pin.Address(h.Server)
+		return h, err
+	}
 	return h, nil
 }
 

@@ -9,3 +9,6 @@ func InMemory(hosts []Host, lab bool, self *identity.Store) *Home {
 	h.reindex()
 	return h
 }
+
+// As gives the home's hosts under other credentials.
+func (h *Home) As(self *identity.Store) *Home { return InMemory(h.state.Hosts, h.IsLab(), self) }

@@ -1925,7 +1925,11 @@ type Host struct {
 	CertificateExpires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=certificate_expires,json=certificateExpires,proto3" json:"certificate_expires,omitempty"`
 	LastSeen           *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
 	// Why the last call failed, if it did.
-	Problem       string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The host whose agent relays to this one, if any.
+	Via string `protobuf:"bytes,9,opt,name=via,proto3" json:"via,omitempty"`
+	// The server's address as its agent dials it. Such a host has no port of its own.
+	DialsOutTo    string `protobuf:"bytes,10,opt,name=dials_out_to,json=dialsOutTo,proto3" json:"dials_out_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2016,6 +2020,20 @@ func (x *Host) GetProblem() string {
 	return ""
 }
 
+func (x *Host) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
+func (x *Host) GetDialsOutTo() string {
+	if x != nil {
+		return x.DialsOutTo
+	}
+	return ""
+}
+
 type ListHostsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2100,13 +2118,15 @@ type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The one name that the token can take.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Where the server reaches the host. By default, where it joins from.
+	// Where the server reaches the host, as HOST[:PORT]. By default, where it joins from, and its agent's port.
 	Address string            `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	Labels  map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// An hour by default.
 	Life *durationpb.Duration `protobuf:"bytes,4,opt,name=life,proto3" json:"life,omitempty"`
 	// Let it take the name of an enrolled host, whose certificates are then revoked.
-	Replace       bool `protobuf:"varint,5,opt,name=replace,proto3" json:"replace,omitempty"`
+	Replace bool `protobuf:"varint,5,opt,name=replace,proto3" json:"replace,omitempty"`
+	// The enrolled host whose agent relays to this one, if any.
+	Via           string `protobuf:"bytes,6,opt,name=via,proto3" json:"via,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2176,6 +2196,13 @@ func (x *CreateTokenRequest) GetReplace() bool {
 	return false
 }
 
+func (x *CreateTokenRequest) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
 type CreateTokenResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -2234,7 +2261,9 @@ type JoinRequest struct {
 	// A certificate request in PEM. Asking again with the same key gives the same answer.
 	CertificateRequest []byte `protobuf:"bytes,2,opt,name=certificate_request,json=certificateRequest,proto3" json:"certificate_request,omitempty"`
 	// Where the agent will listen.
-	Port          uint32 `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	Port uint32 `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	// If set, the agent will not listen, but dial the server at this address.
+	DialsOutTo    string `protobuf:"bytes,4,opt,name=dials_out_to,json=dialsOutTo,proto3" json:"dials_out_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2288,6 +2317,13 @@ func (x *JoinRequest) GetPort() uint32 {
 		return x.Port
 	}
 	return 0
+}
+
+func (x *JoinRequest) GetDialsOutTo() string {
+	if x != nil {
+		return x.DialsOutTo
+	}
+	return ""
 }
 
 type JoinResponse struct {
@@ -2590,7 +2626,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"V\n" +
 	"\x10DownloadResponse\x12.\n" +
 	"\x04file\x18\x01 \x01(\v2\x1a.drover.controller.v1.FileR\x04file\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xfd\x02\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xb1\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -2599,29 +2635,36 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12K\n" +
 	"\x13certificate_expires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x12certificateExpires\x127\n" +
 	"\tlast_seen\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\blastSeen\x12\x18\n" +
-	"\aproblem\x18\b \x01(\tR\aproblem\x1a9\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x12\x10\n" +
+	"\x03via\x18\t \x01(\tR\x03via\x12 \n" +
+	"\fdials_out_to\x18\n" +
+	" \x01(\tR\n" +
+	"dialsOutTo\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x12\n" +
 	"\x10ListHostsRequest\"E\n" +
 	"\x11ListHostsResponse\x120\n" +
-	"\x05hosts\x18\x01 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\"\x94\x02\n" +
+	"\x05hosts\x18\x01 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\"\xa6\x02\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12L\n" +
 	"\x06labels\x18\x03 \x03(\v24.drover.controller.v1.CreateTokenRequest.LabelsEntryR\x06labels\x12-\n" +
 	"\x04life\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04life\x12\x18\n" +
-	"\areplace\x18\x05 \x01(\bR\areplace\x1a9\n" +
+	"\areplace\x18\x05 \x01(\bR\areplace\x12\x10\n" +
+	"\x03via\x18\x06 \x01(\tR\x03via\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"a\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x124\n" +
-	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"h\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x8a\x01\n" +
 	"\vJoinRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12/\n" +
 	"\x13certificate_request\x18\x02 \x01(\fR\x12certificateRequest\x12\x12\n" +
-	"\x04port\x18\x03 \x01(\rR\x04port\"&\n" +
+	"\x04port\x18\x03 \x01(\rR\x04port\x12 \n" +
+	"\fdials_out_to\x18\x04 \x01(\tR\n" +
+	"dialsOutTo\"&\n" +
 	"\fJoinResponse\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\fR\x06bundle\",\n" +
 	"\x13CreateSignInRequest\x12\x15\n" +

@@ -161,7 +161,7 @@ type Start struct {
 	Hosts []*Host `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Lab   bool    `protobuf:"varint,3,opt,name=lab,proto3" json:"lab,omitempty"`
 	Lease *Lease  `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
-	// The addresses and ports of the other hosts. The job may connect to them, so that they can say why they refuse it.
+	// The ways to the other hosts. The job may connect to them as relays, and so that they can say why they refuse it.
 	OtherAgents   []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
