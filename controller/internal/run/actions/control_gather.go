@@ -3,13 +3,16 @@ package actions
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/vars"
+	"github.com/drover-project/drover/internal/diag"
 )
 
 // gatherFacts runs each of the facts_modules, whatever comes of the others, and merges what they find.
@@ -21,7 +24,7 @@ func gatherFacts(ctx context.Context, t *Task) (*value.Dict, error) {
 	all := value.DictOf("ansible_facts", value.NewDict(0))
 	failures, skips := value.NewDict(0), value.NewDict(0)
 	for _, name := range names {
-		result, err := t.gatherWith(ctx, name)
+		result, err := t.gatherWith(ctx, name, len(names) > 1)
 		if _, onHost := errors.AsType[*remote.Error](err); onHost || err != nil && result == nil {
 			return result, err
 		}
@@ -69,6 +72,15 @@ func (t *Task) factsModules() ([]string, error) {
 	if smart >= 0 {
 		names = slices.Delete(names, smart, smart+1)
 	}
+	rawOS, _ := t.Scope.Explicit("ansible_network_os")
+	if system := k.Text(playbook.Setting{Value: rawOS, Pos: t.Pos}, ""); smart >= 0 && system != "" {
+		// setup would describe the machine that stands in for the device.
+		if _, err := t.resolve(system + "_facts"); err != nil {
+			return nil, diag.Errorf(t.Pos, "No fact modules available for the network OS %s", system).
+				WithHint("install its collection, or set gather_facts: false")
+		}
+		return append(names, system+"_facts"), k.Err
+	}
 	if len(names) == 0 || smart >= 0 && !slices.ContainsFunc(names, t.isStandardFacts) {
 		names = append(names, standard)
 	}
@@ -82,7 +94,7 @@ func (t *Task) isStandardFacts(name string) bool {
 }
 
 // gatherWith runs one facts module, with its own module_defaults under the task's arguments.
-func (t *Task) gatherWith(ctx context.Context, name string) (*value.Dict, error) {
+func (t *Task) gatherWith(ctx context.Context, name string, oneOfSeveral bool) (*value.Dict, error) {
 	action, err := t.resolve(name)
 	if err != nil {
 		return nil, err
@@ -91,15 +103,41 @@ func (t *Task) gatherWith(ctx context.Context, name string) (*value.Dict, error)
 	if action.Traits() == t.Action.Traits() {
 		return nil, t.Errorf("", "%s can't be one of its own facts_modules", name)
 	}
+	var limit time.Duration
 	if !action.Traits().GathersFacts && action.Name != t.Name {
 		step = step.without("gather_subset", "gather_timeout", "filter", "fact_path")
+		limit, err = t.limitOfOthers(oneOfSeveral)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if limit > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, errGatherTimeout)
+		defer cancel()
 	}
 	step, err = step.withDefaultsOf(action)
 	if err != nil {
 		return nil, err
 	}
 	result, err := Perform(ctx, step.as(action))
+	if err != nil && errors.Is(context.Cause(ctx), errGatherTimeout) {
+		return value.DictOf("failed", true, "msg", fmt.Sprintf("Timeout exceeded: it did not answer within gather_timeout, %s", limit)), nil
+	}
 	return result.Values, err
+}
+
+var errGatherTimeout = errors.New("gather_timeout has passed")
+
+// limitOfOthers is how long a module that does not take gather_timeout may run, or 0.
+// Ansible holds it to that only in parallel mode, which is the default for several modules.
+func (t *Task) limitOfOthers(parallel bool) (time.Duration, error) {
+	parallel, flagErr := t.flag("parallel", parallel)
+	seconds, numberErr := t.number("gather_timeout", 0)
+	if !parallel {
+		seconds = 0
+	}
+	return time.Duration(seconds) * time.Second, errors.Join(flagErr, numberErr)
 }
 
 func (t *Task) passOnWarnings(result *value.Dict) {

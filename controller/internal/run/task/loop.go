@@ -158,7 +158,7 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *resu
 	if !item.noLog && !mayHide {
 		label = k.Text(e.Task.Loop.Label, value.Str(l.items[i]))
 	}
-	if k.Err != nil && !item.skipped() && !item.failed() {
+	if k.Err != nil && !item.failed() {
 		e.decideIgnored(item.fail(k.Err))
 	}
 	if breakWhen := e.Task.Loop.BreakWhen; len(breakWhen) > 0 {
