@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/client"
-	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -84,7 +84,7 @@ func listJobsJSON(ctx context.Context, c *client.Client, req *controllerv1.ListJ
 func jobTitle(job *controllerv1.Job) string { return job.GetKind() + " " + job.GetTitle() }
 
 func jobState(job *controllerv1.Job) string {
-	state := service.StateName(job.GetState())
+	state := api.StateName(job.GetState())
 	if job.GetPrompt() != nil && job.GetPrompt().GetTimeout() == nil {
 		state += " (asking)"
 	} else if job.GetWaitingForHosts() {
@@ -173,7 +173,7 @@ func printJob(job *controllerv1.Job) error {
 func printResults(results []*controllerv1.HostResult) error {
 	rows := [][]string{{"HOST", "OUTCOME", "OK", "CHANGED", "UNREACHABLE", "FAILED", "SKIPPED", "RESCUED", "IGNORED"}}
 	for _, result := range results {
-		row := []string{result.GetHost(), strings.ReplaceAll(service.OutcomeName(result.GetOutcome()), "_", " ")}
+		row := []string{result.GetHost(), strings.ReplaceAll(api.OutcomeName(result.GetOutcome()), "_", " ")}
 		c := result.GetCounts()
 		for _, n := range []uint32{c.GetOk(), c.GetChanged(), c.GetUnreachable(), c.GetFailed(), c.GetSkipped(), c.GetRescued(), c.GetIgnored()} {
 			if c == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/registry"
-	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/server/store"
 )
 
@@ -51,7 +51,7 @@ func (m *metrics) jobEnded(outcome store.Outcome, took time.Duration) {
 	if outcome.State == store.Queued {
 		return
 	}
-	m.ended.WithLabelValues(service.StateName(outcome.State)).Inc()
+	m.ended.WithLabelValues(api.StateName(outcome.State)).Inc()
 	m.seconds.Observe(took.Seconds())
 }
 

@@ -20,9 +20,9 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/runner"
-	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/server/tunnels"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 )
@@ -47,14 +47,14 @@ type Options struct {
 // Server is a running server.
 type Server struct {
 	Policy  *access.Policy
-	Service *service.Service
+	Service *api.Service
 
 	options  Options
 	db       database
 	runner   *runner.Runner
 	metrics  *metrics
 	listener net.Listener
-	api      *grpc.Server
+	grpc     *grpc.Server
 	tunnels  *tunnels.Hub
 	health   *health.Server
 	// servers answer on the open ports, each until it is stopped.
@@ -102,7 +102,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 func assemble(options Options, db database) *Server {
 	hosts := &registry.Registry{Store: db.Store, CA: options.CA, HomeDir: options.Home, Life: time.Duration(options.HostCertificateLife), Log: options.Log, Share: db.share}
 	s := &Server{
-		Policy: access.NewPolicy(options.Rules), Service: &service.Service{Store: db.Store, Registry: hosts},
+		Policy: access.NewPolicy(options.Rules), Service: &api.Service{Store: db.Store, Registry: hosts},
 		options: options, db: db, health: health.NewServer(), metrics: newMetrics(hosts),
 	}
 	s.Policy.Lab = options.Lab
@@ -119,13 +119,13 @@ func assemble(options Options, db database) *Server {
 
 // listen opens the ports until ctx ends, and makes their servers. It does not use the database.
 func (s *Server) listen(ctx context.Context) (err error) {
-	if s.api, err = s.newAPI(); err != nil {
+	if s.grpc, err = s.newAPI(); err != nil {
 		return err
 	}
 	if s.listener, err = s.openPort(ctx, "listen", s.options.Listen); err != nil {
 		return err
 	}
-	s.servers = append(s.servers, func() { _ = s.api.Serve(waryListener{s.listener}) })
+	s.servers = append(s.servers, func() { _ = s.grpc.Serve(api.WaryListener{Listener: s.listener}) })
 	if err := s.serveMetrics(ctx); err != nil {
 		return err
 	}
@@ -174,9 +174,9 @@ func (s *Server) Stop(ctx context.Context) error {
 	context.AfterFunc(ctx, s.stopJobs)
 	s.jobs.Wait()
 
-	late := time.AfterFunc(drainTime, s.api.Stop)
+	late := time.AfterFunc(drainTime, s.grpc.Stop)
 	defer late.Stop()
-	s.api.GracefulStop()
+	s.grpc.GracefulStop()
 	s.stopChores()
 	s.tunnels.Close()
 	s.chores.Wait()

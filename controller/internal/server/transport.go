@@ -7,15 +7,13 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/reflection"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/tunnels"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/identity"
-	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // certificateLife is that of the server's own certificate, which is replaced at half of it.
@@ -29,19 +27,17 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	if err := s.openHub(); err != nil {
 		return nil, err
 	}
-	gate := &gate{policy: s.Policy, service: s.Service, ca: s.options.CA, log: s.options.Log, metrics: s.metrics}
-	server := grpc.NewServer(
+	gate := &api.Gate{
+		Policy: s.Policy, Service: s.Service, CA: s.options.CA, Log: s.options.Log, Calls: s.metrics.calls, Watchers: s.metrics.watchers,
+	}
+	server := gate.NewServer(s.health,
 		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
 		grpc.Creds(s.tunnels.Credentials(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
-		grpc.StreamInterceptor(gate.stream),
 		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
 		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
 	)
-	controllerv1.RegisterControllerServiceServer(gatedRegistrar{server, gate}, api{service: s.Service, metrics: s.metrics})
-	healthv1.RegisterHealthServer(gatedRegistrar{server, gate}, s.health)
-	reflection.Register(server)
 	return server, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,7 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/internal/pin"
 )
@@ -41,8 +40,8 @@ func (s *Server) serveWeb(ctx context.Context) error {
 		serve, scheme = func(l net.Listener) error { return server.ServeTLS(l, "", "") }, "https"
 	}
 	config.URL = cmp.Or(config.URL, scheme+"://"+s.nameOf(address))
-	gate := &gate{policy: s.Policy, ca: s.options.CA}
-	site, err := web.New(web.Options{Config: config, Service: s.Service, Policy: s.Policy, Log: s.options.Log, Admit: gate.proven, Pace: gate.pace})
+	gate := &api.Gate{Policy: s.Policy, CA: s.options.CA}
+	site, err := web.New(web.Options{Config: config, Service: s.Service, Policy: s.Policy, Log: s.options.Log, Admit: gate.Proven, Pace: gate.Pace})
 	if err != nil {
 		return err
 	}
@@ -87,16 +86,4 @@ func (s *Server) webTLS() (*tls.Config, error) {
 		return nil, fmt.Errorf("the web page's certificate: %w", err)
 	}
 	return &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: get}, nil
-}
-
-// proven finds the caller behind a browser's session, as identify does for a call.
-func (g *gate) proven(proof access.Proof) (*access.Caller, error) {
-	if proof.Identity != nil {
-		return g.policy.ForIdentity(*proof.Identity)
-	}
-	chain, err := x509.ParseCertificates(slices.Concat(proof.Chain...))
-	if err != nil {
-		return nil, err
-	}
-	return g.holder(chain, time.Now())
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
-	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -45,7 +45,7 @@ func newFixture(t testing.TB) *fixture {
 	policy := access.NewPolicy([]access.Rule{{Name: "all", Issuer: "test", Audience: "page", Actions: []access.Action{access.View}, Jobs: []string{"*"}}})
 	f := &fixture{t: t, clock: time.Now()}
 	f.site, err = New(Options{
-		Config: Config{URL: "http://" + server.Listener.Addr().String()}, Service: &service.Service{Store: db}, Log: zap.NewNop(),
+		Config: Config{URL: "http://" + server.Listener.Addr().String()}, Service: &api.Service{Store: db}, Log: zap.NewNop(),
 		Admit: func(proof access.Proof) (*access.Caller, error) { return policy.ForIdentity(*proof.Identity) },
 		Pace:  func(*access.Caller, string) error { return nil },
 	})

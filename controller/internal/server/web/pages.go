@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
-	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -41,7 +41,7 @@ type promptView struct {
 
 func describe(job *controllerv1.Job) jobView {
 	view := jobView{
-		ID: job.GetId(), Title: job.GetKind() + " " + job.GetTitle(), State: service.StateName(job.GetState()), Caller: job.GetCaller(),
+		ID: job.GetId(), Title: job.GetKind() + " " + job.GetTitle(), State: api.StateName(job.GetState()), Caller: job.GetCaller(),
 		Revision: job.GetRevision(), Cause: job.GetCause(), Created: stamp(job.GetCreated()), ExitCode: job.ExitCode,
 	}
 	if started := job.GetStarted(); started != nil && job.GetEnded() != nil {
@@ -93,8 +93,8 @@ func (s *Site) jobsPage(v *visit) error {
 	}{Search: strings.TrimSpace(query.Get("search")), Host: strings.TrimSpace(query.Get("host")), State: query.Get("state")}
 	req := &controllerv1.ListJobsRequest{Limit: jobsPerPage + 1, Before: query.Get("before"), Host: view.Host, Search: view.Search}
 	for state := store.Queued; state <= store.Lost; state++ {
-		view.States = append(view.States, service.StateName(state))
-		if service.StateName(state) == view.State {
+		view.States = append(view.States, api.StateName(state))
+		if api.StateName(state) == view.State {
 			req.State = state
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
-	"github.com/drover-project/drover/controller/internal/server/service"
+	"github.com/drover-project/drover/controller/internal/server/api"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 // Options is all that a site is made from.
 type Options struct {
 	Config
-	Service *service.Service
+	Service *api.Service
 	Policy  *access.Policy
 	// Admit finds the caller that a proof stands for now.
 	Admit func(access.Proof) (*access.Caller, error)

@@ -1,4 +1,4 @@
-package server
+package api
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -21,11 +22,11 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
-	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/identity"
@@ -42,16 +43,30 @@ const (
 // followGrace is how long after a job's end the expired token that submitted it may still follow it.
 const followGrace = 10 * time.Minute
 
-// gate stands before every call: it finds out who is calling, and holds them to their rate.
-type gate struct {
-	policy  *access.Policy
-	service *service.Service
-	ca      *ca.Authority
-	log     *zap.Logger
-	metrics *metrics
+// recheckInterval is how often an open stream's caller is judged again.
+const recheckInterval = 2 * time.Second
+
+// Gate stands before every call: it finds out who is calling, and holds them to their rate.
+type Gate struct {
+	Policy  *access.Policy
+	Service *Service
+	CA      *ca.Authority
+	Log     *zap.Logger
+	// Calls counts by method and code, and Watchers the open Watch calls.
+	Calls    *prometheus.CounterVec
+	Watchers prometheus.Gauge
 
 	mu       sync.Mutex
 	limiters map[string]*rate.Limiter
+}
+
+// NewServer puts the Service and a health check on gRPC, behind the gate. It must be given a WaryListener to serve.
+func (g *Gate) NewServer(health healthv1.HealthServer, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options, grpc.StreamInterceptor(g.stream))...)
+	controllerv1.RegisterControllerServiceServer(gatedRegistrar{server, g}, grpcService{service: g.Service, watchers: g.Watchers})
+	healthv1.RegisterHealthServer(gatedRegistrar{server, g}, health)
+	reflection.Register(server)
+	return server
 }
 
 // open lists the calls that need no credentials. Any other needs a caller that some rule matches.
@@ -83,7 +98,7 @@ func addressOf(ctx context.Context) string {
 // gatedRegistrar puts the gate before each unary method. An interceptor would come only after the request has been read.
 type gatedRegistrar struct {
 	*grpc.Server
-	gate *gate
+	gate *Gate
 }
 
 func (r gatedRegistrar) RegisterService(desc *grpc.ServiceDesc, impl any) {
@@ -95,7 +110,7 @@ func (r gatedRegistrar) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	r.Server.RegisterService(&gated, impl)
 }
 
-func (g *gate) unary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
+func (g *Gate) unary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
 	return func(impl any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (response any, err error) {
 		defer connOf(ctx).beginCall()()
 		caller, _, err := g.admit(ctx, method)
@@ -130,7 +145,7 @@ func (s *gatedStream) SendMsg(m any) error {
 	return s.ServerStream.SendMsg(m)
 }
 
-func (g *gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (g *Gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	defer connOf(stream.Context()).beginCall()()
 	caller, recheck, err := g.admit(stream.Context(), info.FullMethod)
 	if err == nil {
@@ -147,16 +162,16 @@ func (g *gate) stream(server any, stream grpc.ServerStream, info *grpc.StreamSer
 }
 
 // recheckUntilDone ends a stream whose caller has been revoked, or may see its job no longer.
-func (g *gate) recheckUntilDone(stream *gatedStream, recheck func() (*access.Caller, error), end context.CancelCauseFunc) {
+func (g *Gate) recheckUntilDone(stream *gatedStream, recheck func() (*access.Caller, error), end context.CancelCauseFunc) {
 	for {
 		select {
 		case <-stream.ctx.Done():
 			return
-		case <-time.After(2 * trustInterval):
+		case <-time.After(recheckInterval):
 		}
 		caller, err := recheck()
 		if id := stream.jobID.Load(); err == nil && id != nil {
-			if _, err = g.service.Job(stream.ctx, caller, *id); status.Code(err) != codes.NotFound {
+			if _, err = g.Service.Job(stream.ctx, caller, *id); status.Code(err) != codes.NotFound {
 				continue // The database's troubles are the call's own to report.
 			}
 		}
@@ -166,13 +181,13 @@ func (g *gate) recheckUntilDone(stream *gatedStream, recheck func() (*access.Cal
 	}
 }
 
-func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller, recheck func() (*access.Caller, error), err error) {
+func (g *Gate) admit(ctx context.Context, method string) (caller *access.Caller, recheck func() (*access.Caller, error), err error) {
 	if !open(method) {
 		if recheck, err = g.identify(ctx, method); err == nil {
 			caller, err = recheck()
 		}
 	}
-	if err := g.pace(caller, addressOf(ctx)); err != nil {
+	if err := g.Pace(caller, addressOf(ctx)); err != nil {
 		return nil, nil, err
 	}
 	if caller != nil {
@@ -181,8 +196,8 @@ func (g *gate) admit(ctx context.Context, method string) (caller *access.Caller,
 	return caller, recheck, err
 }
 
-// pace counts a call against its caller or, with none, against its address.
-func (g *gate) pace(caller *access.Caller, address string) error {
+// Pace counts a call against its caller or, with none, against its address.
+func (g *Gate) Pace(caller *access.Caller, address string) error {
 	if caller != nil && !g.limiter(caller.Owner, callerRate, callerBurst).Allow() {
 		return tooFast(callerRate, "")
 	}
@@ -200,7 +215,7 @@ func tooFast(limit int, of string) error {
 
 // identify returns a function that finds the caller by the rules and revocations of the moment.
 // Dates count as of the call's start, so that a token that expires doesn't cut a long watch.
-func (g *gate) identify(ctx context.Context, method string) (func() (*access.Caller, error), error) {
+func (g *Gate) identify(ctx context.Context, method string) (func() (*access.Caller, error), error) {
 	if header := metadata.ValueFromIncomingContext(ctx, "authorization"); len(header) > 0 {
 		scheme, token, _ := strings.Cut(header[0], " ")
 		if !strings.EqualFold(scheme, "bearer") {
@@ -219,22 +234,22 @@ func (g *gate) identify(ctx context.Context, method string) (func() (*access.Cal
 
 // bearer lets a token that has expired go on following the jobs that it submitted. GitLab gives
 // a pipeline one token, which may last five minutes, and a client must still reconnect, cancel and get its files.
-func (g *gate) bearer(ctx context.Context, method, token string) (func() (*access.Caller, error), error) {
-	id, err := g.policy.Verify(ctx, token)
+func (g *Gate) bearer(ctx context.Context, method, token string) (func() (*access.Caller, error), error) {
+	id, err := g.Policy.Verify(ctx, token)
 	expired, ok := errors.AsType[*access.Expired](err)
 	if !ok || !follows(method) {
-		return func() (*access.Caller, error) { return g.policy.ForIdentity(id) }, err
+		return func() (*access.Caller, error) { return g.Policy.ForIdentity(id) }, err
 	}
-	caller, err := g.policy.ForIdentity(expired.Identity)
+	caller, err := g.Policy.ForIdentity(expired.Identity)
 	if err != nil {
 		return nil, expired
 	}
-	jobs, err := g.service.Store.RecentJobs(ctx, caller.Owner, caller.Serial, followGrace)
+	jobs, err := g.Service.Store.RecentJobs(ctx, caller.Owner, caller.Serial, followGrace)
 	if err == nil && len(jobs) == 0 {
 		err = expired
 	}
 	return func() (*access.Caller, error) {
-		caller, err := g.policy.ForIdentity(expired.Identity)
+		caller, err := g.Policy.ForIdentity(expired.Identity)
 		if err != nil {
 			return nil, err
 		}
@@ -242,17 +257,29 @@ func (g *gate) bearer(ctx context.Context, method, token string) (func() (*acces
 	}, err
 }
 
-func (g *gate) holder(chain []*x509.Certificate, at time.Time) (*access.Caller, error) {
-	holder, err := g.ca.Trust().Verify(g.ca.Domain(), chain, at)
+// Proven finds the caller behind a browser's session, as identify does for a call.
+func (g *Gate) Proven(proof access.Proof) (*access.Caller, error) {
+	if proof.Identity != nil {
+		return g.Policy.ForIdentity(*proof.Identity)
+	}
+	chain, err := x509.ParseCertificates(slices.Concat(proof.Chain...))
+	if err != nil {
+		return nil, err
+	}
+	return g.holder(chain, time.Now())
+}
+
+func (g *Gate) holder(chain []*x509.Certificate, at time.Time) (*access.Caller, error) {
+	holder, err := g.CA.Trust().Verify(g.CA.Domain(), chain, at)
 	if refusal := identity.RefusalFrom(err); refusal != nil {
 		return nil, status.Error(codes.Unauthenticated, strings.TrimSuffix(refusal.Text+"; "+refusal.Hint, "; "))
 	} else if err != nil {
 		return nil, err
 	}
-	return g.policy.ForCertificate(holder)
+	return g.Policy.ForCertificate(holder)
 }
 
-func (g *gate) limiter(key string, perSecond rate.Limit, burst int) *rate.Limiter {
+func (g *Gate) limiter(key string, perSecond rate.Limit, burst int) *rate.Limiter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.limiters == nil || len(g.limiters) > maxLimiters {
@@ -265,7 +292,7 @@ func (g *gate) limiter(key string, perSecond rate.Limit, burst int) *rate.Limite
 }
 
 // finish counts a call, and keeps the server's own troubles for its log.
-func (g *gate) finish(ctx context.Context, method string, caller *access.Caller, err error) error {
+func (g *Gate) finish(ctx context.Context, method string, caller *access.Caller, err error) error {
 	fields := func() []zap.Field {
 		fields := []zap.Field{zap.String("call", path.Base(method)), zap.String("from", addressOf(ctx)), zap.Error(err)}
 		if caller != nil {
@@ -275,17 +302,17 @@ func (g *gate) finish(ctx context.Context, method string, caller *access.Caller,
 	}
 	switch known, isStatus := status.FromError(err); {
 	case known.Code() == codes.Unauthenticated || known.Code() == codes.PermissionDenied:
-		g.log.Warn("call refused", fields()...)
+		g.Log.Warn("call refused", fields()...)
 	case isStatus:
 	case ctx.Err() != nil || errors.Is(err, context.Canceled):
 		err = status.Error(codes.Canceled, "the call was cancelled")
 	case store.IsFull(err):
-		g.log.Error("call failed", fields()...)
+		g.Log.Error("call failed", fields()...)
 		err = status.Error(codes.FailedPrecondition, "the disk of the server's database is full; have room made there, then try again")
 	default:
-		g.log.Error("call failed", fields()...)
+		g.Log.Error("call failed", fields()...)
 		err = status.Error(codes.Unavailable, "the server could not reach its database or its keys; its log has the cause")
 	}
-	g.metrics.calls.WithLabelValues(path.Base(method), status.Code(err).String()).Inc()
+	g.Calls.WithLabelValues(path.Base(method), status.Code(err).String()).Inc()
 	return err
 }

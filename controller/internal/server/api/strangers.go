@@ -1,4 +1,4 @@
-package server
+package api
 
 import (
 	"context"
@@ -12,10 +12,11 @@ import (
 // gRPC has one limit for all messages, and that must have room for the list of a bundle's files.
 const strangerRoom = 256 << 10
 
-// waryListener gives connections that can't fill the server's memory before they are trusted.
-type waryListener struct{ net.Listener }
+// WaryListener gives connections that can't fill the server's memory before they are trusted.
+type WaryListener struct{ net.Listener }
 
-func (l waryListener) Accept() (net.Conn, error) {
+// Accept implements net.Listener.
+func (l WaryListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err

@@ -1,42 +1,42 @@
-package server
+package api
 
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
-	"github.com/drover-project/drover/controller/internal/server/service"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// api puts the service on gRPC.
-type api struct {
+// grpcService puts the service on gRPC.
+type grpcService struct {
 	controllerv1.UnimplementedControllerServiceServer
-	service *service.Service
-	metrics *metrics
+	service  *Service
+	watchers prometheus.Gauge
 }
 
-func (a api) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
+func (a grpcService) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
 	return a.service.Submit(ctx, callerOf(ctx), req)
 }
 
-func (a api) Upload(stream grpc.ClientStreamingServer[controllerv1.UploadRequest, controllerv1.UploadResponse]) error {
+func (a grpcService) Upload(stream grpc.ClientStreamingServer[controllerv1.UploadRequest, controllerv1.UploadResponse]) error {
 	if err := a.service.Upload(stream.Context(), callerOf(stream.Context()), stream.Recv); err != nil {
 		return err
 	}
 	return stream.SendAndClose(&controllerv1.UploadResponse{})
 }
 
-func (a api) Watch(req *controllerv1.WatchRequest, stream grpc.ServerStreamingServer[controllerv1.WatchResponse]) error {
+func (a grpcService) Watch(req *controllerv1.WatchRequest, stream grpc.ServerStreamingServer[controllerv1.WatchResponse]) error {
 	if _, err := a.service.Job(stream.Context(), callerOf(stream.Context()), req.GetJobId()); err != nil {
 		return err
 	}
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
-	a.metrics.watchers.Inc()
-	defer a.metrics.watchers.Dec()
+	a.watchers.Inc()
+	defer a.watchers.Dec()
 	return a.service.Watch(stream.Context(), callerOf(stream.Context()), req, func(batch store.Batch) error {
 		response := &controllerv1.WatchResponse{}
 		response.ProtoReflect().SetUnknown(batch.Data) // Already encoded: these bytes go out as they are.
@@ -44,43 +44,43 @@ func (a api) Watch(req *controllerv1.WatchRequest, stream grpc.ServerStreamingSe
 	})
 }
 
-func (a api) GetJob(ctx context.Context, req *controllerv1.GetJobRequest) (*controllerv1.GetJobResponse, error) {
+func (a grpcService) GetJob(ctx context.Context, req *controllerv1.GetJobRequest) (*controllerv1.GetJobResponse, error) {
 	job, err := a.service.Job(ctx, callerOf(ctx), req.GetJobId())
 	return &controllerv1.GetJobResponse{Job: job}, err
 }
 
-func (a api) ListJobs(ctx context.Context, req *controllerv1.ListJobsRequest) (*controllerv1.ListJobsResponse, error) {
+func (a grpcService) ListJobs(ctx context.Context, req *controllerv1.ListJobsRequest) (*controllerv1.ListJobsResponse, error) {
 	jobs, err := a.service.Jobs(ctx, callerOf(ctx), req)
 	return &controllerv1.ListJobsResponse{Jobs: jobs}, err
 }
 
-func (a api) Cancel(ctx context.Context, req *controllerv1.CancelRequest) (*controllerv1.CancelResponse, error) {
+func (a grpcService) Cancel(ctx context.Context, req *controllerv1.CancelRequest) (*controllerv1.CancelResponse, error) {
 	job, err := a.service.Cancel(ctx, callerOf(ctx), req.GetJobId())
 	return &controllerv1.CancelResponse{Job: job}, err
 }
 
-func (a api) Answer(ctx context.Context, req *controllerv1.AnswerRequest) (*controllerv1.AnswerResponse, error) {
+func (a grpcService) Answer(ctx context.Context, req *controllerv1.AnswerRequest) (*controllerv1.AnswerResponse, error) {
 	return &controllerv1.AnswerResponse{}, a.service.Answer(ctx, callerOf(ctx), req)
 }
 
-func (a api) Download(req *controllerv1.DownloadRequest, stream grpc.ServerStreamingServer[controllerv1.DownloadResponse]) error {
+func (a grpcService) Download(req *controllerv1.DownloadRequest, stream grpc.ServerStreamingServer[controllerv1.DownloadResponse]) error {
 	return a.service.Download(stream.Context(), callerOf(stream.Context()), req.GetJobId(), stream.Send)
 }
 
-func (a api) ListHosts(ctx context.Context, _ *controllerv1.ListHostsRequest) (*controllerv1.ListHostsResponse, error) {
+func (a grpcService) ListHosts(ctx context.Context, _ *controllerv1.ListHostsRequest) (*controllerv1.ListHostsResponse, error) {
 	hosts, err := a.service.Hosts(ctx, callerOf(ctx))
 	return &controllerv1.ListHostsResponse{Hosts: hosts}, err
 }
 
-func (a api) CreateToken(ctx context.Context, req *controllerv1.CreateTokenRequest) (*controllerv1.CreateTokenResponse, error) {
+func (a grpcService) CreateToken(ctx context.Context, req *controllerv1.CreateTokenRequest) (*controllerv1.CreateTokenResponse, error) {
 	return a.service.CreateToken(ctx, callerOf(ctx), req)
 }
 
-func (a api) Join(ctx context.Context, req *controllerv1.JoinRequest) (*controllerv1.JoinResponse, error) {
+func (a grpcService) Join(ctx context.Context, req *controllerv1.JoinRequest) (*controllerv1.JoinResponse, error) {
 	bundle, err := a.service.Join(ctx, addressOf(ctx), req)
 	return &controllerv1.JoinResponse{Bundle: bundle}, err
 }
 
-func (a api) CreateSignIn(ctx context.Context, req *controllerv1.CreateSignInRequest) (*controllerv1.CreateSignInResponse, error) {
+func (a grpcService) CreateSignIn(ctx context.Context, req *controllerv1.CreateSignInRequest) (*controllerv1.CreateSignInResponse, error) {
 	return a.service.CreateSignIn(ctx, callerOf(ctx), req.GetJobId())
 }

@@ -1,7 +1,7 @@
-// Package service is what a server does for a caller, with the access rules applied.
-// The gRPC API and the web page both go through it. An error that is the caller's
+// Package api is what a server does for a caller, with the access rules applied.
+// gRPC, behind its Gate, and the web page both call the one Service. An error that is the caller's
 // to mend is a gRPC status; any other is the server's own.
-package service
+package api
 
 import (
 	"context"
