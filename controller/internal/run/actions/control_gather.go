@@ -47,11 +47,11 @@ func gatherFacts(ctx context.Context, t *Task) (*value.Dict, error) {
 		all.Set("skipped", true)
 	}
 	if failures.Len() > 0 {
-		message := "The following modules failed to execute: " + joinKeys(failures) + "."
+		lines := []string{"The following modules failed to execute: " + joinKeys(failures) + "."}
 		for name := range failures.All() {
-			message += "\n" + value.Str(name) + ": " + value.Str(failures.Dict(value.Str(name)).Value("msg"))
+			lines = append(lines, value.Str(name)+": "+value.Str(failures.Dict(value.Str(name)).Value("msg")))
 		}
-		all.Update(value.DictOf("failed", true, "failed_modules", failures, "msg", message))
+		all.Update(value.DictOf("failed", true, "failed_modules", failures, "msg", strings.Join(lines, "\n")))
 	}
 	return all, nil
 }
