@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/engine"
@@ -51,8 +53,8 @@ type Job struct {
 	until  atomic.Int64
 
 	answers, hostReplies chan *controllerv1.Reply
-	asking               chan struct{} // Held while a UseHosts is out.
-	used                 sync.Map      // By host name.
+	asking               *semaphore.Weighted // Held while a UseHosts is out.
+	used                 sync.Map            // By host name.
 	ended                *eventsv1.Event
 
 	guard      *guard
@@ -74,7 +76,7 @@ func Serve(box Sandbox, connect Connect) error {
 	defer cancel(nil)
 	j := &Job{
 		Dir: box.Dir, root: filepath.Join(box.Dir, clientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
-		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: make(chan struct{}, 1),
+		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: semaphore.NewWeighted(1),
 	}
 	defer j.link.Finish()
 	j.tunnel, err = openTunnel()
@@ -227,14 +229,12 @@ func replyError(reply *controllerv1.Reply) error {
 // UseHosts comes before any work on the hosts. With lock, it waits until no other job has them.
 func (j *Job) UseHosts(ctx context.Context, lock bool, names ...string) error {
 	if fresh := j.unused(names); len(fresh) > 0 {
-		select {
-		case j.asking <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := j.asking.Acquire(ctx, 1); err != nil {
+			return err
 		}
 		done := make(chan error, 1)
 		go func() { // It outlives a task that gives up, so that replies stay in step.
-			defer func() { <-j.asking }()
+			defer j.asking.Release(1)
 			done <- j.askForHosts(j.unused(fresh), lock)
 		}()
 		select {

@@ -28,14 +28,14 @@ type Network struct {
 
 	directory Directory
 	identity  func() (*identity.Store, error)
-	gate      *dialGate
+	limit     *dialLimit
 	tunnels   *tunnel.Pool
 }
 
 // NewNetwork makes a Network.
 func NewNetwork(directory Directory) *Network {
 	return &Network{
-		directory: directory, identity: sync.OnceValues(directory.Identity), gate: newDialGate(), tunnels: tunnel.NewPool(),
+		directory: directory, identity: sync.OnceValues(directory.Identity), limit: newDialLimit(), tunnels: tunnel.NewPool(),
 	}
 }
 
@@ -59,7 +59,7 @@ func (n *Network) open(ctx context.Context, at home.Endpoint, timeout time.Durat
 	if err != nil {
 		return Socket{}, &remote.Error{Class: remote.Identity, Err: err}
 	}
-	leave, err := n.gate.enter(ctx)
+	leave, err := n.limit.enter(ctx)
 	if err != nil {
 		return Socket{}, err
 	}

@@ -8,14 +8,14 @@ import (
 	"time"
 )
 
-// dialAll takes hosts through a gate on a simulated clock, and returns when the last success came.
+// dialAll takes hosts through a limit on a simulated clock, and returns when the last success came.
 func dialAll(t *testing.T, hosts int, handshake func(host int, underWay int64) (time.Duration, bool)) time.Duration {
 	var underWay, last atomic.Int64
 	synctest.Test(t, func(t *testing.T) {
-		gate, began := newDialGate(), time.Now()
+		limit, began := newDialLimit(), time.Now()
 		var dials sync.WaitGroup
 		for host := range hosts {
-			leave, _ := gate.enter(t.Context())
+			leave, _ := limit.enter(t.Context())
 			dials.Go(func() {
 				took, succeeds := handshake(host, underWay.Add(1))
 				time.Sleep(took)

@@ -14,11 +14,11 @@ const (
 	slowDial = time.Second
 )
 
-// dialGate bounds the handshakes under way. The bound grows while they succeed
+// dialLimit bounds the handshakes under way. The bound grows while they succeed
 // quickly and shrinks while they succeed slowly, since under load more at once
 // would only time them all out. Otherwise a slow one is a frozen host, and stops
 // counting so that it doesn't hold up healthy ones.
-type dialGate struct {
+type dialLimit struct {
 	places *semaphore.Weighted
 
 	mu        sync.Mutex
@@ -26,15 +26,15 @@ type dialGate struct {
 	congested time.Time // When a handshake last succeeded slowly.
 }
 
-func newDialGate() *dialGate {
-	g := &dialGate{places: semaphore.NewWeighted(maxDials), withheld: maxDials - firstDials}
-	g.places.TryAcquire(int64(g.withheld))
-	return g
+func newDialLimit() *dialLimit {
+	l := &dialLimit{places: semaphore.NewWeighted(maxDials), withheld: maxDials - firstDials}
+	l.places.TryAcquire(int64(l.withheld))
+	return l
 }
 
 // enter waits for a place, and returns how to give it up.
-func (g *dialGate) enter(ctx context.Context) (leave func(succeeded bool), err error) {
-	if err := g.places.Acquire(ctx, 1); err != nil {
+func (l *dialLimit) enter(ctx context.Context) (leave func(succeeded bool), err error) {
+	if err := l.places.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	began, counted := time.Now(), true
@@ -43,27 +43,27 @@ func (g *dialGate) enter(ctx context.Context) (leave func(succeeded bool), err e
 			return
 		}
 		counted = false
-		g.places.Release(1)
-		if grow && g.withheld > 0 {
-			g.withheld--
-			g.places.Release(1)
+		l.places.Release(1)
+		if grow && l.withheld > 0 {
+			l.withheld--
+			l.places.Release(1)
 		}
 	}
 	timer := time.AfterFunc(2*slowDial, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if time.Since(g.congested) > 10*slowDial {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if time.Since(l.congested) > 10*slowDial {
 			free(true)
 		}
 	})
 	return func(succeeded bool) {
 		timer.Stop()
-		g.mu.Lock()
-		defer g.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		took := time.Since(began)
 		if succeeded && took > slowDial {
-			if g.congested = time.Now(); counted && maxDials-g.withheld > minDials {
-				g.withheld, counted = g.withheld+1, false
+			if l.congested = time.Now(); counted && maxDials-l.withheld > minDials {
+				l.withheld, counted = l.withheld+1, false
 				return
 			}
 		}
