@@ -190,7 +190,7 @@ func TestSecretsAreNeverStoredInTheClear(t *testing.T) {
   vars_files: [vault.yml]
   vars_prompt: [{name: asked}]
   tasks:
-    - {shell: "echo {{ vaulted }}; test ! -e password", delegate_to: localhost}
+    - {shell: "echo {{ vaulted }}; test ! -r passwor?", delegate_to: localhost}
     - {shell: "echo {{ item }}; exit 1", loop: ["{{ typed }}", "{{ asked }}", "{{ lookup('env', 'SENT') }}"], no_log: true}
 `)
 	const search = `! grep -rlas 'MARKER[-]' $DROVER_HOME`
