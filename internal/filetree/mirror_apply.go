@@ -23,8 +23,8 @@ func (m *Mirror) Apply(ctx context.Context, supply func(files []*Entry) (Parts, 
 		return err
 	}
 	for _, s := range m.steps {
-		if s.content && s.first != nil {
-			if err := safefile.Link(s.first.dest, s.dest); err != nil {
+		if s.linkTo != "" {
+			if err := safefile.Link(s.linkTo, s.dest); err != nil {
 				return err
 			}
 		}
@@ -91,7 +91,7 @@ func (s *step) makeWay() error {
 	return nil
 }
 
-func (s *step) needsContent() bool { return s.Kind == File && s.content && s.first == nil }
+func (s *step) needsContent() bool { return s.Kind == File && s.content && s.linkTo == "" }
 
 // Wanted lists the files whose content Apply needs.
 func (m *Mirror) Wanted() []*Entry {

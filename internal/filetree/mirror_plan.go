@@ -34,6 +34,8 @@ type step struct {
 	meta    bool        // Its permissions, ownership or time must be set.
 	// first is the step of the file that this one is a hard link to, if any.
 	first *step
+	// linkTo is the path of a file that is linked in place of sending this one.
+	linkTo string
 	// inTheWay is what a directory that must go holds, innermost first.
 	inTheWay []string
 	// uid and gid are the entry's on this machine, or -1 to leave them.
@@ -43,6 +45,7 @@ type step struct {
 type planner struct {
 	*Mirror
 	users, groups func(id int) int
+	root          string // The directory that the entries go into.
 	listed        map[string]bool
 	dirs          map[string]*step // Nil for a directory that is passed over.
 	files         map[string]*step // Only those that others may be hard links to.
@@ -70,6 +73,13 @@ func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options)
 		return nil, fmt.Errorf("the destination %s is not a directory", dest)
 	default:
 		p.makeDir = dest
+	}
+	p.root = dest
+	if renames {
+		p.root = safefile.Dir(dest)
+	}
+	if p.root, err = safefile.RealPath(p.root); err != nil {
+		return nil, err
 	}
 	for _, e := range m.Entries {
 		s := &step{Entry: e, dest: Join(dest, e.Path), uid: p.users(e.UID), gid: p.groups(e.GID)}
@@ -166,6 +176,11 @@ func (p *planner) compare(s *step) error {
 	if s.content, err = p.differs(s); err != nil {
 		return err
 	}
+	if s.content && s.first != nil {
+		s.linkTo = s.first.dest
+	} else if s.content && s.Kind == File {
+		s.linkTo = p.equalFile(s)
+	}
 	p.itemize(s)
 	p.steps = append(p.steps, s)
 	return nil
@@ -201,6 +216,25 @@ func (p *planner) look(s *step) (fs.FileInfo, error) {
 		s.old = found
 	}
 	return found, nil
+}
+
+// equalFile returns a file below one of LinkDest that is all that s is to be, or "".
+func (p *planner) equalFile(s *step) string {
+	for _, dir := range p.options.LinkDest {
+		if !path.IsAbs(dir) {
+			dir = path.Join(p.root, dir)
+		}
+		other := &step{Entry: s.Entry, dest: Join(dir, s.Path), uid: s.uid, gid: s.gid}
+		if _, err := p.look(other); err != nil || other.old == nil {
+			continue
+		}
+		meta := safefile.MetaOf(other.old)
+		differs, _ := p.differs(other)
+		if !differs && p.wanted(other, meta) == meta && (!p.keepsTime(other) || p.sameTime(other)) {
+			return other.dest
+		}
+	}
+	return ""
 }
 
 func (e *Entry) modified() time.Time { return time.Unix(0, e.Modified) }
@@ -267,7 +301,7 @@ func (p *planner) itemize(s *step) {
 	}
 	mark(0, 'c', s.content)
 	mark(0, '>', s.content && s.Kind == File)
-	mark(0, 'h', s.content && s.first != nil)
+	mark(0, 'h', s.linkTo != "")
 	if s.old == nil {
 		copy(item[2:], "+++++++++")
 	} else {

@@ -3,6 +3,7 @@ package filetree
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -35,6 +36,7 @@ type Options struct {
 
 	Chmod                 string   // Comma-separated modes, each perhaps after D or F.
 	ChownUser, ChownGroup string   // From --chown.
+	LinkDest              []string // Directories whose equal files are hard-linked, not sent.
 	Rules                 []string // Filter rules, in order.
 
 	Owners safefile.Owners `json:"-"`
@@ -74,13 +76,26 @@ var (
 )
 
 var valued = strings.Fields(`--exclude --include --filter -f --exclude-from --include-from --chmod --chown
-	--bwlimit --max-size --min-size --modify-window`)
+	--link-dest --bwlimit --max-size --min-size --modify-window`)
 
 // ErrUnsupported is wrapped by the error for what rsync can do and a mirror can't.
 var ErrUnsupported = errors.New("is not supported")
 
-// ErrLinkDest refuses synchronize's link_dest.
-var ErrLinkDest = fmt.Errorf("link_dest %w; remove it, or run rsync with the command module", ErrUnsupported)
+// Words returns the switches and rules as options of rsync.
+func (o *Options) Words() (words []string) {
+	switches := o.switches()
+	said := map[*bool]bool{}
+	for _, name := range slices.Sorted(maps.Keys(switches)) {
+		if flag := switches[name]; *flag && len(name) > 1 && !said[flag] {
+			said[flag] = true
+			words = append(words, "--"+name)
+		}
+	}
+	for _, rule := range o.Rules {
+		words = append(words, "--filter="+rule)
+	}
+	return words
+}
 
 // CheckOptions is Parse that keeps nothing and reads no file.
 func CheckOptions(words []string) error {
@@ -181,6 +196,8 @@ func (o *Options) set(name, argument string) (err error) {
 		o.Chmod = strings.TrimPrefix(o.Chmod+","+argument, ",")
 	case "--chown":
 		o.ChownUser, o.ChownGroup, _ = strings.Cut(argument, ":")
+	case "--link-dest":
+		o.LinkDest = append(o.LinkDest, argument)
 	case "--bwlimit":
 		o.BytesPerSecond, err = parseSize(name, argument, 1024)
 	case "--min-size":

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/py/pyini"
-	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
+	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"
 )
 
@@ -34,25 +33,30 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 		running.Go(func() {
 			defer func() { <-slots }()
 			path := filepath.Join(string(h.args.FactPath), local[i].Key+".fact")
-			var err error
-			if local[i].Value, err = h.localFact(ctx, path); err != nil {
-				local[i].Value = fmt.Sprintf("error loading facts from %s: %v", path, err)
-				if failed, ran := errors.AsType[*scriptError](err); ran {
-					local[i].Value = fmt.Sprintf("Failure executing fact script (%s): %v", path, failed.error)
-				}
-				h.task.Warn("%s", local[i].Value)
+			fact, err := h.localFact(ctx, path)
+			if err != nil {
+				fact = err.Error()
+				h.task.Warn("%s", fact)
 			}
+			local[i].Value = fact
 		})
 	}
 	running.Wait()
 	return sdk.NewValues("local", local), nil
 }
 
-// scriptError is the failure of a fact's program, as against one to read what it printed.
-type scriptError struct{ error }
-
+// localFact starts each error with the words that Ansible's has, since it becomes the fact.
 func (h *host) localFact(ctx context.Context, path string) (any, error) {
-	data, err := h.factContent(ctx, path)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, sdk.Fail(fmt.Sprintf("Could not stat fact (%s): %s", path, sdk.Message(err)))
+	}
+	var data []byte
+	if info.Mode()&0o100 != 0 {
+		data, err = h.runFact(ctx, path)
+	} else {
+		data, err = fileops.ReadFile(path, maxFactFile)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -60,29 +64,22 @@ func (h *host) localFact(ctx context.Context, path string) (any, error) {
 	if fact, err := spec.ParseJSON([]byte(text)); err == nil {
 		return fact, nil
 	}
-	return parseSections(text)
+	sections, err := parseSections(text)
+	if err != nil {
+		return nil, fmt.Errorf("error loading facts as ini from %s: %w", path, err)
+	}
+	return sections, nil
 }
 
-func (h *host) factContent(ctx context.Context, path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && info.Mode()&0o100 != 0 {
-		out, err := h.task.Output(ctx, path)
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = errors.New("it did not end within gather_timeout")
-		}
-		if err != nil {
-			return nil, &scriptError{err}
-		}
-		return out, nil
+func (h *host) runFact(ctx context.Context, path string) ([]byte, error) {
+	out, err := h.task.Output(ctx, path)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("it did not end within gather_timeout")
 	}
-	f, info, err := safefile.OpenRegular(path)
 	if err != nil {
-		return nil, err
+		return nil, sdk.Fail(fmt.Sprintf("Failure executing fact script (%s): %v", path, err))
 	}
-	defer f.Close()
-	if info.Size() > maxFactFile {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFactFile>>20)
-	}
-	return io.ReadAll(f)
+	return out, nil
 }
 
 // parseSections reads INI as Python does: names in lower case, values as text.

@@ -58,7 +58,7 @@ type Synchronize struct {
 	ExistingOnly bool     `arg:"existing_only" doc:"Update files, but make no new ones."`
 	RsyncOpts    []string `arg:"rsync_opts" doc:"Options of rsync, such as --exclude, --chmod and --chown. One that can't be honoured is refused."`
 	RsyncPath    string   `arg:"rsync_path" doc:"No rsync is run, but sudo or sudo -u USER before its path changes the user, and COMMAND && runs first."`
-	LinkDest     []string `arg:"link_dest" doc:"Not supported, and refused."`
+	LinkDest     []string `arg:"link_dest" doc:"Directories whose files are hard-linked into dest where they equal those of src."`
 
 	Compress     bool   `arg:"compress" default:"true" doc:"Tunes rsync's transport, which is not used."`
 	DelayUpdates bool   `arg:"delay_updates" default:"true" doc:"Files are put in place in batches in either case."`

@@ -43,7 +43,6 @@ func TestSynchronizeRefusesWhatItCannotHonour(t *testing.T) {
 		`rsync_opts: [-aX]`:            `"-aX" is not supported`,
 		`rsync_opts: ["--filter=P_x"]`: `"P_x" is not supported`,
 		`rsync_path: chroot /a rsync`:  `"chroot /a rsync" is not supported`,
-		`link_dest: [old]`:             "link_dest is not supported",
 	} {
 		l.expect(want, []string{`synchronize: {src: tree, dest: "{{ d }}/out", ` + argument + `}`})
 		if output, err := l.drover("check", "play.yml").CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
@@ -88,4 +87,24 @@ func TestAMissingSourceHasRsyncsStatus(t *testing.T) {
 	l.expect("ok=1 "+unchanged, []string{
 		`{synchronize: {src: "{{ d }}/none", dest: "{{ d }}/out", mode: "{{ item }}"}, loop: [push, pull], register: r, failed_when: r.rc != 23}`,
 	})
+}
+
+func TestLinkDestSharesEqualFiles(t *testing.T) {
+	l := startLab(t)
+	l.write("tree/same", "same")
+	l.write("tree/edited", "old")
+	l.expect(changedOnce, []string{`synchronize: {src: tree/, dest: "{{ d }}/one"}`})
+	l.write("tree/edited", "newer")
+	for dest, option := range map[string]string{"two": `link_dest: ["{{ d }}/one"]`, "three": `rsync_opts: [--link-dest=../one]`} {
+		task := []string{`{synchronize: {src: tree/, dest: "{{ d }}/` + dest + `", ` + option + `}, register: r, failed_when: "'--times' not in r.cmd"}`}
+		l.expect(changedOnce, task)
+		l.expect(unchanged, task)
+		l.holds(dest+"/edited", "newer")
+		l.holds("one/edited", "old")
+		first, _ := os.Stat(l.path("one/same"))
+		second, _ := os.Stat(l.path(dest + "/same"))
+		if !os.SameFile(first, second) {
+			t.Errorf("%s made a copy of an equal file", option)
+		}
+	}
 }

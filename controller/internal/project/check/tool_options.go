@@ -38,9 +38,6 @@ func (c *Checker) rsyncOptions(t *playbook.Task) {
 		_, err := filetree.ParseLaunch(path)
 		refuse("rsync_path", err)
 	}
-	if literalWords(t.Args.Value("link_dest")) != nil {
-		refuse("link_dest", filetree.ErrLinkDest)
-	}
 }
 
 // literalWords returns the items of a list argument. A template stands as an option that every parser knows.

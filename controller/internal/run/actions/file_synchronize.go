@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -65,8 +66,11 @@ func synchronizeAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		result, err = m.relay(ctx)
 	}
 	if refusal, ok := errors.AsType[*stepFailed](err); ok {
-		refusal.result.Set("rc", partialTransfer)
-		return refusal.result, nil
+		result, err = refusal.result, nil
+		result.Set("rc", partialTransfer)
+	}
+	if result != nil {
+		result.Set("cmd", shlex.Join(slices.Concat([]string{"rsync"}, m.options.Words(), []string{m.src, m.dest})))
 	}
 	return result, err
 }
@@ -101,15 +105,24 @@ func (t *Task) mirrorOptions(a spec.Synchronize) (*filetree.Options, error) {
 			return nil, t.Errorf(argument, "%s must be a plain path, not %q: synchronize reaches only inventory hosts, over Drover's own connection", argument, text)
 		}
 	}
-	if len(a.LinkDest) > 0 {
-		return nil, t.Errorf("link_dest", "%w", filetree.ErrLinkDest)
-	}
 	archived := func(flag *bool) bool { return flag == nil && a.Archive || flag != nil && *flag }
 	o := &filetree.Options{
 		Recursive: archived(a.Recursive), Links: archived(a.Links), Perms: archived(a.Perms), Times: archived(a.Times),
 		Owner: archived(a.Owner), Group: archived(a.Group),
 		Devices: a.Archive, Specials: a.Archive,
 		Dirs: a.Dirs, CopyLinks: a.CopyLinks, Checksum: a.Checksum, Existing: a.ExistingOnly, Delete: a.Delete, DryRun: t.Check,
+	}
+	for _, dir := range a.LinkDest {
+		dir, err := t.localPath(dir)
+		if err != nil {
+			return nil, err
+		}
+		dir = path.Clean(dir)
+		if strings.HasPrefix(path.Dir(path.Clean(string(a.Dest)))+"/", dir+"/") {
+			return nil, t.Errorf("link_dest", "dest is inside the link_dest %s, which would then link to itself", dir)
+		}
+		o.LinkDest = append(o.LinkDest, dir)
+		o.HardLinks = true
 	}
 	words, err := shlex.Split(strings.Join(a.RsyncOpts, " "))
 	if err == nil {
