@@ -99,6 +99,7 @@ func (r *Registry) callOnAll(ctx context.Context, hosts []*controllerv1.Host, kn
 			sightings[i].Name = host.GetName()
 			if err := r.callOn(ctx, dialer, host, &sightings[i]); err != nil {
 				sightings[i].Problem = err.Error()
+				sightings[i].Failed = time.Now()
 				if host.GetProblem() == "" && ctx.Err() == nil {
 					r.Log.Warn("a host did not answer", zap.String("host", host.GetName()), zap.Error(err))
 				}

@@ -43,14 +43,21 @@ func (s *Store) Hosts(ctx context.Context) (hosts []Host, err error) {
 type Sighting struct {
 	Name, Version, Problem string
 	Expires                time.Time
+	// Failed is when the problem was met.
+	Failed time.Time
 }
 
-// NoteHosts records calls on agents.
+// NoteHosts records calls on agents. It drops a problem of a host that has been seen since.
 func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 	return s.write(ctx, func(q session) error {
 		for _, seen := range sightings {
+			var age time.Duration
+			if !seen.Failed.IsZero() {
+				age = time.Since(seen.Failed)
+			}
 			err := q.exec(`INSERT INTO hosts (name, address, port, labels, joined, problem) VALUES ($1, '', 0, '{}', 0, $2)
-				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem`, seen.Name, text(seen.Problem))
+				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem WHERE $2 = '' OR hosts.last_seen <= {now} - $3`,
+				seen.Name, text(seen.Problem), age.Microseconds())
 			if err == nil && seen.Problem == "" {
 				err = q.exec(`UPDATE hosts SET version = $1, expires = $2, last_seen = {now} WHERE name = $3`,
 					text(seen.Version), seen.Expires.UnixMicro(), seen.Name)
