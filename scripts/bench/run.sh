@@ -128,7 +128,9 @@ suite_width() {
 
 # shellcheck source=scripts/bench/network.sh
 source "$here/network.sh"
+# shellcheck source=scripts/bench/relay.sh
+source "$here/relay.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language network width scale server
+(($# > 0)) || set -- playbooks bridged fanout files language network relay width scale server
 for suite; do "suite_$suite"; done

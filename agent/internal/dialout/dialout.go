@@ -52,7 +52,7 @@ func Listen(options Options) *Listener {
 func (l *Listener) keepDialling() {
 	log := l.options.Log.With(zap.String("server", pin.Place(l.options.Server, l.options.Proxy)))
 	var complained time.Time
-	for bound := firstPause; l.open.Err() == nil; bound = min(2*bound, longestPause) {
+	for tries := 0; l.open.Err() == nil; tries++ {
 		conn, err := l.dial()
 		if err == nil {
 			log.Info("the tunnel is open")
@@ -61,7 +61,7 @@ func (l *Listener) keepDialling() {
 			log.Warn("the tunnel has ended", zap.Error(err))
 			complained = time.Time{}
 			if time.Since(opened) > firstPause {
-				bound = firstPause
+				tries = 0
 			}
 		} else if time.Since(complained) > 10*time.Minute && l.open.Err() == nil {
 			log.Warn("there is no tunnel; trying on", zap.Error(err))
@@ -69,9 +69,14 @@ func (l *Listener) keepDialling() {
 		}
 		select {
 		case <-l.open.Done():
-		case <-time.After(bound/10 + rand.N(bound*9/10)):
+		case <-time.After(pause(tries)):
 		}
 	}
+}
+
+func pause(tries int) time.Duration {
+	bound := min(firstPause<<min(tries, 10), longestPause)
+	return bound/10 + rand.N(bound*9/10)
 }
 
 func (l *Listener) dial() (net.Conn, error) {

@@ -1,0 +1,60 @@
+//go:build fleet
+
+package fleet
+
+import (
+	"testing"
+
+	"github.com/drover-project/drover/tests/bootroot"
+	"github.com/drover-project/drover/tests/proc"
+)
+
+// TestBehindRelaysAndNAT has no sshd anywhere, and the controller can connect to only one of its four hosts:
+//
+//	controller -- outer -- 10.1.0.0/24 -- inner -- 10.2.0.0/24 -- db
+//
+// A booted root can't forward packets, so the host nat has NAT's effect from a firewall: it lets only replies in.
+func TestBehindRelaysAndNAT(t *testing.T) {
+	t.Parallel()
+	n := bootroot.NewNetwork(t)
+	boot := func(name string, options bootroot.Options, addresses string) *bootroot.Host {
+		h := n.Boot(name, options)
+		h.InstallAgent()
+		h.Run(`! command -v sshd || exit 1; link=$(ip -o route show to match ` + bootroot.ControllerAddress + ` | sed -n '1s/.* dev \([^ ]*\).*/\1/p'); ` + addresses)
+		return h
+	}
+	const private = "ip route flush dev $link; ip -4 address flush dev $link; "
+	outer := boot("outer", bootroot.Options{}, "ip address add 10.1.0.1/24 dev $link")
+	inner := boot("inner", bootroot.Options{}, private+"ip address add 10.1.0.2/24 dev $link; ip address add 10.2.0.1/24 dev $link")
+	db := boot("db", bootroot.Options{}, private+"ip address add 10.2.0.2/24 dev $link")
+	nat := boot("nat", bootroot.Options{Packages: []string{"nftables"}}, `nft 'add table inet nat
+		add chain inet nat in { type filter hook input priority 0; policy drop; }
+		add rule inet nat in ct state established accept'`)
+
+	n.Run("drover init")
+	enroll := func(h *bootroot.Host, issueFlags, enrollFlags string) {
+		h.WriteFile("/run/enrolment.pem", []byte(n.Run("drover issue "+h.Name+" --out - "+issueFlags)), 0o600)
+		h.Run("drover-agent enroll /run/enrolment.pem " + enrollFlags + "; systemctl restart drover-agent")
+	}
+	enroll(outer, "--address "+outer.Address, "--relay-to 10.1.0.0/24")
+	enroll(inner, "--address 10.1.0.2 --via outer", "--relay-to 10.2.0.0/24")
+	enroll(db, "--address 10.2.0.2 --via inner", "")
+	proc.Start(t, n.Command("drover", "serve")).Await("serving")
+	nat.Run("drover-agent join --dial-out --server " + bootroot.ControllerAddress + " " + n.Run("drover token nat"))
+	matches(t, nat.Run("echo listening: $(ss -Hltn)"), `^listening:$`)
+	fails(t, `can't connect to 10.2.0.2:7411`)(n.Try(`drover run --enrolled db -m ping -e '{"drover_via": "", "ansible_ssh_retries": 0}'`))
+
+	n.WriteFile("shop/roles/motd/tasks/main.yml", "- copy: {content: '{{ inventory_hostname }} {{ word }}', dest: /etc/motd}\n  notify: restart\n")
+	n.WriteFile("shop/roles/motd/handlers/main.yml", "- name: restart\n  systemd_service: {name: drover-agent, state: restarted}\n")
+	n.WriteFile("shop/site.yml", "- hosts: all\n  roles: [motd]\n")
+	play := func(word, flags string) {
+		n.Run("cd shop; drover play site.yml --enrolled -e word=" + word + flags)
+		for _, h := range []*bootroot.Host{outer, inner, db, nat} {
+			matches(t, h.Run("cat /etc/motd"), "^"+h.Name+" "+word+"$")
+		}
+	}
+	play("job", " --server 127.0.0.1")
+	matches(t, n.Run(`(cat "$(command -v drover-agent)"; echo) >new; drover hosts upgrade --from new; drover hosts renew`),
+		`^db: upgraded`, `^nat: upgraded`, `^db: renewed`, `^nat: renewed`)
+	play("direct", "")
+}
