@@ -21,6 +21,11 @@ func TestBuildingIsLinear(t *testing.T) {
 	}
 }
 
+func TestCopyingIsCheapEnoughForOtherWaysToBuild(t *testing.T) {
+	const source = "{% set n = namespace(s='') %}{% for i in range(2500) %}{% set n.s = ['x' * 600, n.s] | join %}{% endfor %}{{ n.s | length }}"
+	wantResult(t, newEnv().Renderer(t.Context(), scope{}), source, "1500000")
+}
+
 func TestEarlierVersionsStayAsTheyWere(t *testing.T) {
 	r := newEnv().Renderer(t.Context(), scope{})
 	wantResult(t, r, "{% set a = 'x' * 300 ~ 'a' %}{% set b = a ~ 'b' %}{% set c = a ~ 'c' %}{% set d = b + 'd' %}"+

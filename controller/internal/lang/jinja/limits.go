@@ -19,8 +19,9 @@ const (
 	maxSteps     = 50_000_000
 	maxIntBits   = 1 << 16
 	bytesPerStep = 32
-	// Copying text is far cheaper than working it out.
-	copiedPerStep = 512
+	bytesPerItem = 16
+	// Making a value is mostly copying, which is far cheaper than evaluating.
+	copiedPerStep = 256
 	itemsPerStep  = 4
 	stepsPerPoll  = 4096
 )
@@ -112,20 +113,20 @@ func (b *budget) spendOn(v Value) error {
 		if len(v) > MaxText {
 			return errHugeText
 		}
-		return b.spend(1 + len(v)/bytesPerStep)
+		return b.spendOnCopy(len(v))
 	case *value.List:
 		if v.Len() > MaxItems {
 			return errHugeList
 		}
 		if !v.Frozen() {
-			return b.spend(1 + v.Len()/itemsPerStep)
+			return b.spendOnCopy(v.Len() * bytesPerItem)
 		}
 	case *value.Dict:
 		if !v.Frozen() {
-			return b.spendOnCopy(v.Len() * bytesPerStep)
+			return b.spendOnCopy(v.Len() * 2 * bytesPerItem)
 		}
 	case value.Tuple:
-		return b.spend(1 + len(v)/itemsPerStep)
+		return b.spendOnCopy(len(v) * bytesPerItem)
 	}
 	return b.spend(1)
 }

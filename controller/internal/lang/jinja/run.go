@@ -176,7 +176,7 @@ func (o *output) append(r *Renderer, v Value) error {
 	if len(o.text) > MaxText {
 		return errHugeText
 	}
-	return r.budget.spend((len(o.text) - before) / bytesPerStep)
+	return r.budget.spendOnCopy(len(o.text) - before)
 }
 
 func (o *output) result() Value {

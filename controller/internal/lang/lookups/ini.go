@@ -62,11 +62,12 @@ func (f *iniFile) section(text, path, name string) (*value.Dict, error) {
 	file, line, err := pyini.Parse([]byte(text), f.Options)
 	if err != nil {
 		fault := &diag.Error{Pos: diag.Pos{File: path, Line: line}, Err: err}
-		if errors.Is(err, pyini.ErrNoSection) {
+		switch {
+		case errors.Is(err, pyini.ErrNoSection):
 			fault.Hint = "for a file without sections, set type=properties"
-		} else if errors.Is(err, pyini.ErrNoValue) {
+		case errors.Is(err, pyini.ErrNoValue):
 			fault.Hint = "for keys without values, set allow_no_value=true"
-		} else if errors.Is(err, pyini.ErrRepeated) {
+		case errors.Is(err, pyini.ErrRepeated):
 			fault.Err = tested("Duplicate option in this file: %w", err)
 		}
 		return nil, fault
