@@ -115,6 +115,7 @@ END`)
 	s.relayed("bastion", web2)
 	s.fails(4, "drover run gone -i hosts -m ping", `ProxyJump jump.test is no enrolled host`)
 	s.run("drover check -i hosts site.yml", `ProxyJump jump.test is no enrolled host, so it is not used to reach gone`)
+	s.run(`drover check -i hosts site.yml -e "{ansible_host: \"{{ lookup('pipe', 'touch $PWD/ran') }}\"}"; ! [ -e ran ]`)
 }
 
 // recorder keeps all that passes through a connection.

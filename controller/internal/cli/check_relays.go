@@ -24,9 +24,9 @@ func checkRelays(ctx context.Context, c *check.Checker, e *engine.Engine, inv *i
 	}
 	unused := map[string][]string{} // The hosts behind each proxy.
 	for _, host := range inv.Hosts() {
-		target, err := e.Target(ctx, host.Name)
+		target, err := e.PlainTarget(ctx, host.Name)
 		if err != nil || target.Connection != remote.Agent {
-			continue // Its variables are checked with all others.
+			continue // Only a run can tell. Its variables are checked with all others.
 		}
 		at, err := known.Resolve(target)
 		if err != nil && remote.AsError(err).Class == remote.Denied {
@@ -37,7 +37,7 @@ func checkRelays(ctx context.Context, c *check.Checker, e *engine.Engine, inv *i
 		}
 	}
 	for _, proxy := range slices.Sorted(maps.Keys(unused)) {
-		err := fmt.Errorf("%s is no enrolled host, so it is not used to reach %s", proxy, report.HostList(unused[proxy]))
+		err := fmt.Errorf("%s is no enrolled host, so it is not used to reach %s", c.Files.Secrets().Mask(proxy), report.HostList(unused[proxy]))
 		c.Warn(&diag.Error{Err: err, Hint: dial.ProxyHint})
 	}
 	return nil

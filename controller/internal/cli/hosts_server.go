@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -35,7 +33,7 @@ func (f *serverFlag) printHosts(ctx context.Context, patterns []string, asJSON b
 			labels = append(labels, key+"="+h.GetLabels()[key])
 		}
 		rows = append(rows, []string{
-			h.GetName(), placeOf(h), cmp.Or(h.GetVersion(), "-"),
+			h.GetName(), report.HostPlace(h), cmp.Or(h.GetVersion(), "-"),
 			when(h.GetCertificateExpires(), time.DateOnly), when(h.GetLastSeen(), timeLayout), cmp.Or(strings.Join(labels, ","), "-"), h.GetProblem(),
 		})
 		objects = append(objects, string(report.AppendJSON(nil, h.ProtoReflect())))
@@ -49,17 +47,6 @@ func (f *serverFlag) printHosts(ctx context.Context, patterns []string, asJSON b
 		return exitWith(engine.ExitUnreachable, nil)
 	}
 	return err
-}
-
-func placeOf(h *controllerv1.Host) string {
-	address := net.JoinHostPort(cmp.Or(h.GetAddress(), h.GetName()), strconv.Itoa(int(h.GetPort())))
-	switch {
-	case h.GetDialsOutTo() != "":
-		return "dials out"
-	case h.GetVia() != "":
-		return address + " via " + h.GetVia()
-	}
-	return address
 }
 
 func when(t *timestamppb.Timestamp, layout string) string {

@@ -51,5 +51,3 @@ func (f *caFlags) unlockFor(r *trust.Round) (*ca.Authority, error) {
 	}
 	return authority, r.Follow(authority)
 }
-
-func count(n int, noun string) string { return diag.Count(n, noun) }

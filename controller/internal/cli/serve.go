@@ -20,6 +20,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/logging"
 	"github.com/drover-project/drover/internal/pin"
 	"github.com/drover-project/drover/internal/sys/systemd"
@@ -138,7 +139,7 @@ and the database, as 'drover serve' does. It is safe while the server runs.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			settings, err := f.check(cmd.Context(), settingsOnly)
 			if err == nil {
-				fmt.Fprintf(stdout, "The settings are good, with %s.\n", count(len(settings.Rules), "rule"))
+				fmt.Fprintf(stdout, "The settings are good, with %s.\n", diag.Count(len(settings.Rules), "rule"))
 			}
 			return err
 		},

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/internal/server"
+	"github.com/drover-project/drover/internal/diag"
 )
 
 func moveCommand() *cobra.Command {
@@ -26,7 +27,7 @@ start when a replica does. The SQLite file is kept, under another name.`,
 			}
 			jobs, aside, err := server.Move(cmd.Context(), options)
 			if err == nil {
-				fmt.Fprintf(stdout, "Moved %s to PostgreSQL. The SQLite file is kept as %s.\n", count(jobs, "job"), aside)
+				fmt.Fprintf(stdout, "Moved %s to PostgreSQL. The SQLite file is kept as %s.\n", diag.Count(jobs, "job"), aside)
 			}
 			return err
 		},

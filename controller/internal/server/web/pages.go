@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/controller/internal/ui/report"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -158,7 +158,7 @@ type hostView struct {
 
 func describeHost(h *controllerv1.Host) hostView {
 	view := hostView{
-		Name: h.GetName(), Address: net.JoinHostPort(h.GetAddress(), fmt.Sprint(h.GetPort())), Version: h.GetVersion(), State: "reachable",
+		Name: h.GetName(), Address: report.HostPlace(h), Version: h.GetVersion(), State: "reachable",
 		Problem: h.GetProblem(), Labels: h.GetLabels(), LastSeen: stamp(h.GetLastSeen()), Expires: stamp(h.GetCertificateExpires()),
 	}
 	if view.Problem != "" {

@@ -33,6 +33,7 @@ func (h Host) At(location Location) (Host, error) {
 	}
 	h.Address = cmp.Or(host, h.Address)
 	h.Port = int(number)
+	h.OnlyRelay = false
 	return h.byWay(location)
 }
 
