@@ -126,7 +126,11 @@ func (b *Bridge) converse(w *worker, c *call, say []byte) (*value.Dict, error) {
 		case "born":
 			w.pid, _ = heard.Value("pid").(int)
 		case "warn":
-			c.warn(value.Str(heard.Value("text")))
+			warn := c.warn
+			if value.Truth(heard.Value("loading")) {
+				warn = b.Warn
+			}
+			warn(value.Str(heard.Value("text")))
 		case "decrypted":
 			b.Files.KeepSecret(value.Str(heard.Value("text")))
 		case "print":

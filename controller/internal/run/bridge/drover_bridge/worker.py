@@ -41,7 +41,7 @@ def serve(descriptor: int) -> None:
     link = Link(descriptor)
     session = Session(link)
     link.send("born", pid=os.getpid())
-    relay_warnings(link)
+    relay_warnings(session)
     withheld.guard(link)
     printed = tempfile.TemporaryFile("a+b", dir=constants.DEFAULT_LOCAL_TMP, buffering=0)  # noqa: SIM115 (for as long as the process lives)
     os.dup2(printed.fileno(), 1)
@@ -71,19 +71,23 @@ def serve(descriptor: int) -> None:
             os.environ.update(environ)
 
 
-def relay_warnings(link: Link) -> None:
+def relay_warnings(session: Session) -> None:
+    def relay(text: str) -> None:
+        # Until the plugin is found, a warning is about loading files, and not about the call.
+        session.link.send("warn", text=text, loading=not session.plugin)
+
     def warning(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
         if f"'{Rendered.__name__}'" not in str(msg):  # The user can do nothing about a type of Drover's.
-            link.send("warn", text=str(msg))
+            relay(str(msg))
 
     def error_as_warning(_: object, msg: str | None, exception: BaseException, *args: Any, **kwargs: Any) -> None:
-        link.send("warn", text=f"{msg or ''} {describe(exception, '')['message']}".strip())
+        relay(f"{msg or ''} {describe(exception, '')['message']}".strip())
 
     def deprecated(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
         if kwargs.get("removed"):
             raise AnsibleError(msg)
         if constants.DEPRECATION_WARNINGS:
-            link.send("warn", text=f"deprecated: {msg}")
+            relay(f"deprecated: {msg}")
 
     Display.warning, Display.error_as_warning, Display.deprecated = warning, error_as_warning, deprecated
 
