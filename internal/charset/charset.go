@@ -133,7 +133,7 @@ var ErrInvalid = encoding.ErrInvalidUTF8
 
 // Reader decodes content as it is read. Like Python, it checks a whole block before it returns any of it.
 func (c Charset) Reader(content io.Reader) io.Reader {
-	var decoder transform.Transformer = encoding.UTF8Validator
+	decoder := encoding.UTF8Validator
 	if c.encoding != nil {
 		decoder = c.encoding.NewDecoder()
 	}

@@ -174,8 +174,8 @@ func (f *Filter) within(dir, rules string) (*Filter, error) {
 		return nil, fmt.Errorf("%s: %w", path.Join(dir, f.ignoreFile), err)
 	}
 	inner := *f
-	inner.local = append(own, f.local...)
-	inner.ignored = append(ignored, f.ignored...)
+	inner.local = slices.Concat(own, f.local)
+	inner.ignored = slices.Concat(ignored, f.ignored)
 	return &inner, nil
 }
 

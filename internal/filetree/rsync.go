@@ -104,7 +104,7 @@ func CheckOptions(words []string) error {
 
 // Archive sets what rsync's -a stands for.
 func (o *Options) Archive() {
-	for _, name := range strings.Fields("r l p t o g devices specials") {
+	for name := range strings.FieldsSeq("r l p t o g devices specials") {
 		*o.switches()[name] = true
 	}
 }

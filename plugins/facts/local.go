@@ -90,9 +90,20 @@ func parseSections(text string) (map[string]map[string]string, error) {
 	}
 	sections := map[string]map[string]string{}
 	for name := range file {
-		sections[name] = map[string]string{}
+		written := map[string]string{}
 		for _, entry := range file.Entries(name) {
-			sections[name][entry.Key] = entry.Value
+			written[entry.Key] = entry.Value
+		}
+		find := func(key string) (string, bool) {
+			text, known := written[strings.ToLower(key)]
+			return text, known
+		}
+		sections[name] = map[string]string{}
+		for key, text := range written {
+			sections[name][key], err = pyini.Interpolate(text, find)
+			if err != nil && name != pyini.DefaultSection {
+				return nil, fmt.Errorf("%s in [%s]: %w", key, name, err)
+			}
 		}
 	}
 	delete(sections, pyini.DefaultSection)

@@ -23,12 +23,13 @@ var loaded struct {
 // Current returns the host's policy. It is read again whenever its files change, as after semanage fcontext.
 func Current() (*Policy, error) {
 	path := "/etc/selinux/" + policyName() + "/contexts/files/file_contexts"
-	state := path
+	var stamps []byte
 	for _, ending := range policyFiles {
 		if info, err := os.Stat(path + ending); err == nil {
-			state += fmt.Sprintln(ending, info.Size(), info.ModTime().UnixNano())
+			stamps = fmt.Appendln(stamps, path+ending, info.Size(), info.ModTime().UnixNano())
 		}
 	}
+	state := path + string(stamps)
 	loaded.Lock()
 	defer loaded.Unlock()
 	if state != loaded.state {

@@ -14,11 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/py/pyre"
 )
 
-const (
-	propertiesSection = "java_properties"
-	// maxReferences is how deep %(name)s may lead, as in Python.
-	maxReferences = 10
-)
+const propertiesSection = "java_properties"
 
 // iniFile looks keys up as Python's configparser does. A key with no value holds nil.
 type iniFile struct{ pyini.Options }
@@ -48,7 +44,7 @@ func (s *Set) ini(c *jinja.Call) ([]Value, error) {
 		found, err := file.find(entries, key, isPattern)
 		for i := 0; err == nil && interpolate && i < len(found); i++ {
 			if text, ok := found[i].(string); ok {
-				found[i], err = file.interpolate(text, entries, 0)
+				found[i], err = file.interpolate(text, entries)
 			}
 		}
 		if !isPattern && len(found) == 0 {
@@ -106,32 +102,13 @@ func (f *iniFile) find(entries *value.Dict, key string, isPattern bool) (found [
 }
 
 // interpolate replaces %(name)s and %%.
-func (f *iniFile) interpolate(text string, entries *value.Dict, depth int) (string, error) {
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(text, "%")
-		if out.WriteString(before); !found {
-			return out.String(), nil
-		}
-		if rest, ok := strings.CutPrefix(after, "%"); ok {
-			out.WriteByte('%')
-			text = rest
-			continue
-		}
-		name, rest, closed := strings.Cut(after, ")s")
-		name, opened := strings.CutPrefix(name, "(")
+func (f *iniFile) interpolate(text string, entries *value.Dict) (string, error) {
+	text, err := pyini.Interpolate(text, func(name string) (string, bool) {
 		referred, known := entries.Value(f.Key(name)).(string)
-		if !opened || !closed || !known {
-			return "", errors.New("a % in the value starts no %(key)s of its section; write %%, or set interpolation=false")
-		}
-		if depth >= maxReferences || out.Len() > maxMade {
-			return "", fmt.Errorf("the references to %%(%s)s go too deep", name)
-		}
-		referred, err := f.interpolate(referred, entries, depth+1)
-		if err != nil {
-			return "", err
-		}
-		out.WriteString(referred)
-		text = rest
+		return referred, known
+	})
+	if errors.Is(err, pyini.ErrStrayPercent) {
+		return "", fmt.Errorf("%w, or set interpolation=false", err)
 	}
+	return text, err
 }
