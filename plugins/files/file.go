@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/internal/filetree"
@@ -76,6 +77,9 @@ func (f *fileTask) run(ctx context.Context) error {
 	if f.attrs, err = fileops.Resolve(ctx, f.task, f.FileAttrs); err != nil {
 		return err
 	}
+	if f.task.CheckMode() {
+		f.warnOfUnknownIDs(ctx)
+	}
 	if f.times, err = parseTimes(f.File, state == "touch"); err != nil {
 		return err
 	}
@@ -99,6 +103,17 @@ func (f *fileTask) run(ctx context.Context) error {
 		return sdk.Fail(fmt.Sprintf("file (%s) is %s, cannot continue", found.Path, found.State()), "state", found.State())
 	}
 	return f.settle(ctx, found)
+}
+
+// warnOfUnknownIDs does for an owner or group that is a number what Resolve does for a name.
+func (f *fileTask) warnOfUnknownIDs(ctx context.Context) {
+	owners := fileops.Owners(f.task)
+	if uid, err := strconv.Atoi(f.Owner); err == nil && owners.UserName(ctx, uid) == "" {
+		f.task.Warn("failed to look up user with uid %d", uid)
+	}
+	if gid, err := strconv.Atoi(f.Group); err == nil && owners.GroupName(ctx, gid) == "" {
+		f.task.Warn("failed to look up group with gid %d", gid)
+	}
 }
 
 func appearsBinary(path string) bool {

@@ -21,17 +21,17 @@ func planTimezone(_ context.Context, t *sdk.Task, a spec.Timezone) (sdk.Plan, er
 	if !filepath.IsLocal(a.Name) || !bytes.HasPrefix(zone, []byte("TZif")) {
 		return sdk.Plan{}, fmt.Errorf("there is no time zone %q in %s; check the name, and that tzdata is installed", a.Name, zoneDir)
 	}
-	target, _ := os.Readlink(localTime) // A copy of a zone has no name, and is replaced by a link.
-	_, current, _ := strings.Cut(target, "zoneinfo/")
+	current := currentZone()
+	values := sdk.NewValues("diff", sdk.Diff{Before: sdk.NewValues("name", current), After: sdk.NewValues("name", a.Name)})
 	if current == a.Name {
-		return sdk.Plan{}, nil
+		return sdk.Plan{Values: values}, nil
+	}
+	if !t.CheckMode() {
+		values.Set("msg", "set the time zone to "+a.Name)
 	}
 	return sdk.Plan{
-		Values: pick(t.CheckMode(), nil, sdk.NewValues("msg", "set the time zone to "+a.Name)),
+		Values: values,
 		Changes: []sdk.Change{{
-			Diff: func() sdk.Diff {
-				return sdk.Diff{Before: sdk.NewValues("name", current), After: sdk.NewValues("name", a.Name)}
-			},
 			Apply: func(ctx context.Context) error {
 				if underSystemd() && newTool(t, "timedatectl").run(ctx) == nil {
 					return newTool(t, "timedatectl", "set-timezone", a.Name).run(ctx)
@@ -40,6 +40,17 @@ func planTimezone(_ context.Context, t *sdk.Task, a spec.Timezone) (sdk.Plan, er
 			},
 		}},
 	}, nil
+}
+
+// currentZone is "n/a" for a copy of a zone, which has no name, and where the host's two files disagree.
+func currentZone() string {
+	target, _ := os.Readlink(localTime)
+	_, name, _ := strings.Cut(target, "zoneinfo/")
+	listed, err := os.ReadFile("/etc/timezone")
+	if name == "" || !fileops.Exists(localTime) || err == nil && !underSystemd() && strings.TrimSpace(string(listed)) != name {
+		return "n/a"
+	}
+	return name
 }
 
 func linkZone(ctx context.Context, t *sdk.Task, name string) error {

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/tests/bootroot"
 )
 
 // Case is a list of tasks, and what to compare after each.
@@ -41,6 +43,8 @@ type Comparison struct {
 	Fails bool `yaml:"fails"`
 	// Settles is for a task that Ansible repeats needlessly. Drover's second run must change nothing, whatever Ansible's did.
 	Settles bool `yaml:"settles"`
+	// Suite, if set, is the only Debian release on which Ansible can run the task.
+	Suite string `yaml:"suite"`
 	// Ignore and Only are patterns for return values, such as status.*Timestamp. Each covers what is below it.
 	Ignore []string `yaml:"ignore"`
 	Only   []string `yaml:"only"`
@@ -95,6 +99,9 @@ func (c *Case) playbook() (string, []step, error) {
 			return "", nil, err
 		}
 		how := parsed.Compare
+		if how.Suite != "" && how.Suite != bootroot.Suite() {
+			continue
+		}
 		how.Ignore = append(how.Ignore, c.Ignore...)
 		if how.Runs == nil && how.Fails {
 			how.Runs = []string{"first"}

@@ -236,7 +236,7 @@ func FuzzINI(f *testing.F) {
 		file := iniFile{pyini.Options{AllowNoValue: true, FirstSection: "first"}}
 		section, _ := file.section(text, "a.ini", "s")
 		for _, v := range section.All() {
-			_, _ = file.interpolate(value.Str(v), section, 0)
+			_, _ = file.interpolate(value.Str(v), section)
 		}
 	})
 }

@@ -45,7 +45,7 @@ tasks:
   - apt_repository: {repo: "deb file:/srv/nowhere ./", update_cache_retries: 1, update_cache_retry_max_delay: 0}
     compare: {fails: true}
   - apt_repository: {repo: nonsense}
-    compare: {fails: true, only: [msg]}
+    compare: {suite: bookworm, fails: true, only: [msg]}
 
   - deb822_repository:
       name: My_Repo 1.x
@@ -65,9 +65,11 @@ tasks:
     compare: {fails: true}
 
   - apt_key: {data: "{{ key }}"}
+    compare: {suite: bookworm} # Later releases have no apt-key.
   - apt_key: {id: "0x98E89D4902D82F33", file: /root/b.asc, keyring: /etc/apt/trusted.gpg.d/b.gpg}
-    compare: {runs: [first, second]}
+    compare: {suite: bookworm, runs: [first, second]}
   - apt_key: {id: 99CD7D6132FD580F28D01EC4EE756E0455E3D45B, state: absent}
+    compare: {suite: bookworm}
   - apt_key: {id: nonsense}
     compare: {fails: true, only: [msg]}
 

@@ -19,6 +19,7 @@
     - {find: {paths: "{{ d }}//many/"}, register: found}
     - {stat: {path: "{{ d }}/many/link", follow: true}, register: followed}
     - {unarchive: {src: "{{ d }}/a.tar", dest: "{{ d }}/out", remote_src: true, extra_opts: [-v]}, register: unpacked}
+    - {file: {path: "{{ d }}/f", owner: "54321"}, check_mode: true, register: unknown}
     - assert:
         that:
           - copied.diff == again.diff == []
@@ -26,6 +27,7 @@
           - line.diff | length == 2 and line.diff[0].after == '' and line.diff[1].after_header.endswith('(file attributes)')
           - "'three' in block.diff[0].after and block.diff[1].after.mode == '0600'"
           - same.diff.before.path == d ~ '/f'
+          - "'failed to look up user with uid' in unknown.warnings[0]"
           - not nothing.stat.exists
           - found.files | map(attribute='path') | list == listed.stdout_lines | map('regex_replace', '^', d ~ '/many/') | list
           - followed.stat.isreg and followed.stat.path.endswith('/link') and 'lnk_source' not in followed.stat
