@@ -45,7 +45,7 @@ tasks:
   - apt_repository: {repo: "deb file:/srv/nowhere ./", update_cache_retries: 1, update_cache_retry_max_delay: 0}
     compare: {fails: true}
   - apt_repository: {repo: nonsense}
-    compare: {suite: bookworm, fails: true, only: [msg]}
+    compare: {fails: true, only: [msg]}
 
   - deb822_repository:
       name: My_Repo 1.x
@@ -71,7 +71,7 @@ tasks:
   - apt_key: {id: 99CD7D6132FD580F28D01EC4EE756E0455E3D45B, state: absent}
     compare: {suite: bookworm}
   - apt_key: {id: nonsense}
-    compare: {fails: true, only: [msg]}
+    compare: {suite: bookworm, fails: true, only: [msg]}
 
   - debconf: {name: dr, question: dr/flag, vtype: boolean, value: true}
   - debconf: {name: dr, question: dr/many, vtype: multiselect, value: [b, a], unseen: true}
