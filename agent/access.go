@@ -41,8 +41,11 @@ type accessControl struct {
 
 func newAccessControl(config Config) *accessControl {
 	g := &accessControl{store: config.Identity, log: config.Logger, table: map[string]access{}, tunnel: config.Tunnel}
-	own := Service{Desc: &agentv1.AgentService_ServiceDesc, Roles: identity.Controllers()}
-	for _, service := range append([]Service{own}, config.Services...) {
+	own := []Service{
+		{Desc: &agentv1.AgentService_ServiceDesc, Roles: identity.Controllers()},
+		{Desc: &agentv1.SessionService_ServiceDesc, Roles: identity.Controllers()},
+	}
+	for _, service := range append(own, config.Services...) {
 		add := func(name string) {
 			method := "/" + service.Desc.ServiceName + "/" + name
 			roles, ok := service.Methods[method]

@@ -17,6 +17,7 @@ import (
 
 	"github.com/drover-project/drover/agent/internal/jobs"
 	"github.com/drover-project/drover/agent/internal/pool"
+	"github.com/drover-project/drover/agent/internal/shell"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/sys/login"
 	"github.com/drover-project/drover/internal/wire"
@@ -60,18 +61,21 @@ type Config struct {
 	Services []Service
 }
 
-// TaskInfo describes a task, without its arguments, which may be secret.
+// TaskInfo describes a task or a session, without its arguments, which may be secret.
 type TaskInfo struct {
 	ID             string
 	Peer           *identity.Peer
 	Plugin, Module string
 	User           string
 	Check, Async   bool
+	// Session is set for a shell, a copy or a forwarded port, of which Detail may say more.
+	Session identity.Action
+	Detail  string
 }
 
 // Outcome says how a task ended.
 type Outcome struct {
-	// Status is ok, changed, failed, crashed, cancelled, timed-out or abandoned.
+	// Status is ok, changed, failed, crashed, cancelled, timed-out or abandoned. A shell has its exit status or signal.
 	Status string
 	Took   time.Duration
 }
@@ -80,6 +84,7 @@ type Outcome struct {
 // as one, and then never returns. A program that runs an agent calls it first.
 func ServePluginIfAsked() {
 	login.EnterIfAsked()
+	shell.KeepIfAsked()
 	if !sdk.StartedAsPlugin() {
 		return
 	}
@@ -103,10 +108,15 @@ type Server struct {
 	catalog *catalog
 	jobs    *jobs.Store
 
-	endHandshakes func()
-	stopped       chan struct{}
-	closing       sync.Once
-	chores        sync.WaitGroup
+	live      liveSessions
+	sshAgents sshAgents
+
+	steppedDown     context.Context // Ends when the agent takes no new work.
+	markSteppedDown func()
+	endHandshakes   func()
+	stopped         chan struct{}
+	closing         sync.Once
+	chores          sync.WaitGroup
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -153,6 +163,7 @@ func newServer(config Config, plugins *pool.Pool, options ...grpc.ServerOption) 
 		endHandshakes: func() {},
 	}
 	_, _ = rand.Read(s.epoch) // It never fails.
+	s.steppedDown, s.markSteppedDown = context.WithCancel(context.Background())
 	s.catalog = &catalog{dir: config.PluginDir, pool: s.pool}
 	s.rpc = grpc.NewServer(append(options,
 		wire.ServerCodec(),
@@ -168,6 +179,7 @@ func newServer(config Config, plugins *pool.Pool, options ...grpc.ServerOption) 
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)...)
 	agentv1.RegisterAgentServiceServer(s.rpc, &service{Server: s})
+	agentv1.RegisterSessionServiceServer(s.rpc, &sessionService{Server: s})
 	s.chores.Go(s.keepHouse)
 	return s
 }
@@ -205,8 +217,9 @@ func (s *Server) DefaultUser() (string, error) {
 	return s.users.defaultName(), err
 }
 
-// CancelTasks ends the running tasks of the callers that match.
+// CancelTasks ends the running tasks and the sessions of the callers that match.
 func (s *Server) CancelTasks(match func(peer *identity.Peer) bool) {
+	s.live.end(match, errRevoked)
 	for _, t := range s.tasks.all() {
 		if match(t.peer) {
 			t.stop(modulev1.Ending_ENDING_CANCELLED)
@@ -216,7 +229,7 @@ func (s *Server) CancelTasks(match func(peer *identity.Peer) bool) {
 
 // Drain gives up the listeners at once, so that a new agent can take
 // over, and refuses new tasks. It returns when the running tasks
-// have ended and their results are sent, or else with ctx's error. Call Close next.
+// and the sessions have ended and their results are sent, or else with ctx's error. Call Close next.
 func (s *Server) Drain(ctx context.Context) error {
 	idle := s.stepDown()
 	select {
@@ -232,6 +245,7 @@ func (s *Server) Drain(ctx context.Context) error {
 
 func (s *Server) stepDown() (idle <-chan struct{}) {
 	idle = s.tasks.drain()
+	s.markSteppedDown()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, listener := range s.listeners {
@@ -250,6 +264,7 @@ func (s *Server) Close() {
 		for _, t := range s.tasks.all() {
 			running = t.stop(modulev1.Ending_ENDING_ABANDONED) || running
 		}
+		s.live.close()
 		<-idle
 		s.endHandshakes()
 		if running { // Their controllers should hear why.

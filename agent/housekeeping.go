@@ -45,7 +45,7 @@ func (s *Server) keepHouse() {
 		case <-tick.C:
 			s.tasks.expire(s.config.Lease)
 			s.pool.Expire()
-			s.users.expire(keepLogin, s.tasks.working())
+			s.users.expire(keepLogin, s.live.addCallers(s.tasks.working()))
 			switch quiet := s.tasks.countQuiet(); {
 			case quiet <= 1:
 				quietSince = time.Now()

@@ -98,7 +98,7 @@ func (f jobFile) remove() error {
 }
 
 func (f jobFile) run(script, stdin string) error {
-	t := newTask(f.server, taskID{}, nil, false)
+	t := newTask(f.server, taskID{}, origin{}, false)
 	defer t.stop(modulev1.Ending_ENDING_RETURNED)
 	defer time.AfterFunc(jobFileTimeout, func() { t.stop(modulev1.Ending_ENDING_TIMED_OUT) }).Stop()
 	request := &modulev1.Task{

@@ -53,16 +53,22 @@ func (s *service) Cancel(_ context.Context, request *agentv1.CancelRequest) (*ag
 	return &agentv1.CancelResponse{}, nil
 }
 
-func (s *service) Run(stream runStream) error {
+func (s *service) Run(stream runStream) error { return s.runTask(stream, "") }
+
+// runTask serves a task. One that is part of a session ends with its stream.
+func (s *Server) runTask(stream runStream, session identity.Action) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	t, refusal := s.find(stream.Context(), first)
+	t, refusal := s.find(originOf(stream.Context(), session), first)
 	if refusal != nil {
 		return stream.Send(&agentv1.RunResponse{Refusal: refusal})
 	}
 	defer s.tasks.detach(t)
+	if t.origin.session != "" {
+		defer t.stop(modulev1.Ending_ENDING_ABANDONED)
+	}
 	if start := first.GetStart(); start != nil && len(start.GetEpoch()) == 0 {
 		if err := stream.Send(&agentv1.RunResponse{Epoch: s.epoch, DefaultUser: s.users.defaultName()}); err != nil {
 			return err
@@ -72,7 +78,7 @@ func (s *service) Run(stream runStream) error {
 }
 
 // find attaches to the task that a stream's first request names, starting it if that is asked and safe.
-func (s *service) find(ctx context.Context, first *agentv1.RunRequest) (*task, *agentv1.Refusal) {
+func (s *Server) find(from origin, first *agentv1.RunRequest) (*task, *agentv1.Refusal) {
 	start, id, epoch := first.GetStart(), first.GetAttach().GetId(), first.GetAttach().GetEpoch()
 	var create func() *task
 	if start != nil {
@@ -82,11 +88,14 @@ func (s *service) find(ctx context.Context, first *agentv1.RunRequest) (*task, *
 		}
 		s.tasks.release(start.GetRelease())
 		if id, epoch = start.GetId(), start.GetEpoch(); start.GetAgeMs() < keepID.Milliseconds()/2 {
-			create = func() *task { return newTask(s.Server, taskID(id), identity.PeerFrom(ctx), start.GetAsyncMs() > 0) }
+			create = func() *task { return newTask(s, taskID(id), from, start.GetAsyncMs() > 0) }
 		}
 	}
 	if len(id) != len(taskID{}) || start != nil && start.GetTask() == nil {
 		return nil, refuse(agentv1.Reason_REASON_INVALID, "the first request must start a task or attach to one, with an id of 16 bytes")
+	}
+	if from.session != "" && start != nil && !onlyCopies(start) {
+		return nil, refuse(agentv1.Reason_REASON_INVALID, "a copy can only copy files")
 	}
 	if len(epoch) > 0 && !bytes.Equal(epoch, s.epoch) {
 		return nil, refuse(agentv1.Reason_REASON_LOST, "the agent restarted during the task")

@@ -31,6 +31,7 @@ type task struct {
 	id     taskID
 	peer   *identity.Peer
 	async  bool
+	origin origin
 	spool  spool.Spool
 	// ctx ends when the task is told to stop, or has ended. Its cause is a stopCause.
 	ctx    context.Context
@@ -52,8 +53,8 @@ func (c stopCause) Error() string { return modulev1.Ending(c).String() }
 // sink takes over a running task's events.
 type sink func(event *modulev1.Event, payload mem.BufferSlice)
 
-func newTask(server *Server, id taskID, peer *identity.Peer, async bool) *task {
-	t := &task{server: server, id: id, peer: peer, async: async}
+func newTask(server *Server, id taskID, from origin, async bool) *task {
+	t := &task{server: server, id: id, peer: from.peer, origin: from, async: async}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	return t
 }
@@ -86,6 +87,7 @@ func (t *task) run(start *agentv1.Start) {
 	defer s.tasks.finish(t)
 	defer t.cancel(stopCause(modulev1.Ending_ENDING_RETURNED))
 	info := TaskInfo{ID: hex.EncodeToString(t.id[:]), Peer: t.peer, Module: request.GetModule(), Check: request.GetCheck(), Async: t.async}
+	info.Session = t.origin.session
 	reply := func(last *modulev1.Event) { t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User}, nil) }
 
 	env, key, refusal, err := t.admit(start, &info)
@@ -101,7 +103,14 @@ func (t *task) run(start *agentv1.Start) {
 		reply(failure(err))
 		return
 	}
-	request.Env = slices.Concat(env.entries, request.GetEnv())
+	lent, takeBack, err := s.sshAgents.offer(start.GetSshAgent(), key.As)
+	if err != nil {
+		s.record(info, Outcome{Status: "failed"})
+		reply(failure(err))
+		return
+	}
+	defer takeBack()
+	request.Env = slices.Concat(env.entries, t.origin.env(), lent, request.GetEnv())
 	request.Dir = []byte(env.dir)
 	if key.As.UID == 0 && startsPrograms(info.Plugin) {
 		s.pool.EvictOtherUsers() // It may be a userdel.
@@ -128,7 +137,8 @@ func (t *task) run(start *agentv1.Start) {
 	default:
 		last = t.explainStop(t.relay(key, request, t.emit), limit)
 	}
-	t.record(info, Outcome{Status: statusOf(last.GetOutcome()), Took: time.Since(began)})
+	takeBack()
+	s.record(info, Outcome{Status: statusOf(last.GetOutcome()), Took: time.Since(began)})
 	reply(last)
 }
 
@@ -140,9 +150,8 @@ func (t *task) admit(start *agentv1.Start, info *TaskInfo) (env surroundings, ke
 		return env, key, nil, err
 	}
 	info.User = user.Name
-	if t.peer != nil && !t.peer.Limits.AllowsUser(user.Name) {
-		return env, key, refuse(agentv1.Reason_REASON_DENIED, "the certificate of %s allows tasks only as %s, not as %s",
-			t.peer.ID, strings.Join(t.peer.Limits.Users, ", "), user.Name), nil
+	if err := s.checkLimits(*info); err != nil {
+		return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
 	}
 	entered, refusal := s.users.enter(t.peer, user, start.GetBecome())
 	if refusal != nil {
@@ -157,10 +166,8 @@ func (t *task) admit(start *agentv1.Start, info *TaskInfo) (env surroundings, ke
 	} else if info.Plugin, key, err = s.catalog.find(t.ctx, info.Module, key.As); err != nil {
 		return env, key, nil, err
 	}
-	if s.config.Authorize != nil {
-		if err := s.config.Authorize(t.peer, *info); err != nil {
-			return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
-		}
+	if err := s.authorize(*info); err != nil {
+		return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
 	}
 	env, err = s.users.surround(t.ctx, entered, usesRuntimeDir(info.Plugin, start.GetTask()))
 	if errors.Is(err, login.ErrRefused) {
@@ -220,15 +227,15 @@ func statusOf(outcome *modulev1.Outcome) string {
 	}
 }
 
-func (t *task) record(info TaskInfo, outcome Outcome) {
+func (s *Server) record(info TaskInfo, outcome Outcome) {
 	level := zap.DebugLevel
 	if outcome.Status == "crashed" || outcome.Status == "abandoned" {
 		level = zap.WarnLevel
 	}
-	if entry := t.server.log.Check(level, "a task ended"); entry != nil {
+	if entry := s.log.Check(level, "a task ended"); entry != nil {
 		entry.Write(append(logFields(info), zap.String("status", outcome.Status), zap.Duration("took", outcome.Took))...)
 	}
-	if audit := t.server.config.Audit; audit != nil {
+	if audit := s.config.Audit; audit != nil {
 		audit(info, outcome)
 	}
 }

@@ -70,6 +70,13 @@ func (u *users) defaultName() string { return cmp.Or(u.configured, u.self().Name
 
 // resolve finds a user that the agent can run tasks as.
 func (u *users) resolve(name string) (account.User, error) {
+	return u.find(name, "become_user, remote_user and ansible_user")
+}
+
+// lookUp is resolve for a session.
+func (u *users) lookUp(name string) (account.User, error) { return u.find(name, "--user") }
+
+func (u *users) find(name, namedBy string) (account.User, error) {
 	self := u.self()
 	name = cmp.Or(name, u.defaultName())
 	if name == self.Name && self.UID != 0 {
@@ -80,7 +87,7 @@ func (u *users) resolve(name string) (account.User, error) {
 	case err != nil && name == self.Name:
 		return self, nil
 	case err != nil:
-		return found, fmt.Errorf("%w; check become_user, remote_user and ansible_user", err)
+		return found, fmt.Errorf("%w; check %s", err, namedBy)
 	case self.UID != 0 && found.UID != self.UID:
 		return found, fmt.Errorf("can't run as %s: Drover runs here as %s, and only root can change user", found.Name, self.Name)
 	}

@@ -36,11 +36,24 @@ func newGuard(c *config, inLab bool) (*guard, error) {
 }
 
 func taskRecord(event string, task agent.TaskInfo) audit.Record {
-	return audit.Record{Event: event, Task: task.ID, Plugin: task.Plugin, Module: task.Module, User: task.User, Check: task.Check}
+	return audit.Record{
+		Event: event, Task: task.ID, Plugin: task.Plugin, Module: task.Module, User: task.User, Check: task.Check,
+		Action: task.Session, Detail: task.Detail,
+	}
+}
+
+func (g *guard) check(caller identity.ID, task agent.TaskInfo) error {
+	if err := task.CheckLimits(); err != nil {
+		return err
+	}
+	if task.Session != "" {
+		return g.policy.Load().CheckSession(caller, task.User, task.Session)
+	}
+	return g.policy.Load().Check(caller, task.User, task.Plugin)
 }
 
 func (g *guard) authorize(caller *identity.Peer, task agent.TaskInfo) error {
-	if err := g.policy.Load().Check(caller.ID, task.User, task.Plugin); err != nil {
+	if err := g.check(caller.ID, task); err != nil {
 		record := taskRecord("denied", task)
 		record.Detail = err.Error()
 		g.note(caller, record)

@@ -44,6 +44,9 @@ type Entry struct {
 	// Digest is nil while the sender is still hashing. It then comes as source Source+1.
 	Digest *Digest
 
+	// Skip is how many of a file's first bytes the receiver has. It comes from Options.Parts.
+	Skip int64
+
 	// Origin is where the sender reads a file, and Stamp its state there. Neither is sent.
 	Origin string
 	Stamp  Stamp

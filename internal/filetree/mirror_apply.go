@@ -109,6 +109,7 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 	if len(files) == 0 {
 		return nil
 	}
+	m.options.MarkParts(files)
 	parts, err := supply(files)
 	if err != nil {
 		return err
@@ -125,12 +126,12 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		staged, err := safefile.Stage(s.dest)
+		staged, err := m.stage(ctx, s)
 		if err != nil {
 			return err
 		}
 		if err := m.fill(staged, s, parts); err != nil {
-			staged.Close()
+			abandon(staged, err)
 			return err
 		}
 		if err := batch.Add(staged); err != nil {
@@ -147,7 +148,7 @@ func (m *Mirror) fill(staged *safefile.Staged, s *step, parts Parts) error {
 	} else if err := staged.Reserve(s.Size); err != nil {
 		return err
 	}
-	if err := s.Receive(to, parts); err != nil {
+	if err := s.receiveAfter(staged.Reader(), to, parts); err != nil {
 		return err
 	}
 	if m.keepsTime(s) {

@@ -74,6 +74,11 @@ func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options)
 	default:
 		p.makeDir = dest
 	}
+	if renames && options.Copying {
+		if dest, err = copyTarget(dest); err != nil {
+			return nil, err
+		}
+	}
 	p.root = dest
 	if renames {
 		p.root = safefile.Dir(dest)

@@ -27,11 +27,21 @@ func Sources(files []*Entry) []int {
 
 // Receive copies the entry's content from parts, and fails unless it is what the sender hashed.
 func (e *Entry) Receive(to io.Writer, parts Parts) error {
+	return e.receiveAfter(nil, to, parts)
+}
+
+// receiveAfter is Receive for content whose first Skip bytes are in kept.
+func (e *Entry) receiveAfter(kept io.Reader, to io.Writer, parts Parts) error {
+	quick := xxhash.New()
+	if e.Skip > 0 {
+		if _, err := Copy(quick, kept); err != nil {
+			return err
+		}
+	}
 	content, err := parts()
 	if err != nil {
 		return err
 	}
-	quick := xxhash.New()
 	if _, err := Copy(io.MultiWriter(quick, to), content); err != nil {
 		return err
 	}
@@ -63,7 +73,7 @@ func (e *Entry) ReceiveDigest(parts Parts) error {
 // Send writes the parts of files back to back, for Split to take apart.
 func Send(to io.Writer, files []*Entry) error {
 	for _, e := range files {
-		digest, err := e.SumOrigin(to)
+		digest, err := e.SumOrigin(&skipper{to: to, left: e.Skip})
 		if err != nil {
 			return err
 		}
@@ -81,7 +91,7 @@ func Send(to io.Writer, files []*Entry) error {
 func Split(stream io.Reader, files []*Entry) Parts {
 	var sizes []int64
 	for _, e := range files {
-		if sizes = append(sizes, e.Size); e.Digest == nil {
+		if sizes = append(sizes, e.Size-e.Skip); e.Digest == nil {
 			sizes = append(sizes, DigestSize)
 		}
 	}

@@ -39,6 +39,10 @@ type Options struct {
 	LinkDest              []string // Directories whose equal files are hard-linked, not sent.
 	Rules                 []string // Filter rules, in order.
 
+	// Copying is for drover cp. What has arrived of a large file outlasts a failure, and Parts says where to go on.
+	Copying bool   `json:",omitempty"`
+	Parts   []Part `json:",omitempty"`
+
 	Owners safefile.Owners `json:"-"`
 
 	readsNoFile bool

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -93,80 +92,4 @@ func IDOf(cert *x509.Certificate) (ID, error) {
 	role, name, _ := strings.Cut(strings.TrimPrefix(uris[0].Path, "/"), "/")
 	id := ID{Domain: uris[0].Host, Role: Role(role), Name: name}
 	return id, id.Validate()
-}
-
-// Limits narrows what a controller may do. Entries are shell patterns; an empty list sets no limit.
-type Limits struct {
-	Hosts []string // Agent names.
-	Users []string // Who tasks may run as.
-}
-
-// Limits ride in the subject's organizational units, which any PKI can set.
-const (
-	hostUnit = "drover-host:"
-	userUnit = "drover-user:"
-)
-
-// AllowsHost reports whether the agent of that name may be used.
-func (l Limits) AllowsHost(name string) bool { return len(l.Hosts) == 0 || MatchAny(l.Hosts, name) }
-
-// AllowsUser reports whether a task may run as the user of that name.
-func (l Limits) AllowsUser(name string) bool { return len(l.Users) == 0 || MatchAny(l.Users, name) }
-
-// IsZero reports whether l limits nothing.
-func (l Limits) IsZero() bool { return len(l.Hosts)+len(l.Users) == 0 }
-
-// MatchAny reports whether name matches one of the shell patterns.
-func MatchAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // A malformed pattern matches nothing.
-		return matched
-	})
-}
-
-// ValidatePatterns reports the first entry that is no shell pattern for a name.
-func ValidatePatterns(patterns []string) error {
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil || ValidateName(pattern) != nil {
-			return fmt.Errorf("%q is not a name or a pattern such as web*", pattern)
-		}
-	}
-	return nil
-}
-
-// validateFor also guards the two roles whose limits would mislead: a job with
-// an empty list would be all-powerful, and an admin can lift any limit on users.
-func (l Limits) validateFor(role Role) error {
-	switch {
-	case role == RoleJob && (len(l.Hosts) == 0 || len(l.Users) == 0):
-		return errors.New("a job's certificate must name its hosts and its users")
-	case role == RoleAdmin && len(l.Users) > 0:
-		return errors.New("an admin can replace the agent, so a limit on users would not hold; use the role operator")
-	case !l.IsZero() && !slices.Contains(Controllers(), role):
-		return fmt.Errorf("the role %s runs no tasks, so it takes no limits", role)
-	}
-	return errors.Join(ValidatePatterns(l.Hosts), ValidatePatterns(l.Users))
-}
-
-func (l Limits) units() []string {
-	units := make([]string, 0, len(l.Hosts)+len(l.Users))
-	for _, host := range l.Hosts {
-		units = append(units, hostUnit+host)
-	}
-	for _, user := range l.Users {
-		units = append(units, userUnit+user)
-	}
-	return units
-}
-
-func limitsOf(cert *x509.Certificate) Limits {
-	var l Limits
-	for _, unit := range cert.Subject.OrganizationalUnit {
-		if host, ok := strings.CutPrefix(unit, hostUnit); ok {
-			l.Hosts = append(l.Hosts, host)
-		} else if user, ok := strings.CutPrefix(unit, userUnit); ok {
-			l.Users = append(l.Users, user)
-		}
-	}
-	return l
 }

@@ -62,7 +62,8 @@ func (g Grant) Validate() error {
 	if g.Life <= 0 {
 		return errors.New("a certificate's life must be longer than zero")
 	}
-	return errors.Join(g.ID.Validate(), g.Limits.validateFor(g.Role))
+	return errors.Join(g.ID.Validate(), g.Limits.validateFor(g.Role),
+		ValidateActions(g.Limits.Actions, append(Sessions(), ActionTasks)))
 }
 
 // Issue signs a certificate for the holder of key.

@@ -31,7 +31,7 @@ func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Re
 	case spec.MirrorList:
 		return sdk.Result{}, listTree(ctx, t, string(a.Src), &options)
 	case spec.MirrorSend:
-		return sdk.Result{}, sendFiles(ctx, t, string(a.Src))
+		return sdk.Result{}, sendFiles(ctx, t, string(a.Src), &options)
 	}
 	manifest, err := sent{t}.manifest(ctx)
 	if err != nil {
@@ -40,6 +40,8 @@ func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Re
 	mirror, err := filetree.PlanMirror(ctx, manifest, string(a.Dest), &options)
 	switch {
 	case err != nil || options.DryRun:
+	case a.Step == spec.MirrorSurvey:
+		err = json.NewEncoder(t.Data()).Encode(mirror.Survey())
 	case a.Step == spec.MirrorPlan:
 		var names []byte
 		for _, file := range mirror.Wanted() {
@@ -71,7 +73,7 @@ func listTree(ctx context.Context, t *sdk.Task, src string, options *filetree.Op
 	return err
 }
 
-func sendFiles(ctx context.Context, t *sdk.Task, src string) error {
+func sendFiles(ctx context.Context, t *sdk.Task, src string, options *filetree.Options) error {
 	list, err := sent{t}.list(ctx)
 	if err != nil {
 		return err
@@ -80,6 +82,7 @@ func sendFiles(ctx context.Context, t *sdk.Task, src string) error {
 	if err != nil {
 		return err
 	}
+	options.MarkParts(files)
 	stream := bufio.NewWriterSize(&meter{ctx: ctx, to: t.Data()}, wire.ChunkSize)
 	if err := filetree.Send(stream, files); err != nil {
 		return err

@@ -35,6 +35,7 @@ const (
 	MirrorList    = "list"    // Send the manifest of src.
 	MirrorSend    = "send"    // Send the files that source 0 lists.
 	MirrorPlan    = "plan"    // Send the names of the files in source 0 that dest needs, each ended by NUL.
+	MirrorSurvey  = "survey"  // Send, in JSON, what dest has of the files in source 0.
 	MirrorReceive = "receive" // Make dest match the manifest in source 0.
 )
 

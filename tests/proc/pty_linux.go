@@ -48,3 +48,9 @@ func (t *Terminal) Type(keys string) {
 
 // Restored says whether the terminal's modes are as they were at the start.
 func (t *Terminal) Restored() bool { return t.modes() == t.before }
+
+// Resize changes the size of the window.
+func (t *Terminal) Resize(rows, columns uint16) {
+	t.t.Helper()
+	Must(t.t, pty.Setsize(t.keyboard, &pty.Winsize{Rows: rows, Cols: columns}))
+}

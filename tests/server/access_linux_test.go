@@ -59,6 +59,8 @@ func calls(ctx context.Context, c *client.Client, id string) map[string]func() e
 		"CreateSignIn": func() error {
 			return first(c.API.CreateSignIn(ctx, &controllerv1.CreateSignInRequest{JobId: id}))
 		},
+		"Peek":    func() error { return first(c.API.Peek(ctx, &controllerv1.PeekRequest{JobId: id})) },
+		"Connect": func() error { return first(c.Connect(ctx, &controllerv1.ConnectRequest{Host: "h1", Action: "shell"})) },
 		"ListJobs": func() error {
 			listed, err := c.API.ListJobs(ctx, &controllerv1.ListJobsRequest{})
 			if err == nil && len(listed.GetJobs()) == 0 {
@@ -79,9 +81,9 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 `)
 	id := strings.TrimSpace(r.Run(0, "drover run h1 -m ping --detach"))
 	r.Run(0, "drover jobs watch "+id)
-	const seeing = " Watch Download GetJob ListJobs CreateSignIn"
+	const seeing = " Watch Download GetJob ListJobs CreateSignIn Peek"
 	allowed := map[string]string{
-		"admin/root": "Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
+		"admin/root": "Connect Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
 		"client/auditor": seeing, "operator/approver": "Cancel Answer" + seeing, "client/enroller": "CreateToken ListHosts",
 	}
 	callers := map[string]identity.Credentials{"nobody": {}}

@@ -28,17 +28,19 @@ const (
 type Record struct {
 	Version int       `json:"v"`
 	Time    time.Time `json:"time"`
-	// Event is start, end or denied for a task; else what was done to the agent.
+	// Event is start, end or denied for a task or a session; else what was done to the agent.
 	Event  string `json:"event"`
 	Caller string `json:"caller,omitempty"`
 	Serial string `json:"serial,omitempty"`
 	Task   string `json:"task,omitempty"`
-	Plugin string `json:"plugin,omitempty"`
-	Module string `json:"module,omitempty"`
-	User   string `json:"user,omitempty"`
-	Check  bool   `json:"check,omitempty"`
-	Result string `json:"result,omitempty"`
-	Detail string `json:"detail,omitempty"`
+	// Action is set for a session.
+	Action identity.Action `json:"action,omitempty"`
+	Plugin string          `json:"plugin,omitempty"`
+	Module string          `json:"module,omitempty"`
+	User   string          `json:"user,omitempty"`
+	Check  bool            `json:"check,omitempty"`
+	Result string          `json:"result,omitempty"`
+	Detail string          `json:"detail,omitempty"`
 }
 
 // Log is a file of JSON lines. Two processes may write to it, as they do while one drains.

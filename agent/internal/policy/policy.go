@@ -10,12 +10,14 @@ import (
 	"github.com/drover-project/drover/internal/identity"
 )
 
-// Rule allows some tasks. Names, Users and Plugins hold shell patterns.
+// Rule allows some tasks and sessions. Names, Users and Plugins hold shell patterns.
 type Rule struct {
 	Roles   []identity.Role `yaml:"roles"`
 	Names   []string        `yaml:"names"` // Of certificates. Left out, it means all.
 	Users   []string        `yaml:"users"`
 	Plugins []string        `yaml:"plugins"`
+	// Actions are the sessions that the rule allows as its users. No pattern stands for them.
+	Actions []identity.Action `yaml:"actions"`
 }
 
 // Policy allows a task if one of its rules does. A nil Policy allows all.
@@ -31,15 +33,16 @@ func (p Policy) Validate() error {
 			return fmt.Errorf("policy rule %d: %w", i+1, err)
 		}
 	}
-	if p != nil && !slices.ContainsFunc(p, func(r Rule) bool { return slices.Contains(r.Roles, identity.RoleAdmin) }) {
+	givesAdminTasks := func(r Rule) bool { return slices.Contains(r.Roles, identity.RoleAdmin) && len(r.Plugins) > 0 }
+	if p != nil && !slices.ContainsFunc(p, givesAdminTasks) {
 		return errors.New(`policy has no rule for admin, who then could not change it again; add {roles: [admin], users: ["*"], plugins: ["*"]}`)
 	}
 	return nil
 }
 
 func (r Rule) validate() error {
-	if len(r.Roles) == 0 || len(r.Users) == 0 || len(r.Plugins) == 0 {
-		return errors.New(`it needs roles, users and plugins; write ["*"] for all users or all plugins`)
+	if len(r.Roles) == 0 || len(r.Users) == 0 || len(r.Plugins)+len(r.Actions) == 0 {
+		return errors.New(`it needs roles, users and plugins or actions; write ["*"] for all users or all plugins`)
 	}
 	if r.Names != nil && len(r.Names) == 0 {
 		return errors.New("names is empty; leave it out to mean every name")
@@ -49,7 +52,26 @@ func (r Rule) validate() error {
 			return fmt.Errorf("%q is not a role that runs tasks; those are %v", role, identity.Controllers())
 		}
 	}
+	if err := identity.ValidateActions(r.Actions, identity.Sessions()); err != nil {
+		return err
+	}
 	return identity.ValidatePatterns(slices.Concat(r.Names, r.Users, r.Plugins))
+}
+
+func (r Rule) isFor(caller identity.ID) bool {
+	return slices.Contains(r.Roles, caller.Role) && (r.Names == nil || identity.MatchAny(r.Names, caller.Name))
+}
+
+// CheckSession says why caller may not take the action as user, or returns nil.
+func (p Policy) CheckSession(caller identity.ID, user string, action identity.Action) error {
+	allows := func(r Rule) bool {
+		return r.isFor(caller) && identity.MatchAny(r.Users, user) && slices.Contains(r.Actions, action)
+	}
+	if p == nil || slices.ContainsFunc(p, allows) {
+		return nil
+	}
+	return fmt.Errorf("this host's policy does not give %s the action %s as %s; add it to a rule's actions in agent.yml",
+		caller, action, user)
 }
 
 // Check says why caller may not run plugin as user, or returns nil.
@@ -59,7 +81,7 @@ func (p Policy) Check(caller identity.ID, user, plugin string) error {
 	}
 	var allowed []string
 	for _, rule := range p {
-		if !slices.Contains(rule.Roles, caller.Role) || rule.Names != nil && !identity.MatchAny(rule.Names, caller.Name) {
+		if !rule.isFor(caller) {
 			continue
 		}
 		if identity.MatchAny(rule.Users, user) && identity.MatchAny(rule.Plugins, plugin) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -100,6 +101,9 @@ type console struct {
 	*report.Reporter
 	term *terminal.Terminal
 	done chan struct{}
+
+	showsStatus bool
+	peeks       atomic.Bool
 }
 
 func openConsole(s session, opts report.Options) (*console, error) {
@@ -110,7 +114,8 @@ func openConsole(s session, opts report.Options) (*console, error) {
 		return nil, err
 	}
 	c := &console{Reporter: reporter, term: term, done: make(chan struct{})}
-	if opts.JSON || !term.ShowStatus(func() []string { return c.Status(statusAfter) }) {
+	c.showsStatus = !opts.JSON && term.ShowStatus(c.status)
+	if !c.showsStatus {
 		go c.beat()
 	}
 	context.AfterFunc(ctx, func() {

@@ -20,6 +20,7 @@ type issueFlags struct {
 	trust.Issuance
 	ca           caFlags
 	request, out string
+	actions      []string
 }
 
 func issueCommand() *cobra.Command {
@@ -40,13 +41,16 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 			for _, limit := range []struct {
 				flag     string
 				patterns []string
-			}{{"hosts", f.Limits.Hosts}, {"users", f.Limits.Users}} {
+			}{{"hosts", f.Limits.Hosts}, {"users", f.Limits.Users}, {"actions", f.actions}} {
 				if cmd.Flags().Changed(limit.flag) && len(limit.patterns) == 0 { // As from an unset shell variable.
 					return exitWith(exitUsage, fmt.Errorf("--%s is empty; leave it out to set no limit", limit.flag))
 				}
 				for i, pattern := range limit.patterns {
 					limit.patterns[i] = strings.TrimSpace(pattern)
 				}
+			}
+			for _, action := range f.actions {
+				f.Limits.Actions = append(f.Limits.Actions, identity.Action(action))
 			}
 			return f.run(names)
 		},
@@ -60,6 +64,8 @@ added to the hosts that this controller knows. Others take it with ` + "`drover 
 	flags.StringVarP(&f.out, "out", "o", ".", "the `path` to write to: a file, a folder, or - for standard output")
 	flags.StringSliceVar(&f.Limits.Hosts, "hosts", nil, "allow only the hosts that match these `patterns`")
 	flags.StringSliceVar(&f.Limits.Users, "users", nil, "allow only tasks that run as these `users`")
+	flags.StringSliceVar(&f.actions, "actions", nil,
+		"allow only these `actions`, of tasks, shell, cp and forward (default all, but only tasks with --hosts or --users)")
 	flags.Var((*lifeFlag)(&f.Life), "valid", "how long the certificate lasts (default 365d for an agent or an admin, else 90d)")
 	return cmd
 }

@@ -39,6 +39,7 @@ func newFollower(s session, c *client.Client, options report.Options) (f *follow
 func (f *follower) follow(ctx context.Context, offset uint64) (int, error) {
 	defer f.askers.Wait()
 	defer func() { f.dismiss() }()
+	f.console.peekOnKey(f.session, f.peek)
 	req := &controllerv1.WatchRequest{JobId: f.id, Offset: offset, Interactive: f.term.Interactive()}
 	end, err := f.client.Watch(ctx, req, func(e *eventsv1.Event) {
 		if e.GetPromptClosed() != nil || e.GetRunEnded() != nil {
@@ -57,6 +58,11 @@ func (f *follower) follow(ctx context.Context, offset uint64) (int, error) {
 		code, err = engine.ExitCancelled, errors.New("stopped watching before the job ended")
 	}
 	return code, &diag.Error{Err: err, Hint: "the job may still be running; see `drover jobs watch " + f.id + "`"}
+}
+
+func (f *follower) peek(ctx context.Context, hosts []string) ([]*eventsv1.Tail, error) {
+	response, err := f.client.API.Peek(ctx, &controllerv1.PeekRequest{JobId: f.id, Hosts: hosts})
+	return response.GetTails(), err
 }
 
 func (f *follower) stillOpen(prompt *eventsv1.Prompt) bool {

@@ -15,10 +15,12 @@ import (
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // session is a command's hold on the terminal. Its context ends at Ctrl-C.
@@ -83,12 +85,14 @@ func (in *invocation) runHere(s session) error {
 	if err != nil {
 		return err
 	}
+	var tails emit.Tails
+	console.peekOnKey(s, func(_ context.Context, hosts []string) ([]*eventsv1.Tail, error) { return tails.Peek(hosts), nil })
 	code := run.Execute(s.ctx, &in.spec, run.Runtime{
 		Config:  cfg,
 		Known:   project.KnownHosts{KnownHosts: known, Lab: known.IsLab()},
 		Connect: func(dir string) (remote.Fleet, func()) { return openFleet(dial.NewNetwork(known), dir, true, s.warn) },
 		Warn:    s.warn,
-		Deps:    engine.Deps{Prompter: console, Events: console.Emit, Reveal: true},
+		Deps:    engine.Deps{Prompter: console, Events: console.Emit, Tails: &tails, Reveal: true},
 	})
 	return console.finish(code, nil)
 }

@@ -105,6 +105,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.Flags().Bool("version", false, "print the version") // Cobra would take -v for it.
 	addGroup(root, "Run:", withVersion(playCommands()))
+	addGroup(root, "Work on one host:", sessionCommands())
 	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), withVersion(inventoryCommands())))
 	addGroup(root, "Hosts and trust:", trustCommands())
 	addGroup(root, "Server:", serverCommands())

@@ -46,7 +46,7 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 		},
 		Warn: warn,
 		Deps: engine.Deps{
-			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep,
+			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep, Tails: &j.tails,
 		},
 	})
 }

@@ -3,12 +3,14 @@ package job
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/trust/home"
+	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -45,10 +47,20 @@ func (f *jobFleet) agentName(target remote.Target) string {
 func (f *jobFleet) reserve(ctx context.Context, targets []remote.Target) error {
 	names := make([]string, len(targets))
 	for i, target := range targets {
+		if target.SSHAgent != "" {
+			return errForwardAgent(target.Name)
+		}
 		names[i] = emit.Valid(f.agentName(target))
 	}
 	f.tell(targets, names)
 	return f.job.UseHosts(ctx, f.lock, names...)
+}
+
+func errForwardAgent(host string) error {
+	return &diag.Error{
+		Err:  fmt.Errorf("ForwardAgent is set for %s, and a server's job can't use your SSH agent", host),
+		Hint: "give the host a deploy key and remove ForwardAgent, or run without --server; -e ansible_ssh_extra_args=-a turns it off for one job",
+	}
 }
 
 // tell lets the server record the hosts that are never reached, and apply its rules, which name agents, to events.

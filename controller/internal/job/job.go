@@ -19,6 +19,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/tunnel"
@@ -56,6 +57,7 @@ type Job struct {
 	asking               *semaphore.Weighted // Held while a UseHosts is out.
 	used                 sync.Map            // By host name.
 	ended                *eventsv1.Event
+	tails                emit.Tails
 
 	guard      *guard
 	unpacked   int64 // When the copy was whole, in nanoseconds since 1970.
@@ -152,6 +154,8 @@ func (j *Job) listen() {
 		switch reply := m.GetReply(); {
 		case m.GetCancel():
 			j.cancel(nil)
+		case m.GetPeek() != nil:
+			go j.answerPeek(m.GetPeek())
 		case reply.GetPromptId() != 0:
 			replace(j.answers, reply)
 		case reply != nil:

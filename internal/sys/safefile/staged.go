@@ -32,6 +32,7 @@ type Staged struct {
 	dest    string
 	fd      int    // Negative once closed.
 	temp    string // Empty while it has no name.
+	kept    bool   // Close leaves the temporary file.
 	size    int64
 	flushed int64
 }
@@ -301,7 +302,7 @@ func (s *Staged) rename() error {
 
 // Close discards the content, unless it was committed.
 func (s *Staged) Close() {
-	if s.temp != "" {
+	if s.temp != "" && !s.kept {
 		_ = unix.Unlink(s.temp)
 		s.temp = ""
 	}

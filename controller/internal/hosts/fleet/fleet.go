@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/list"
 	"context"
+	"crypto/rand"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -34,6 +35,7 @@ type Fleet struct {
 	open      atomic.Int64        // How many of the slots are taken.
 	transfers *semaphore.Weighted // One for each pull being answered.
 	warned    sync.Map
+	secret    string // Makes the ids of lenders this run's own.
 
 	mu      sync.Mutex
 	conns   map[string]*conn
@@ -50,6 +52,7 @@ func New(options Options) *Fleet {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	return &Fleet{
 		options:   options,
+		secret:    rand.Text(),
 		slots:     semaphore.NewWeighted(int64(cmp.Or(options.MaxConnections, connectionBudget()))),
 		transfers: semaphore.NewWeighted(maxTransfers),
 		conns:     map[string]*conn{},

@@ -39,6 +39,8 @@ type run struct {
 	timeout time.Duration
 	call    *remote.Call
 	id      []byte
+	// sshAgent is the socket of the SSH agent that the task may use, if any.
+	sshAgent string
 	// sentAt is zero as long as no agent can have started the task.
 	sentAt time.Time
 	epoch  []byte
@@ -57,6 +59,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	}
 	r := &run{fleet: f, route: route, timeout: dial.Timeout(target), call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
+	r.sshAgent = sshAgentSocket(target.SSHAgent)
 	defer r.reportInterruption()
 	var began time.Time
 	for failures := 0; ctx.Err() == nil; {
@@ -107,7 +110,7 @@ func (r *run) mayRetry(target remote.Target, failure *remote.Error, failures int
 		patience /= 4
 	}
 	switch {
-	case failure.Class != remote.Transient:
+	case failure.Class != remote.Transient, r.call.Copy: // A copy resumes by itself, from what has arrived.
 		return false
 	case !r.sentAt.IsZero() && spent < patience:
 		return true
@@ -120,7 +123,7 @@ func (r *run) mayRetry(target remote.Target, failure *remote.Error, failures int
 
 // giveUp returns the final error. Once a task may have started, no failure to reach it says that it didn't.
 func (r *run) giveUp(failure *remote.Error) *remote.Error {
-	if r.sentAt.IsZero() || failure.Class == remote.Lost || failure.Class == remote.Failed {
+	if r.sentAt.IsZero() || r.call.Copy || failure.Class == remote.Lost || failure.Class == remote.Failed {
 		return failure
 	}
 	unknown := lost(fmt.Errorf("the link was cut during the task, and then: %w", failure.Err))
@@ -176,6 +179,9 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 		Protocol: wire.Protocol, Id: r.id, User: r.call.User, Task: taskOf(r.call),
 		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async), AsyncDir: r.call.AsyncDir,
 		OpenFiles: uint64(max(r.call.OpenFiles, 0)),
+	}
+	if r.sshAgent != "" {
+		start.SshAgent = r.lenderID()
 	}
 	if become := r.call.Become; become.Set {
 		start.Become = &agentv1.Become{From: become.From, Su: become.Su, KeepEnv: become.KeepEnv, GoHome: become.GoHome}

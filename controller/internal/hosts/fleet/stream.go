@@ -39,7 +39,12 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 		}
 	}()
 
-	stream, err := c.client.Run(streamCtx)
+	defer r.lendSSHAgent(c)()
+	open := c.client.Run
+	if r.call.Copy {
+		open = agentv1.NewSessionServiceClient(c.link).Copy
+	}
+	stream, err := open(streamCtx)
 	if err != nil {
 		return nil, r.route.CallFailure(err)
 	}

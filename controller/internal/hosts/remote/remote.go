@@ -37,6 +37,8 @@ type Target struct {
 	Connection Connection
 	// SudoUser, if set, is the user that sudo starts a local task as.
 	SudoUser, SudoPassword string
+	// SSHAgent, if set, is ssh's ForwardAgent: "yes", the path of the agent's socket, or $VARIABLE.
+	SSHAgent string
 	// ForJobs says that the call starts a background job, or asks after one.
 	ForJobs bool
 	// Retries of a transient failure; negative means the default.
@@ -73,6 +75,8 @@ type Call struct {
 	Check bool
 	Diff  bool
 	NoLog bool
+	// Copy says that the call is a step of drover cp. It has that action's rights, and ends with its connection.
+	Copy bool
 	// OutputUnused says that only people read the output, so its end is enough if it is huge.
 	OutputUnused bool
 	// Timeout ends the task's process tree; zero means none.

@@ -91,7 +91,7 @@ func command(line string) Proxy {
 	return Proxy{Name: "ProxyCommand ssh " + host, Hosts: append(proxyIn(flags).Hosts, host)}
 }
 
-// parse splits ssh's arguments into its flags that have values, and the rest that are no flags.
+// parse splits ssh's arguments into its flags, and the rest that are no flags.
 func parse(words []string) (flags []flag, operands []string) {
 	for i := 0; i < len(words); i++ {
 		word := words[i]
@@ -100,6 +100,13 @@ func parse(words []string) (flags []flag, operands []string) {
 			continue
 		}
 		at := strings.IndexAny(word, flagsWithValue)
+		switches := word[1:]
+		if at >= 0 {
+			switches = word[1:at]
+		}
+		for _, letter := range []byte(switches) {
+			flags = append(flags, flag{letter: letter})
+		}
 		if at < 0 {
 			continue
 		}

@@ -233,14 +233,7 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 		return nil, m.Errorf("dest", "%w", err)
 	}
 	if !m.options.DryRun {
-		stream, feed := io.Pipe()
-		var fetching sync.WaitGroup
-		err = mirror.Apply(ctx, func(files []*filetree.Entry) (filetree.Parts, error) {
-			fetching.Go(func() { feed.CloseWithError(m.fetchFiles(ctx, files, feed)) })
-			return filetree.Split(stream, files), nil
-		})
-		stream.Close()
-		fetching.Wait()
+		err = m.applyHere(ctx, mirror)
 	}
 	if err != nil {
 		return nil, err
@@ -248,6 +241,19 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 	report, err := value.FromJSON(spec.AppendJSON(nil, spec.MirrorResult(mirror.Report, m.Diff)))
 	result, _ := report.(*value.Dict)
 	return result, err
+}
+
+// applyHere carries out a plan on the controller, with content from the sender.
+func (m *mirroring) applyHere(ctx context.Context, mirror *filetree.Mirror) error {
+	stream, feed := io.Pipe()
+	var fetching sync.WaitGroup
+	err := mirror.Apply(ctx, func(files []*filetree.Entry) (filetree.Parts, error) {
+		fetching.Go(func() { feed.CloseWithError(m.fetchFiles(ctx, files, feed)) })
+		return filetree.Split(stream, files), nil
+	})
+	stream.Close()
+	fetching.Wait()
+	return err
 }
 
 type pullKey string

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -46,6 +47,8 @@ type Deps struct {
 	Prompter Prompter
 	// Events gets each event in order, never two at once. If it blocks, the run waits.
 	Events func(*eventsv1.Event)
+	// Tails, if set, holds the last lines of the running tasks.
+	Tails *emit.Tails
 	// Reveal lets debug's results carry their unmasked values too. It is only for events that stay in this process.
 	Reveal bool
 	// Reserve, if set, hears of the hosts that the run is known to need before it starts, and may make it wait.

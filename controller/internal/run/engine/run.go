@@ -63,7 +63,7 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 	}
 	run := &strategy.Run{
 		Runner: &task.Runner{
-			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events,
+			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events, Tails: e.deps.Tails,
 			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues, AllArgs: e.options.AllArgs,
 		},
 		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,

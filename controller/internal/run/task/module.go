@@ -100,7 +100,10 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	if call.Args, err = value.ToJSON(args); err != nil {
 		return nil, err
 	}
-	call.User, call.Env, call.Watcher = route.user, append(slices.Clip(route.env), call.Env...), &watcher{a}
+	watcher := a.newWatcher()
+	call.User = route.user
+	call.Env = append(slices.Clip(route.env), call.Env...)
+	call.Watcher = watcher
 	call.Become = route.become
 	call.OpenFiles = route.openFiles
 	call.OnDefaultUser = a.nameLoginUser(route)
@@ -117,6 +120,8 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 		defer limit.Release(1)
 	}
 	a.sent.Store(true)
+	a.Tails.Open(watcher.tail)
+	defer a.Tails.Close(watcher.tail)
 	reply, err := a.Fleet.Run(ctx, target, &call)
 	if err != nil {
 		return nil, err

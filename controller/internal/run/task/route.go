@@ -133,6 +133,7 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 	}
 	if target.Connection == remote.Agent {
 		c.findRelay(&target, settings)
+		target.SSHAgent = c.forwardedAgent(settings)
 	}
 	return target
 }

@@ -30,6 +30,7 @@ type Runner struct {
 	Loader *playbook.Loader
 	Fleet  remote.Fleet
 	Events *emit.Stream
+	Tails  *emit.Tails
 	// Check, Stream, AllValues and AllArgs are as in the engine's options.
 	Check, Stream, AllValues, AllArgs bool
 

@@ -79,3 +79,8 @@ func (c *connection) relay(name, behind string, settings *config.Config) *remote
 	}
 	return &relay
 }
+
+// forwardedAgent is the project's ForwardAgent for the host, or nothing if that is off.
+func (c *connection) forwardedAgent(settings *config.Config) string {
+	return sshargs.ForwardAgent(c.sshArgs(settings))
+}

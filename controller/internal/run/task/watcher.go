@@ -7,13 +7,26 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // watcher turns what a running module does into events.
-type watcher struct{ *attempt }
+type watcher struct {
+	*attempt
+	tail *emit.Tail
+}
+
+func (a *attempt) newWatcher() *watcher {
+	tail := &emit.Tail{Events: a.Events, Host: a.Host.Name, Task: a.ID, NoLog: a.noLog}
+	if a.delegate != nil {
+		tail.DelegatedTo = a.delegate.Name
+	}
+	return &watcher{attempt: a, tail: tail}
+}
 
 func (w *watcher) Output(stderr bool, data []byte) {
+	w.tail.Write(stderr, data)
 	if w.Stream && !w.noLog && len(data) > 0 {
 		output := &eventsv1.Output{Stderr: stderr, Data: bytes.Clone(data)}
 		if w.delegate != nil {

@@ -30,6 +30,7 @@ func (c *Caller) with(actions ...Action) []Rule {
 	if c == nil {
 		return nil
 	}
+	actions = slices.DeleteFunc(slices.Clone(actions), func(a Action) bool { return !c.certificateAllows(a) })
 	return slices.DeleteFunc(slices.Clone(c.rules), func(r Rule) bool { return !r.allows(actions...) })
 }
 

@@ -26,10 +26,16 @@ const (
 	Answer Action = "answer"
 	Hosts  Action = "hosts"
 	Token  Action = "token"
+
+	Shell   = Action(identity.ActionShell)
+	Copy    = Action(identity.ActionCopy)
+	Forward = Action(identity.ActionForward)
 )
 
 // Actions lists them all.
-func Actions() []Action { return []Action{Play, Run, View, Cancel, Answer, Hosts, Token} }
+func Actions() []Action {
+	return []Action{Play, Run, View, Cancel, Answer, Hosts, Token, Shell, Copy, Forward}
+}
 
 // adminRule names the one rule that is built in.
 const adminRule = "admin"
@@ -81,9 +87,9 @@ func (r Rule) Validate(all []Rule) error {
 		return fmt.Errorf("another rule is named %q", r.Name)
 	case len(r.Actions) == 0:
 		return fmt.Errorf("the rule allows nothing; give it actions from %v", Actions())
-	case r.allows(Play, Run, Hosts, Token) && len(r.Hosts) == 0:
+	case r.allows(Play, Run, Hosts, Token, Shell, Copy, Forward) && len(r.Hosts) == 0:
 		return errors.New(`say which hosts the rule is for, or hosts: ["*"] for all`)
-	case r.allows(Play, Run) && len(r.Users) == 0:
+	case r.allows(Play, Run, Shell, Copy, Forward) && len(r.Users) == 0:
 		return errors.New(`say which users its tasks may run as, or users: ["*"] for all`)
 	}
 	for _, action := range r.Actions {

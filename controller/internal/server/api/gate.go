@@ -79,6 +79,7 @@ func follows(method string) bool {
 	return slices.Contains([]string{
 		controllerv1.ControllerService_Watch_FullMethodName, controllerv1.ControllerService_GetJob_FullMethodName,
 		controllerv1.ControllerService_Cancel_FullMethodName, controllerv1.ControllerService_Download_FullMethodName,
+		controllerv1.ControllerService_Peek_FullMethodName,
 	}, method)
 }
 

@@ -84,3 +84,12 @@ func (a grpcService) Join(ctx context.Context, req *controllerv1.JoinRequest) (*
 func (a grpcService) CreateSignIn(ctx context.Context, req *controllerv1.CreateSignInRequest) (*controllerv1.CreateSignInResponse, error) {
 	return a.service.CreateSignIn(ctx, callerOf(ctx), req.GetJobId())
 }
+
+func (a grpcService) Connect(stream grpc.BidiStreamingServer[controllerv1.ConnectRequest, controllerv1.ConnectResponse]) error {
+	return a.service.Connect(stream.Context(), callerOf(stream.Context()), stream.Recv, stream.Send)
+}
+
+func (a grpcService) Peek(ctx context.Context, req *controllerv1.PeekRequest) (*controllerv1.PeekResponse, error) {
+	tails, err := a.service.Peek(ctx, callerOf(ctx), req.GetJobId(), req.GetHosts())
+	return &controllerv1.PeekResponse{Tails: tails}, err
+}

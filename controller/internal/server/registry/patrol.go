@@ -68,7 +68,12 @@ func (r *Registry) Greet(ctx context.Context) error {
 
 // dialer reaches hosts as an admin that knows of those revocations.
 func (r *Registry) dialer(known []home.Host, revocations []*x509.RevocationList) (dial.Dialer, error) {
-	minted, err := r.CA.Mint(identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: identity.ServerName}, Life: time.Hour})
+	admin := identity.Grant{ID: identity.ID{Role: identity.RoleAdmin, Name: identity.ServerName}, Life: time.Hour}
+	return r.dialerAs(admin, known, revocations)
+}
+
+func (r *Registry) dialerAs(grant identity.Grant, known []home.Host, revocations []*x509.RevocationList) (dial.Dialer, error) {
+	minted, err := r.CA.Mint(grant)
 	if err != nil {
 		return nil, err
 	}

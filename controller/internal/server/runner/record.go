@@ -113,6 +113,8 @@ func (r *recorder) read() error {
 			err = cmp.Or(err, r.useHosts(kind.UseHosts))
 		case *controllerv1.FromJob_Targets:
 			r.expect(kind.Targets)
+		case *controllerv1.FromJob_Peek:
+			r.answerPeek(kind.Peek)
 		case *controllerv1.FromJob_File:
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:

@@ -51,6 +51,7 @@ type run struct {
 	parked   atomic.Bool
 	requeued atomic.Bool
 	diskFull atomic.Bool
+	peeks    sync.Map // The ids of those that the job has yet to answer.
 
 	minted time.Time
 	trust  string // As the job last heard it.
@@ -88,6 +89,7 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	r.helpers.Go(func() { defer close(fed); r.feed(start) })
 	r.helpers.Go(func() { r.keepLease(fed) })
 	r.helpers.Go(func() { r.awaitStop(server, fed) })
+	r.helpers.Go(func() { r.passPeeks(fed) })
 	stopMeter := r.enforceLimits()
 
 	outcome, err := r.record()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 )
@@ -32,9 +33,10 @@ type Hub struct {
 
 // Subscription remembers whether its topic was announced since the last Wait.
 type Subscription struct {
-	hub   *Hub
-	topic string
-	woken chan struct{}
+	hub      *Hub
+	topic    string
+	woken    chan struct{}
+	messages chan string
 }
 
 // Publish announces a topic here and on other replicas.
@@ -45,8 +47,9 @@ func (h *Hub) Publish(topic string) {
 	}
 }
 
-// Wake announces a topic in this process.
+// Wake announces a topic in this process. A message may follow the topic, after a space.
 func (h *Hub) Wake(topic string) {
+	topic, message, _ := strings.Cut(topic, " ")
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for s := range h.waiting[topic] {
@@ -54,11 +57,22 @@ func (h *Hub) Wake(topic string) {
 		case s.woken <- struct{}{}:
 		default:
 		}
+		select {
+		case s.messages <- message:
+		default:
+		}
 	}
 }
 
 // Subscribe comes before the first look at the database, so that no change falls between.
-func (h *Hub) Subscribe(topic string) *Subscription {
+func (h *Hub) Subscribe(topic string) *Subscription { return h.subscribe(topic, nil) }
+
+// listen is Subscribe for a topic's messages. Those that find no room are lost.
+func (h *Hub) listen(topic string) *Subscription {
+	return h.subscribe(topic, make(chan string, maxTails+1))
+}
+
+func (h *Hub) subscribe(topic string, messages chan string) *Subscription {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.waiting == nil {
@@ -67,7 +81,7 @@ func (h *Hub) Subscribe(topic string) *Subscription {
 	if h.waiting[topic] == nil {
 		h.waiting[topic] = map[*Subscription]bool{}
 	}
-	s := &Subscription{hub: h, topic: topic, woken: make(chan struct{}, 1)}
+	s := &Subscription{hub: h, topic: topic, woken: make(chan struct{}, 1), messages: messages}
 	h.waiting[topic][s] = true
 	return s
 }

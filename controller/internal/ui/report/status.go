@@ -109,9 +109,7 @@ func (r *Reporter) Status(minimum time.Duration) []string {
 	now, shown := t.now(), 0
 	for _, id := range slices.Sorted(maps.Keys(t.active)) {
 		of := t.active[id]
-		waits := slices.SortedFunc(maps.Values(of.running), func(a, b *attempt) int {
-			return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.host, b.host))
-		})
+		waits := slices.SortedFunc(maps.Values(of.running), longestFirst)
 		if now.Sub(waits[0].since) < minimum {
 			continue
 		}

@@ -28,6 +28,8 @@ func (t *Terminal) Ask(ctx context.Context, prompt string, hidden bool) (string,
 	if !t.Interactive() {
 		return "", ErrNoTerminal
 	}
+	t.questions.Add(1)
+	defer t.questions.Add(-1)
 	if err := t.asker.Acquire(ctx, 1); err != nil {
 		return "", err
 	}

@@ -28,6 +28,18 @@ func lineModes(fd int, hidden bool) (*modes, error) {
 	return m, nil
 }
 
+// keyModes passes on each key at once, and shows none.
+func keyModes(fd int) (*modes, error) {
+	m, err := lineModes(fd, true)
+	if err != nil {
+		return nil, err
+	}
+	m.asked.Lflag &^= unix.ICANON
+	m.asked.Cc[unix.VMIN] = 0
+	m.asked.Cc[unix.VTIME] = 0
+	return m, nil
+}
+
 func (m *modes) apply() error { return unix.IoctlSetTermios(m.fd, setModes, &m.asked) }
 
 // restore also works after a wrapper has died and left this process in the

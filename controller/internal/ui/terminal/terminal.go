@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -42,9 +43,12 @@ type Terminal struct {
 	status  func() []string
 	modes   *modes
 
-	asker  *semaphore.Weighted // Held by whoever has the keyboard.
-	stop   chan struct{}
-	screen screen // The writing goroutine's own.
+	asker     *semaphore.Weighted // Held by whoever has the keyboard.
+	questions atomic.Int32        // Counts those that are being asked, or wait to be.
+	listening sync.WaitGroup
+	closing   chan struct{} // Closed when Close begins, and stop when it ends.
+	stop      chan struct{}
+	screen    screen // The writing goroutine's own.
 }
 
 type piece struct {
@@ -55,6 +59,7 @@ type piece struct {
 // Open takes over the streams until Close. With a nil in, nobody can answer questions.
 func Open(in *os.File, out, errOut io.Writer) *Terminal {
 	t := &Terminal{in: in, out: out, errOut: errOut, asker: semaphore.NewWeighted(1), stop: make(chan struct{})}
+	t.closing = make(chan struct{})
 	t.changed.L = &t.mu
 	go t.write()
 	return t
@@ -172,6 +177,8 @@ func (t *Terminal) Flush() {
 
 // Close removes the status area and writes what is left.
 func (t *Terminal) Close() {
+	close(t.closing)
+	t.listening.Wait()
 	t.update(func() { t.status, t.redraw = nil, true })
 	t.Flush()
 	t.update(func() { t.closed = true })

@@ -286,7 +286,9 @@ type Start struct {
 	// The folder in which a background job's user gets a file with its state. Empty means none.
 	AsyncDir string `protobuf:"bytes,11,opt,name=async_dir,json=asyncDir,proto3" json:"async_dir,omitempty"`
 	// If set, the soft limit on open files, as far as the hard one allows.
-	OpenFiles     uint64 `protobuf:"varint,12,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
+	OpenFiles uint64 `protobuf:"varint,12,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
+	// If set, the task gets an SSH_AUTH_SOCK that leads to the SessionService.SSHAgent stream with this id.
+	SshAgent      []byte `protobuf:"bytes,13,opt,name=ssh_agent,json=sshAgent,proto3" json:"ssh_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +405,13 @@ func (x *Start) GetOpenFiles() uint64 {
 		return x.OpenFiles
 	}
 	return 0
+}
+
+func (x *Start) GetSshAgent() []byte {
+	if x != nil {
+		return x.SshAgent
+	}
+	return nil
 }
 
 // Become says how a task's user is reached from a login.
@@ -875,7 +884,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xe1\x02\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xfe\x02\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
@@ -891,7 +900,8 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	" \x01(\v2\x17.drover.agent.v1.BecomeR\x06become\x12\x1b\n" +
 	"\tasync_dir\x18\v \x01(\tR\basyncDir\x12\x1d\n" +
 	"\n" +
-	"open_files\x18\f \x01(\x04R\topenFiles\"`\n" +
+	"open_files\x18\f \x01(\x04R\topenFiles\x12\x1b\n" +
+	"\tssh_agent\x18\r \x01(\fR\bsshAgent\"`\n" +
 	"\x06Become\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02su\x18\x02 \x01(\bR\x02su\x12\x19\n" +

@@ -37,6 +37,7 @@ type AgentServiceClient interface {
 	Hello(ctx context.Context, in *HelloRequest, opts ...grpc.CallOption) (*HelloResponse, error)
 	// Run takes a start or an attach in the first request, then content.
 	// It ends after an event with an outcome, or after a refusal.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
 	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
 	Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error)
@@ -105,6 +106,7 @@ type AgentServiceServer interface {
 	Hello(context.Context, *HelloRequest) (*HelloResponse, error)
 	// Run takes a start or an attach in the first request, then content.
 	// It ends after an event with an outcome, or after a refusal.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
 	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
 	Ack(context.Context, *AckRequest) (*AckResponse, error)

@@ -2473,7 +2473,7 @@ var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
+	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1fdrover/controller/v1/live.proto\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
 	"\rSubmitRequest\x12\x1f\n" +
 	"\vrequest_key\x18\x01 \x01(\tR\n" +
 	"requestKey\x121\n" +
@@ -2679,7 +2679,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x04\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\x05\x12\x12\n" +
-	"\x0eJOB_STATE_LOST\x10\x062\xc2\b\n" +
+	"\x0eJOB_STATE_LOST\x10\x062\xed\t\n" +
 	"\x11ControllerService\x12S\n" +
 	"\x06Submit\x12#.drover.controller.v1.SubmitRequest\x1a$.drover.controller.v1.SubmitResponse\x12U\n" +
 	"\x06Upload\x12#.drover.controller.v1.UploadRequest\x1a$.drover.controller.v1.UploadResponse(\x01\x12R\n" +
@@ -2692,7 +2692,9 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\tListHosts\x12&.drover.controller.v1.ListHostsRequest\x1a'.drover.controller.v1.ListHostsResponse\x12b\n" +
 	"\vCreateToken\x12(.drover.controller.v1.CreateTokenRequest\x1a).drover.controller.v1.CreateTokenResponse\x12M\n" +
 	"\x04Join\x12!.drover.controller.v1.JoinRequest\x1a\".drover.controller.v1.JoinResponse\x12e\n" +
-	"\fCreateSignIn\x12).drover.controller.v1.CreateSignInRequest\x1a*.drover.controller.v1.CreateSignInResponseBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
+	"\fCreateSignIn\x12).drover.controller.v1.CreateSignInRequest\x1a*.drover.controller.v1.CreateSignInResponse\x12Z\n" +
+	"\aConnect\x12$.drover.controller.v1.ConnectRequest\x1a%.drover.controller.v1.ConnectResponse(\x010\x01\x12M\n" +
+	"\x04Peek\x12!.drover.controller.v1.PeekRequest\x1a\".drover.controller.v1.PeekResponseBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
 
 var (
 	file_drover_controller_v1_controller_proto_rawDescOnce sync.Once
@@ -2751,6 +2753,10 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(*HostTotals)(nil),            // 39: drover.controller.v1.HostTotals
 	(*v1.Event)(nil),              // 40: drover.events.v1.Event
 	(HostOutcome)(0),              // 41: drover.controller.v1.HostOutcome
+	(*ConnectRequest)(nil),        // 42: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 43: drover.controller.v1.PeekRequest
+	(*ConnectResponse)(nil),       // 44: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 45: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
@@ -2795,20 +2801,24 @@ var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	26, // 39: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
 	28, // 40: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
 	30, // 41: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	7,  // 42: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	9,  // 43: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	12, // 44: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	14, // 45: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	16, // 46: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	18, // 47: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	20, // 48: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	22, // 49: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	25, // 50: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	27, // 51: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	29, // 52: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	31, // 53: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	42, // [42:54] is the sub-list for method output_type
-	30, // [30:42] is the sub-list for method input_type
+	42, // 42: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	43, // 43: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	7,  // 44: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	9,  // 45: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	12, // 46: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	14, // 47: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	16, // 48: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	18, // 49: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	20, // 50: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	22, // 51: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	25, // 52: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	27, // 53: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	29, // 54: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	31, // 55: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	44, // 56: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	45, // 57: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	44, // [44:58] is the sub-list for method output_type
+	30, // [30:44] is the sub-list for method input_type
 	30, // [30:30] is the sub-list for extension type_name
 	30, // [30:30] is the sub-list for extension extendee
 	0,  // [0:30] is the sub-list for field type_name
@@ -2819,6 +2829,7 @@ func file_drover_controller_v1_controller_proto_init() {
 	if File_drover_controller_v1_controller_proto != nil {
 		return
 	}
+	file_drover_controller_v1_live_proto_init()
 	file_drover_controller_v1_record_proto_init()
 	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}

@@ -31,6 +31,8 @@ const (
 	ControllerService_CreateToken_FullMethodName  = "/drover.controller.v1.ControllerService/CreateToken"
 	ControllerService_Join_FullMethodName         = "/drover.controller.v1.ControllerService/Join"
 	ControllerService_CreateSignIn_FullMethodName = "/drover.controller.v1.ControllerService/CreateSignIn"
+	ControllerService_Connect_FullMethodName      = "/drover.controller.v1.ControllerService/Connect"
+	ControllerService_Peek_FullMethodName         = "/drover.controller.v1.ControllerService/Peek"
 )
 
 // ControllerServiceClient is the client API for ControllerService service.
@@ -60,6 +62,11 @@ type ControllerServiceClient interface {
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
 	// CreateSignIn makes a link that signs one browser in as the caller.
 	CreateSignIn(ctx context.Context, in *CreateSignInRequest, opts ...grpc.CallOption) (*CreateSignInResponse, error)
+	// Connect leads to a host's agent, for one kind of session. The first response is empty, and the rest of the
+	// stream is HTTP/2 to drover.agent.v1.SessionService, which allows what the server's rules do.
+	Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConnectRequest, ConnectResponse], error)
+	// Peek gives the last lines of a job's running tasks, to its submitter or to whoever may run commands on their hosts.
+	Peek(ctx context.Context, in *PeekRequest, opts ...grpc.CallOption) (*PeekResponse, error)
 }
 
 type controllerServiceClient struct {
@@ -211,6 +218,29 @@ func (c *controllerServiceClient) CreateSignIn(ctx context.Context, in *CreateSi
 	return out, nil
 }
 
+func (c *controllerServiceClient) Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConnectRequest, ConnectResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ControllerService_ServiceDesc.Streams[3], ControllerService_Connect_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ConnectRequest, ConnectResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControllerService_ConnectClient = grpc.BidiStreamingClient[ConnectRequest, ConnectResponse]
+
+func (c *controllerServiceClient) Peek(ctx context.Context, in *PeekRequest, opts ...grpc.CallOption) (*PeekResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PeekResponse)
+	err := c.cc.Invoke(ctx, ControllerService_Peek_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ControllerServiceServer is the server API for ControllerService service.
 // All implementations must embed UnimplementedControllerServiceServer
 // for forward compatibility.
@@ -238,6 +268,11 @@ type ControllerServiceServer interface {
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
 	// CreateSignIn makes a link that signs one browser in as the caller.
 	CreateSignIn(context.Context, *CreateSignInRequest) (*CreateSignInResponse, error)
+	// Connect leads to a host's agent, for one kind of session. The first response is empty, and the rest of the
+	// stream is HTTP/2 to drover.agent.v1.SessionService, which allows what the server's rules do.
+	Connect(grpc.BidiStreamingServer[ConnectRequest, ConnectResponse]) error
+	// Peek gives the last lines of a job's running tasks, to its submitter or to whoever may run commands on their hosts.
+	Peek(context.Context, *PeekRequest) (*PeekResponse, error)
 	mustEmbedUnimplementedControllerServiceServer()
 }
 
@@ -283,6 +318,12 @@ func (UnimplementedControllerServiceServer) Join(context.Context, *JoinRequest) 
 }
 func (UnimplementedControllerServiceServer) CreateSignIn(context.Context, *CreateSignInRequest) (*CreateSignInResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateSignIn not implemented")
+}
+func (UnimplementedControllerServiceServer) Connect(grpc.BidiStreamingServer[ConnectRequest, ConnectResponse]) error {
+	return status.Error(codes.Unimplemented, "method Connect not implemented")
+}
+func (UnimplementedControllerServiceServer) Peek(context.Context, *PeekRequest) (*PeekResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Peek not implemented")
 }
 func (UnimplementedControllerServiceServer) mustEmbedUnimplementedControllerServiceServer() {}
 func (UnimplementedControllerServiceServer) testEmbeddedByValue()                           {}
@@ -496,6 +537,31 @@ func _ControllerService_CreateSignIn_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControllerService_Connect_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(ControllerServiceServer).Connect(&grpc.GenericServerStream[ConnectRequest, ConnectResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ControllerService_ConnectServer = grpc.BidiStreamingServer[ConnectRequest, ConnectResponse]
+
+func _ControllerService_Peek_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PeekRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControllerServiceServer).Peek(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControllerService_Peek_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControllerServiceServer).Peek(ctx, req.(*PeekRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ControllerService_ServiceDesc is the grpc.ServiceDesc for ControllerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -539,6 +605,10 @@ var ControllerService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "CreateSignIn",
 			Handler:    _ControllerService_CreateSignIn_Handler,
 		},
+		{
+			MethodName: "Peek",
+			Handler:    _ControllerService_Peek_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -555,6 +625,12 @@ var ControllerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Download",
 			Handler:       _ControllerService_Download_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Connect",
+			Handler:       _ControllerService_Connect_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "drover/controller/v1/controller.proto",

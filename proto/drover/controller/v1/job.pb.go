@@ -33,6 +33,7 @@ type ToJob struct {
 	//	*ToJob_Lease
 	//	*ToJob_Cancel
 	//	*ToJob_Reply
+	//	*ToJob_Peek
 	Kind          isToJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -120,6 +121,15 @@ func (x *ToJob) GetReply() *Reply {
 	return nil
 }
 
+func (x *ToJob) GetPeek() *Peek {
+	if x != nil {
+		if x, ok := x.Kind.(*ToJob_Peek); ok {
+			return x.Peek
+		}
+	}
+	return nil
+}
+
 type isToJob_Kind interface {
 	isToJob_Kind()
 }
@@ -144,6 +154,10 @@ type ToJob_Reply struct {
 	Reply *Reply `protobuf:"bytes,5,opt,name=reply,proto3,oneof"`
 }
 
+type ToJob_Peek struct {
+	Peek *Peek `protobuf:"bytes,20,opt,name=peek,proto3,oneof"`
+}
+
 func (*ToJob_Start) isToJob_Kind() {}
 
 func (*ToJob_Data) isToJob_Kind() {}
@@ -153,6 +167,8 @@ func (*ToJob_Lease) isToJob_Kind() {}
 func (*ToJob_Cancel) isToJob_Kind() {}
 
 func (*ToJob_Reply) isToJob_Kind() {}
+
+func (*ToJob_Peek) isToJob_Kind() {}
 
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -366,6 +382,7 @@ type FromJob struct {
 	//	*FromJob_File
 	//	*FromJob_Data
 	//	*FromJob_Targets
+	//	*FromJob_Peek
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -453,6 +470,15 @@ func (x *FromJob) GetTargets() *Targets {
 	return nil
 }
 
+func (x *FromJob) GetPeek() *Peek {
+	if x != nil {
+		if x, ok := x.Kind.(*FromJob_Peek); ok {
+			return x.Peek
+		}
+	}
+	return nil
+}
+
 type isFromJob_Kind interface {
 	isFromJob_Kind()
 }
@@ -478,6 +504,10 @@ type FromJob_Targets struct {
 	Targets *Targets `protobuf:"bytes,10,opt,name=targets,proto3,oneof"`
 }
 
+type FromJob_Peek struct {
+	Peek *Peek `protobuf:"bytes,20,opt,name=peek,proto3,oneof"`
+}
+
 func (*FromJob_Event) isFromJob_Kind() {}
 
 func (*FromJob_UseHosts) isFromJob_Kind() {}
@@ -487,6 +517,8 @@ func (*FromJob_File) isFromJob_Kind() {}
 func (*FromJob_Data) isFromJob_Kind() {}
 
 func (*FromJob_Targets) isFromJob_Kind() {}
+
+func (*FromJob_Peek) isFromJob_Kind() {}
 
 // Targets tells of hosts that the job is to work on, before any of their events.
 type Targets struct {
@@ -588,17 +620,79 @@ func (x *UseHosts) GetLock() bool {
 	return false
 }
 
+// Peek goes to a job with a request, and comes back with a response.
+type Peek struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Request       *PeekRequest           `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	Response      *PeekResponse          `protobuf:"bytes,3,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peek) Reset() {
+	*x = Peek{}
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peek) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peek) ProtoMessage() {}
+
+func (x *Peek) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peek.ProtoReflect.Descriptor instead.
+func (*Peek) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Peek) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Peek) GetRequest() *PeekRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Peek) GetResponse() *PeekResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
 var File_drover_controller_v1_job_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1ddrover/events/v1/events.proto\"\xde\x01\n" +
+	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1ddrover/events/v1/events.proto\"\x90\x02\n" +
 	"\x05ToJob\x123\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.drover.controller.v1.StartH\x00R\x05start\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x123\n" +
 	"\x05lease\x18\x03 \x01(\v2\x1b.drover.controller.v1.LeaseH\x00R\x05lease\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancel\x123\n" +
-	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05replyB\x06\n" +
+	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05reply\x120\n" +
+	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
 	"\x04kind\"\xf0\x01\n" +
 	"\x05Start\x121\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
@@ -613,14 +707,15 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\x84\x02\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xb6\x02\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
 	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x129\n" +
 	"\atargets\x18\n" +
-	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargetsB\x06\n" +
+	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x120\n" +
+	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
 	"\x04kind\"\x87\x01\n" +
 	"\aTargets\x12A\n" +
 	"\x06agents\x18\x01 \x03(\v2).drover.controller.v1.Targets.AgentsEntryR\x06agents\x1a9\n" +
@@ -629,7 +724,11 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"4\n" +
 	"\bUseHosts\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x12\n" +
-	"\x04lock\x18\x02 \x01(\bR\x04lockBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
+	"\x04lock\x18\x02 \x01(\bR\x04lock\"\x93\x01\n" +
+	"\x04Peek\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12;\n" +
+	"\arequest\x18\x02 \x01(\v2!.drover.controller.v1.PeekRequestR\arequest\x12>\n" +
+	"\bresponse\x18\x03 \x01(\v2\".drover.controller.v1.PeekResponseR\bresponseBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
 
 var (
 	file_drover_controller_v1_job_proto_rawDescOnce sync.Once
@@ -643,39 +742,46 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_job_proto_rawDescData
 }
 
-var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_drover_controller_v1_job_proto_goTypes = []any{
-	(*ToJob)(nil),    // 0: drover.controller.v1.ToJob
-	(*Start)(nil),    // 1: drover.controller.v1.Start
-	(*Lease)(nil),    // 2: drover.controller.v1.Lease
-	(*Reply)(nil),    // 3: drover.controller.v1.Reply
-	(*FromJob)(nil),  // 4: drover.controller.v1.FromJob
-	(*Targets)(nil),  // 5: drover.controller.v1.Targets
-	(*UseHosts)(nil), // 6: drover.controller.v1.UseHosts
-	nil,              // 7: drover.controller.v1.Targets.AgentsEntry
-	(*RunSpec)(nil),  // 8: drover.controller.v1.RunSpec
-	(*Host)(nil),     // 9: drover.controller.v1.Host
-	(*v1.Event)(nil), // 10: drover.events.v1.Event
-	(*File)(nil),     // 11: drover.controller.v1.File
+	(*ToJob)(nil),        // 0: drover.controller.v1.ToJob
+	(*Start)(nil),        // 1: drover.controller.v1.Start
+	(*Lease)(nil),        // 2: drover.controller.v1.Lease
+	(*Reply)(nil),        // 3: drover.controller.v1.Reply
+	(*FromJob)(nil),      // 4: drover.controller.v1.FromJob
+	(*Targets)(nil),      // 5: drover.controller.v1.Targets
+	(*UseHosts)(nil),     // 6: drover.controller.v1.UseHosts
+	(*Peek)(nil),         // 7: drover.controller.v1.Peek
+	nil,                  // 8: drover.controller.v1.Targets.AgentsEntry
+	(*RunSpec)(nil),      // 9: drover.controller.v1.RunSpec
+	(*Host)(nil),         // 10: drover.controller.v1.Host
+	(*v1.Event)(nil),     // 11: drover.events.v1.Event
+	(*File)(nil),         // 12: drover.controller.v1.File
+	(*PeekRequest)(nil),  // 13: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 14: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
 	2,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
 	3,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	8,  // 3: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
-	9,  // 4: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
-	2,  // 5: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	9,  // 6: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
-	10, // 7: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	6,  // 8: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	11, // 9: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	5,  // 10: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	7,  // 11: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
+	9,  // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
+	10, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	2,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
+	10, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
+	11, // 8: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	6,  // 9: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	12, // 10: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	5,  // 11: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	7,  // 12: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	8,  // 13: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	13, // 14: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	14, // 15: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -684,12 +790,14 @@ func file_drover_controller_v1_job_proto_init() {
 		return
 	}
 	file_drover_controller_v1_controller_proto_init()
+	file_drover_controller_v1_live_proto_init()
 	file_drover_controller_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*ToJob_Start)(nil),
 		(*ToJob_Data)(nil),
 		(*ToJob_Lease)(nil),
 		(*ToJob_Cancel)(nil),
 		(*ToJob_Reply)(nil),
+		(*ToJob_Peek)(nil),
 	}
 	file_drover_controller_v1_job_proto_msgTypes[4].OneofWrappers = []any{
 		(*FromJob_Event)(nil),
@@ -697,6 +805,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
 		(*FromJob_Targets)(nil),
+		(*FromJob_Peek)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -704,7 +813,7 @@ func file_drover_controller_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_job_proto_rawDesc), len(file_drover_controller_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
