@@ -99,6 +99,9 @@ func (c *config) enroll(bundle []byte, replace bool, flags *pflag.FlagSet) error
 		return err
 	}
 	fmt.Printf("Enrolled as %s until %s. Restart the agent to use the new credentials.\n", holder.Name, holder.Expires().UTC().Format(time.DateOnly))
+	if c.DialOutTo != "" {
+		fmt.Printf("The agent will open no port, and dial %s.\n", c.DialOutTo)
+	}
 	fmt.Printf("Tasks that name no user will run as %s.\n", user)
 	return nil
 }

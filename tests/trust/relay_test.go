@@ -10,10 +10,16 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	grpccredentials "google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/testkit/relay"
 	"github.com/drover-project/drover/internal/tunnel"
+	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
 
@@ -205,4 +211,41 @@ func TestARelayCanNeitherReadNorStartATask(t *testing.T) {
 	})
 	s.fails(4, task+"impostor", `via impostor is \\?"spy\\?", not \\?"web1`)
 	s.run(`wc -l <ran; grep -c '"event":"start"' web1/state/audit.jsonl`, `\A1\n1\n\z`)
+}
+
+func TestAServersTunnelStartsNoTask(t *testing.T) {
+	s := newSite(t)
+	credentials, err := identity.ParseBundle([]byte(s.run("drover issue server --role server --out -")))
+	proc.Must(t, err)
+	server, err := identity.NewStore(credentials)
+	proc.Must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	proc.Must(t, err)
+	defer listener.Close()
+	s.enroll("nat1", "")
+	proc.Start(t, s.command("exec nat1/drover-agent serve --config nat1/agent.yml --dial-out-to "+listener.Addr().String()))
+	raw, err := listener.Accept()
+	proc.Must(t, err)
+	conn, _, err := server.ServerCredentials(identity.Accept{Roles: []identity.Role{identity.RoleAgent}, Tunnels: true}).ServerHandshake(raw)
+	proc.Must(t, err)
+	held := tunnel.NewClient(conn)
+	defer held.Close()
+	open := func(ctx context.Context, _ string) (net.Conn, error) {
+		return held.Open(ctx, tunnel.Request{Timeout: time.Minute})
+	}
+	hello := func(as grpccredentials.TransportCredentials) error {
+		client, err := grpc.NewClient("passthrough:///nat1", grpc.WithContextDialer(open), grpc.WithTransportCredentials(as))
+		proc.Must(t, err)
+		defer client.Close()
+		_, err = agentv1.NewAgentServiceClient(client).Hello(t.Context(), &agentv1.HelloRequest{})
+		return err
+	}
+	nat1 := identity.Expect{Names: []string{"nat1"}}
+	if hello(insecure.NewCredentials()) == nil {
+		t.Error("the agent took a call in the clear from its tunnel")
+	}
+	proc.Match(t, fmt.Sprint(hello(server.ClientCredentials(nat1))), `role server, which can't command this agent`)
+	admin, err := identity.Open(filepath.Join(s.dir, ".drover/identity"))
+	proc.Must(t, err)
+	proc.Must(t, hello(admin.ClientCredentials(nat1)))
 }
