@@ -23,6 +23,8 @@ const (
 	// firstWindow is what a stream may have in flight at first. It grows for a reader that keeps up,
 	// and a reader that doesn't holds up only its own stream.
 	firstWindow = 1 << 20
+	// frameSize keeps the queue of 64 frames short, since on a slow link every stream waits behind it.
+	frameSize = 32 << 10
 )
 
 // Request says where a stream should lead: a relay goes by Address, and a server by Name.
@@ -41,7 +43,7 @@ func settings(incomingStreams uint32) *yamux.Config {
 	config.MeasureRTTInterval = 5 * time.Minute
 	config.InitialStreamWindowSize = firstWindow
 	config.MaxStreamWindowSize = wire.Window
-	config.MaxMessageSize = wire.ChunkSize / 2
+	config.MaxMessageSize = frameSize
 	config.ReadBufSize = 0 // TLS has its own.
 	return config
 }

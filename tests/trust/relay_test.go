@@ -57,6 +57,9 @@ func TestAHostBehindTwoRelays(t *testing.T) {
 	release := s.holdTask("", "web2")
 	link.Cut()
 	release(0, `finished`)
+	link.CutEvery(7 << 20)
+	s.run(`drover run web1 -i hosts -m copy -a "src=big dest=$PWD/web1/cut"; cmp big web1/cut`)
+	link.CutEvery(0)
 
 	t.Log("relays are upgraded and renewed along with the hosts behind them, under a running task")
 	s.run("drover hosts add web1 --via inner")
@@ -74,6 +77,9 @@ func TestAHostBehindTwoRelays(t *testing.T) {
 
 	t.Log("an error names the hop")
 	const ping = "drover run web1 --enrolled -m ping -e ansible_ssh_retries=0"
+	link.Freeze(true)
+	s.fails(4, ping+" -T 1", `can't reach the relay outer: the handshake with \S+ timed out`)
+	link.Freeze(false)
 	web1.stop(syscall.SIGINT)
 	s.fails(4, ping, `connection refused by `+web1.address+` via inner`)
 	inner.stop(syscall.SIGINT)
