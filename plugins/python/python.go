@@ -41,6 +41,9 @@ func (w *interpreters) runModule(ctx context.Context, t *sdk.Task, m spec.Bridge
 		return sdk.Result{}, err
 	}
 	values := readResult(m, dir, exit)
+	if t.Getenv(spec.BackgroundVariable) != "" && len(exit.Stderr) > 0 {
+		values.Set("stderr", exit.Stderr) // A job has no other place for it.
+	}
 	if facts, isDict := values.Get("ansible_facts").(sdk.Values); m.Discover && m.Report && (isDict || !values.Has("ansible_facts")) {
 		facts.Set("discovered_interpreter_python", m.Interpreter[0])
 		values.Set("ansible_facts", facts)

@@ -32,6 +32,9 @@ type Payload struct {
 	Origins map[string]string `arg:"origins" json:"origins"`
 }
 
+// BackgroundVariable is set in the environment of a bridged module that runs as a background job.
+const BackgroundVariable = "DROVER_BACKGROUND"
+
 // Bridged holds the arguments of BridgedModule.
 type Bridged struct {
 	Name    string  `arg:"name,required"`

@@ -119,6 +119,8 @@ func (r *reading) includeArgs(t *Task, given *value.Dict) *value.Dict {
 			args.SetAt(options[0], f.Value, f.at, f.Pos)
 		case f.name == "apply" && given == t.Args:
 			t.apply = r.mapping(f)
+		case strings.HasSuffix(f.name, "_from") && isCollection(f.Value):
+			r.failf(f.Pos, "Expected a string for %s but got %s", f.name, describe(f.Value))
 		case f.name != "apply" && slices.Contains(options, f.name):
 			args.SetAt(f.name, f.Value, f.at, f.Pos)
 		default:
@@ -137,7 +139,7 @@ func (r *reading) imports(t *Task, entry *value.Dict, inside scope) Step {
 		r.hintf(t.Pos, "use "+dynamic, "%s can't have a loop", t.Action.Name)
 	}
 	if t.apply.Len() > 0 {
-		r.hintf(t.apply.Pos, "an import passes its own keywords on", "apply is only for %s", dynamic)
+		r.hintf(t.apply.Pos, "an import passes its own keywords on", "Invalid options for %s: apply is only for %s", t.Action.Name, dynamic)
 	}
 	for _, name := range [...]string{"register", "changed_when", "failed_when", "until", "retries", "delay", "async", "poll", "listen"} {
 		if entry.Has(name) {

@@ -80,9 +80,7 @@ func (r *reading) roleByTask(t *Task, args *value.Dict, in scope) (*Role, []Step
 	}
 	identity := value.DictOf("by task", true)
 	for _, folder := range [...]string{"tasks", "handlers", "vars", "defaults"} {
-		if f := fieldOf(args, folder+"_from"); isCollection(f.Value) {
-			r.failf(f.Pos, "Expected a string for %s but got %s", f.name, describe(f.Value))
-		} else if value.Truth(f.Value) {
+		if f := fieldOf(args, folder+"_from"); value.Truth(f.Value) {
 			var ok bool
 			if use.from[folder], ok = r.staticText(f.Setting, in); !ok {
 				return nil, nil

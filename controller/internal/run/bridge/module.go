@@ -79,7 +79,7 @@ func (b *Bridge) runModule(ctx context.Context, t *actions.Task, m moduleRun) (*
 			return stored, err
 		}
 		run, call.Sources = t.Host.Run, nil
-		call.Env = append(slices.Clip(call.Env), "DROVER_BACKGROUND=1") // For hide_secrets.py.
+		call.Env = append(slices.Clip(call.Env), spec.BackgroundVariable+"=1")
 	}
 	if err := b.chooseInterpreter(t, p, request); err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ func (e *execution) describe(r *result, took time.Duration) *eventsv1.Result {
 	if event.GetShow() && r.task.Action.Traits().Prints {
 		event.RevealedValues = event.GetValues() // The user asks to see this, secret or not.
 	}
-	if !r.noLog && (e.AllArgs || e.Config.Verbosity >= 3) {
+	if !r.noLog && (e.AllArgs || e.Config.Verbosity >= 3 && !r.unreachable()) {
 		event.Args = shownArgs(r.task.Action, r.args, r.values)
 	}
 	return event
