@@ -57,4 +57,7 @@ func TestBehindRelaysAndNAT(t *testing.T) {
 	matches(t, n.Run(`(cat "$(command -v drover-agent)"; echo) >new; drover hosts upgrade --from new; drover hosts renew`),
 		`^db: upgraded`, `^nat: upgraded`, `^db: renewed`, `^nat: renewed`)
 	play("direct", "")
+	for _, way := range []string{"", "DROVER_SERVER=127.0.0.1"} {
+		matches(t, n.Run("for host in db nat; do "+way+" drover shell $host cat /etc/motd; done"), `db direct`, `nat direct`)
+	}
 }
