@@ -83,8 +83,10 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 		events:  &emitter{stream: stream},
 		content: &puller{stream: stream},
 		family:  &s.family,
+		watch:   newWatch(first.GetTask().GetWatch()),
 	}
 	result, outcome := s.runEach(ctx, t)
+	outcome.Findings = t.watch.findings()
 	outcome.Retire = s.family.reap() || outcome.GetRetire()
 	if ctx.Err() == nil { // A stopped task's processes are still to be ended.
 		s.setCancel(nil)

@@ -24,6 +24,7 @@ type Task struct {
 	events  *emitter
 	content *puller
 	family  *family
+	watch   *watch // Nil outside a plan and its apply.
 
 	mu       sync.Mutex
 	warnings []string

@@ -69,7 +69,10 @@ func Inspect(t *sdk.Task, path string, follow bool) (*File, error) {
 }
 
 // Absent is Inspect for a path at which there is known to be nothing.
-func Absent(t *sdk.Task, path string) *File { return &File{Path: path, task: t} }
+func Absent(t *sdk.Task, path string) *File {
+	t.DependsOn(path)
+	return &File{Path: path, task: t}
+}
 
 // Exists reports whether path leads to anything.
 func Exists(path string) bool {

@@ -117,6 +117,7 @@ func (c *collector) reply(outcome *modulev1.Outcome, user string) (*remote.Reply
 		return nil, failed("the task was cancelled on the host")
 	}
 	reply := &remote.Reply{Result: c.result.join(), HasOutput: outcome.GetHasOutput(), User: dial.Shorten(user), Trace: string(outcome.GetTrace())}
+	reply.Findings = outcome.GetFindings()
 	if !reply.HasOutput {
 		return reply, nil
 	}

@@ -215,6 +215,7 @@ func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Mil
 
 func taskOf(call *remote.Call) *modulev1.Task {
 	task := &modulev1.Task{Module: call.Module, Args: call.Args, Sources: sourcesOf(call.Sources), Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
+	task.Watch = call.Watch
 	for _, entry := range call.Env {
 		task.Env = append(task.Env, []byte(entry))
 	}

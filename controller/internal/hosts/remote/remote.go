@@ -6,6 +6,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
 
 // Connection is a kind of way to an agent.
@@ -90,6 +92,8 @@ type Call struct {
 	Become Become
 	// OpenFiles, if set, is the soft limit on open files.
 	OpenFiles int
+	// Watch, if set, holds the module to a plan, and asks for its findings.
+	Watch *modulev1.Watch
 
 	// Sources is content that the module may pull, by index.
 	Sources []Source
@@ -142,4 +146,6 @@ type Reply struct {
 	User string
 	// Trace is the stack of a crashed plugin, shown only at high verbosity.
 	Trace string
+	// Findings answers a Watch. It is nil from a plugin that is too old to know of plans.
+	Findings *modulev1.Findings
 }

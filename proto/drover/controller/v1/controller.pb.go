@@ -232,7 +232,11 @@ type RunSpec struct {
 	// Nobody waits for the job's changes, so one that changes more than it fetches fails.
 	Detached bool `protobuf:"varint,38,opt,name=detached,proto3" json:"detached,omitempty"`
 	// A prompt that nobody is there to answer fails. The server sets it for an interactive request.
-	Attended      bool `protobuf:"varint,39,opt,name=attended,proto3" json:"attended,omitempty"`
+	Attended bool `protobuf:"varint,39,opt,name=attended,proto3" json:"attended,omitempty"`
+	// Change nothing, and make a plan.
+	Planning *Planning `protobuf:"bytes,50,opt,name=planning,proto3" json:"planning,omitempty"`
+	// An encoded Predictions, which the run is held to. A server sets it for ApplyPlan, and takes it from nobody.
+	Predictions   []byte `protobuf:"bytes,51,opt,name=predictions,proto3" json:"predictions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +535,20 @@ func (x *RunSpec) GetAttended() bool {
 		return x.Attended
 	}
 	return false
+}
+
+func (x *RunSpec) GetPlanning() *Planning {
+	if x != nil {
+		return x.Planning
+	}
+	return nil
+}
+
+func (x *RunSpec) GetPredictions() []byte {
+	if x != nil {
+		return x.Predictions
+	}
+	return nil
 }
 
 // AdHocTask is the task of `drover run`.
@@ -2473,14 +2491,15 @@ var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1fdrover/controller/v1/live.proto\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
+	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
 	"\rSubmitRequest\x12\x1f\n" +
 	"\vrequest_key\x18\x01 \x01(\tR\n" +
 	"requestKey\x121\n" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xfe\t\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xdc\n" +
+	"\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -2526,7 +2545,9 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x05umask\x18$ \x01(\rH\x02R\x05umask\x88\x01\x01\x12!\n" +
 	"\freceive_dirs\x18% \x03(\fR\vreceiveDirs\x12\x1a\n" +
 	"\bdetached\x18& \x01(\bR\bdetached\x12\x1a\n" +
-	"\battended\x18' \x01(\bR\battendedB\b\n" +
+	"\battended\x18' \x01(\bR\battended\x12:\n" +
+	"\bplanning\x182 \x01(\v2\x1e.drover.controller.v1.PlanningR\bplanning\x12 \n" +
+	"\vpredictions\x183 \x01(\fR\vpredictionsB\b\n" +
 	"\x06_limitB\t\n" +
 	"\a_streamB\b\n" +
 	"\x06_umaskJ\x04\b\x01\x10\x02R\x04args\"\xdc\x01\n" +
@@ -2746,17 +2767,18 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	nil,                           // 32: drover.controller.v1.Host.LabelsEntry
 	nil,                           // 33: drover.controller.v1.CreateTokenRequest.LabelsEntry
 	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 36: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 37: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 38: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 39: drover.controller.v1.HostTotals
-	(*v1.Event)(nil),              // 40: drover.events.v1.Event
-	(HostOutcome)(0),              // 41: drover.controller.v1.HostOutcome
-	(*ConnectRequest)(nil),        // 42: drover.controller.v1.ConnectRequest
-	(*PeekRequest)(nil),           // 43: drover.controller.v1.PeekRequest
-	(*ConnectResponse)(nil),       // 44: drover.controller.v1.ConnectResponse
-	(*PeekResponse)(nil),          // 45: drover.controller.v1.PeekResponse
+	(*Planning)(nil),              // 35: drover.controller.v1.Planning
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 37: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 38: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 39: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 40: drover.controller.v1.HostTotals
+	(*v1.Event)(nil),              // 41: drover.events.v1.Event
+	(HostOutcome)(0),              // 42: drover.controller.v1.HostOutcome
+	(*ConnectRequest)(nil),        // 43: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 44: drover.controller.v1.PeekRequest
+	(*ConnectResponse)(nil),       // 45: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 46: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
@@ -2764,64 +2786,65 @@ var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
 	6,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	5,  // 5: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
-	10, // 6: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 7: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	35, // 8: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	35, // 9: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	35, // 10: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	36, // 11: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	37, // 12: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	38, // 13: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	39, // 14: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	40, // 15: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	10, // 16: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 17: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	41, // 18: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
-	10, // 19: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	10, // 20: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	4,  // 21: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	32, // 22: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	35, // 23: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	35, // 24: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	23, // 25: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	33, // 26: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	34, // 27: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	35, // 28: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	35, // 29: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 30: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	8,  // 31: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	11, // 32: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	13, // 33: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	15, // 34: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	17, // 35: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	19, // 36: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	21, // 37: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	24, // 38: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	26, // 39: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	28, // 40: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	30, // 41: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	42, // 42: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	43, // 43: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	7,  // 44: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	9,  // 45: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	12, // 46: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	14, // 47: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	16, // 48: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	18, // 49: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	20, // 50: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	22, // 51: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	25, // 52: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	27, // 53: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	29, // 54: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	31, // 55: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	44, // 56: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	45, // 57: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	44, // [44:58] is the sub-list for method output_type
-	30, // [30:44] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	35, // 5: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
+	5,  // 6: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
+	10, // 7: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 8: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	36, // 9: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	36, // 10: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	36, // 11: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	37, // 12: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	38, // 13: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	39, // 14: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	40, // 15: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	41, // 16: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	10, // 17: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 18: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	42, // 19: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	10, // 20: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	10, // 21: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	4,  // 22: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	32, // 23: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	36, // 24: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	36, // 25: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	23, // 26: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	33, // 27: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	34, // 28: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	36, // 29: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	36, // 30: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 31: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	8,  // 32: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	11, // 33: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	13, // 34: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	15, // 35: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	17, // 36: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	19, // 37: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	21, // 38: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	24, // 39: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	26, // 40: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	28, // 41: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	30, // 42: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	43, // 43: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	44, // 44: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	7,  // 45: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	9,  // 46: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	12, // 47: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	14, // 48: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	16, // 49: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	18, // 50: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	20, // 51: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	22, // 52: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	25, // 53: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	27, // 54: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	29, // 55: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	31, // 56: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	45, // 57: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	46, // 58: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	45, // [45:59] is the sub-list for method output_type
+	31, // [31:45] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2830,6 +2853,7 @@ func file_drover_controller_v1_controller_proto_init() {
 		return
 	}
 	file_drover_controller_v1_live_proto_init()
+	file_drover_controller_v1_plan_proto_init()
 	file_drover_controller_v1_record_proto_init()
 	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}

@@ -382,6 +382,7 @@ type FromJob struct {
 	//	*FromJob_File
 	//	*FromJob_Data
 	//	*FromJob_Targets
+	//	*FromJob_Planned
 	//	*FromJob_Peek
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -470,6 +471,15 @@ func (x *FromJob) GetTargets() *Targets {
 	return nil
 }
 
+func (x *FromJob) GetPlanned() *Planned {
+	if x != nil {
+		if x, ok := x.Kind.(*FromJob_Planned); ok {
+			return x.Planned
+		}
+	}
+	return nil
+}
+
 func (x *FromJob) GetPeek() *Peek {
 	if x != nil {
 		if x, ok := x.Kind.(*FromJob_Peek); ok {
@@ -504,6 +514,10 @@ type FromJob_Targets struct {
 	Targets *Targets `protobuf:"bytes,10,opt,name=targets,proto3,oneof"`
 }
 
+type FromJob_Planned struct {
+	Planned *Planned `protobuf:"bytes,30,opt,name=planned,proto3,oneof"`
+}
+
 type FromJob_Peek struct {
 	Peek *Peek `protobuf:"bytes,20,opt,name=peek,proto3,oneof"`
 }
@@ -517,6 +531,8 @@ func (*FromJob_File) isFromJob_Kind() {}
 func (*FromJob_Data) isFromJob_Kind() {}
 
 func (*FromJob_Targets) isFromJob_Kind() {}
+
+func (*FromJob_Planned) isFromJob_Kind() {}
 
 func (*FromJob_Peek) isFromJob_Kind() {}
 
@@ -685,7 +701,7 @@ var File_drover_controller_v1_job_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1ddrover/events/v1/events.proto\"\x90\x02\n" +
+	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a\x1ddrover/events/v1/events.proto\"\x90\x02\n" +
 	"\x05ToJob\x123\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.drover.controller.v1.StartH\x00R\x05start\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x123\n" +
@@ -707,14 +723,15 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xb6\x02\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xf1\x02\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
 	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x129\n" +
 	"\atargets\x18\n" +
-	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x120\n" +
+	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x129\n" +
+	"\aplanned\x18\x1e \x01(\v2\x1d.drover.controller.v1.PlannedH\x00R\aplanned\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
 	"\x04kind\"\x87\x01\n" +
 	"\aTargets\x12A\n" +
@@ -757,8 +774,9 @@ var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*Host)(nil),         // 10: drover.controller.v1.Host
 	(*v1.Event)(nil),     // 11: drover.events.v1.Event
 	(*File)(nil),         // 12: drover.controller.v1.File
-	(*PeekRequest)(nil),  // 13: drover.controller.v1.PeekRequest
-	(*PeekResponse)(nil), // 14: drover.controller.v1.PeekResponse
+	(*Planned)(nil),      // 13: drover.controller.v1.Planned
+	(*PeekRequest)(nil),  // 14: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 15: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
@@ -773,15 +791,16 @@ var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	6,  // 9: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
 	12, // 10: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
 	5,  // 11: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	7,  // 12: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
-	8,  // 13: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	13, // 14: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
-	14, // 15: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 12: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
+	7,  // 13: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	8,  // 14: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	14, // 15: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	15, // 16: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -791,6 +810,7 @@ func file_drover_controller_v1_job_proto_init() {
 	}
 	file_drover_controller_v1_controller_proto_init()
 	file_drover_controller_v1_live_proto_init()
+	file_drover_controller_v1_plan_proto_init()
 	file_drover_controller_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*ToJob_Start)(nil),
 		(*ToJob_Data)(nil),
@@ -805,6 +825,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
 		(*FromJob_Targets)(nil),
+		(*FromJob_Planned)(nil),
 		(*FromJob_Peek)(nil),
 	}
 	type x struct{}

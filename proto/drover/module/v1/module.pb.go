@@ -222,7 +222,9 @@ type Task struct {
 	Dir []byte `protobuf:"bytes,8,opt,name=dir,proto3" json:"dir,omitempty"`
 	// Further runs of the module, one after another whatever comes of each. If
 	// there are any, the result is {"results": [...]}, the first run's included.
-	More          []*Item `protobuf:"bytes,9,rep,name=more,proto3" json:"more,omitempty"`
+	More []*Item `protobuf:"bytes,9,rep,name=more,proto3" json:"more,omitempty"`
+	// Set for a plan, and for its apply. The outcome then has findings.
+	Watch         *Watch `protobuf:"bytes,20,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,183 @@ func (x *Task) GetMore() []*Item {
 	return nil
 }
 
+func (x *Task) GetWatch() *Watch {
+	if x != nil {
+		return x.Watch
+	}
+	return nil
+}
+
+// Watch holds a task to a plan. The module changes nothing if it finds otherwise.
+type Watch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Files []*FileState           `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// The plan found nothing to change.
+	NoChange      bool `protobuf:"varint,2,opt,name=no_change,json=noChange,proto3" json:"no_change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Watch) Reset() {
+	*x = Watch{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Watch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Watch) ProtoMessage() {}
+
+func (x *Watch) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Watch.ProtoReflect.Descriptor instead.
+func (*Watch) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Watch) GetFiles() []*FileState {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Watch) GetNoChange() bool {
+	if x != nil {
+		return x.NoChange
+	}
+	return false
+}
+
+// Findings is the files that a module looked at, as they were before it changed any.
+type Findings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Files []*FileState           `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// Covers all of them, even if they are too many to list.
+	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	// There were too many to list.
+	Truncated     bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Findings) Reset() {
+	*x = Findings{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Findings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Findings) ProtoMessage() {}
+
+func (x *Findings) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Findings.ProtoReflect.Descriptor instead.
+func (*Findings) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Findings) GetFiles() []*FileState {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Findings) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *Findings) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+type FileState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// A digest of its type, owner, mode and content. Empty if there is no file.
+	State         []byte `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileState) Reset() {
+	*x = FileState{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileState) ProtoMessage() {}
+
+func (x *FileState) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileState.ProtoReflect.Descriptor instead.
+func (*FileState) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FileState) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *FileState) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 // Item takes the place of a task's arguments and sources. Its sources are all inline.
 type Item struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -331,7 +510,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +522,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[3]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +535,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{3}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Item) GetArgs() []byte {
@@ -385,7 +564,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +576,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +589,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Source) GetSize() int64 {
@@ -441,7 +620,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +632,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +645,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Pull) GetId() uint32 {
@@ -505,7 +684,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +696,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +709,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Chunk) GetPull() uint32 {
@@ -576,7 +755,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +767,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +780,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Event) GetStdout() []byte {
@@ -650,7 +829,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -662,7 +841,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -675,7 +854,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Progress) GetLabel() []byte {
@@ -712,15 +891,16 @@ type Outcome struct {
 	// Whether line endings at the end of that output are left out of the result.
 	TrimOutput bool `protobuf:"varint,5,opt,name=trim_output,json=trimOutput,proto3" json:"trim_output,omitempty"`
 	// What the result says, for an agent's logs.
-	Changed       bool `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
-	Failed        bool `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	Changed       bool      `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	Failed        bool      `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	Findings      *Findings `protobuf:"bytes,20,opt,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +912,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +925,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Outcome) GetEnding() Ending {
@@ -797,6 +977,13 @@ func (x *Outcome) GetFailed() bool {
 	return false
 }
 
+func (x *Outcome) GetFindings() *Findings {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
 type CancelRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -805,7 +992,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +1004,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1017,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
 }
 
 type CancelResponse struct {
@@ -843,7 +1030,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +1042,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +1055,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CancelResponse) GetFinishing() bool {
@@ -886,7 +1073,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1085,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1098,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{15}
 }
 
 type DescribeResponse struct {
@@ -923,7 +1110,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1122,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1135,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DescribeResponse) GetModules() []string {
@@ -971,7 +1158,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
-	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xf7\x01\n" +
+	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xa6\x02\n" +
 	"\x04Task\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\fR\x04args\x12\x10\n" +
@@ -981,7 +1168,18 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x06no_log\x18\x06 \x01(\bR\x05noLog\x122\n" +
 	"\asources\x18\a \x03(\v2\x18.drover.module.v1.SourceR\asources\x12\x10\n" +
 	"\x03dir\x18\b \x01(\fR\x03dir\x12*\n" +
-	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\"N\n" +
+	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\x12-\n" +
+	"\x05watch\x18\x14 \x01(\v2\x17.drover.module.v1.WatchR\x05watch\"W\n" +
+	"\x05Watch\x121\n" +
+	"\x05files\x18\x01 \x03(\v2\x1b.drover.module.v1.FileStateR\x05files\x12\x1b\n" +
+	"\tno_change\x18\x02 \x01(\bR\bnoChange\"s\n" +
+	"\bFindings\x121\n" +
+	"\x05files\x18\x01 \x03(\v2\x1b.drover.module.v1.FileStateR\x05files\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x1c\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\"5\n" +
+	"\tFileState\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\fR\x05state\"N\n" +
 	"\x04Item\x12\x12\n" +
 	"\x04args\x18\x01 \x01(\fR\x04args\x122\n" +
 	"\asources\x18\x02 \x03(\v2\x18.drover.module.v1.SourceR\asources\"4\n" +
@@ -1006,7 +1204,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\fR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\xdb\x01\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\x93\x02\n" +
 	"\aOutcome\x120\n" +
 	"\x06ending\x18\x01 \x01(\x0e2\x18.drover.module.v1.EndingR\x06ending\x12\x1d\n" +
 	"\n" +
@@ -1016,7 +1214,8 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vtrim_output\x18\x05 \x01(\bR\n" +
 	"trimOutput\x12\x18\n" +
 	"\achanged\x18\x06 \x01(\bR\achanged\x12\x16\n" +
-	"\x06failed\x18\a \x01(\bR\x06failed\"\x0f\n" +
+	"\x06failed\x18\a \x01(\bR\x06failed\x126\n" +
+	"\bfindings\x18\x14 \x01(\v2\x1a.drover.module.v1.FindingsR\bfindings\"\x0f\n" +
 	"\rCancelRequest\".\n" +
 	"\x0eCancelResponse\x12\x1c\n" +
 	"\tfinishing\x18\x01 \x01(\bR\tfinishing\"\x11\n" +
@@ -1048,46 +1247,53 @@ func file_drover_module_v1_module_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_module_v1_module_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_drover_module_v1_module_proto_goTypes = []any{
 	(Ending)(0),              // 0: drover.module.v1.Ending
 	(*RunRequest)(nil),       // 1: drover.module.v1.RunRequest
 	(*RunResponse)(nil),      // 2: drover.module.v1.RunResponse
 	(*Task)(nil),             // 3: drover.module.v1.Task
-	(*Item)(nil),             // 4: drover.module.v1.Item
-	(*Source)(nil),           // 5: drover.module.v1.Source
-	(*Pull)(nil),             // 6: drover.module.v1.Pull
-	(*Chunk)(nil),            // 7: drover.module.v1.Chunk
-	(*Event)(nil),            // 8: drover.module.v1.Event
-	(*Progress)(nil),         // 9: drover.module.v1.Progress
-	(*Outcome)(nil),          // 10: drover.module.v1.Outcome
-	(*CancelRequest)(nil),    // 11: drover.module.v1.CancelRequest
-	(*CancelResponse)(nil),   // 12: drover.module.v1.CancelResponse
-	(*DescribeRequest)(nil),  // 13: drover.module.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 14: drover.module.v1.DescribeResponse
+	(*Watch)(nil),            // 4: drover.module.v1.Watch
+	(*Findings)(nil),         // 5: drover.module.v1.Findings
+	(*FileState)(nil),        // 6: drover.module.v1.FileState
+	(*Item)(nil),             // 7: drover.module.v1.Item
+	(*Source)(nil),           // 8: drover.module.v1.Source
+	(*Pull)(nil),             // 9: drover.module.v1.Pull
+	(*Chunk)(nil),            // 10: drover.module.v1.Chunk
+	(*Event)(nil),            // 11: drover.module.v1.Event
+	(*Progress)(nil),         // 12: drover.module.v1.Progress
+	(*Outcome)(nil),          // 13: drover.module.v1.Outcome
+	(*CancelRequest)(nil),    // 14: drover.module.v1.CancelRequest
+	(*CancelResponse)(nil),   // 15: drover.module.v1.CancelResponse
+	(*DescribeRequest)(nil),  // 16: drover.module.v1.DescribeRequest
+	(*DescribeResponse)(nil), // 17: drover.module.v1.DescribeResponse
 }
 var file_drover_module_v1_module_proto_depIdxs = []int32{
 	3,  // 0: drover.module.v1.RunRequest.task:type_name -> drover.module.v1.Task
-	7,  // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	8,  // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
-	6,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
-	5,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
-	4,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
-	5,  // 6: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
-	9,  // 7: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
-	10, // 8: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
-	0,  // 9: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
-	1,  // 10: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
-	11, // 11: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
-	13, // 12: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
-	2,  // 13: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
-	12, // 14: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
-	14, // 15: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
-	13, // [13:16] is the sub-list for method output_type
-	10, // [10:13] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	11, // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	9,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
+	8,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
+	7,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
+	4,  // 6: drover.module.v1.Task.watch:type_name -> drover.module.v1.Watch
+	6,  // 7: drover.module.v1.Watch.files:type_name -> drover.module.v1.FileState
+	6,  // 8: drover.module.v1.Findings.files:type_name -> drover.module.v1.FileState
+	8,  // 9: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
+	12, // 10: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
+	13, // 11: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
+	0,  // 12: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
+	5,  // 13: drover.module.v1.Outcome.findings:type_name -> drover.module.v1.Findings
+	1,  // 14: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
+	14, // 15: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
+	16, // 16: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
+	2,  // 17: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
+	15, // 18: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
+	17, // 19: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
+	17, // [17:20] is the sub-list for method output_type
+	14, // [14:17] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_drover_module_v1_module_proto_init() }
@@ -1101,7 +1307,7 @@ func file_drover_module_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_module_v1_module_proto_rawDesc), len(file_drover_module_v1_module_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
