@@ -23,6 +23,8 @@ type Runtime struct {
 	Connect func(dir string) (hosts remote.Fleet, disconnect func())
 	// Warn hears of faults in the project, from any goroutine.
 	Warn func(error)
+	// Opened, if set, may adjust or refuse the project before anything runs.
+	Opened func(*project.Project) error
 	// Deps has the engine's events, prompter and hooks. Execute fills in the project and the fleet.
 	Deps engine.Deps
 }
@@ -34,6 +36,9 @@ func Execute(ctx context.Context, spec *Spec, rt Runtime) int {
 		return Refuse(ctx, deps.Events, err)
 	}
 	p, err := Open(ctx, spec, rt.Config, rt.Known, rt.Warn)
+	if err == nil && rt.Opened != nil {
+		err = rt.Opened(p)
+	}
 	if err != nil {
 		return Refuse(ctx, deps.Events, err)
 	}

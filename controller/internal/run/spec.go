@@ -121,7 +121,8 @@ func EngineOptions(spec *Spec, cfg *config.Config) engine.Options {
 	return engine.Options{
 		Playbooks: spec.GetPlaybooks(), AdHoc: task, ExtraVars: spec.GetExtraVars(), Limit: spec.GetLimit(),
 		Check: spec.GetCheck(), FlushCache: spec.GetFlushCache(), Step: spec.GetStep(), StartAtTask: spec.GetStartAtTask(),
-		Stream: stream, AllValues: task != nil || spec.GetAllValues(), AllArgs: spec.GetAllValues(),
+		Stream: stream, AllValues: task != nil || spec.GetAllValues(),
+		AllArgs: spec.GetAllValues() || spec.GetPlanning() != nil,
 	}
 }
 

@@ -93,7 +93,7 @@ func passwordHash(c *jinja.Call, password string) (Value, error) {
 	if value.Truth(salt) {
 		o.Salt = value.Str(salt)
 	} else {
-		c.Volatile()
+		c.Unrepeatable()
 	}
 	return scheme.Hash(password, o)
 }
@@ -112,7 +112,7 @@ func vaultText(c *jinja.Call, s string) (Value, error) {
 		salt = value.Str(given)
 	}
 	if salt == "" {
-		c.Volatile()
+		c.Unrepeatable()
 	}
 	sealed, err := vault.Encrypt([]byte(s), vault.Secret{ID: id, Password: []byte(password)}, []byte(salt))
 	if wrap && err == nil {

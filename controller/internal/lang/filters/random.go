@@ -21,7 +21,7 @@ func randomFilters() filterTable {
 
 func generator(c *jinja.Call, seed Value) (pyrandom.Random, error) {
 	if seed == nil {
-		c.Volatile()
+		c.Unrepeatable()
 	}
 	return pyrandom.New(seed)
 }

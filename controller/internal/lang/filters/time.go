@@ -28,7 +28,7 @@ func formatTime(c *jinja.Call, format string) (Value, error) {
 	}
 	t := time.Now()
 	if second == nil {
-		c.Volatile()
+		c.Unrepeatable()
 	} else if seconds, ok := floatOf(second); ok && math.Abs(seconds) < 1<<55 {
 		t = time.Unix(int64(math.Floor(seconds)), 0)
 	} else {

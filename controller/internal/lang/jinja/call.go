@@ -20,9 +20,10 @@ type Call struct {
 	// Kwargs are the keyword arguments; nil, which reads as empty, if none.
 	Kwargs *value.Dict
 
-	site   site
-	secret bool
-	room   [2]Value // Spares most calls a second allocation.
+	site         site
+	secret       bool
+	unrepeatable bool
+	room         [2]Value // Spares most calls a second allocation.
 }
 
 // Pos is where the call is written.
@@ -203,6 +204,7 @@ func (c *Call) filter(f Filter, in Value) (Value, error) {
 		return c.outcome(FilterKind, nil, err)
 	}
 	result, err := f.Func(c, in)
+	result, err = c.pinned(in, result, err)
 	err = c.follow(f.Undefined, in, result, err)
 	if err == nil && f.Undefined == Lenient { // These only choose among their arguments, which are paid for.
 		return result, nil

@@ -113,7 +113,7 @@ func Strftime(d value.Date, format string) string {
 }
 
 func current(c *Call, zone *time.Location) value.Date {
-	c.Volatile()
+	c.Unrepeatable()
 	return value.Date{Time: time.Now().Truncate(time.Microsecond).In(zone), HasTime: true}
 }
 

@@ -161,6 +161,7 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 		}
 	}
 	v, err := callable.Call(c)
+	v, err = c.pinned(nil, v, err)
 	v, err = c.outcome("", v, err)
 	if method, ok := callee.(*method); ok {
 		return f.part(e.site, method.receiver, v), e.fail(err)

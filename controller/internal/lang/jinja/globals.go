@@ -73,7 +73,7 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 	if err := c.admit(plugin.Undefined, nil); err != nil {
 		return nil, err
 	}
-	items, err := plugin.Func(c)
+	items, err := c.runLookup(plugin)
 	c.Volatile()
 	if plugin.Undefined == Strict || plugin.Undefined == Unchecked || c.secret {
 		err = c.follow(Strict, nil, value.Tuple(items), err)
@@ -240,7 +240,7 @@ func lipsum(c *Call) (Value, error) {
 	if count < 0 || fewest < 1 || most <= fewest || count > MaxItems/most {
 		return nil, errors.New("needs 0 < min < max, and at most 4,194,304 words in all")
 	}
-	c.Volatile()
+	c.Unrepeatable()
 	words := strings.Fields("lorem ipsum dolor sit amet consectetur adipiscing elit sed eiusmod tempor labore magna aliqua")
 	paragraphs := make([]string, count)
 	for i := range paragraphs {

@@ -85,7 +85,7 @@ func TemplateVars(r *jinja.Renderer, name, path, dest, managed string) (*value.D
 	modified := value.Date{Time: time.Unix(info.Mtim.Unix()), HasTime: true}
 	vars := value.DictOf("template_host", hostname(), "template_path", name, "template_fullpath", path,
 		"template_mtime", modified, "template_uid", owner, "template_destpath", nil,
-		"template_run_date", value.Date{Time: time.Now(), HasTime: true})
+		"template_run_date", value.Date{Time: r.RunDate(), HasTime: true})
 	if dest != "" {
 		vars.Set("template_destpath", dest)
 	}

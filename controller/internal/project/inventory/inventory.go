@@ -50,6 +50,7 @@ type Inventory struct {
 	previous map[string]*Host // From before a Refresh.
 	implicit *Host
 	limit    []string
+	excluded map[string]bool
 	added    []func() error // The run's own changes, which outlive a Refresh.
 	version  int
 	view     *view // What follows from the contents; nil after a change.

@@ -39,6 +39,9 @@ func (inv *Inventory) Match(patterns ...string) ([]*Host, error) {
 		return nil, ErrEmptyPattern
 	}
 	hosts, err := inv.evaluate(terms)
+	if len(inv.excluded) > 0 {
+		hosts = slices.DeleteFunc(hosts, func(h *Host) bool { return inv.excluded[h.Name] })
+	}
 	if err != nil || inv.limit == nil {
 		return hosts, err
 	}
@@ -69,6 +72,13 @@ func (inv *Inventory) MatchUnlimited(patterns ...string) ([]*Host, error) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	return inv.evaluate(splitPatterns(patterns...))
+}
+
+// Exclude keeps hosts out of what Match returns from now on, whatever the limit.
+func (inv *Inventory) Exclude(names map[string]bool) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.excluded = names
 }
 
 // Limit restricts what Match returns from now on. A term @FILE stands for the

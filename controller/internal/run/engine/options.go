@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/task"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -57,6 +58,8 @@ type Deps struct {
 	Collect func(dest string) string
 	// Keep, if set, is asked before the run writes a file that later runs will need.
 	Keep func(path string) error
+	// Overseer, if set, has a say in each step.
+	Overseer task.Overseer
 }
 
 // Prompter gets the answer to a prompt, which has just been sent as an event.

@@ -65,6 +65,7 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 		Runner: &task.Runner{
 			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events, Tails: e.deps.Tails,
 			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues, AllArgs: e.options.AllArgs,
+			Overseer: e.deps.Overseer,
 		},
 		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,
 	}

@@ -13,8 +13,8 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// runItem takes a prepared task, or item of a loop, to its result.
-func (e *execution) runItem(ctx context.Context, req *request) *result {
+// runRequest takes a prepared task, or item of a loop, to its result.
+func (e *execution) runRequest(ctx context.Context, req *request) *result {
 	switch action := req.task.Action; {
 	case req.unmet != nil:
 		return skipped(req, *req.unmet)

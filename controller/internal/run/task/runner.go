@@ -33,6 +33,8 @@ type Runner struct {
 	Tails  *emit.Tails
 	// Check, Stream, AllValues and AllArgs are as in the engine's options.
 	Check, Stream, AllValues, AllArgs bool
+	// Overseer may be nil.
+	Overseer Overseer
 
 	limits limits
 }
@@ -103,6 +105,8 @@ type execution struct {
 	own     *value.Dict
 	item    *value.Dict // The variables of the loop's current item.
 	outcome Outcome
+	// oversight is nil without an Overseer.
+	oversight Oversight
 
 	slots      *semaphore.Weighted
 	disruption *semaphore.Weighted // Set while the task has a turn under that limit.
@@ -124,7 +128,7 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 		return nil
 	}
 	e.emit(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
-	last := e.execute(ctx)
+	last := e.executeOverseen(ctx)
 	last.cancelled = ctx.Err() != nil && last.failed()
 	outcome := e.outcome // A copy, so that the execution's scope need not outlive it.
 	outcome.Values = value.Freeze(last.values)
@@ -160,6 +164,9 @@ func (e *execution) open(ctx context.Context) (err error) {
 		return err
 	}
 	e.scope.Push(e.own, true)
+	if e.oversight != nil {
+		e.scope.OnRead = e.oversight.Read
+	}
 	e.renderer = e.Store.Env.Renderer(e.scope.Bind(ctx), e.scope)
 	if e.Task.DelegateTo.IsSet() {
 		e.scope.DelegateWith(func() *vars.Delegate { return e.findDelegate(ctx) })

@@ -35,7 +35,7 @@ type earlyItem struct {
 // another by itself, with nothing for the controller to decide between them.
 func (e *execution) mayTravelTogether() bool {
 	t := e.Task
-	return t.Action.Kind == playbook.Native && t.Action.Traits().Quick &&
+	return t.Action.Kind == playbook.Native && t.Action.Traits().Quick && e.oversight == nil &&
 		len(t.Until)+len(t.Loop.BreakWhen) == 0 && !t.Retries.IsSet() && !t.Async.IsSet() &&
 		!t.Timeout.IsSet() && e.Config.TaskTimeout == 0
 }

@@ -55,6 +55,7 @@ func (o *oneHost) Keys() []value.Value {
 
 func (o *oneHost) Lookup(key value.Value) (value.Value, bool) {
 	name, _ := key.(string)
+	readerOf(o.resolver).noteRead(name)
 	v, ok := o.scope.Var(name)
 	if !ok || name == "hostvars" {
 		return nil, false

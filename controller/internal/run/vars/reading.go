@@ -64,3 +64,19 @@ func NoteData(ctx context.Context) (err error) {
 	}
 	return err
 }
+
+func (s *Scope) noteRead(name string) {
+	if s != nil && s.OnRead != nil {
+		s.OnRead(name)
+	}
+}
+
+// readerOf gives the scope for which a resolver renders, if it has one.
+func readerOf(resolver value.Resolver) *Scope {
+	bound, ok := resolver.(interface{ Context() context.Context })
+	if !ok || bound.Context() == nil {
+		return nil
+	}
+	s, _ := bound.Context().Value(scopeKey{}).(*Scope)
+	return s
+}

@@ -24,6 +24,9 @@ func (l *Layer) holdsData(name string) bool { return l.Data && !l.authored[name]
 
 // Scope is a stack of layers, lowest first. It belongs to one goroutine.
 type Scope struct {
+	// OnRead, if set, hears the name of each variable that is asked for, another host's too.
+	OnRead func(name string)
+
 	store  *Store
 	dir    string
 	layers []Layer
@@ -61,6 +64,7 @@ func (s *Scope) Push(vars *value.Dict, data bool) (pop func()) {
 
 // Var returns the raw value of a variable.
 func (s *Scope) Var(name string) (value.Value, bool) {
+	s.noteRead(name)
 	if v, ok := s.Explicit(name); ok {
 		return v, true
 	}
