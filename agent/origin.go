@@ -41,6 +41,15 @@ func (o origin) env() [][]byte {
 	}
 }
 
+// taskEnv is env for a task. Below level 2, a bash that sees SSH_CLIENT would read ~/.bashrc, and no task reads a profile.
+func (o origin) taskEnv() [][]byte {
+	env := o.env()
+	if env == nil {
+		return nil
+	}
+	return append(env, []byte("SHLVL=1"))
+}
+
 // CheckLimits says why the caller's certificate does not allow this, or returns nil.
 func (info TaskInfo) CheckLimits() error {
 	if info.Peer == nil {

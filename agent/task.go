@@ -110,7 +110,7 @@ func (t *task) run(start *agentv1.Start) {
 		return
 	}
 	defer takeBack()
-	request.Env = slices.Concat(env.entries, t.origin.env(), lent, request.GetEnv())
+	request.Env = slices.Concat(env.entries, t.origin.taskEnv(), lent, request.GetEnv())
 	request.Dir = []byte(env.dir)
 	if key.As.UID == 0 && startsPrograms(info.Plugin) {
 		s.pool.EvictOtherUsers() // It may be a userdel.

@@ -128,9 +128,11 @@ suite_width() {
 
 # shellcheck source=scripts/bench/network.sh
 source "$here/network.sh"
+# shellcheck source=scripts/bench/sessions.sh
+source "$here/sessions.sh"
 # shellcheck source=scripts/bench/relay.sh
 source "$here/relay.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language network relay width scale server
+(($# > 0)) || set -- playbooks bridged fanout files language sessions network relay width scale server
 for suite; do "suite_$suite"; done

@@ -15,6 +15,7 @@ import (
 	_ "modernc.org/sqlite" // The driver.
 
 	"github.com/drover-project/drover/internal/testkit"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
 
@@ -26,6 +27,10 @@ func TestAClientMayUseAnyReplicaForAnyStep(t *testing.T) {
 	id := one.detach("site.yml --stream -l h1 --request-key deploy-7")
 	two, three := c.replica(), c.replica()
 	watch := two.holding(id)
+	peeked, err := three.dial(three.admin()).API.Peek(testkit.Context(t), &controllerv1.PeekRequest{JobId: id, Hosts: []string{"h1"}})
+	if tails := peeked.GetTails(); len(tails) != 1 || string(tails[0].GetStdout()) != "holding" {
+		t.Errorf("a peek from another replica gave %v, %v", tails, err)
+	}
 	if again := three.detach("site.yml --stream -l h1 --request-key deploy-7"); again != id {
 		t.Errorf("one key made the jobs %s and %s", id, again)
 	}

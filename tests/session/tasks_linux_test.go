@@ -30,6 +30,11 @@ func TestTasksGetTheSSHAgentOnlyWhereItIsForwarded(t *testing.T) {
 	s.Run(1, "test -e socket")
 }
 
+func TestATasksBashReadsNoProfileThoughItHasTheClientsAddress(t *testing.T) {
+	s := newSite(t, ".bashrc", "echo from bashrc\n")
+	proc.Match(t, s.Run(0, `drover run --enrolled web1 -m shell -a "HOME=$PWD bash -c 'echo \$SSH_CLIENT'"`), `127\.0\.0\.1 \d+ \d+`, `!bashrc`)
+}
+
 func TestAKeyShowsWhatAHungTaskHasPrinted(t *testing.T) {
 	const hung = head + `    - name: Hang
       shell: |

@@ -135,6 +135,16 @@ func TestForwardCarriesManyConnectionsAndTheirEnds(t *testing.T) {
 		}
 		clients.Wait()
 		s.awaitAudit(`"action":"forward".*"detail":"connection to ` + target.Addr().String())
+
+		// It follows an agent that is restarted.
+		s.agent.Signal(syscall.SIGTERM)
+		s.awaitAudit(`"event":"end".*"detail":"listening for`)
+		s.agent.Exits(0)
+		next := s.Start("drover-agent serve --config agent.yml --listen " + s.address)
+		defer next.Signal(syscall.SIGINT)
+		if !proc.Eventually(func() bool { return echo(10) }) {
+			d.T.Fatalf("nothing is forwarded after a restart:\n%s", forwarding.Output())
+		}
 		proc.Must(d.T, target.Close())
 		echo(1)
 		forwarding.Await(`connection refused`)

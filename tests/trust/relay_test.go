@@ -53,6 +53,9 @@ func TestAHostBehindTwoRelays(t *testing.T) {
 		t.Errorf("two hosts behind one relay took %d connections to it", n)
 	}
 
+	t.Log("sessions take the same way")
+	s.run(`drover shell -i hosts web1 echo in; drover cp -i hosts web1:$PWD/hosts web2:$PWD/copied; cmp hosts copied`, `^in$`)
+
 	t.Log("a cut on the way is a cut like any other")
 	release := s.holdTask("", "web2")
 	link.Cut()

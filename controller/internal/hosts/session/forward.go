@@ -12,12 +12,17 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/wire"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
-// acceptPause is how long a listener rests after a failure, as when there is no descriptor left.
-const acceptPause = 100 * time.Millisecond
+const (
+	// pause is the rest after a failure to accept, as when there is no descriptor left, or to dial.
+	pause = 200 * time.Millisecond
+	// restartPatience is how long an agent that has stopped may take to come back.
+	restartPatience = 30 * time.Second
+)
 
 type forwardStream = grpc.BidiStreamingClient[agentv1.ForwardRequest, agentv1.ForwardResponse]
 
@@ -43,8 +48,8 @@ func (f Forward) Serve(ctx context.Context, listeners []net.Listener) error {
 		go accept(ctx, listener, accepted)
 	}
 	f.Ready = sync.OnceFunc(f.Ready)
-	for {
-		l, err := f.dial(ctx)
+	for patience := time.Duration(0); ; patience = restartPatience {
+		l, err := f.dialWithin(ctx, patience)
 		if err != nil {
 			return err
 		}
@@ -60,11 +65,20 @@ func (f Forward) Serve(ctx context.Context, listeners []net.Listener) error {
 	}
 }
 
+func (f Forward) dialWithin(ctx context.Context, patience time.Duration) (*link, error) {
+	for began := time.Now(); ; time.Sleep(pause) {
+		l, err := f.dial(ctx)
+		if err == nil || ctx.Err() != nil || remote.AsError(err).Class != remote.Transient || time.Since(began) >= patience {
+			return l, err
+		}
+	}
+}
+
 func accept(ctx context.Context, listener net.Listener, accepted chan<- *net.TCPConn) {
 	for ctx.Err() == nil {
 		conn, err := listener.Accept()
 		if err != nil {
-			time.Sleep(acceptPause)
+			time.Sleep(pause)
 			continue
 		}
 		select {

@@ -25,13 +25,14 @@ type Tails struct {
 	running map[*Tail]struct{}
 }
 
-// Tail is the output of one call. Set its fields before Open. A nil one takes no output.
+// Tail is the output of one call. Set its fields before Open.
 type Tail struct {
 	// Events masks it.
 	Events            *Stream
 	Host, DelegatedTo string
 	Task              uint32
-	NoLog             bool
+	// Hidden, if set, says why the output is not kept.
+	Hidden string
 
 	mu             sync.Mutex
 	stdout, stderr end
@@ -83,7 +84,7 @@ func (t *Tails) Peek(hosts []string) (tails []*eventsv1.Tail) {
 
 // Write adds to one of the outputs.
 func (t *Tail) Write(stderr bool, data []byte) {
-	if t == nil || t.NoLog {
+	if t.Hidden != "" {
 		return
 	}
 	t.mu.Lock()
@@ -108,10 +109,7 @@ func (e *end) add(data []byte) {
 
 func (t *Tail) show(host string) *eventsv1.Tail {
 	shown := &eventsv1.Tail{Host: host, Task: t.Task, DelegatedTo: Valid(t.Events.mask(hostName, t.DelegatedTo))}
-	if t.NoLog {
-		shown.Hidden = "the task has no_log"
-		return shown
-	}
+	shown.Hidden = t.Hidden
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	shown.Stdout = t.stdout.lastLines(t.Events.secrets)

@@ -18,7 +18,12 @@ type watcher struct {
 }
 
 func (a *attempt) newWatcher() *watcher {
-	tail := &emit.Tail{Events: a.Events, Host: a.Host.Name, Task: a.ID, NoLog: a.noLog}
+	tail := &emit.Tail{Events: a.Events, Host: a.Host.Name, Task: a.ID}
+	if a.noLog {
+		tail.Hidden = "the task has no_log"
+	} else if a.async > 0 {
+		tail.Hidden = "a background job's output comes only at its end"
+	}
 	if a.delegate != nil {
 		tail.DelegatedTo = a.delegate.Name
 	}

@@ -21,6 +21,8 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
+var errCallerLeft = status.Error(codes.Canceled, "the caller left")
+
 type (
 	connectReceiver = func() (*controllerv1.ConnectRequest, error)
 	connectSender   = func(*controllerv1.ConnectResponse) error
@@ -72,15 +74,19 @@ func (s *Service) Connect(ctx context.Context, c *access.Caller, receive connect
 			end(denied(c, what+" any longer"))
 		}
 	}
-	log.Info("session ended", zap.String("cause", status.Convert(context.Cause(ctx)).Message()))
-	return context.Cause(ctx)
+	err = context.Cause(ctx)
+	if errors.Is(err, context.Canceled) {
+		err = errCallerLeft
+	}
+	log.Info("session ended", zap.String("cause", status.Convert(err).Message()))
+	return err
 }
 
 func toAgent(receive connectReceiver, agent net.Conn) error {
 	for {
 		request, err := receive()
 		if err != nil {
-			return status.Error(codes.Canceled, "the caller left")
+			return errCallerLeft
 		}
 		_, _ = agent.Write(request.GetData()) // Reading tells of a failure.
 	}
