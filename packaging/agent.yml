@@ -37,12 +37,13 @@
 #log_level: info
 
 # With no policy, each controller may do all that its certificate allows. With one,
-# a task must also match a rule, and one rule must be for admin.
+# a task or a session must also match a rule, and one rule must be for admin.
 # Names, users and plugins may be patterns. For example:
 #policy:
 #  - roles: [admin, operator]
 #    users: ["*"]
 #    plugins: ["*"]
+#    actions: [shell, cp, forward]
 #  - roles: [ci]
 #    names: [shop-*]
 #    users: [deploy]

@@ -73,6 +73,7 @@ func TestAnAgentThatDialsOutThroughAProxy(t *testing.T) {
 	}
 	runsOnceAcross(r, "nat1", way.Cut)
 	until(r.Dir, "drover hosts", "dials out")
+	proc.Match(t, r.Run(0, "drover shell nat1 echo through; drover shell --server '' nat1 'echo $SSH_CONNECTION'"), `^through$`, `^127\.0\.0\.1 \d+ `)
 
 	t.Log("it is upgraded under a running task, and renewed")
 	runsOnceAcross(r, "nat1", func() {
