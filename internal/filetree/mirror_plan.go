@@ -170,6 +170,9 @@ func (p *planner) compare(s *step) error {
 	if s.Kind == Dir {
 		p.dirs[s.Path] = s
 	}
+	if o.Copying && found != nil && s.old == nil && (s.Kind != File || found.Mode()&fs.ModeSymlink == 0) {
+		return fmt.Errorf("%s exists, and is another kind of file than its source; move it away", s.dest)
+	}
 	s.clear = found != nil && s.old == nil && (found.IsDir() || s.Kind == Dir)
 	if s.Kind == File && o.HardLinks {
 		s.first = p.files[s.Target]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -84,7 +85,8 @@ func copyTarget(dest string) (string, error) {
 	if err != nil {
 		return dest, nil //nolint:nilerr // There is nothing to follow.
 	}
-	if !info.Mode().IsRegular() {
+	// A standard stream may lead to a file, which its writer would lose.
+	if !info.Mode().IsRegular() || strings.HasPrefix(dest, "/dev/std") || strings.HasPrefix(dest, "/dev/fd/") {
 		return "", fmt.Errorf("the destination %s is not a regular file; to stream into it, use drover shell HOST cat", dest)
 	}
 	return safefile.RealPath(dest)

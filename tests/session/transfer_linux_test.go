@@ -29,6 +29,9 @@ func TestCopiesGoBothWays(t *testing.T) {
 			drover cp tree/run web1:$PWD/link && test -L link && drover cp web1:$PWD/there/run back/there && cmp tree/run back/there/run`)
 		proc.Match(d.T, d.Run(1, "drover cp web1:$PWD/none .")+d.Run(1, "drover cp none web1:")+d.Run(2, "drover cp a b")+
 			d.Run(1, "mkfifo pipe; drover cp tree/run web1:$PWD/pipe"), `(?s)web1: .*none.*none.*HOST:PATH.*not a regular file`)
+		d.Run(1, "mkdir taken; echo kept >taken/tree; drover cp tree web1:$PWD/taken")
+		d.Run(1, "echo kept >log; drover cp web1:$PWD/tree/run /dev/stdout >>log")
+		proc.Match(d.T, d.Read("taken/tree")+d.Read("log"), `\Akept\nkept\n\z`)
 		s.awaitAudit(`"event":"end".*"action":"cp"`)
 	})
 }
