@@ -15,7 +15,7 @@ func dictFilters() filterTable {
 		"dict2items":      shallow(withInput(asMapping, dictToItems)),
 		"items2dict":      shallow(itemsToDict),
 		"combine":         shallow(combine),
-		"rekey_on_member": shallow(withInput(records, rekeyOnMember)),
+		"rekey_on_member": shallow(rekeyOnMember),
 		"subelements":     shallow(withInput(records, subelements)),
 	}
 }
@@ -60,7 +60,7 @@ func field(item, name Value) (Value, error) {
 	}
 	v, ok := m.Lookup(name)
 	if !ok {
-		return nil, fmt.Errorf("each item must have the key %s", value.Repr(name))
+		return nil, fmt.Errorf("the key %s was not found, and each item must have it", value.Repr(name))
 	}
 	return v, jinja.Defined(v)
 }
@@ -111,7 +111,11 @@ func records(in Value) ([]Value, error) {
 	return items, nil
 }
 
-func rekeyOnMember(c *jinja.Call, items []Value) (Value, error) {
+func rekeyOnMember(c *jinja.Call, in Value) (Value, error) {
+	items, err := records(in)
+	if err != nil {
+		return nil, tested("Type is not a valid list, set, or dict", err)
+	}
 	var member Value
 	duplicates := "error"
 	if err := c.Unpack("key", &member, "duplicates?", &duplicates); err != nil {
@@ -122,16 +126,20 @@ func rekeyOnMember(c *jinja.Call, items []Value) (Value, error) {
 	}
 	result := value.NewDict(len(items))
 	for _, item := range items {
+		if _, isDict := item.(value.Mapping); !isDict {
+			return nil, tested("List item is not a valid dict", mustBe("each item", "a dict", item))
+		}
 		key, err := keyField(item, member)
 		if err != nil {
 			return nil, err
 		}
 		if _, taken := result.Lookup(key); taken && duplicates == "error" {
-			return nil, fmt.Errorf("the key %s is not unique; duplicates='overwrite' keeps the last", value.Repr(key))
+			return nil, fmt.Errorf("the key %s is not unique, cannot convert to dict; duplicates='overwrite' keeps the last", value.Repr(key))
 		}
 		result.Set(key, item)
 	}
-	return result, oneOf("duplicates", duplicates, "error", "overwrite")
+	err = oneOf("duplicates", duplicates, "error", "overwrite")
+	return result, tested("the duplicates parameter to rekey_on_member has unknown value", err)
 }
 
 func subelements(c *jinja.Call, items []Value) (Value, error) {

@@ -133,6 +133,14 @@ func mustBe(what, want string, got Value) error {
 	return fmt.Errorf("%s must be %s, not %s", what, want, value.TypeName(got))
 }
 
+// tested starts an error, if there is one, with words of Ansible's that playbooks look for in msg.
+func tested(words string, err error) error {
+	if err == nil || jinja.IsUndefined(err) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", words, err)
+}
+
 func oneOf(argument, got string, choices ...string) error {
 	if slices.Contains(choices, got) {
 		return nil

@@ -23,10 +23,15 @@ func numberFilters() filterTable {
 		"float": shallow(toFloat),
 		"abs":   strict(absolute),
 		"round": strict(round),
-		"log":   strict(withInput(asNumber, logarithm)),
-		"pow":   strict(withInput(asNumber, power)),
-		"root":  strict(withInput(asNumber, root)),
+		"log":   strict(withInput(asOperand, logarithm)),
+		"pow":   strict(withInput(asOperand, power)),
+		"root":  strict(withInput(asOperand, root)),
 	}
+}
+
+func asOperand(in Value) (float64, error) {
+	number, err := asNumber(in)
+	return number, tested("it can only be used on numbers", err)
 }
 
 func toInt(c *jinja.Call, in Value) (Value, error) {

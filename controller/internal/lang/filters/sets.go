@@ -126,7 +126,7 @@ func unique(c *jinja.Call, items []Value) (Value, error) {
 	// Under Ansible, case matters in a list that also holds lists or dicts.
 	if attribute == nil && !value.Hashable(value.Tuple(items)) {
 		if !caseSensitive && (len(c.Args) > 0 || c.Kwargs.Value("case_sensitive") != nil) {
-			return nil, errors.New("it can't ignore case among lists or dicts; name an attribute, or leave out case_sensitive")
+			return nil, errors.New("it can't ignore case among lists or dicts, and cannot fall back on heeding it; name an attribute, or leave out case_sensitive")
 		}
 		caseSensitive = true
 	}

@@ -16,7 +16,7 @@ const sizeLetters = "BKMGTPEZY"
 func sizeFilters() filterTable {
 	return filterTable{
 		"filesizeformat": strict(fileSize),
-		"human_readable": strict(withInput(asNumber, humanReadable)),
+		"human_readable": strict(humanReadable),
 		"human_to_bytes": onText(humanToBytes),
 	}
 }
@@ -46,7 +46,11 @@ func fileSize(c *jinja.Call, in Value) (Value, error) {
 	return fmt.Sprintf("%.1f %c%s", base*size/unit, letters[i], suffix), nil
 }
 
-func humanReadable(c *jinja.Call, size float64) (Value, error) {
+func humanReadable(c *jinja.Call, in Value) (Value, error) {
+	size, err := asNumber(in)
+	if err != nil {
+		return nil, tested("it failed on bad input", err)
+	}
 	var isBits bool
 	var unit string
 	if err := c.Unpack("isbits?", &isBits, "unit?", &unit); err != nil {

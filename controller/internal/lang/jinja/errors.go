@@ -64,6 +64,8 @@ func (m *missing) cause() error {
 	case text != "":
 	case m.scope != nil:
 		text = fmt.Sprintf("'%s' is undefined", m.name)
+	case value.TypeName(m.name) == "int" && value.TypeName(m.owner) != "dict":
+		text = fmt.Sprintf("%s object has no element %v", value.TypeName(m.owner), m.name)
 	default:
 		text = fmt.Sprintf("object of type '%s' has no attribute %s", value.TypeName(m.owner), value.Repr(m.name))
 	}

@@ -191,7 +191,10 @@ func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
 		return list, err
 	case value.Tuple:
 		return r.finishItems(v, depth, store)
-	case Range, Timedelta, blank, Callable, *namespace, *cycler, *module:
+	case *module:
+		output, err := r.finish(v.output, depth+1, false)
+		return (&module{output: output}).String(), err
+	case Range, Timedelta, blank, Callable, *namespace, *cycler:
 		if store {
 			return nil, unstorable(v)
 		}

@@ -175,7 +175,8 @@ func (r *reading) taskFile(t *Task, args *value.Dict, in scope) (string, []Step)
 		}
 		tried = appendNew(tried, path)
 	}
-	r.hintf(file.Pos, cmp.Or(fileHint(content.Join(filepath.Dir(in.file.path), name)), fileHint(tried[0]), "looked for "+strings.Join(tried, ", ")), "the task file %s was not found", name)
+	hint := cmp.Or(fileHint(content.Join(filepath.Dir(in.file.path), name)), fileHint(tried[0]), "looked for "+strings.Join(tried, ", "))
+	r.hintf(file.Pos, hint, "Could not find or access the task file %s", name) // Playbooks test for the first words.
 	return "", nil
 }
 

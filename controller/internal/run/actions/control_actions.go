@@ -38,17 +38,23 @@ func debug(_ context.Context, t *Task) (Result, error) {
 			WithHint("write the variable's name without {{ }}, or use msg")
 	}
 	shown, err := t.Vars.Eval(text, pos)
+	var warning string
 	if jinja.IsUndefined(err) {
+		warning = fmt.Sprintf("%s is undefined, in whole or in part", text)
 		shown, err = withMarkers(t.Vars.Lazily(t.Scope, value.Authored("{{ "+text+" }}", pos)), new(int))
 	}
 	if err != nil {
 		return Result{}, err
 	}
 	if shown == (value.Omit{}) {
-		t.Host.Warn("the value of var is omit, but could not be omitted")
+		warning = "the value of var is omit, but could not be omitted"
 		shown = "<<Omit>>"
 	}
-	return Result{Values: value.DictOf("failed", false, text, shown), Show: true}, nil
+	values := value.DictOf("failed", false, text, shown)
+	if warning != "" && text != "warnings" {
+		values.Set("warnings", value.NewList(warning))
+	}
+	return Result{Values: values, Show: true}, nil
 }
 
 // withMarkers puts a note in place of each undefined value, so that the rest can be seen.

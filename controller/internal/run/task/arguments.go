@@ -71,7 +71,7 @@ func (e *execution) baseArguments(task *playbook.Task) (*value.Dict, error) {
 		authored := e.scope.Authored(func() { rendered = k.Value(setting) })
 		given, isDict := rendered.(*value.Dict)
 		if !isDict && rendered != nil {
-			return nil, diag.Errorf(setting.Pos, "a template that stands for all the arguments must resolve to a 'dict', not to a %s", value.TypeName(rendered)).
+			return nil, diag.Errorf(setting.Pos, "Finalization of task args failed: a template that stands for all of them must resolve to a 'dict', not to a %s", value.TypeName(rendered)).
 				WithHint("write the arguments as `name: value` lines")
 		}
 		if name := task.Action.Traits().Expression; name != "" && given.Has(name) && !authored {
