@@ -94,11 +94,32 @@ def describe(error: BaseException) -> dict[str, object]:
     }
 
 
+def stop_at_withheld() -> None:
+    """In a server's job, end a module that looks for a variable which its client has and did not send."""
+    names = frozenset(filter(None, os.environ.pop("DROVER_WITHHELD", "").split("=")))
+    environment: Any = type(os.environ)
+    get = environment.__getitem__
+
+    def get_unless_withheld(self: object, name: object) -> object:
+        try:
+            return get(self, name)
+        except KeyError:
+            if name not in names:
+                raise
+        message = f"the environment variable {name} was not sent to the job; send it with --send-env {name}"
+        os.write(1, b"\n" + json.dumps({"failed": True, "msg": message, "_drover_withheld": name}).encode() + b"\n")
+        os._exit(1)
+
+    if names:
+        environment.__getitem__ = get_unless_withheld
+
+
 def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
     try:
         warmth.move_to(request["payload"])
         os.chdir(request["cwd"] or "/")
         time.tzset()
+        stop_at_withheld()
         warmth.basic._ANSIBLE_ARGS, warmth.basic._ANSIBLE_PROFILE = args, request["profile"]
         # A module that starts itself again under another Python looks for these.
         known = {"_module_fqn": request["main"], "_modlib_path": request["payload"]}

@@ -51,6 +51,10 @@ func TestAJobStopsAtAPathThatWasLeftOut(t *testing.T) {
 		r.Run(0, play+"site.yml -l h1 --bundle ../beside")
 	}
 
+	r.Write("site.yml", head+`    - synchronize: {mode: pull, src: "{{ dir }}/tree/", dest: secrets, delete: true}`+"\n")
+	proc.Match(t, r.Run(2, play+"site.yml -l h1"), `--bundle \S+/secrets`)
+	r.Run(0, play+"site.yml -l h1 --bundle secrets && test -e secrets/a -a ! -e secrets/db.yml")
+
 	r.Write(".git/HEAD", "")
 	stopsUntilSent(t, r.Dir, `debug: {msg: "{{ lookup('pipe', 'git describe || echo unknown') }}"}`, "--bundle .git")
 
@@ -59,6 +63,36 @@ func TestAJobStopsAtAPathThatWasLeftOut(t *testing.T) {
     - synchronize: {src: tree/, dest: "{{ dir }}/../rest", rsync_opts: [--exclude=*.key]}
 `)
 	r.Run(0, play+"site.yml -l h1")
+}
+
+func TestAJobNeverTakesTheServersFileForTheClients(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	for _, task := range []string{
+		`debug: {msg: "{{ lookup('file', '/etc/passwd') | length }}"}`,
+		`copy: {src: /etc/passwd, dest: "{{ dir }}/../copy"}`,
+		`include_vars: /etc/passwd`,
+		`include_tasks: /etc/passwd`,
+	} {
+		r.Write("site.yml", head+"    - {ignore_errors: true, "+task+"}\n"+deploy)
+		proc.Match(t, r.Run(0, "! "+play+"site.yml -l h1 && test ! -e ../deployed"), `/etc/passwd is not in the job's bundle`)
+	}
+	r.Write("site.yml", head+`    - copy: {src: /etc/passwd, dest: "{{ dir }}/../copy"}`+"\n")
+	r.Run(0, play+"site.yml -l h1 --bundle /etc/passwd && cmp /etc/passwd ../copy")
+}
+
+func TestARetryGetsTheJobThatChangedItsProject(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "old", "", "log", "", "site.yml", head+
+		"    - {shell: 'mkdir -p out; date +%N > out/new; echo ran >> log; rm old', delegate_to: localhost}\n")
+	const line = play + "site.yml -l h1 --request-key 77-1"
+	r.Run(0, line+" && "+line)
+	if got := r.Read("log"); got != "ran\n" {
+		t.Errorf("the key's job ran as %q", got)
+	}
+	for _, other := range []string{line + " -e a=1", "touch more; " + line, "rm more; echo x >> log; " + line} {
+		proc.Match(t, r.Run(1, other), `which had other`)
+	}
 }
 
 func TestVariablesAndHostsBehindALinkOutOfTheProjectStopAJob(t *testing.T) {
@@ -93,8 +127,13 @@ func TestAJobStopsAtAVariableThatWasNotSent(t *testing.T) {
 		`debug: {msg: "{{ '$DB_PASSWORD' | expandvars }}"}`,
 		`debug: {msg: "{{ lookup('pipe', 'echo $DB_PASSWORD') }}"}`,
 		`shell: "printenv DB_PASSWORD", delegate_to: localhost`,
+		`stat: {path: "x/$DB_PASSWORD"}, delegate_to: localhost`,
 	} {
 		stopsUntilSent(t, d, task, "--send-env DB_PASSWORD")
+	}
+	for _, read := range []string{"ansible_env.DB_PASSWORD is defined", "ansible_facts.env.get('DB_PASSWORD')", "'DB_PASSWORD' in ansible_env"} {
+		stopsUntilSent(t, d, `block: [{setup: {gather_subset: ["!all", "!min", env]}, delegate_to: localhost}, {debug: {msg: "{{ `+read+` }}"}}]`,
+			"--send-env DB_PASSWORD")
 	}
 	d.Write("site.yml", head+`    - assert: {that: "lookup('env', 'NOT_' ~ 'SET') == ''"}`+"\n")
 	proc.Match(t, d.Run(1, "chmod +x hosts.sh; "+play+"site.yml -i hosts.sh"), `--send-env NUMBER`)
@@ -109,9 +148,14 @@ from ansible.plugins.lookup import LookupBase
 class LookupModule(LookupBase):
     def run(self, terms, variables=None, **kwargs):
         return [os.environ.get(terms[0], ""), os.path.exists(terms[0])]
+`, "library/cloud.py", `#!/usr/bin/python
+import os
+from ansible.module_utils.basic import AnsibleModule
+AnsibleModule({}).exit_json(profile=os.environ.get("TOKEN", "default"))
 `)
 	d := r.With("TOKEN=abc")
 	stopsUntilSent(t, d, `debug: {msg: "{{ query('peek', 'TOKEN') }}"}`, "--send-env TOKEN")
+	stopsUntilSent(t, d, `cloud: {}, delegate_to: localhost`, "--send-env TOKEN")
 	stopsUntilSent(t, d, `debug: {msg: "{{ query('peek', 'secrets/db') }}"}`, "--bundle secrets")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,21 +85,9 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 	if !collected && j.isCache(name) {
 		return nil, nil
 	}
-	file := &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Modified: info.ModTime().UnixNano()}
-	switch info.Mode().Type() {
-	case 0:
-		file, err = bundle.Describe(path, name)
-	case fs.ModeSymlink:
-		var target string
-		target, err = os.Readlink(path)
-		file.Kind = &controllerv1.File_Link{Link: []byte(target)}
-	case fs.ModeDir:
-		file.Kind = &controllerv1.File_Folder{Folder: true}
-		if had == nil && !collected && j.onlyLeadsOn(file) || had.GetLeftOut() != nil {
-			return nil, nil
-		}
-	default: // Such as the socket of a program that has ended.
-		return nil, nil
+	file, err := describeEntry(path, name, info)
+	if file == nil || file.GetFolder() && (had == nil && !collected && j.onlyLeadsOn(file) || had.GetLeftOut() != nil) {
+		return nil, err
 	}
 	// Any work in a folder changes its time, which matters only where that mirrors a host's.
 	mirrored := collected && file.GetFolder() && had.GetModified() != file.GetModified()
@@ -107,6 +96,44 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 	}
 	file.Collected = collected
 	return file, nil
+}
+
+// describeEntry gives nil for what is no file, link or folder, such as the socket of a program that has ended.
+func describeEntry(path, name string, info fs.FileInfo) (*controllerv1.File, error) {
+	file := &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Modified: info.ModTime().UnixNano()}
+	switch info.Mode().Type() {
+	case 0:
+		return bundle.Describe(path, name)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(path)
+		file.Kind = &controllerv1.File_Link{Link: []byte(target)}
+		return file, err
+	case fs.ModeDir:
+		file.Kind = &controllerv1.File_Folder{Folder: true}
+		return file, nil
+	}
+	return nil, nil
+}
+
+// findLeftovers lists what the job has left in its own /tmp and /var/tmp. A local run would have left it in the client's.
+func (j *Job) findLeftovers() (files []*controllerv1.File, err error) {
+	for _, seenAt := range slices.Sorted(maps.Keys(tempFolders)) {
+		top := filepath.Join(j.Dir, tempFolders[seenAt])
+		err = errors.Join(err, filepath.Walk(top, func(path string, info fs.FileInfo, err error) error {
+			switch mine := isMine(path); {
+			case !mine && info != nil && info.IsDir():
+				return filepath.SkipDir
+			case !mine || path == top || err != nil:
+				return err
+			}
+			file, err := describeEntry(path, seenAt+path[len(top):], info)
+			if file != nil && err == nil {
+				files = append(files, file)
+			}
+			return err
+		}))
+	}
+	return files, err
 }
 
 // onlyLeadsOn says whether a folder that the bundle does not list is there only for the sake of what is below it.

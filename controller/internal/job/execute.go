@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"os"
+	"path/filepath"
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
@@ -64,7 +65,9 @@ func (j *Job) loadConfig() (*config.Config, error) {
 	}
 	paths, _ := cfg.Paths()
 	for _, path := range paths {
-		if !bundle.Installed(*path) {
+		if bundle.Installed(*path) {
+			j.guard.installed = append(j.guard.installed, filepath.Clean(*path))
+		} else {
 			*path = j.Path(*path)
 		}
 	}

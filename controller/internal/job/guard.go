@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -22,6 +25,8 @@ type guard struct {
 	home      string                        // On the client.
 	files     map[string]*controllerv1.File // By path on the client.
 	variables map[string]bool
+	// installed are more folders of the server's that stand in for the client's.
+	installed []string
 	// collected has the paths on the client that the job fills from its hosts, whatever the client has there.
 	collected sync.Map
 	refusal   atomic.Pointer[diag.Error]
@@ -124,30 +129,79 @@ func (g *guard) Locate(path string) (string, error) {
 	file, collected := g.nearest(name)
 	if !inCopy {
 		sent := collected || g.files[name] != nil && file.GetLeftOut() == nil && !file.GetFolder()
-		if !sent && (bundle.Within(abs, g.dir) || bundle.Installed(abs) || opens(abs)) {
+		if !sent && (g.isInstalled(abs) || g.isOwn(abs)) {
 			return path, nil
 		}
-		path = g.root + path
+		path = g.root + abs + path[len(strings.TrimRight(path, "/")):] // A last slash has a meaning.
 	}
 	switch {
 	case file.GetLeftOut() != nil && string(file.GetPath()) != name: // The entry itself has a stand-in of its type.
 		return path, g.refuseLeftOut(file)
 	case file == nil && !collected && !exists(path):
-		return path, g.refuse("%s is not in the job's bundle, so the server can't tell what the client has there; "+
-			"send it, or its folder, with --bundle", name)
+		return path, g.refuseUnknown(name)
 	}
 	return path, nil
 }
 
-// opens says more than that a file exists: Landlock lets a job see what it may not read.
-func opens(path string) bool {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	return err == nil && file.Close() == nil
+func (g *guard) refuseUnknown(name string) error {
+	return g.refuse("%s is not in the job's bundle, so the server can't tell what the client has there; "+
+		"send it, or its folder, with --bundle", name)
+}
+
+func (g *guard) Folder(path string) error {
+	abs, _ := filepath.Abs(path)
+	name, inCopy := g.onClient(abs)
+	if !inCopy {
+		name = abs
+	}
+	switch file, collected := g.nearest(name); {
+	case file.GetLeftOut() != nil:
+		return g.refuseLeftOut(file)
+	case file == nil && !collected && !bundle.Within(abs, filepath.Join(g.dir, scratchDir)):
+		return g.refuseUnknown(name)
+	}
+	return nil
+}
+
+// sameEverywhere are the files that mean on the server what they mean on the client.
+var sameEverywhere = []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/proc/sys/kernel/random"}
+
+// isInstalled says whether a path is one that no client sends, such as part of Ansible or of its collections.
+func (g *guard) isInstalled(path string) bool {
+	holds := func(dir string) bool { return bundle.Within(path, dir) }
+	return path == "/" || holds("/usr/share/ansible") || strings.Contains(path, "-packages/ansible") ||
+		slices.ContainsFunc(sameEverywhere, holds) || slices.ContainsFunc(g.installed, holds)
+}
+
+// isOwn says whether a path is in the job's folder, or is something that the job has made in its own /tmp or /var/tmp.
+func (g *guard) isOwn(path string) bool {
+	if bundle.Within(path, g.dir) {
+		return true
+	}
+	for seenAt, dir := range tempFolders {
+		if bundle.Within(path, seenAt) && exists(filepath.Join(g.dir, dir, path[len(seenAt):])) && exists(path) {
+			return isMine(path)
+		}
+	}
+	return false
+}
+
+// isMine is false for the mount points that root has made in the job's folders.
+func isMine(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid()
 }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// missingKey stops a job that looks for an unsent variable in ansible_env of localhost, which alone has the job's id.
+func (g *guard) missingKey(d *value.Dict, key value.Value) {
+	if name, ok := key.(string); ok && g.variables[name] && d.Has(IDVariable) {
+		_ = g.Variable(name) // No later task runs.
+	}
 }
 
 func (g *guard) Variable(name string) error {

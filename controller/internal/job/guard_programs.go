@@ -38,6 +38,11 @@ var namedVariable = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\$\{?(\w+)|(?i:env|environ)(?:\.get|\.fetch)?[ .(\[{]+['"\\]*(\w+)`)
 })
 
+var (
+	dollarVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?\w+`) })
+	pathArguments  = []string{"path", "dest", "src", "chdir", "creates", "removes"}
+)
+
 // Script goes by the text, since nothing shows which variables and files another program looks for.
 func (g *guard) Script(dir, text string) error {
 	return cmp.Or(g.variablesIn(text, nil), g.pathsIn(dir, text))
@@ -127,6 +132,12 @@ func (g *guard) localCall(dir string, call *remote.Call) error {
 			}
 		} else {
 			texts = slices.DeleteFunc(texts, func(text string) bool { return strings.Contains(text, "\n") })
+			for _, name := range pathArguments { // Modules expand the variables in these.
+				path, _ := args[name].(string)
+				if err := g.variablesIn(strings.Join(dollarVariable().FindAllString(path, -1), " "), call.Env); err != nil {
+					return err
+				}
+			}
 		}
 		start := dir
 		if chdir, ok := args["chdir"].(string); ok && filepath.IsAbs(chdir) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
@@ -29,6 +31,9 @@ import (
 
 // Command is the hidden command of drover that calls Serve.
 const Command = "server-job"
+
+// IDVariable is the environment variable that holds a job's id.
+const IDVariable = "DROVER_JOB_ID"
 
 // stopTime is how long a job has to stop its tasks once it is told to.
 const stopTime = 15 * time.Second
@@ -85,7 +90,7 @@ func Serve(box Sandbox, connect Connect) error {
 	if err != nil {
 		return err
 	}
-	if err := j.prepare(own); err != nil {
+	if err := j.prepare(box, own); err != nil {
 		return err
 	}
 	if err := j.restrictNetwork(box.LocalAddresses); err != nil {
@@ -104,7 +109,7 @@ func Serve(box Sandbox, connect Connect) error {
 	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Event{Event: j.ended}})
 }
 
-func (j *Job) prepare(own accounts) error {
+func (j *Job) prepare(box Sandbox, own accounts) error {
 	var first controllerv1.ToJob
 	if err := j.link.Receive(&first); err != nil {
 		return err
@@ -113,7 +118,7 @@ func (j *Job) prepare(own accounts) error {
 	if err := j.renew(j.GetLease()); err != nil {
 		return err
 	}
-	spec, tmp := j.GetSpec(), filepath.Join(j.Dir, tmpDir)
+	spec, tmp := j.GetSpec(), filepath.Join(j.Dir, scratchDir)
 	dir, home := j.Path(cmp.Or(string(spec.GetDir()), "/")), j.Path(cmp.Or(string(spec.GetHome()), "/"))
 	content := &bundle.Parts{Next: func() ([]byte, error) {
 		var m controllerv1.ToJob
@@ -129,10 +134,12 @@ func (j *Job) prepare(own accounts) error {
 	j.unpacked = time.Now().UnixNano()
 	j.opened = map[*controllerv1.File]bool{}
 	j.guard = newGuard(j.Dir, spec)
+	j.guard.installed = slices.Concat(box.Readable, resolved(box.Readable))
 	withheld.Use(j.guard)
+	value.OnMissingKey = j.guard.missingKey
 	for _, entry := range spec.GetEnv() {
-		name, value, _ := strings.Cut(string(entry), "=")
-		if err := os.Setenv(name, value); err != nil {
+		name, text, _ := strings.Cut(string(entry), "=")
+		if err := os.Setenv(name, text); err != nil {
 			return fmt.Errorf("the variable %q: %w", name, err)
 		}
 	}

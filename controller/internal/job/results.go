@@ -68,15 +68,20 @@ func (j *Job) receiveDirs() (dirs []string) {
 // sendResults sends all that the job changed in its copy, and fails the job if the client would not get some of it.
 func (j *Job) sendResults() error {
 	changes, err := j.findChanges()
-	faults := []error{err}
-	for _, file := range changes {
+	leftovers, leftoversErr := j.findLeftovers()
+	faults := []error{err, leftoversErr}
+	for i, file := range slices.Concat(changes, leftovers) {
+		at := string(file.GetPath())
+		if i < len(changes) {
+			at = j.root + at
+		}
 		if j.GetSpec().GetDetached() && !file.GetCollected() && !file.GetFolder() {
 			faults = append(faults, fmt.Errorf("the job changed %s, and its client has not waited for that; "+
 				"get it with `drover jobs show --files`, and run this without --detach", file.GetPath()))
 		} else if !j.GetSpec().GetDetached() {
 			faults = append(faults, bundle.Receivable(j.receiveDirs(), file))
 		}
-		if err := j.sendFile(file); err != nil {
+		if err := j.sendFile(at, file); err != nil {
 			return err
 		}
 	}
@@ -93,11 +98,11 @@ func (j *Job) sendResults() error {
 	return nil
 }
 
-func (j *Job) sendFile(file *controllerv1.File) error {
+func (j *Job) sendFile(at string, file *controllerv1.File) error {
 	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil || file.GetSha256() == nil {
 		return err
 	}
-	return bundle.Send(j.root+string(file.GetPath()), file.GetSize(), func(part []byte) error {
+	return bundle.Send(at, file.GetSize(), func(part []byte) error {
 		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
 	})
 }

@@ -15,7 +15,12 @@ const (
 	clientDir = "client"
 	tmpDir    = "tmp"
 	varTmpDir = "var-tmp"
+	// scratchDir is $TMPDIR. Programs pick their own names in it, so nobody misses what they leave.
+	scratchDir = "scratch"
 )
+
+// tempFolders has the job's own folder for each place where its view shows one.
+var tempFolders = map[string]string{"/tmp": tmpDir, "/var/tmp": varTmpDir}
 
 // Sandbox is what a job's process may touch.
 type Sandbox struct {
@@ -42,7 +47,7 @@ func (s Sandbox) Args() []string {
 }
 
 func (s Sandbox) makeFolders() (err error) {
-	for _, name := range []string{clientDir, tmpDir, varTmpDir} {
+	for _, name := range []string{clientDir, tmpDir, varTmpDir, scratchDir} {
 		path := filepath.Join(s.Dir, name)
 		if err = errors.Join(err, os.Mkdir(path, 0o700)); err == nil && s.UID != 0 {
 			err = os.Chown(path, s.UID, s.UID)

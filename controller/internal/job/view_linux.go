@@ -86,8 +86,9 @@ func (s Sandbox) covers() (covers []cover, err error) {
 	for _, file := range accountFiles() {
 		show(s.copyOf(file), file)
 	}
-	show(filepath.Join(s.Dir, tmpDir), "/tmp")
-	show(filepath.Join(s.Dir, varTmpDir), "/var/tmp")
+	for seenAt, dir := range tempFolders {
+		show(filepath.Join(s.Dir, dir), seenAt)
+	}
 	for _, path := range resolved(append([]string{s.Dir}, s.Readable...)) {
 		show(path, path)
 	}

@@ -2,17 +2,24 @@ package run
 
 import (
 	"crypto/sha256"
-	"slices"
+	"encoding/binary"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// Digest is the same for two specs that ask for the same work on the same files. It leaves out what differs
-// from one checkout or terminal to the next, such as the times of files and how much is shown, and the vault passwords.
-func Digest(spec *Spec) ([]byte, error) {
-	work := proto.CloneOf(spec)
+// Digest is the same for two specs that ask for the same work on the same files, but for those at the paths in except.
+// It leaves out what differs from one checkout or terminal to the next, such as the times of files and how much is shown,
+// and the vault passwords.
+func Digest(spec *Spec, except ...*controllerv1.File) ([]byte, error) {
+	work := &Spec{}
+	spec.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		work.ProtoReflect().Set(field, v) // A clone would copy each file.
+		return true
+	})
 	work.VaultPasswords = nil
 	work.Title = ""
 	work.Verbosity = 0
@@ -23,11 +30,41 @@ func Digest(spec *Spec) ([]byte, error) {
 	work.ReceiveDirs = nil
 	work.Detached = false
 	work.Attended = false
-	work.Files = slices.DeleteFunc(work.Files, func(file *controllerv1.File) bool { return file.GetLeftOut() != nil })
-	for _, file := range work.GetFiles() {
-		file.Modified = 0
-	}
+	work.Files = nil
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(work)
-	sum := sha256.Sum256(encoded)
-	return sum[:], err
+	sum := sha256.New()
+	sum.Write(encoded)
+	excepted := make(map[string]bool, len(except))
+	for _, file := range except {
+		excepted[string(file.GetPath())] = true
+	}
+	for _, file := range spec.GetFiles() {
+		if file.GetLeftOut() == nil && !excepted[string(file.GetPath())] {
+			encoded = appendFile(encoded[:0], file)
+			sum.Write(encoded)
+		}
+	}
+	return sum.Sum(nil), err
+}
+
+// FilesDigest is the same for two lists that unpack to the same files, with the same times.
+func FilesDigest(files []*controllerv1.File) [sha256.Size]byte {
+	sum := sha256.New()
+	var encoded []byte
+	for _, file := range files {
+		encoded = binary.AppendVarint(appendFile(encoded[:0], file), file.GetModified())
+		sum.Write(encoded)
+	}
+	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+// appendFile encodes all of a file but its time, several times as fast as protobuf does.
+func appendFile(encoded []byte, file *controllerv1.File) []byte {
+	for _, field := range [][]byte{file.GetPath(), file.GetSha256(), file.GetContent(), file.GetLink()} {
+		encoded = append(binary.AppendUvarint(encoded, uint64(len(field))), field...)
+	}
+	for _, flag := range []bool{file.GetFolder(), file.GetLeftOut() != nil, file.GetLeftOut().GetFolder()} {
+		encoded = strconv.AppendBool(encoded, flag)
+	}
+	return binary.AppendVarint(binary.AppendUvarint(encoded, uint64(file.GetMode())), file.GetSize())
 }

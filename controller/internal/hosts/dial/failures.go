@@ -164,10 +164,7 @@ func (r Route) CallFailure(err error) *remote.Error {
 	case codes.DeadlineExceeded:
 		return Transient(err, "", "timed out waiting for the agent at %s", r.Place)
 	case codes.Unavailable:
-		text = "closed or reset"
-		if strings.Contains(err.Error(), "keepalive") { // Only the wording depends on this.
-			text = "no answer to pings"
-		}
+		text = "closed, reset or silent"
 	}
 	return Transient(err, "", "the connection to %s was cut (%s)", r.Place, text)
 }

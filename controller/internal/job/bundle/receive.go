@@ -50,10 +50,19 @@ func Unchanged(sent, now *controllerv1.File) bool {
 	case sent.GetFolder():
 		return true
 	}
-	sum := sent.GetSha256()
-	if sum == nil {
-		whole := sha256.Sum256(sent.GetContent())
-		sum = whole[:]
+	return SameContent(sent, now) && (sent.GetModified() == 0 || sent.GetModified() == now.GetModified())
+}
+
+// SameContent compares a file, link or folder of a bundle with one that a job has described.
+func SameContent(sent, now *controllerv1.File) bool {
+	switch {
+	case sent.GetLink() != nil:
+		return bytes.Equal(sent.GetLink(), now.GetLink())
+	case sent.GetFolder():
+		return now.GetFolder()
+	case sent.GetSha256() != nil:
+		return bytes.Equal(sent.GetSha256(), now.GetSha256())
 	}
-	return bytes.Equal(sum, now.GetSha256()) && (sent.GetModified() == 0 || sent.GetModified() == now.GetModified())
+	sum := sha256.Sum256(sent.GetContent())
+	return bytes.Equal(sum[:], now.GetSha256())
 }

@@ -166,7 +166,8 @@ func GetAttr(v Value, name string) Value {
 		if item, ok := dict.Get(name); ok {
 			return item
 		}
-	} else if item, ok := item(v, name); ok {
+	}
+	if item, ok := item(v, name); ok {
 		return item
 	}
 	return lacking(v, name)

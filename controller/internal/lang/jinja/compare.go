@@ -226,7 +226,11 @@ type keysOf struct{ dict *value.Dict }
 func hasKey(mapping value.Mapping, key Value) bool {
 	if name, ok := key.(string); ok {
 		if quick, ok := mapping.(interface{ Has(key string) bool }); ok {
-			return quick.Has(name)
+			has := quick.Has(name)
+			if dict, isDict := mapping.(*value.Dict); isDict && !has && value.OnMissingKey != nil {
+				value.OnMissingKey(dict, key)
+			}
+			return has
 		}
 	}
 	_, ok := mapping.Lookup(key)

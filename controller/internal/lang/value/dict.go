@@ -162,7 +162,16 @@ func (d *Dict) Len() int {
 func (d *Dict) Get(key string) (Value, bool) { return d.at(d.findText(key)) }
 
 // Lookup returns the value under any key.
-func (d *Dict) Lookup(key Value) (Value, bool) { return d.at(d.find(key)) }
+func (d *Dict) Lookup(key Value) (Value, bool) {
+	i := d.find(key)
+	if i < 0 && OnMissingKey != nil {
+		OnMissingKey(d, key)
+	}
+	return d.at(i)
+}
+
+// OnMissingKey, if set, hears of each Lookup that finds nothing. A server's job sets it before it renders anything.
+var OnMissingKey func(d *Dict, key Value)
 
 // Has reports whether a string key is there.
 func (d *Dict) Has(key string) bool { return d.findText(key) >= 0 }

@@ -80,18 +80,24 @@ func tabOnBlankLine(data []byte) error {
 		return nil
 	}
 	var probe []byte
+	probed := map[int]bool{}
+	number := 0
 	for line := range bytes.Lines(data) {
+		number++
 		if line[0] == '\t' && len(bytes.TrimSpace(line)) == 0 {
+			probed[number] = true
 			line = []byte("\tx\n")
 		}
 		probe = append(probe, line...)
 	}
-	if _, err := composeAll(probe); err != nil && strings.Contains(err.Error(), "tab character") {
+	_, err := composeAll(probe)
+	if cause, ok := errors.AsType[*goyaml.LoadError](err); ok && cause.Stage == goyaml.ScannerStage && probed[cause.Mark.Line] {
 		return err
 	}
 	return nil
 }
 
+// hint has only the library's wording to go by, since its errors have no kinds. No result depends on it.
 func hint(message, line string) string {
 	indentation := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	says := func(part string) bool { return strings.Contains(message, part) }

@@ -57,7 +57,11 @@ func problemOf(err error) Problem {
 	if !ok {
 		return Problem{Message: err.Error()}
 	}
-	return Problem{Place(placed.Pos), strings.TrimPrefix(err.Error(), placed.Pos.String()+": "), placed.Hint}
+	message := err.Error()
+	if outermost, ok := err.(*diag.Error); ok { //nolint:errorlint // One that is wrapped has its place amid other words.
+		message = outermost.Err.Error()
+	}
+	return Problem{Place(placed.Pos), message, placed.Hint}
 }
 
 // Err is the problem as an error.

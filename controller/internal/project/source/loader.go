@@ -125,6 +125,10 @@ func (l *Loader) Decrypt(data []byte) ([]byte, error) {
 func (l *Loader) Secrets() *secret.Set { return &l.secrets }
 
 func (l *Loader) open(path string) (*file, error) {
+	path, err := withheld.Locate(path)
+	if err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, readError(path, err)

@@ -6,6 +6,7 @@ package withheld
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 )
 
@@ -15,6 +16,8 @@ type Guard interface {
 	Read(path string) error
 	// Locate is for a path that the user wrote. It also gives the place of the job's copy.
 	Locate(path string) (string, error)
+	// Folder is for a folder of which the run must know all that it holds.
+	Folder(path string) error
 	// Variable is for an environment variable that is not set.
 	Variable(name string) error
 	// Script is for the text of a program that is about to run in dir.
@@ -56,6 +59,9 @@ func Read(path string) error { return current().Read(path) }
 // Locate is Guard.Locate for this process.
 func Locate(path string) (string, error) { return current().Locate(path) }
 
+// Folder is Guard.Folder for this process.
+func Folder(path string) error { return current().Folder(path) }
+
 // Variable is Guard.Variable for this process.
 func Variable(name string) error { return current().Variable(name) }
 
@@ -65,10 +71,14 @@ func Script(dir, text string) error { return current().Script(dir, text) }
 // Names is Guard.Names for this process.
 func Names() []string { return current().Names() }
 
+// ForPython is the entry of the environment that passes Names on. No name holds an equals sign.
+func ForPython() string { return "DROVER_WITHHELD=" + strings.Join(Names(), "=") }
+
 type local struct{}
 
 func (local) Read(string) error                  { return nil }
 func (local) Locate(path string) (string, error) { return path, nil }
+func (local) Folder(string) error                { return nil }
 func (local) Variable(string) error              { return nil }
 func (local) Script(string, string) error        { return nil }
 func (local) Names() []string                    { return nil }

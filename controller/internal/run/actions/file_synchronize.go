@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/spec"
@@ -216,6 +217,11 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 	dest, err := m.localPath(m.dest)
 	if err != nil {
 		return nil, err
+	}
+	if m.options.Delete {
+		if err := withheld.Folder(dest); err != nil {
+			return nil, err
+		}
 	}
 	dest = m.collected(dest)
 	manifest, err := m.manifestFrom(ctx, m.sender, spec.MirrorList)

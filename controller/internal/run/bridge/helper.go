@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -63,8 +62,8 @@ func (b *Bridge) startHelper() (_ *helper, err error) {
 	h.cmd = exec.Command(core.Python, "-c", "import sys; sys.path[0] = sys.argv[1]; import drover_bridge.main as m; m.main(sys.argv[1])", h.dir)
 	h.cmd.Env = append(os.Environ(), "ANSIBLE_LOCAL_TEMP="+h.dir, "ANSIBLE_VERBOSITY="+strconv.Itoa(b.Config.Verbosity),
 		"ANSIBLE_NOCOLOR=1", "ANSIBLE_FORCE_COLOR=0", "ANSIBLE_LOG_PATH="+os.DevNull, "PYTHONSAFEPATH=", "PYTHONUTF8=1")
-	if withheld.InJob() { // No name holds an equals sign.
-		h.cmd.Env = append(h.cmd.Env, "DROVER_WITHHELD="+strings.Join(withheld.Names(), "="))
+	if withheld.InJob() {
+		h.cmd.Env = append(h.cmd.Env, withheld.ForPython())
 	}
 	if b.Config.File != "" {
 		h.cmd.Env = append(h.cmd.Env, "ANSIBLE_CONFIG="+b.Config.File)

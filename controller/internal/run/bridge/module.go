@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/content"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/py/shlex"
@@ -71,6 +72,9 @@ func (b *Bridge) runModule(ctx context.Context, t *actions.Task, m moduleRun) (*
 	request := value.DictOf("name", m.name,
 		"payload", value.DictOf("hash", p.Hash, "style", p.Style, "main", p.Main, "profile", p.Profile, "origins", origins))
 	call := remote.Call{Module: spec.BridgedModule, Env: m.env, Sources: []remote.Source{p.source()}}
+	if withheld.InJob() && t.Host.Local() {
+		call.Env = append(slices.Clip(call.Env), withheld.ForPython())
+	}
 	run := t.Host.Step
 	if m.background {
 		storing := request.Clone()
@@ -91,6 +95,9 @@ func (b *Bridge) runModule(ctx context.Context, t *actions.Task, m moduleRun) (*
 	request.Set("args", args)
 	result, err := run(ctx, call, request)
 	if err != nil {
+		return nil, err
+	}
+	if err := withheld.Variable(value.Str(result.Value("_drover_withheld"))); err != nil {
 		return nil, err
 	}
 	b.Files.Secrets().AddValue(result.Value("_drover_secrets"))

@@ -58,10 +58,35 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	}
 	same, err := s.Store.MadeFrom(ctx, made.GetId(), job.Digest)
 	if err == nil && !same {
+		same, err = s.isRetry(ctx, made.GetId(), req.GetSpec())
+	}
+	if err == nil && !same {
 		return nil, status.Errorf(codes.AlreadyExists,
 			"that request key made the job %s, which had other flags, variables or files; give each command a key of its own", made.GetId())
 	}
 	return &controllerv1.SubmitResponse{Job: s.shown(made)}, err
+}
+
+// isRetry says whether a spec is a job's own, but for files that are now as that job left them.
+func (s *Service) isRetry(ctx context.Context, id string, spec *run.Spec) (bool, error) {
+	changes, err := s.Store.Fetched(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	left := make(map[string]*controllerv1.File, len(changes))
+	for _, change := range changes {
+		left[string(change.GetPath())] = change
+	}
+	for _, file := range spec.GetFiles() {
+		if change := left[string(file.GetPath())]; change != nil && file.GetLeftOut() == nil && !bundle.SameContent(file, change) {
+			return false, nil
+		}
+	}
+	digest, err := run.Digest(spec, changes...)
+	if err != nil {
+		return false, err
+	}
+	return s.Store.MadeFrom(ctx, id, digest)
 }
 
 func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, error) {

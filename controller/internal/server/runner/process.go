@@ -67,7 +67,7 @@ func (r *Runner) start(id string, localAddresses []string) (_ *process, err erro
 			p.cmd.Env = append(p.cmd.Env, name+"="+value)
 		}
 	}
-	p.cmd.Env = append(p.cmd.Env, "DROVER_JOB_ID="+id)
+	p.cmd.Env = append(p.cmd.Env, job.IDVariable+"="+id)
 	var theirs *os.File
 	p.conn, theirs, err = jobSocket()
 	if err != nil {

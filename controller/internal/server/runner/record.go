@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	specs "github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -38,6 +39,7 @@ var errNoEnd = errors.New("the job did not say how it ended")
 // recorder takes in what a job says. The job runs its caller's code, so none of it is trusted.
 type recorder struct {
 	*run
+	spec   *controllerv1.RunSpec
 	events chan *eventsv1.Event // Nil marks the end of a job that sent no RunEnded.
 	stored chan struct{}        // Closed when no more events will be stored.
 	bytes  int64
@@ -59,9 +61,9 @@ type recorder struct {
 }
 
 // record stores the job's events until its last, and returns how it ended.
-func (r *run) record() (outcome store.Outcome, err error) {
+func (r *run) record(spec *controllerv1.RunSpec) (outcome store.Outcome, err error) {
 	rec := &recorder{
-		run: r, events: make(chan *eventsv1.Event, waiting), stored: make(chan struct{}),
+		run: r, spec: spec, events: make(chan *eventsv1.Event, waiting), stored: make(chan struct{}),
 		tally:       store.NewTally(),
 		closePrompt: func() {}, hostsAsked: make(chan struct{}, 1), files: r.Store.NewBlobWriter(r.claim.GetId()),
 	}
@@ -150,7 +152,7 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 		r.closePrompt()
 		err = r.persist(func(ctx context.Context) error { return r.Store.SetPrompt(ctx, r.claim, nil) })
 	case *eventsv1.Event_RunEnded:
-		err = r.files.Close(r.held)
+		err = cmp.Or(r.files.Close(r.held), r.allowRetry())
 		r.failure = r.overLimit.Load()
 		if r.failure != nil {
 			kind.RunEnded.ExitCode = 1
@@ -166,6 +168,22 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 		r.emit(e)
 	}
 	return err
+}
+
+// allowRetry lets the job's request key still stand for its command once the client has taken the job's changes.
+func (r *recorder) allowRetry() error {
+	if r.fileCount == 0 {
+		return nil
+	}
+	return r.persist(func(ctx context.Context) error {
+		changes, readErr := r.Store.Fetched(ctx, r.claim.GetId())
+		digest, digestErr := specs.Digest(r.spec)
+		retryDigest, retryErr := specs.Digest(r.spec, changes...)
+		if err := cmp.Or(readErr, digestErr, retryErr); err != nil {
+			return err
+		}
+		return r.Store.SetRetryDigest(ctx, r.claim.GetId(), digest, retryDigest)
+	})
 }
 
 func (r *recorder) beginFile(file *controllerv1.File) error {

@@ -92,7 +92,7 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	r.helpers.Go(func() { r.passPeeks(fed) })
 	stopMeter := r.enforceLimits()
 
-	outcome, err := r.record()
+	outcome, err := r.record(spec)
 	if err != nil && !errors.Is(err, errNoEnd) {
 		r.proc.kill()
 	}

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func (s *Store) JobByKey(ctx context.Context, owner, key string) (Job, error) {
 	return s.read(ctx).job(`owner = $1 AND request_key = $2`, text(owner), text(key))
 }
 
-// MadeFrom says whether a job's spec had this digest. A job from before digests were kept has none.
+// MadeFrom says whether a job's spec had this digest, or SetRetryDigest gave it. A job from before digests were kept has none.
 func (s *Store) MadeFrom(ctx context.Context, id string, digest []byte) (bool, error) {
 	var sealed []byte
 	err := s.read(ctx).one([]any{&sealed}, `SELECT request_digest FROM jobs WHERE id = $1`, id)
@@ -104,7 +105,15 @@ func (s *Store) MadeFrom(ctx context.Context, id string, digest []byte) (bool, e
 		return false, err
 	}
 	stored, err := s.unseal(sealed, "digest/"+id)
-	return bytes.Equal(stored, digest), err
+	return bytes.HasPrefix(stored, digest) || bytes.HasSuffix(stored, digest), err
+}
+
+// SetRetryDigest keeps, after the digest of a job's spec, the one that it has without the files that the job changed.
+func (s *Store) SetRetryDigest(ctx context.Context, id string, digest, retryDigest []byte) error {
+	sealed := s.seal(slices.Concat(digest, retryDigest), "digest/"+id)
+	return s.write(ctx, func(q session) error {
+		return q.exec(`UPDATE jobs SET request_digest = $1 WHERE id = $2`, sealed, id)
+	})
 }
 
 // RecentJobs gives the ids of the jobs that one certificate or token submitted, and that have not been over for longer than grace.
