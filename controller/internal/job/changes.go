@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/internal/filetree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -20,10 +21,18 @@ import (
 func (j *Job) findChanges() ([]*controllerv1.File, error) {
 	var names []string
 	var faults []error
+	untouched := map[string]bool{}
 	_ = filepath.WalkDir(j.root, func(path string, entry fs.DirEntry, err error) error {
 		name := path[len(j.root):]
 		if err != nil {
 			faults = append(faults, fmt.Errorf("look for what the job wrote: %w", err))
+			return nil
+		}
+		if j.isUntouched(name) {
+			untouched[name] = true
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
 			return nil
 		}
 		if name != "" {
@@ -47,7 +56,7 @@ func (j *Job) findChanges() ([]*controllerv1.File, error) {
 		kept[name] = now[i] == nil || now[i].GetFolder() == had.GetFolder() || had.GetLeftOut() != nil
 	}
 	for name, had := range j.guard.files {
-		if kept[name] || j.opened[had] || name == "/" {
+		if kept[name] || j.opened[had] || name == "/" || liesInAny(name, untouched) {
 			continue
 		}
 		if had.GetLeftOut() != nil {
@@ -65,6 +74,31 @@ func (j *Job) findChanges() ([]*controllerv1.File, error) {
 	return changes, errors.Join(append(faults, failures...)...)
 }
 
+// isUntouched says whether an overlay shows that a path, with all below it, is as it was sent.
+func (j *Job) isUntouched(name string) bool {
+	if !j.shared {
+		return false
+	}
+	if _, err := os.Lstat(filepath.Join(j.Dir, overlay.WrittenDir, name)); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	// It may have come here with a folder that was renamed.
+	sent, sentErr := os.Lstat(filepath.Join(j.Dir, overlay.SentDir, name))
+	now, nowErr := os.Lstat(j.root + name)
+	if sentErr != nil || nowErr != nil {
+		return false
+	}
+	a, b := filetree.StampOf(sent), filetree.StampOf(now)
+	return uint32(a.Inode) == uint32(b.Inode) && a.Changed == b.Changed // The overlay puts its layer in an inode's high bits.
+}
+
+func liesInAny(name string, paths map[string]bool) bool {
+	for name != "" && !paths[name] {
+		name = name[:strings.LastIndexByte(name, '/')]
+	}
+	return name != ""
+}
+
 // describeChange gives nil for a path that is as the client has it, or that is of no use there.
 func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 	path, had := j.root+name, j.guard.files[name]
@@ -78,7 +112,8 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 		}
 		return nil, nil
 	}
-	if had.GetModified() == info.ModTime().UnixNano() && filetree.StampOf(info).Changed <= j.unpacked {
+	// In an overlay, what a renamed folder holds has its old times.
+	if !j.shared && had.GetModified() == info.ModTime().UnixNano() && filetree.StampOf(info).Changed <= j.unpacked {
 		return nil, nil
 	}
 	collected := j.guard.isCollected(name)

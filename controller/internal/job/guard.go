@@ -34,7 +34,7 @@ type guard struct {
 
 func newGuard(dir string, spec *run.Spec) *guard {
 	g := &guard{
-		dir: dir, root: filepath.Join(dir, clientDir), home: filepath.Join("/", string(spec.GetHome())),
+		dir: dir, root: filepath.Join(dir, ClientDir), home: filepath.Join("/", string(spec.GetHome())),
 		files: make(map[string]*controllerv1.File, len(spec.GetFiles())), variables: map[string]bool{},
 	}
 	for _, file := range spec.GetFiles() {

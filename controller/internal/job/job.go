@@ -65,6 +65,7 @@ type Job struct {
 	tails                emit.Tails
 
 	guard      *guard
+	shared     bool  // The copy is an overlay.
 	unpacked   int64 // When the copy was whole, in nanoseconds since 1970.
 	collecting sync.Mutex
 	opened     map[*controllerv1.File]bool // The left-out paths whose stand-ins have made way for what is collected.
@@ -82,7 +83,7 @@ func Serve(box Sandbox, connect Connect) error {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	j := &Job{
-		Dir: box.Dir, root: filepath.Join(box.Dir, clientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
+		Dir: box.Dir, root: filepath.Join(box.Dir, ClientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: semaphore.NewWeighted(1),
 	}
 	defer j.link.Finish()
@@ -128,8 +129,11 @@ func (j *Job) prepare(box Sandbox, own accounts) error {
 	if spec.Umask != nil {
 		syscall.Umask(int(spec.GetUmask() & 0o077))
 	}
-	if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
-		return fmt.Errorf("unpack the bundle: %w", err)
+	j.shared = box.Shared
+	if !j.shared {
+		if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
+			return fmt.Errorf("unpack the bundle: %w", err)
+		}
 	}
 	j.unpacked = time.Now().UnixNano()
 	j.opened = map[*controllerv1.File]bool{}

@@ -12,7 +12,8 @@ import (
 
 // The folders in a job's own.
 const (
-	clientDir = "client"
+	// ClientDir is the copy of the client's folders.
+	ClientDir = "client"
 	tmpDir    = "tmp"
 	varTmpDir = "var-tmp"
 	// scratchDir is $TMPDIR. Programs pick their own names in it, so nobody misses what they leave.
@@ -36,6 +37,8 @@ type Sandbox struct {
 	LocalAddresses []string
 	// MaxFileSize and MaxThreads are what the kernel enforces between two of the server's looks at the job.
 	MaxFileSize, MaxThreads uint64
+	// Shared says that the server has mounted ClientDir, with the bundle in it.
+	Shared bool
 	// Entered says that the process has been started again from inside the sandbox.
 	Entered bool
 }
@@ -47,7 +50,11 @@ func (s Sandbox) Args() []string {
 }
 
 func (s Sandbox) makeFolders() (err error) {
-	for _, name := range []string{clientDir, tmpDir, varTmpDir, scratchDir} {
+	names := []string{tmpDir, varTmpDir, scratchDir}
+	if !s.Shared {
+		names = append(names, ClientDir)
+	}
+	for _, name := range names {
 		path := filepath.Join(s.Dir, name)
 		if err = errors.Join(err, os.Mkdir(path, 0o700)); err == nil && s.UID != 0 {
 			err = os.Chown(path, s.UID, s.UID)

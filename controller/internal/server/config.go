@@ -48,6 +48,7 @@ type Config struct {
 	JobMemory    Size     `yaml:"job_memory"`
 	JobProcesses int      `yaml:"job_processes"`
 	JobDisk      Size     `yaml:"job_disk"`
+	JobCache     Size     `yaml:"job_cache"`
 
 	HostCheckInterval   Duration `yaml:"host_check_interval"`
 	HostCertificateLife Duration `yaml:"host_certificate_life"`
@@ -64,7 +65,7 @@ const minJobProcesses = 16
 func DefaultConfig() Config {
 	return Config{
 		Listen: ":" + strconv.Itoa(pin.DefaultPort), MaxJobs: 32, WorkDir: "/tmp", FirstJobUID: 60578,
-		JobMemory: 4 * humanize.GiByte, JobProcesses: 1024, JobDisk: 16 * humanize.GiByte,
+		JobMemory: 4 * humanize.GiByte, JobProcesses: 1024, JobDisk: 16 * humanize.GiByte, JobCache: 512 * humanize.MiByte,
 		Retention: Duration(90 * duration.Day), ShutdownGrace: Duration(30 * time.Second), Lease: Duration(45 * time.Second),
 		HostCheckInterval: Duration(5 * time.Minute), HostCertificateLife: Duration(ca.DefaultLife(identity.RoleAgent)),
 	}

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/api"
 	"github.com/drover-project/drover/controller/internal/server/registry"
@@ -112,6 +113,7 @@ func assemble(options Options, db database) *Server {
 		WorkDir: options.WorkDir, FirstUID: options.FirstJobUID, UIDs: jobUIDs,
 		Readable: options.JobReadPaths, Hidden: append([]string{options.Home}, options.Secrets...),
 		Limits:  runner.Limits{Memory: uint64(options.JobMemory), Processes: options.JobProcesses, Disk: uint64(options.JobDisk)},
+		Trees:   &overlay.Cache{Limit: uint64(options.JobCache)},
 		Started: s.metrics.jobStarted, Ended: s.metrics.jobEnded,
 	}}
 	return s

@@ -40,8 +40,11 @@ type Selection struct {
 	Partial []string
 	// Private are files and folders to leave out, under whatever name they turn up.
 	Private []string
-	// See, if set, gets the content of each small file. It must be safe for concurrent use.
-	See func(content []byte)
+	// See, if set, gets the content of each small file, and says whether it must see that content again the next time.
+	// It must be safe for concurrent use.
+	See func(content []byte) bool
+	// Sums, if set, is the file that keeps the files' hashes until the next time, in a folder of only such files.
+	Sums string
 }
 
 type collector struct {
@@ -52,6 +55,7 @@ type collector struct {
 	files   []*controllerv1.File
 	passed  []passedOver
 	size    atomic.Int64
+	sums    *sums
 }
 
 // passedOver is left out, unless it turns out to be one of the roots or to hold one.
@@ -60,7 +64,7 @@ type passedOver struct{ name, why string }
 // Collect lists and hashes a selection. It lists as left out .git, what .droverignore names, and each link
 // that leads out of the selection and is not one of Paths.
 func Collect(s Selection) ([]*controllerv1.File, error) {
-	c := collector{Selection: s, listed: map[string]*controllerv1.File{}}
+	c := collector{Selection: s, listed: map[string]*controllerv1.File{}, sums: loadSums(s.Sums)}
 	for _, name := range s.Private {
 		if info, err := os.Stat(name); err == nil {
 			c.private = append(c.private, info)
@@ -94,7 +98,11 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 	if err := checkSize(len(c.files), 0); err != nil {
 		return nil, err
 	}
-	return c.files, filetree.Spread(len(c.files), c.read)
+	if err := filetree.Spread(len(c.files), c.read); err != nil {
+		return nil, err
+	}
+	c.sums.save()
+	return c.files, nil
 }
 
 func (c *collector) list(file *controllerv1.File) {
@@ -156,7 +164,7 @@ func (c *collector) read(i int) (err error) {
 		return nil
 	}
 	name := string(c.files[i].GetPath())
-	c.files[i], err = describe(name, name, c.admit, c.See)
+	c.files[i], err = c.describe(name)
 	switch {
 	case errors.Is(err, errPrivate):
 		c.files[i] = leftOutAt(name, WhyPrivate, false)
@@ -166,6 +174,24 @@ func (c *collector) read(i int) (err error) {
 		return err
 	}
 	return nil
+}
+
+func (c *collector) describe(name string) (*controllerv1.File, error) {
+	sum, info := c.sums.find(name)
+	if sum != nil {
+		c.sums.keep(info, sum)
+		return regularAt(name, info, sum), c.admit(info)
+	}
+	matters := false
+	admit := func(opened fs.FileInfo) error {
+		info = opened
+		return c.admit(opened)
+	}
+	file, err := describe(name, name, admit, func(content []byte) { matters = c.See != nil && c.See(content) })
+	if err == nil && !matters {
+		c.sums.keep(info, file.GetSha256())
+	}
+	return file, err
 }
 
 func (c *collector) isPrivate(info fs.FileInfo) bool {

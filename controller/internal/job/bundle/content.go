@@ -52,10 +52,14 @@ func describe(at, name string, admit func(fs.FileInfo) error, see func([]byte)) 
 		}
 		sum.Write(content)
 	}
+	return regularAt(name, info, sum.Sum(nil)), err
+}
+
+func regularAt(name string, info fs.FileInfo, sum []byte) *controllerv1.File {
 	return &controllerv1.File{
-		Path: []byte(name), Mode: uint32(info.Mode().Perm()), Size: size, Modified: info.ModTime().UnixNano(),
-		Kind: &controllerv1.File_Sha256{Sha256: sum.Sum(nil)},
-	}, err
+		Path: []byte(name), Mode: uint32(info.Mode().Perm()), Size: info.Size(), Modified: info.ModTime().UnixNano(),
+		Kind: &controllerv1.File_Sha256{Sha256: sum},
+	}
 }
 
 // Send hands the first size bytes of a file to send, in parts that send may keep.

@@ -26,15 +26,17 @@ func newSentEnv(asked []string) *sentEnv {
 	return e
 }
 
-func (e *sentEnv) see(content []byte) {
+// see says whether the content looks any variable up.
+func (e *sentEnv) see(content []byte) (looksUp bool) {
 	if !bytes.Contains(content, []byte("env")) {
-		return
+		return false
 	}
 	for line := range bytes.Lines(content) {
 		if !bytes.Contains(line, []byte("env")) {
 			continue
 		}
 		for _, match := range e.lookup.FindAllSubmatch(line, -1) {
+			looksUp = true
 			for name := range strings.FieldsFuncSeq(string(match[1]), func(r rune) bool { return strings.ContainsRune(`,'"\ `, r) }) {
 				// The client's own credentials go only if they are asked for, and the job has a PATH of its own.
 				if !strings.HasPrefix(name, "DROVER_") && !strings.HasPrefix(name, "ACTIONS_") && name != "PATH" {
@@ -45,6 +47,7 @@ func (e *sentEnv) see(content []byte) {
 			}
 		}
 	}
+	return looksUp
 }
 
 func (e *sentEnv) sends(name string) bool {

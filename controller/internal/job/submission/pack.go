@@ -4,6 +4,8 @@ package submission
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,6 +20,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/version"
 )
 
 // Options say what to send besides what a spec names, and what not to.
@@ -54,12 +57,17 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 	}
 	roots := absolute(slices.Concat(options.Paths, inputs(spec, cfg, cwd)))
 	private := []string{home.Dir(), os.Getenv(home.CAEnvVar), "~/.ssh", cfg.PrivateKeyFile, cfg.BecomePasswordFile, cfg.LogPath, strayFiles}
+	sums := sumsFile(cwd)
+	if sums != "" {
+		private = append(private, filepath.Dir(sums))
+	}
 	env := newSentEnv(options.Env)
 	for _, text := range append([]string{spec.GetTask().GetArgs()}, spec.GetExtraVars()...) {
 		env.see([]byte(text))
 	}
 	spec.Files, err = bundle.Collect(bundle.Selection{
-		Paths: roots, Partial: partial(spec, cfg, cwd), Private: absolute(slices.Concat(private, options.Private)), See: env.see,
+		Paths: roots, Partial: partial(spec, cfg, cwd), Private: absolute(slices.Concat(private, options.Private)),
+		See: env.see, Sums: sums,
 	})
 	user, _ := os.UserHomeDir()
 	spec.Dir = []byte(cwd)
@@ -83,6 +91,16 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 		spec.ReceiveDirs = append(spec.ReceiveDirs, []byte(dir))
 	}
 	return p, err
+}
+
+// sumsFile is where the hashes of a working folder's files are kept, or empty for a user with no cache.
+// Another release may look for other things in the files, so each has its own.
+func sumsFile(cwd string) string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "drover", "sums-v1", fmt.Sprintf("%x", sha256.Sum256([]byte(version.String()+cwd))))
 }
 
 // partial lists the folders in which a run looks for files, so that the job knows what they hold even if they are not sent whole.

@@ -91,8 +91,9 @@ func tabOnBlankLine(data []byte) error {
 		probe = append(probe, line...)
 	}
 	_, err := composeAll(probe)
-	if cause, ok := errors.AsType[*goyaml.LoadError](err); ok && cause.Stage == goyaml.ScannerStage && probed[cause.Mark.Line] {
-		return err
+	cause, ok := errors.AsType[*goyaml.LoadError](err)
+	if ok && cause.Stage == goyaml.ScannerStage && probed[cause.Mark.Line] && cause.ContextMark.Line < cause.Mark.Line {
+		return err // The tab is in a scalar that began above it.
 	}
 	return nil
 }

@@ -26,6 +26,8 @@ type Service struct {
 	JobURL func(id string) string
 	// SignInURL, if set, gives the link that spends a secret and then shows a job.
 	SignInURL func(secret, jobID string) string
+
+	complete completeBundles
 }
 
 func denied(c *access.Caller, what string) error {

@@ -125,6 +125,10 @@ func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (
 	} else if queued >= maxQueued {
 		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
 	}
+	key := bundleKey{owner: c.Owner, files: run.FilesDigest(spec.GetFiles())}
+	if s.complete.has(key) {
+		return nil, nil
+	}
 	blobs, err := s.Store.BlobsOf(ctx, c.Owner, spec.GetFiles())
 	if err != nil {
 		return nil, err
@@ -142,7 +146,11 @@ func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (
 			asked[string(sum)], missing = true, append(missing, bytes.Clone(sum))
 		}
 	}
-	return missing, s.Store.Touch(ctx, used)
+	err = s.Store.Touch(ctx, used)
+	if err == nil && len(missing) == 0 {
+		s.complete.add(key)
+	}
+	return missing, err
 }
 
 // Upload stores the content that receive gives, until that returns io.EOF.

@@ -38,8 +38,9 @@ func (r *Runner) makeFolder(id string) (*os.File, error) {
 	return folder, nil
 }
 
-// Sweep clears away the folders and processes of jobs whose server was killed.
+// Sweep clears away the folders and processes of jobs whose server was killed, and the shared files that no job wants.
 func (r *Runner) Sweep() error {
+	r.Trees.Expire(time.Now())
 	entries, err := os.ReadDir(r.WorkDir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), folderPrefix) {

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/internal/sys/proctree"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // maxComplaint is how much of a job's own stderr is kept, to say why it died.
@@ -20,7 +22,8 @@ type process struct {
 	cmd       *exec.Cmd
 	conn      net.Conn
 	folder    *os.File
-	user      *jobUser // Nil unless the server is root.
+	user      *jobUser      // Nil unless the server is root.
+	tree      *overlay.Tree // Nil if the job unpacks its own files.
 	complaint head
 }
 
@@ -32,7 +35,8 @@ func (h *head) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (r *Runner) start(id string, localAddresses []string) (_ *process, err error) {
+func (r *run) start(files []*controllerv1.File) (_ *process, err error) {
+	id := r.claim.GetId()
 	if err := CheckSession(r.Lab); err != nil {
 		return nil, err
 	}
@@ -47,7 +51,7 @@ func (r *Runner) start(id string, localAddresses []string) (_ *process, err erro
 	}()
 	box := job.Sandbox{
 		Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...),
-		LocalAddresses: localAddresses, MaxFileSize: 2 * r.Limits.Disk, MaxThreads: threadsPerProcess * uint64(r.Limits.Processes),
+		LocalAddresses: r.localAddresses, MaxFileSize: 2 * r.Limits.Disk, MaxThreads: threadsPerProcess * uint64(r.Limits.Processes),
 	}
 	if os.Geteuid() == 0 {
 		if p.user, err = takeUser(r.FirstUID, r.UIDs); err != nil {
@@ -59,7 +63,7 @@ func (r *Runner) start(id string, localAddresses []string) (_ *process, err erro
 		}
 	}
 	// The link works after an upgrade has replaced the binary.
-	p.cmd = exec.Command("/proc/self/exe", box.Args()...)
+	p.cmd = exec.Command("/proc/self/exe")
 	p.cmd.Args[0], p.cmd.Dir, p.cmd.Stderr, p.cmd.WaitDelay = "drover", "/", &p.complaint, time.Second
 	p.cmd.SysProcAttr = box.Attributes()
 	for _, name := range []string{"PATH", "LANG", "TZ", "DROVER_ANSIBLE"} {
@@ -81,7 +85,22 @@ func (r *Runner) start(id string, localAddresses []string) (_ *process, err erro
 	defer theirTunnel.Close()
 	go r.ServeTunnel(tunnel)
 	p.cmd.ExtraFiles = []*os.File{theirs, p.folder, theirTunnel}
-	return p, p.cmd.Start()
+	launch := func() error {
+		box.Shared = p.tree != nil
+		p.cmd.Args = append(p.cmd.Args, box.Args()...)
+		return p.cmd.Start()
+	}
+	p.tree = r.sharedFiles(files)
+	if p.tree != nil {
+		err := p.tree.Lend(box.Dir, job.ClientDir, box.UID, launch)
+		if !errors.Is(err, overlay.ErrMount) {
+			return p, err
+		}
+		r.noteUnshared(err)
+		p.tree.Release()
+		p.tree = nil
+	}
+	return p, launch()
 }
 
 // jobSocket makes a socket, and returns the server's end and the job's.
@@ -119,6 +138,9 @@ func (p *process) wait() string {
 func (p *process) clear() error {
 	if p.conn != nil {
 		_ = p.conn.Close()
+	}
+	if p.tree != nil {
+		defer p.tree.Release()
 	}
 	defer p.folder.Close()
 	return clearAway(p.folder.Name(), p.user)

@@ -73,7 +73,7 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	}
 	start, err := r.startMessage(spec)
 	if err == nil {
-		r.proc, err = r.start(r.claim.GetId(), r.localAddresses)
+		r.proc, err = r.start(spec.GetFiles())
 	}
 	if err != nil {
 		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: "the job could not be started: " + err.Error()})
@@ -185,10 +185,10 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 	return lease, err
 }
 
-// feed sends the job its spec, and the content of its files.
+// feed sends the job its spec, and the content of its files unless they are shared.
 func (r *run) feed(start *controllerv1.Start) {
 	err := r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}})
-	if err == nil {
+	if err == nil && r.proc.tree == nil {
 		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetSpec().GetFiles(), func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})

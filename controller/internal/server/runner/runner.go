@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/store"
@@ -36,6 +37,7 @@ type Options struct {
 	Readable, Hidden []string
 	Lab              bool
 	Limits           Limits
+	Trees            *overlay.Cache
 	// Started and Ended, if set, hear of each job.
 	Started func()
 	Ended   func(store.Outcome, time.Duration)

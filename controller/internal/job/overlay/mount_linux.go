@@ -1,0 +1,152 @@
+package overlay
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	workDir = "overlay-work"
+	// options let a job rename a folder, give all its files one device, and spare its end a sync of the whole disk.
+	options = "lowerdir=" + SentDir + ",upperdir=" + WrittenDir + ",workdir=" + workDir +
+		",redirect_dir=on,xino=on,index=off,metacopy=off,volatile"
+	// treeMountPoint is a folder that every machine has. Only the tree's own namespace sees it covered.
+	treeMountPoint = "/dev"
+)
+
+func mountFailure(step string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s: %w", ErrMount, step, err)
+}
+
+// onSpareThread calls do on a thread that ends afterwards, so that do may change its namespace.
+func onSpareThread(do func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			done <- do()
+			return
+		}
+		defer runtime.UnlockOSThread() // The first thread never ends, so this only keeps it out of the way.
+		done <- onSpareThread(do)
+	}()
+	return <-done
+}
+
+// leaveNamespace keeps the thread's mounts from the rest of the machine.
+func leaveNamespace() error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
+}
+
+func (t *Tree) fill(unpack func(dir string) error) error {
+	if err := onSpareThread(t.mountMemory); err != nil {
+		return mountFailure("mount a tmpfs that is never swapped out", err)
+	}
+	return unpack(fmt.Sprintf("/proc/self/fd/%d/.", t.root.Fd()))
+}
+
+func (t *Tree) mountMemory() (err error) {
+	if err := leaveNamespace(); err != nil {
+		return err
+	}
+	if err := unix.Mount("tmpfs", treeMountPoint, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "noswap,mode=0700"); err != nil {
+		return err
+	}
+	t.namespace, err = os.Open("/proc/thread-self/ns/mnt")
+	if err == nil {
+		t.root, err = os.Open(treeMountPoint)
+	}
+	return err
+}
+
+// Lend calls start where the folder name in dir is a copy of the tree that belongs to uid. Only the processes that start
+// makes see the copy. After an ErrMount, start has not been called and there is no such folder.
+func (t *Tree) Lend(dir, name string, uid int, start func() error) error {
+	err := onSpareThread(func() error {
+		sent, err := t.cloneFor(uid)
+		if err != nil {
+			return mountFailure("map the files to the job's user", err)
+		}
+		defer unix.Close(sent)
+		return onSpareThread(func() error {
+			if err := mountCopy(sent, dir, name, uid); err != nil {
+				_ = os.Remove(dir + "/" + name)
+				return mountFailure("mount an overlay in "+dir, err)
+			}
+			return start()
+		})
+	})
+	t.cache.noteFailure(err)
+	return err
+}
+
+// cloneFor gives a mount of the tree that can only be read, and in which root's files are uid's. It moves the thread.
+func (t *Tree) cloneFor(uid int) (mount int, err error) {
+	users, err := userNamespace(uid)
+	if err != nil {
+		return 0, err
+	}
+	defer users.Close()
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return 0, err
+	}
+	if err := unix.Setns(int(t.namespace.Fd()), unix.CLONE_NEWNS); err != nil {
+		return 0, err
+	}
+	mount, err = unix.OpenTree(int(t.root.Fd()), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
+	if err != nil {
+		return 0, err
+	}
+	attributes := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP | unix.MOUNT_ATTR_RDONLY, Userns_fd: uint64(users.Fd())}
+	if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &attributes); err != nil {
+		_ = unix.Close(mount)
+		return 0, err
+	}
+	return mount, nil
+}
+
+// userNamespace gives one in which root is uid. Only a new process can make one, and it has nothing else to do.
+func userNamespace(uid int) (*os.File, error) {
+	ids := []syscall.SysProcIDMap{{ContainerID: 0, HostID: uid, Size: 1}}
+	maker := exec.Command("/proc/self/exe", "-h")
+	maker.Env = []string{}
+	maker.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, UidMappings: ids, GidMappings: ids}
+	if err := maker.Start(); err != nil {
+		return nil, err
+	}
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", maker.Process.Pid))
+	_ = maker.Process.Kill()
+	go func() { _ = maker.Wait() }()
+	return namespace, err
+}
+
+// mountCopy works from within dir, since a path in the options could hold a comma.
+func mountCopy(sent int, dir, name string, uid int) error {
+	if err := leaveNamespace(); err != nil {
+		return err
+	}
+	if err := unix.Chdir(dir); err != nil {
+		return err
+	}
+	for _, folder := range []string{SentDir, WrittenDir, workDir, name} {
+		if err := os.Mkdir(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(os.Chown(WrittenDir, uid, uid), unix.MoveMount(sent, "", unix.AT_FDCWD, SentDir, unix.MOVE_MOUNT_F_EMPTY_PATH)); err != nil {
+		return err
+	}
+	return unix.Mount("overlay", name, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)
+}

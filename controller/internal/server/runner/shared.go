@@ -1,0 +1,45 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"go.uber.org/zap"
+
+	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/job/overlay"
+	specs "github.com/drover-project/drover/controller/internal/run"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// sharedFiles gives the files as they are unpacked for all such jobs of the caller, or nil if the job must unpack its own.
+func (r *run) sharedFiles(files []*controllerv1.File) *overlay.Tree {
+	if r.Landlock {
+		return nil
+	}
+	key := overlay.Key{Owner: r.claim.Owner, Files: specs.FilesDigest(files)}
+	tree, err := r.Trees.Take(key, files, func(dir string) error { return r.unpack(dir, files) })
+	r.noteUnshared(err)
+	return tree
+}
+
+func (r *run) noteUnshared(err error) {
+	if err != nil {
+		r.log.Info("the job unpacks its own files", zap.Error(err))
+	}
+}
+
+func (r *run) unpack(dir string, files []*controllerv1.File) error {
+	ctx, cancel := context.WithTimeout(context.Background(), r.Lease/3) // Nothing renews the lease yet.
+	defer cancel()
+	content, feed := io.Pipe()
+	defer content.Close()
+	go func() {
+		feed.CloseWithError(r.Store.ReadFiles(ctx, r.claim.Owner, files, func(part []byte) error {
+			_, err := feed.Write(part)
+			return errors.Join(err, ctx.Err())
+		}))
+	}()
+	return bundle.Unpack(dir, files, content)
+}

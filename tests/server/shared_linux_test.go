@@ -1,0 +1,62 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/drover-project/drover/internal/testkit"
+	"github.com/drover-project/drover/tests/proc"
+)
+
+// fillProject adds enough files for a server to share them.
+func fillProject(r *rig) {
+	for i := range 120 {
+		r.Write(fmt.Sprintf("many/%d/%d", i/10, i), fmt.Sprintln(i))
+	}
+}
+
+func onLocalhost(command string) string {
+	return "- hosts: localhost\n  gather_facts: false\n  tasks:\n    - shell: |\n        " + command + "\n"
+}
+
+func TestAJobsChangesToSharedFilesAreItsOwn(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	r := newRig(t, "", "private", "as sent\n", "site.yml",
+		onLocalhost(`stat -f -c %T .; stat -c '%U %a' private; cat private; echo changed > private; rm -r many`))
+	fillProject(r)
+	r.Run(0, "chmod 600 private")
+	for range 2 {
+		output := r.Run(1, "drover jobs watch "+r.detach("site.yml --stream")) // The client takes no change from these.
+		if strings.Contains(r.server.Output(), "jobs can't share") {
+			t.Skip("this machine has no overlays over a mapped tmpfs")
+		}
+		proc.Match(t, output, `\] overlay`, `\] drover-job 600`, `\] as sent`)
+	}
+}
+
+func TestEveryKindOfChangeToSharedFilesComesBack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", onLocalhost(`cd many; echo more >> 0/1; chmod 700 0/2; rm 0/3; ln -s 4 0/link; ln 0/5 0/hard; `+
+		`rm -r 1 2; mkdir 2; echo new > 2/20; mv 3 moved; mv swap/a swap/c; mv swap/b swap/a; mv swap/c swap/b; rm 0/6; mkdir 0/6`),
+		"many/swap/a/in/same", "a", "many/swap/b/in/same", "b")
+	fillProject(r)
+	const describe = ` >/dev/null 2>&1 && find many -printf '%p %y %m %l\n' | sort && grep -r . many | sort`
+	r.Run(0, "touch -r site.yml many/swap/*/in/same && cp -a . ../local")
+	want := r.Run(0, "cd ../local && "+play+"--server= site.yml"+describe)
+	if got := r.Run(0, play+"site.yml"+describe); got != want {
+		t.Errorf("the job left\n%s\nand the local run\n%s", got, want)
+	}
+}
+
+func TestWhatAJobLeavesInTmpComesBack(t *testing.T) {
+	t.Parallel()
+	testkit.NeedRoot(t)
+	r := newRig(t, "", "site.yml", onLocalhost(`mkdir -p {{ out }}; echo made > {{ out }}/report; mktemp`))
+	out := strings.TrimSpace(r.Run(0, "mktemp -d /var/tmp/drover-test-XXXXXX"))
+	defer r.Run(0, "rm -r "+out)
+	line := play + "site.yml -e out=" + out
+	proc.Match(t, r.With("TMPDIR=/tmp").Run(1, line), `--receive `+out)
+	r.Run(0, line+" --receive "+out+" && grep made "+out+"/report")
+}
