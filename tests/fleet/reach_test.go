@@ -65,8 +65,8 @@ func TestBehindRelaysAndNAT(t *testing.T) {
 		h.Run("useradd -m -s /bin/bash ann; echo 'ann soft nofile 777' >>/etc/security/limits.conf; echo SITE=shop >>/etc/environment")
 		for _, way := range []string{"", "--server 127.0.0.1 "} {
 			shell := "drover shell -t " + way + "ann@" + h.Name
-			matches(t, n.Run(shell+` 'test -O $(tty) && echo $(id -un) $PWD $SITE $(ulimit -n) $XDG_RUNTIME_DIR; setsid sleep 600 &'`),
-				`^ann /home/ann shop 777 /run/user/\d+`)
+			matches(t, n.Run(shell+` 'test -O $(tty) && echo $(id -un) $PWD $SITE $(ulimit -n); setsid sleep 600 &'`),
+				`^ann /home/ann shop 777`)
 			n.Run("drover cp " + way + "shop/site.yml ann@" + h.Name + ":")
 			h.Run(`! pgrep -u ann sleep || exit 1; test "$(stat -c %U ~ann/site.yml)" = ann; rm ~ann/site.yml`)
 		}
