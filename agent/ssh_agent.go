@@ -3,7 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,6 +30,9 @@ type sshAgentStream = grpc.BidiStreamingServer[agentv1.SSHAgentRequest, agentv1.
 type sshAgents struct {
 	lenders sync.Map // Of *lender, by id.
 	clients atomic.Uint64
+
+	mu      sync.Mutex
+	sockets map[string]*agentSocket
 }
 
 // lender is one controller's stream.
@@ -91,41 +97,85 @@ func (a *sshAgents) offer(id []byte, to login.Process) (env [][]byte, takeBack f
 	if len(id) == 0 {
 		return nil, func() {}, nil
 	}
-	// The folder stays the agent's, so that the user can't put anything else in the socket's place.
-	dir, err := os.MkdirTemp("/tmp", "drover-ssh-")
+	// A run's tasks get one path, so that a fact or a shell's environment from an earlier one still holds.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d", id, to.UID))
+	dir := fmt.Sprintf("/tmp/drover-ssh-%x", sum[:10])
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	socket := a.sockets[dir]
+	if socket == nil {
+		socket, err = listenAs(dir, to.UID)
+		if err != nil {
+			return nil, nil, fmt.Errorf("make SSH_AUTH_SOCK: %w", err)
+		}
+		if a.sockets == nil {
+			a.sockets = map[string]*agentSocket{}
+		}
+		a.sockets[dir] = socket
+		go a.accept(socket, string(id))
+	}
+	socket.tasks++
+	takeBack = sync.OnceFunc(func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		socket.tasks--
+		if socket.tasks == 0 {
+			delete(a.sockets, dir)
+			socket.close()
+		}
+	})
+	return [][]byte{[]byte("SSH_AUTH_SOCK=" + socket.Addr().String())}, takeBack, nil
+}
+
+// agentSocket is an SSH_AUTH_SOCK, which lasts while one of its tasks runs.
+type agentSocket struct {
+	net.Listener
+	dir   string
+	tasks int
+}
+
+// listenAs makes a socket that only uid can use. Its folder stays the agent's, so that nobody can put another in its place.
+func listenAs(dir string, uid uint32) (*agentSocket, error) {
+	err := os.Mkdir(dir, 0o700)
+	if errors.Is(err, fs.ErrExist) {
+		dir, err = os.MkdirTemp(filepath.Split(dir))
+	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("make a folder for SSH_AUTH_SOCK: %w", err)
+		return nil, err
 	}
 	path := filepath.Join(dir, "agent")
-	ctx, cancel := context.WithCancel(context.Background())
-	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
-	takeBack = sync.OnceFunc(func() {
-		cancel()
-		if listener != nil {
-			_ = listener.Close()
-		}
-		_ = os.Remove(dir)
-	})
-	if err == nil {
-		err = cmp.Or(os.Chmod(path, 0o600), os.Chown(path, int(to.UID), -1))
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
 	}
+	socket := &agentSocket{Listener: listener, dir: dir}
+	err = cmp.Or(os.Chmod(path, 0o600), os.Chown(path, int(uid), -1))
 	if err == nil {
 		err = os.Chmod(dir, 0o711)
 	}
 	if err != nil {
-		takeBack()
-		return nil, nil, fmt.Errorf("make SSH_AUTH_SOCK: %w", err)
+		socket.close()
+		return nil, err
 	}
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go a.serve(ctx, string(id), conn)
+	return socket, nil
+}
+
+func (s *agentSocket) close() {
+	_ = s.Close()
+	_ = os.Remove(s.dir)
+}
+
+// accept hangs up on its clients when the socket is closed.
+func (a *sshAgents) accept(socket net.Listener, id string) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for {
+		conn, err := socket.Accept()
+		if err != nil {
+			return
 		}
-	}()
-	return [][]byte{[]byte("SSH_AUTH_SOCK=" + path)}, takeBack, nil
+		go a.serve(ctx, id, conn)
+	}
 }
 
 // serve passes on one program's questions, each when the one before has its answer.

@@ -61,7 +61,7 @@ func (w *interpreters) works(ctx context.Context, t *sdk.Task, path string) bool
 	if start, _ := io.ReadAll(io.LimitReader(file, 2)); string(start) != "#!" {
 		return true
 	}
-	if env := t.Environ(); w.tried == nil || !slices.Equal(env, w.triedIn) {
+	if env, _ := splitEnvironment(t); w.tried == nil || !slices.Equal(env, w.triedIn) {
 		w.tried, w.triedIn = map[string]bool{}, env
 	}
 	works, known := w.tried[path]

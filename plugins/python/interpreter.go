@@ -43,10 +43,11 @@ var errDeclined = errors.New("the interpreter did not take the task")
 func (w *interpreters) run(ctx context.Context, t *sdk.Task, m spec.Bridged, dir string) (sdk.Exit, error) {
 	cwd, _ := os.Getwd() // Without one, the module stays in /.
 	args := spec.AppendJSON(nil, sdk.NewValues("ANSIBLE_MODULE_ARGS", m.Args))
-	request := spec.AppendJSON(nil, sdk.NewValues(
+	lasting, passing := splitEnvironment(t)
+	request := spec.AppendJSON(nil, sdk.NewValues("env", passing,
 		"payload", dir, "main", m.Payload.Main, "profile", m.Payload.Profile, "cwd", cwd, "size", len(args), "limit", wire.MaxOutput))
 	request = slices.Concat(request, []byte("\n"), args)
-	key := strings.Join(slices.Concat(m.Interpreter, []string{""}, t.Environ()), "\x00")
+	key := strings.Join(slices.Concat(m.Interpreter, []string{""}, lasting), "\x00")
 	for {
 		python, used := w.take(key)
 		if !used {
@@ -71,6 +72,20 @@ func (w *interpreters) run(ctx context.Context, t *sdk.Task, m spec.Bridged, dir
 				m.Interpreter[0], m.Name, lastLine(printed)), "module_stderr", printed)
 		}
 	}
+}
+
+// splitEnvironment takes out the values that differ from one connection to the next, which are no reason to start Python again.
+func splitEnvironment(t *sdk.Task) (lasting []string, passing sdk.Values) {
+	lasting = t.Environ()
+	passing = sdk.NewValues()
+	for i, entry := range lasting {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "SSH_CONNECTION" || name == "SSH_CLIENT" || name == "SSH_AUTH_SOCK" {
+			lasting[i] = name
+			passing.Set(name, value)
+		}
+	}
+	return lasting, passing
 }
 
 func (w *interpreters) take(key string) (*interpreter, bool) {

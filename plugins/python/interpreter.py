@@ -118,6 +118,7 @@ def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
     try:
         warmth.move_to(request["payload"])
         os.chdir(request["cwd"] or "/")
+        os.environ.update(request["env"] or {})
         time.tzset()
         stop_at_withheld()
         warmth.basic._ANSIBLE_ARGS, warmth.basic._ANSIBLE_PROFILE = args, request["profile"]

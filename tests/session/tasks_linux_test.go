@@ -25,14 +25,34 @@ func TestTasksGetTheSSHAgentOnlyWhereItIsForwarded(t *testing.T) {
 	s.Run(2, play+"-i plain.ini")
 	proc.Match(t, s.Read("socket"), `\A\n\z`)
 
+	s.Run(0, play+"-i plain.ini --ssh-common-args -A")
+
 	s.Run(0, "rm socket")
-	proc.Match(t, s.serve("").Run(1, play+"-i forwarded.ini"), `ForwardAgent is set for web1`)
+	server := s.serve("")
+	proc.Match(t, server.Run(1, play+"-i forwarded.ini"), `ForwardAgent is set for web1`)
 	s.Run(1, "test -e socket")
+	server.Run(0, "drover run web1 -i forwarded.ini -m ping -e ansible_ssh_extra_args=-a")
 }
 
 func TestATasksBashReadsNoProfileThoughItHasTheClientsAddress(t *testing.T) {
 	s := newSite(t, ".bashrc", "echo from bashrc\n")
 	proc.Match(t, s.Run(0, `drover run --enrolled web1 -m shell -a "HOME=$PWD bash -c 'echo \$SSH_CLIENT'"`), `127\.0\.0\.1 \d+ \d+`, `!bashrc`)
+}
+
+func TestAWarmPythonHasEachRunsOwnConnection(t *testing.T) {
+	testkit.NeedProgram(t, "ansible-playbook")
+	s := newSite(t, "library/where.py", `import os
+from ansible.module_utils.basic import AnsibleModule
+AnsibleModule({}).exit_json(parent=os.getppid(), connection=os.environ["SSH_CONNECTION"])
+`, "site.yml", head+`    - {where: , register: python}
+    - {shell: echo $SSH_CONNECTION, register: sh}
+    - assert: {that: python.connection == sh.stdout, success_msg: "parent={{ python.parent }}"}
+`)
+	parent := regexp.MustCompile(`parent=\d+`)
+	first, second := s.Run(0, "drover play --enrolled site.yml"), s.Run(0, "drover play --enrolled site.yml")
+	if parent.FindString(first) == "" || parent.FindString(first) != parent.FindString(second) {
+		t.Errorf("Python was started again:\n%s%s", first, second)
+	}
 }
 
 func TestAKeyShowsWhatAHungTaskHasPrinted(t *testing.T) {

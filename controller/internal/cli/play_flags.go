@@ -52,6 +52,8 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&in.spec.BecomeUser, "become-user", "", "the `USER` to become (default root)")
 	flags.StringVar(&in.spec.BecomeMethod, "become-method", "", "")
 	flags.StringVarP(&in.spec.Connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
+	flags.StringVar(&in.spec.SshCommonArgs, "ssh-common-args", "", "ssh's `OPTIONS`, of which ForwardAgent and a proxy count")
+	flags.StringVar(&in.spec.SshExtraArgs, "ssh-extra-args", "", "more such `OPTIONS`")
 	flags.Uint32VarP(&in.spec.Forks, "forks", "f", 0, "work on at most this `NUMBER` of hosts at once (default: all)")
 	flags.Uint32VarP(&in.spec.ConnectTimeoutSeconds, "timeout", "T", 0, "give each attempt to connect this many `SECONDS` (default 10)")
 	flags.StringArrayVarP(&in.modulePath, "module-path", "M", nil, "look for modules in these `FOLDERS` first")
@@ -65,7 +67,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 // addUnusedFlags accepts what concerns only SSH and sudo, so that existing scripts work.
 func addUnusedFlags(flags *pflag.FlagSet) {
 	flags.Lookup("become-method").Hidden = true
-	for _, name := range append(secretFileFlags(), "ssh-common-args", "ssh-extra-args", "scp-extra-args", "sftp-extra-args") {
+	for _, name := range append(secretFileFlags(), "scp-extra-args", "sftp-extra-args") {
 		flags.String(name, "", "")
 		flags.Lookup(name).Hidden = true
 	}

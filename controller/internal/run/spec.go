@@ -58,6 +58,8 @@ func Settings(spec *Spec, base *config.Config) (*config.Config, error) {
 	cfg.BecomeUser = cmp.Or(spec.GetBecomeUser(), cfg.BecomeUser)
 	cfg.BecomeMethod = cmp.Or(config.ShortName(spec.GetBecomeMethod()), cfg.BecomeMethod)
 	cfg.Transport = cmp.Or(config.ShortName(spec.GetConnection()), cfg.Transport)
+	cfg.SSHCommonArgs = cmp.Or(spec.GetSshCommonArgs(), cfg.SSHCommonArgs)
+	cfg.SSHExtraArgs = cmp.Or(spec.GetSshExtraArgs(), cfg.SSHExtraArgs)
 	cfg.Forks = cmp.Or(int(spec.GetForks()), cfg.Forks)
 	cfg.Timeout = cmp.Or(time.Duration(spec.GetConnectTimeoutSeconds())*time.Second, cfg.Timeout)
 	cfg.TaskTimeout = cmp.Or(time.Duration(spec.GetTaskTimeoutSeconds())*time.Second, cfg.TaskTimeout)

@@ -104,6 +104,6 @@ func (a *attempt) loginEnvironment(ctx context.Context, r *route, shell string) 
 	}
 	return slices.DeleteFunc(strings.Split(string(listed), "\x00"), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"", "_", "PWD", "OLDPWD", "SHLVL"}, name)
+		return slices.Contains([]string{"", "_", "PWD", "OLDPWD", "SHLVL", "SSH_AUTH_SOCK"}, name)
 	}), nil
 }

@@ -199,6 +199,9 @@ type RunSpec struct {
 	BecomeUser   string `protobuf:"bytes,24,opt,name=become_user,json=becomeUser,proto3" json:"become_user,omitempty"`
 	BecomeMethod string `protobuf:"bytes,25,opt,name=become_method,json=becomeMethod,proto3" json:"become_method,omitempty"`
 	Connection   string `protobuf:"bytes,26,opt,name=connection,proto3" json:"connection,omitempty"`
+	// Options for ssh, of which ForwardAgent and a proxy count.
+	SshCommonArgs string `protobuf:"bytes,70,opt,name=ssh_common_args,json=sshCommonArgs,proto3" json:"ssh_common_args,omitempty"`
+	SshExtraArgs  string `protobuf:"bytes,71,opt,name=ssh_extra_args,json=sshExtraArgs,proto3" json:"ssh_extra_args,omitempty"`
 	// How many hosts to work on at once.
 	Forks                 uint32 `protobuf:"varint,27,opt,name=forks,proto3" json:"forks,omitempty"`
 	ConnectTimeoutSeconds uint32 `protobuf:"varint,28,opt,name=connect_timeout_seconds,json=connectTimeoutSeconds,proto3" json:"connect_timeout_seconds,omitempty"`
@@ -407,6 +410,20 @@ func (x *RunSpec) GetBecomeMethod() string {
 func (x *RunSpec) GetConnection() string {
 	if x != nil {
 		return x.Connection
+	}
+	return ""
+}
+
+func (x *RunSpec) GetSshCommonArgs() string {
+	if x != nil {
+		return x.SshCommonArgs
+	}
+	return ""
+}
+
+func (x *RunSpec) GetSshExtraArgs() string {
+	if x != nil {
+		return x.SshExtraArgs
 	}
 	return ""
 }
@@ -2498,8 +2515,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xdc\n" +
-	"\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xaa\v\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -2526,7 +2542,9 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\rbecome_method\x18\x19 \x01(\tR\fbecomeMethod\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x1a \x01(\tR\n" +
-	"connection\x12\x14\n" +
+	"connection\x12&\n" +
+	"\x0fssh_common_args\x18F \x01(\tR\rsshCommonArgs\x12$\n" +
+	"\x0essh_extra_args\x18G \x01(\tR\fsshExtraArgs\x12\x14\n" +
 	"\x05forks\x18\x1b \x01(\rR\x05forks\x126\n" +
 	"\x17connect_timeout_seconds\x18\x1c \x01(\rR\x15connectTimeoutSeconds\x120\n" +
 	"\x14task_timeout_seconds\x18\x1d \x01(\rR\x12taskTimeoutSeconds\x12\x12\n" +
