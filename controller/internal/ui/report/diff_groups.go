@@ -54,7 +54,7 @@ func (h *heldDiffs) add(host string, of *task, unified string) {
 		held = &taskDiffs{byText: map[string]*diffGroup{}}
 		h.byTask[of] = held
 	}
-	shared := withAnyHost(unified, host)
+	shared := WithAnyHost(unified, host)
 	group := held.byText[shared]
 	if group == nil {
 		group = &diffGroup{text: unified}
@@ -67,14 +67,17 @@ func (h *heldDiffs) add(host string, of *task, unified string) {
 	group.hosts = append(group.hosts, host)
 }
 
-// withAnyHost takes the host's name out of the two lines that name the files.
-func withAnyHost(unified, host string) string {
+// WithAnyHost takes the host's name out of the two lines that name the files.
+func WithAnyHost(unified, host string) string {
 	headers, hunks, found := strings.Cut(unified, "\n@@")
 	if !found {
 		return unified
 	}
-	return replaceWord(headers, host, anyHost) + "\n@@" + hunks
+	return AnyHostIn(headers, host) + "\n@@" + hunks
 }
+
+// AnyHostIn takes the host's name out of a text.
+func AnyHostIn(text, host string) string { return replaceWord(text, host, anyHost) }
 
 func (t *text) showDiffs(of *task) {
 	held := t.diffs.byTask[of]

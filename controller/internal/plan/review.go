@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/drover-project/drover/controller/internal/lang/secret"
+	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/task"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
+)
+
+const diffContext = 3
+
+// review gathers what people see of a plan. It takes that from the events, in which secrets are masked.
+type review struct {
+	// secrets are masked in the predictor's own words.
+	secrets *secret.Set
+
+	mu      sync.Mutex
+	hosts   map[string]bool
+	started map[uint32]*eventsv1.TaskStarted
+	// awaited has the reason, if any, for each result that is to be listed when it comes.
+	awaited map[hostTask]string
+	tasks   []*listedTask
+	byText  map[string]*listedTask
+}
+
+type hostTask struct {
+	host string
+	task uint32
+}
+
+type listedTask struct {
+	*controllerv1.PlannedTask
+	id uint32
+}
+
+func newReview() *review {
+	return &review{
+		hosts: map[string]bool{}, started: map[uint32]*eventsv1.TaskStarted{}, awaited: map[hostTask]string{}, byText: map[string]*listedTask{},
+	}
+}
+
+// note does nothing for a nil review. It lists the step that has just ended: with its next result or, if it may have none, at once.
+func (r *review) note(job task.Job, unpredicted string, atOnce bool) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	at := hostTask{job.Host.Name, job.ID}
+	if atOnce {
+		r.list(at, unpredicted, nil)
+	} else {
+		r.awaited[at] = unpredicted
+	}
+}
+
+func (r *review) see(e *eventsv1.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, host := range e.GetPlayStarted().GetHosts() {
+		r.hosts[host] = true
+	}
+	if started := e.GetTaskStarted(); started != nil {
+		r.started[e.GetTask()] = started
+	}
+	at := hostTask{e.GetHost(), e.GetTask()}
+	if unpredicted, awaited := r.awaited[at]; awaited && e.GetResult() != nil {
+		delete(r.awaited, at)
+		r.list(at, unpredicted, e.GetResult())
+	}
+}
+
+func (r *review) list(at hostTask, unpredicted string, result *eventsv1.Result) {
+	started := r.started[at.task]
+	t := &controllerv1.PlannedTask{
+		Name: started.GetName(), Action: started.GetAction(), Position: started.GetPosition(),
+		DelegatedTo: result.GetDelegatedTo(), Unpredicted: emit.Valid(r.secrets.Mask(unpredicted)),
+	}
+	if result != nil {
+		t.Item = result.Item
+	}
+	var diffs []string
+	for _, d := range result.GetDiffs() {
+		diffs = append(diffs, report.Unified(d, diffContext))
+	}
+	t.Diff = emit.Valid(strings.Join(diffs, ""))
+	if t.GetDiff() == "" {
+		t.Args = emit.Valid(string(result.GetArgs()))
+	}
+	// Hosts share an entry if all that differs is their own name in a path.
+	for i, diff := range diffs {
+		diffs[i] = report.WithAnyHost(diff, at.host)
+	}
+	sharedDiff := emit.Valid(strings.Join(diffs, ""))
+	sharedReason := report.AnyHostIn(t.GetUnpredicted(), at.host)
+	place := t.GetPosition()
+	text := fmt.Sprintf("%q %d %q", place.GetFile(), place.GetLine(), []string{t.GetName(), t.GetItem(), t.GetDelegatedTo(), t.GetArgs(), sharedDiff, sharedReason})
+	listed := r.byText[text]
+	if listed == nil {
+		listed = &listedTask{PlannedTask: t, id: at.task}
+		r.byText[text] = listed
+		r.tasks = append(r.tasks, listed)
+	}
+	if listed.GetDiff() != t.GetDiff() {
+		listed.Diff = sharedDiff
+	}
+	if listed.GetUnpredicted() != t.GetUnpredicted() {
+		listed.Unpredicted = sharedReason
+	}
+	listed.Hosts = append(listed.Hosts, at.host)
+}
+
+func (r *review) finish() *controllerv1.Review {
+	review := &controllerv1.Review{Hosts: slices.Sorted(maps.Keys(r.hosts))}
+	slices.SortStableFunc(r.tasks, func(a, b *listedTask) int { return cmp.Compare(a.id, b.id) })
+	for _, listed := range r.tasks {
+		slices.Sort(listed.Hosts)
+		listed.Hosts = slices.Compact(listed.GetHosts())
+		review.Tasks = append(review.Tasks, listed.PlannedTask)
+	}
+	return review
+}
