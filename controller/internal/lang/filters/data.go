@@ -118,10 +118,10 @@ func unwrapped(v Value) (Value, error) {
 	case *value.List:
 		return listed(mapItems(v.Items(), unwrapped))
 	case *value.Dict:
-		if v.Has("__ansible_vault") {
+		if v.Has(yaml.VaultKey) {
 			return nil, errors.New("it does not open __ansible_vault; leave out the profile, and use the filter unvault")
 		}
-		if text, ok := v.Get("__ansible_unsafe"); ok {
+		if text, ok := v.Get(yaml.UnsafeKey); ok {
 			return text, nil
 		}
 		return v.Mapped(unwrapped)

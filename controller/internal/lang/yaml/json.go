@@ -2,6 +2,7 @@ package yaml
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/diag"
@@ -36,7 +37,7 @@ func (b jsonBuilder) item(v any) value.Value {
 	case string:
 		return value.Authored(v, b.pos)
 	case literal:
-		return string(v)
+		return value.MarkUnsafe(string(v))
 	}
 	return v
 }
@@ -52,7 +53,9 @@ func (b jsonBuilder) Object(pairs []any) any {
 	dict := value.NewDict(len(pairs) / 2)
 	dict.Pos = b.pos
 	for i := 0; i < len(pairs); i += 2 {
-		dict.Set(pairs[i], b.item(pairs[i+1]))
+		item := b.item(pairs[i+1])
+		dict.Set(pairs[i], item)
+		dict.Unsafe = dict.Unsafe || value.HoldsUnsafe(item)
 	}
 	return dict
 }
@@ -64,5 +67,6 @@ func (b jsonBuilder) Array(items []any) any {
 	}
 	list := value.NewList(values...)
 	list.Pos = b.pos
+	list.Unsafe = slices.ContainsFunc(values, value.HoldsUnsafe)
 	return list
 }
