@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/drover-project/drover/agent/internal/firewall"
 	"github.com/drover-project/drover/agent/internal/jobs"
 	"github.com/drover-project/drover/agent/internal/pool"
 	"github.com/drover-project/drover/agent/internal/shell"
@@ -57,6 +58,8 @@ type Config struct {
 	Audit func(task TaskInfo, outcome Outcome)
 	// Tunnel, if set, takes over each connection whose caller asks for a tunnel.
 	Tunnel func(conn net.Conn, caller *identity.Peer)
+	// Firewall, if set, keeps tasks from shutting their controller out.
+	Firewall *firewall.Guard
 	// Services are served beside the agent's own.
 	Services []Service
 }
@@ -135,6 +138,10 @@ func newOnPool(config Config, plugins *pool.Pool) (*Server, error) {
 	turn, err := openTurn(config.StateDir)
 	if err != nil {
 		return nil, err
+	}
+	if config.Firewall != nil {
+		guard := Service{Desc: &agentv1.FirewallService_ServiceDesc, Impl: config.Firewall, Roles: identity.Controllers()}
+		config.Services = append([]Service{guard}, config.Services...)
 	}
 	stopping, endHandshakes := context.WithCancel(context.Background())
 	s := newServer(config, plugins, newAccessControl(config).options(stopping)...)
@@ -237,6 +244,7 @@ func (s *Server) Drain(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	s.config.Firewall.Await(ctx) // Only this life has the earlier rules.
 	s.endHandshakes()
 	defer context.AfterFunc(ctx, s.rpc.Stop)()
 	s.rpc.GracefulStop()

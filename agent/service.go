@@ -66,6 +66,7 @@ func (s *Server) runTask(stream runStream, session identity.Action) error {
 		return stream.Send(&agentv1.RunResponse{Refusal: refusal})
 	}
 	defer s.tasks.detach(t)
+	defer s.config.Firewall.Attach()()
 	if t.origin.session != "" {
 		defer t.stop(modulev1.Ending_ENDING_ABANDONED)
 	}

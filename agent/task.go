@@ -124,6 +124,13 @@ func (t *task) run(start *agentv1.Start) {
 		defer time.AfterFunc(limit, func() { t.stop(modulev1.Ending_ENDING_TIMED_OUT) }).Stop()
 	}
 
+	if start.GetGuardFirewall() {
+		changes := s.config.Firewall.Begin(len(start.GetEpoch()) == 0)
+		reply = func(last *modulev1.Event) {
+			t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User, Firewall: changes()}, nil)
+		}
+	}
+
 	var last *modulev1.Event
 	switch {
 	case info.Plugin == spec.AgentPlugin:

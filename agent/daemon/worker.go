@@ -116,6 +116,7 @@ func newHost(program Program, args []string, link *worker.Link) (*host, error) {
 		PluginDir: c.PluginDir, DefaultUser: c.DefaultUser, Lease: c.Lease,
 		Env: env, OwnsProcess: true, Logger: h.log, Authorize: h.guard.authorize, Audit: h.guard.ended,
 		Tunnel:   h.relay.Serve,
+		Firewall: h.guardFirewall(c),
 		Services: []agent.Service{{Desc: &agentv1.TrustService_ServiceDesc, Impl: service, Methods: trust.Roles(), AfterExpiry: true}},
 	})
 	return h, err

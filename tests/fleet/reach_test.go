@@ -9,7 +9,7 @@ import (
 	"github.com/drover-project/drover/tests/proc"
 )
 
-// TestBehindRelaysAndNAT has no sshd anywhere, and the controller can connect to only one of its four hosts:
+// TestBehindRelaysAndNAT has sshd purged everywhere, and the controller can connect to only one of its four hosts:
 //
 //	controller -- outer -- 10.1.0.0/24 -- inner -- 10.2.0.0/24 -- db
 //
@@ -17,17 +17,17 @@ import (
 func TestBehindRelaysAndNAT(t *testing.T) {
 	t.Parallel()
 	n := bootroot.NewNetwork(t)
-	boot := func(name string, options bootroot.Options, addresses string) *bootroot.Host {
-		h := n.Boot(name, options)
+	boot := func(name, addresses string) *bootroot.Host {
+		h := n.Boot(name, bootroot.Options{Packages: []string{"openssh-server", "nftables", "ufw"}})
 		h.InstallAgent()
-		h.Run(`! command -v sshd || exit 1; link=$(ip -o route show to match ` + bootroot.ControllerAddress + ` | sed -n '1s/.* dev \([^ ]*\).*/\1/p'); ` + addresses)
+		h.Run(`dpkg --purge openssh-server; ! command -v sshd || exit 1; link=$(ip -o route show to match ` + bootroot.ControllerAddress + ` | sed -n '1s/.* dev \([^ ]*\).*/\1/p'); ` + addresses)
 		return h
 	}
 	const private = "ip route flush dev $link; ip -4 address flush dev $link; "
-	outer := boot("outer", bootroot.Options{}, "ip address add 10.1.0.1/24 dev $link")
-	inner := boot("inner", bootroot.Options{}, private+"ip address add 10.1.0.2/24 dev $link; ip address add 10.2.0.1/24 dev $link")
-	db := boot("db", bootroot.Options{}, private+"ip address add 10.2.0.2/24 dev $link")
-	nat := boot("nat", bootroot.Options{Packages: []string{"nftables"}}, `nft 'add table inet nat
+	outer := boot("outer", "ip address add 10.1.0.1/24 dev $link")
+	inner := boot("inner", private+"ip address add 10.1.0.2/24 dev $link; ip address add 10.2.0.1/24 dev $link")
+	db := boot("db", private+"ip address add 10.2.0.2/24 dev $link")
+	nat := boot("nat", `nft 'add table inet nat
 		add chain inet nat in { type filter hook input priority 0; policy drop; }
 		add rule inet nat in ct state established accept'`)
 
@@ -71,4 +71,15 @@ func TestBehindRelaysAndNAT(t *testing.T) {
 			h.Run(`! pgrep -u ann sleep || exit 1; test "$(stat -c %U ~ann/site.yml)" = ann; rm ~ann/site.yml`)
 		}
 	}
+
+	t.Log("a ufw role that forgets the agent's port")
+	n.WriteFile("shop/roles/ufw/tasks/main.yml", `
+- command: ufw allow 22/tcp
+- command: ufw default deny outgoing
+- {name: enable, command: ufw --force enable}
+`)
+	n.WriteFile("shop/ufw.yml", "- hosts: db:nat\n  roles: [ufw]\n")
+	fails(t, `the task 'ufw : enable' left db with`, `ufw allow in 7411/tcp`, `left nat with .*can't dial its server`, `ufw allow out \d+/tcp`,
+		`/etc/ufw/user.rules`)(n.Try("cd shop; drover play ufw.yml --enrolled --timeout 4 --server 127.0.0.1"))
+	play("after", "")
 }

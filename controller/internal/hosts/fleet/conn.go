@@ -27,7 +27,8 @@ type conn struct {
 	client    agentv1.AgentServiceClient
 	warnings  []string
 	closing   sync.Once
-	lenders   sync.Map // Of *lender, by the SSH agent's socket.
+	freeing   sync.Once // Of its slot.
+	lenders   sync.Map  // Of *lender, by the SSH agent's socket.
 
 	// The fleet's lock guards these.
 	users    int

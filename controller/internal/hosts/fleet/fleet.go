@@ -35,7 +35,8 @@ type Fleet struct {
 	open      atomic.Int64        // How many of the slots are taken.
 	transfers *semaphore.Weighted // One for each pull being answered.
 	warned    sync.Map
-	secret    string // Makes the ids of lenders this run's own.
+	firewalls sync.Map // Of *firewall, by the route's key.
+	secret    string   // Makes the ids of lenders this run's own.
 
 	mu      sync.Mutex
 	conns   map[string]*conn
@@ -153,7 +154,7 @@ func (f *Fleet) hangUp(c *conn) {
 	c.closing.Do(func() {
 		if c.link != nil {
 			c.link.Close()
-			f.freeSlot()
+			c.freeing.Do(f.freeSlot)
 		}
 	})
 }

@@ -33,12 +33,11 @@ const (
 
 // run is one call, across however many streams it takes.
 type run struct {
-	fleet *Fleet
-	route dial.Route
-	// timeout bounds a call that only asks after the agent.
-	timeout time.Duration
-	call    *remote.Call
-	id      []byte
+	fleet  *Fleet
+	route  dial.Route
+	target remote.Target
+	call   *remote.Call
+	id     []byte
 	// sshAgent is the socket of the SSH agent that the task may use, if any.
 	sshAgent string
 	// sentAt is zero as long as no agent can have started the task.
@@ -57,7 +56,12 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	if err != nil {
 		return nil, err
 	}
-	r := &run{fleet: f, route: route, timeout: dial.Timeout(target), call: call, id: make([]byte, 16), replies: collector{call: call}}
+	if call.Reboots {
+		if err := f.settleBeforeBoot(route); err != nil {
+			return nil, err
+		}
+	}
+	r := &run{fleet: f, route: route, target: target, call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
 	r.sshAgent = sshAgentSocket(target.SSHAgent)
 	defer r.reportInterruption()
@@ -178,7 +182,7 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 	start := &agentv1.Start{
 		Protocol: wire.Protocol, Id: r.id, User: r.call.User, Task: taskOf(r.call),
 		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async), AsyncDir: r.call.AsyncDir,
-		OpenFiles: uint64(max(r.call.OpenFiles, 0)),
+		OpenFiles: uint64(max(r.call.OpenFiles, 0)), GuardFirewall: r.call.Origin != nil,
 	}
 	if r.sshAgent != "" {
 		start.SshAgent = r.lenderID()
@@ -193,7 +197,7 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 		start.Epoch, start.Release, c.finished = c.epoch, c.finished, nil
 		return &agentv1.RunRequest{Start: start}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	ctx, cancel := context.WithTimeout(ctx, dial.Timeout(r.target))
 	defer cancel()
 	hello, err := c.client.Hello(ctx, &agentv1.HelloRequest{})
 	if err != nil {

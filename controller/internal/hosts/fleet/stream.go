@@ -109,6 +109,9 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 			r.fleet.mu.Lock()
 			c.finished = append(c.finished, r.id)
 			r.fleet.mu.Unlock()
+			if err := r.proveFirewall(c, response.GetFirewall()); err != nil {
+				return nil, err
+			}
 			return r.replies.reply(event.GetOutcome(), response.GetUser())
 		}
 		if unacked >= wire.AckEvery {

@@ -59,6 +59,9 @@ type Fleet interface {
 	Run(ctx context.Context, target Target, call *Call) (*Reply, error)
 	// Reset drops the connection to target, so that the next call dials again.
 	Reset(target Target)
+	// Settle proves that each host whose firewall has changed can still be reached, or has
+	// it put its rules back. It returns the latter. Call it while no call runs.
+	Settle() []Lockout
 }
 
 // Call is one attempt of one module.
@@ -94,6 +97,11 @@ type Call struct {
 	OpenFiles int
 	// Watch, if set, holds the module to a plan, and asks for its findings.
 	Watch *modulev1.Watch
+
+	// Origin, if set, has the host's firewall guarded, and comes back in a Lockout that this call began.
+	Origin any
+	// Reboots says that the call is part of a reboot, which no host may begin with its firewall shut.
+	Reboots bool
 
 	// Sources is content that the module may pull, by index.
 	Sources []Source

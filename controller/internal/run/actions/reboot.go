@@ -82,7 +82,7 @@ func rebootResult(rebooted bool, elapsed time.Duration, failure error) *value.Di
 
 // shell gives a command's output. A command that ran and failed is an *exitFailure.
 func (r rebooting) shell(ctx context.Context, command string) (string, error) {
-	result, err := r.host.Run(ctx, remote.Call{Module: "shell"}, value.DictOf("cmd", command))
+	result, err := r.host.Run(ctx, remote.Call{Module: "shell", Reboots: true}, value.DictOf("cmd", command))
 	if err != nil {
 		return "", err
 	}

@@ -45,6 +45,7 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	} else {
 		b.runSections(ctx, b.hosts)
 	}
+	b.failLockouts()
 	if err := cmp.Or(ctx.Err(), b.err); err != nil {
 		return err
 	}

@@ -107,6 +107,9 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	call.Become = route.become
 	call.OpenFiles = route.openFiles
 	call.OnDefaultUser = a.nameLoginUser(route)
+	if !route.allowLockout {
+		call.Origin = &a.Job
+	}
 	call.Check, call.Diff, call.NoLog = a.check, a.diff, a.noLog
 	call.OutputUnused = a.task.Register == "" && a.task.Action.Kind == playbook.Native
 	target := route.target

@@ -63,6 +63,9 @@ func (e *execution) prepare() *request {
 	if err == nil {
 		req.args, req.authored, err = e.arguments(req.task)
 	}
+	if err == nil {
+		err = e.keepAgent(req)
+	}
 	req.err = err
 	return req
 }

@@ -23,6 +23,8 @@ type route struct {
 	env        []string
 	loginShell string // If set, env starts from what its profile sets.
 	connection connection
+	// allowLockout says that the user means to stop the agent, or to shut its port.
+	allowLockout bool
 }
 
 // findRoute works the route out when it is first needed: debug and set_fact never do.
@@ -51,6 +53,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 			return nil, cmp.Or(c.vars.Err, c.keywords.Err, err)
 		}
 	}
+	r.allowLockout = c.vars.Bool(c.variable(remote.AllowLockoutVariable), false)
 	r.openFiles = c.vars.Int(c.variable("ansible_python_module_rlimit_nofile"), a.Config.ModuleOpenFiles)
 	env, err := a.environment()
 	if err = cmp.Or(c.vars.Err, c.keywords.Err, err); err != nil {

@@ -287,6 +287,8 @@ type Start struct {
 	AsyncDir string `protobuf:"bytes,11,opt,name=async_dir,json=asyncDir,proto3" json:"async_dir,omitempty"`
 	// If set, the soft limit on open files, as far as the hard one allows.
 	OpenFiles uint64 `protobuf:"varint,12,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
+	// The caller settles what RunResponse.firewall tells it, and wants rules that shut it out put back.
+	GuardFirewall bool `protobuf:"varint,20,opt,name=guard_firewall,json=guardFirewall,proto3" json:"guard_firewall,omitempty"`
 	// If set, the task gets an SSH_AUTH_SOCK that leads to the SessionService.SSHAgent stream with this id.
 	SshAgent      []byte `protobuf:"bytes,13,opt,name=ssh_agent,json=sshAgent,proto3" json:"ssh_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -405,6 +407,13 @@ func (x *Start) GetOpenFiles() uint64 {
 		return x.OpenFiles
 	}
 	return 0
+}
+
+func (x *Start) GetGuardFirewall() bool {
+	if x != nil {
+		return x.GuardFirewall
+	}
+	return false
 }
 
 func (x *Start) GetSshAgent() []byte {
@@ -563,7 +572,9 @@ type RunResponse struct {
 	// Who the task ran as; sent with the outcome.
 	User string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
 	// Who runs the tasks that name nobody; sent with the epoch.
-	DefaultUser   string `protobuf:"bytes,7,opt,name=default_user,json=defaultUser,proto3" json:"default_user,omitempty"`
+	DefaultUser string `protobuf:"bytes,7,opt,name=default_user,json=defaultUser,proto3" json:"default_user,omitempty"`
+	// Changes to the host's rules, for the caller to settle with FirewallService; sent with the outcome.
+	Firewall      *FirewallChanges `protobuf:"bytes,20,opt,name=firewall,proto3" json:"firewall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,6 +656,13 @@ func (x *RunResponse) GetDefaultUser() string {
 		return x.DefaultUser
 	}
 	return ""
+}
+
+func (x *RunResponse) GetFirewall() *FirewallChanges {
+	if x != nil {
+		return x.Firewall
+	}
+	return nil
 }
 
 type Refusal struct {
@@ -872,7 +890,7 @@ var File_drover_agent_v1_agent_proto protoreflect.FileDescriptor
 
 const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdrover/agent/v1/agent.proto\x12\x0fdrover.agent.v1\x1a\x1ddrover/module/v1/module.proto\"\x0e\n" +
+	"\x1bdrover/agent/v1/agent.proto\x12\x0fdrover.agent.v1\x1a\x1edrover/agent/v1/firewall.proto\x1a\x1ddrover/module/v1/module.proto\"\x0e\n" +
 	"\fHelloRequest\"x\n" +
 	"\rHelloResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
@@ -884,7 +902,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xfe\x02\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xa5\x03\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
@@ -900,7 +918,8 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	" \x01(\v2\x17.drover.agent.v1.BecomeR\x06become\x12\x1b\n" +
 	"\tasync_dir\x18\v \x01(\tR\basyncDir\x12\x1d\n" +
 	"\n" +
-	"open_files\x18\f \x01(\x04R\topenFiles\x12\x1b\n" +
+	"open_files\x18\f \x01(\x04R\topenFiles\x12%\n" +
+	"\x0eguard_firewall\x18\x14 \x01(\bR\rguardFirewall\x12\x1b\n" +
 	"\tssh_agent\x18\r \x01(\fR\bsshAgent\"`\n" +
 	"\x06Become\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
@@ -910,7 +929,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\x06Attach\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\fR\x05epoch\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x04R\x06offset\"\x83\x02\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\"\xc1\x02\n" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
@@ -918,7 +937,8 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\arefusal\x18\x04 \x01(\v2\x18.drover.agent.v1.RefusalR\arefusal\x12\x14\n" +
 	"\x05epoch\x18\x05 \x01(\fR\x05epoch\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12!\n" +
-	"\fdefault_user\x18\a \x01(\tR\vdefaultUser\"T\n" +
+	"\fdefault_user\x18\a \x01(\tR\vdefaultUser\x12<\n" +
+	"\bfirewall\x18\x14 \x01(\v2 .drover.agent.v1.FirewallChangesR\bfirewall\"T\n" +
 	"\aRefusal\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.drover.agent.v1.ReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\"4\n" +
@@ -958,23 +978,24 @@ func file_drover_agent_v1_agent_proto_rawDescGZIP() []byte {
 var file_drover_agent_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_drover_agent_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_drover_agent_v1_agent_proto_goTypes = []any{
-	(Reason)(0),            // 0: drover.agent.v1.Reason
-	(*HelloRequest)(nil),   // 1: drover.agent.v1.HelloRequest
-	(*HelloResponse)(nil),  // 2: drover.agent.v1.HelloResponse
-	(*RunRequest)(nil),     // 3: drover.agent.v1.RunRequest
-	(*Start)(nil),          // 4: drover.agent.v1.Start
-	(*Become)(nil),         // 5: drover.agent.v1.Become
-	(*Attach)(nil),         // 6: drover.agent.v1.Attach
-	(*RunResponse)(nil),    // 7: drover.agent.v1.RunResponse
-	(*Refusal)(nil),        // 8: drover.agent.v1.Refusal
-	(*AckRequest)(nil),     // 9: drover.agent.v1.AckRequest
-	(*AckResponse)(nil),    // 10: drover.agent.v1.AckResponse
-	(*CancelRequest)(nil),  // 11: drover.agent.v1.CancelRequest
-	(*CancelResponse)(nil), // 12: drover.agent.v1.CancelResponse
-	(*v1.Chunk)(nil),       // 13: drover.module.v1.Chunk
-	(*v1.Task)(nil),        // 14: drover.module.v1.Task
-	(*v1.Event)(nil),       // 15: drover.module.v1.Event
-	(*v1.Pull)(nil),        // 16: drover.module.v1.Pull
+	(Reason)(0),             // 0: drover.agent.v1.Reason
+	(*HelloRequest)(nil),    // 1: drover.agent.v1.HelloRequest
+	(*HelloResponse)(nil),   // 2: drover.agent.v1.HelloResponse
+	(*RunRequest)(nil),      // 3: drover.agent.v1.RunRequest
+	(*Start)(nil),           // 4: drover.agent.v1.Start
+	(*Become)(nil),          // 5: drover.agent.v1.Become
+	(*Attach)(nil),          // 6: drover.agent.v1.Attach
+	(*RunResponse)(nil),     // 7: drover.agent.v1.RunResponse
+	(*Refusal)(nil),         // 8: drover.agent.v1.Refusal
+	(*AckRequest)(nil),      // 9: drover.agent.v1.AckRequest
+	(*AckResponse)(nil),     // 10: drover.agent.v1.AckResponse
+	(*CancelRequest)(nil),   // 11: drover.agent.v1.CancelRequest
+	(*CancelResponse)(nil),  // 12: drover.agent.v1.CancelResponse
+	(*v1.Chunk)(nil),        // 13: drover.module.v1.Chunk
+	(*v1.Task)(nil),         // 14: drover.module.v1.Task
+	(*v1.Event)(nil),        // 15: drover.module.v1.Event
+	(*v1.Pull)(nil),         // 16: drover.module.v1.Pull
+	(*FirewallChanges)(nil), // 17: drover.agent.v1.FirewallChanges
 }
 var file_drover_agent_v1_agent_proto_depIdxs = []int32{
 	4,  // 0: drover.agent.v1.RunRequest.start:type_name -> drover.agent.v1.Start
@@ -985,20 +1006,21 @@ var file_drover_agent_v1_agent_proto_depIdxs = []int32{
 	15, // 5: drover.agent.v1.RunResponse.event:type_name -> drover.module.v1.Event
 	16, // 6: drover.agent.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
 	8,  // 7: drover.agent.v1.RunResponse.refusal:type_name -> drover.agent.v1.Refusal
-	0,  // 8: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
-	1,  // 9: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
-	3,  // 10: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
-	9,  // 11: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
-	11, // 12: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
-	2,  // 13: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
-	7,  // 14: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
-	10, // 15: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
-	12, // 16: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
-	13, // [13:17] is the sub-list for method output_type
-	9,  // [9:13] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	17, // 8: drover.agent.v1.RunResponse.firewall:type_name -> drover.agent.v1.FirewallChanges
+	0,  // 9: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
+	1,  // 10: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
+	3,  // 11: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
+	9,  // 12: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
+	11, // 13: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
+	2,  // 14: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
+	7,  // 15: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
+	10, // 16: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
+	12, // 17: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
+	14, // [14:18] is the sub-list for method output_type
+	10, // [10:14] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_drover_agent_v1_agent_proto_init() }
@@ -1006,6 +1028,7 @@ func file_drover_agent_v1_agent_proto_init() {
 	if File_drover_agent_v1_agent_proto != nil {
 		return
 	}
+	file_drover_agent_v1_firewall_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -97,6 +97,9 @@ func (f *Fleet) runItem(ctx context.Context, run Run, args []byte) ([]byte, erro
 	return json.Marshal(values)
 }
 
+// Settle implements remote.Fleet. There is no firewall.
+func (f *Fleet) Settle() []remote.Lockout { return nil }
+
 // Reset implements remote.Fleet. There is no connection to drop.
 func (f *Fleet) Reset(remote.Target) {}
 
