@@ -105,7 +105,12 @@ func (s *Store) Create(id, user string) (*Job, error) {
 	if err := job.open(); err != nil {
 		job.close()
 		_ = os.RemoveAll(job.Dir)
-		return nil, fmt.Errorf("the job was not started, since it can't be recorded in %s: %w", s.dir, err)
+		err = fmt.Errorf("the job was not started, since it can't be recorded in %s: %w", s.dir, err)
+		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+			err = fmt.Errorf("%w; tasks without async still run, so free space with one: `du -xh --max-depth=2 %s` shows what "+
+				"fills the disk, and the records of finished jobs in %s may be deleted", err, mountPoint(s.dir), s.dir)
+		}
+		return nil, err
 	}
 	done := make(chan struct{})
 	s.done.Store(id, done)
@@ -114,6 +119,17 @@ func (s *Store) Create(id, user string) (*Job, error) {
 		close(done)
 	}
 	return job, nil
+}
+
+// mountPoint finds the top of the file system that holds dir, which need not exist.
+func mountPoint(dir string) string {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		var here, above unix.Stat_t
+		if unix.Stat(dir, &here) == nil && unix.Stat(filepath.Dir(dir), &above) == nil && here.Dev != above.Dev {
+			break
+		}
+	}
+	return dir
 }
 
 func (j *Job) open() (err error) {
