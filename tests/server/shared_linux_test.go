@@ -60,3 +60,15 @@ func TestWhatAJobLeavesInTmpComesBack(t *testing.T) {
 	proc.Match(t, r.With("TMPDIR=/tmp").Run(1, line), `--receive `+out)
 	r.Run(0, line+" --receive "+out+" && grep made "+out+"/report")
 }
+
+func TestAReplicaGetsALargeFileFromTheOneThatFetchedIt(t *testing.T) {
+	c := newCluster(t, "", "site.yml", head+`    - fetch: {src: "{{ dir }}/../large", dest: got, flat: true}`+"\n")
+	first := c.replica()
+	c.Run(0, "head -c 3000000 /dev/urandom > ../large")
+	id := first.detach("site.yml -l h1")
+	first.Run(0, "drover jobs watch "+id)
+	first.Run(0, "test $(cat $DROVER_HOME/server/fetched-v1/"+id+"/* | wc -c) -gt 3000000")
+	for _, r := range []*rig{first, c.replica()} {
+		r.Run(0, "rm -rf ../saved; drover jobs show "+id+" --files ../saved && cmp ../saved$PWD/got ../large")
+	}
+}

@@ -24,6 +24,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/tunnel"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -76,6 +77,7 @@ func Serve(box Sandbox, connect Connect) error {
 	syscall.CloseOnExec(3)
 	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
 	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
+	safefile.Volatile = true
 	own, err := box.enter()
 	if err != nil {
 		return fmt.Errorf("confine the job: %w", err)

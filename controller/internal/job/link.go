@@ -2,6 +2,7 @@ package job
 
 import (
 	"bufio"
+	"encoding/binary"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,9 @@ import (
 // queueLength bounds the messages that wait for the other end, after which Send blocks.
 const queueLength = 32
 
+// readBuffer has room for a part of a file, which is then decoded where it lies.
+const readBuffer = 2 * bundle.SendSize
+
 // Link is one end of the socket between a server and a job.
 type Link struct {
 	in     *bufio.Reader
@@ -23,7 +27,7 @@ type Link struct {
 
 // NewLink starts a writer, which lasts until Finish or until conn fails.
 func NewLink(conn io.ReadWriter) *Link {
-	l := &Link{in: bufio.NewReaderSize(conn, 64<<10), queue: make(chan proto.Message, queueLength), broken: make(chan struct{})}
+	l := &Link{in: bufio.NewReaderSize(conn, readBuffer), queue: make(chan proto.Message, queueLength), broken: make(chan struct{})}
 	go l.write(bufio.NewWriterSize(conn, 64<<10))
 	return l
 }
@@ -31,11 +35,21 @@ func NewLink(conn io.ReadWriter) *Link {
 func (l *Link) write(out *bufio.Writer) {
 	defer close(l.broken)
 	defer out.Flush()
+	var encoded []byte
 	for m := range l.queue {
 		if m == nil {
 			return
 		}
-		if _, err := protodelim.MarshalTo(out, m); err != nil || len(l.queue) == 0 && out.Flush() != nil {
+		if cap(encoded) > readBuffer {
+			encoded = nil
+		}
+		var err error
+		encoded = binary.AppendUvarint(encoded[:0], uint64(proto.Size(m)))
+		encoded, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(encoded, m)
+		if err == nil {
+			_, err = out.Write(encoded)
+		}
+		if err != nil || len(l.queue) == 0 && out.Flush() != nil {
 			return
 		}
 	}

@@ -48,7 +48,9 @@ func (s *Server) startChores(ctx context.Context) {
 		}
 		return err
 	})
-	s.every(ctx, "delete old jobs", min(retention, time.Hour), nil, func() error { return s.db.Prune(ctx, retention) })
+	s.every(ctx, "delete old jobs", min(retention, time.Hour), nil, func() error {
+		return errors.Join(s.db.Prune(ctx, retention), s.db.SweepFetched(ctx, retention))
+	})
 }
 
 // every does a chore now, and again at about each interval or when told to. The jitter keeps replicas apart.

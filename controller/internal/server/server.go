@@ -85,6 +85,9 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		stop()
 		return nil, errors.Join(err, db.Close())
 	}
+	if listening, ok := s.listener.Addr().(*net.TCPAddr); ok && db.Shared() {
+		db.KeepFetchedIn(StateDir(options.Home), peers{Hub: s.tunnels, listening: listening})
+	}
 	// With the database to itself, the server knows that no job of its last life is still held.
 	if err := s.runner.Reap(ctx, !s.db.Shared()); err != nil {
 		s.options.Log.Warn("lost jobs were not all recorded", zap.Error(err))

@@ -36,6 +36,9 @@ func Rename(from, to string) error {
 // syncDir makes the names in a directory last. It passes over one that may be written
 // but not read, and a filesystem that can't sync directories.
 func syncDir(path string) error {
+	if Volatile {
+		return nil
+	}
 	dir, err := os.Open(path)
 	if err == nil {
 		err = errors.Join(dir.Sync(), dir.Close())

@@ -147,7 +147,7 @@ func (s *Staged) Write(data []byte) (int, error) {
 		}
 		written += n
 	}
-	if s.size += int64(written); s.size-s.flushed >= writebackStep {
+	if s.size += int64(written); s.size-s.flushed >= writebackStep && !Volatile {
 		startWriteback(s.fd, s.flushed, s.size-s.flushed)
 		s.flushed = s.size
 	}
@@ -280,7 +280,7 @@ func (s *Staged) Expose() (string, error) {
 
 // Commit puts the content in the destination's place, to last through a power cut. A link there is replaced, not followed.
 func (s *Staged) Commit() error {
-	if err := unix.Fsync(s.fd); err != nil {
+	if err := s.sync(); err != nil {
 		return pathError("write", s.dest, err)
 	}
 	if err := s.rename(); err != nil {
@@ -310,4 +310,14 @@ func (s *Staged) Close() {
 		_ = unix.Close(s.fd)
 		s.fd = -1
 	}
+}
+
+// Volatile spares the syncs of staged files, in a process whose files are deleted when it ends. Set it before any is staged.
+var Volatile bool
+
+func (s *Staged) sync() error {
+	if Volatile {
+		return nil
+	}
+	return unix.Fsync(s.fd)
 }

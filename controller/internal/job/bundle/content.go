@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"crypto/sha256"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -70,7 +71,7 @@ func Send(at string, size int64, send func([]byte) error) error {
 	}
 	defer in.Close()
 	for size > 0 {
-		part := make([]byte, min(size, PartSize))
+		part := make([]byte, min(size, SendSize))
 		if _, err := io.ReadFull(in, part); err != nil {
 			return &fs.PathError{Op: "read", Path: at, Err: err}
 		}
@@ -86,6 +87,24 @@ func Send(at string, size int64, send func([]byte) error) error {
 type Parts struct {
 	Next func() ([]byte, error)
 	rest []byte
+}
+
+// WriteTo spares io.Copy a copy of each part.
+func (p *Parts) WriteTo(w io.Writer) (written int64, err error) {
+	for err == nil {
+		if len(p.rest) > 0 {
+			n, err := w.Write(p.rest)
+			written += int64(n)
+			if err != nil {
+				return written, err
+			}
+		}
+		p.rest, err = p.Next()
+	}
+	if errors.Is(err, io.EOF) {
+		return written, nil
+	}
+	return written, err
 }
 
 func (p *Parts) Read(buf []byte) (n int, err error) {

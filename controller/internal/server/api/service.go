@@ -136,5 +136,8 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, id string, sen
 			}
 		}
 	}
+	if errors.Is(err, store.ErrHolderAway) {
+		return status.Error(codes.Unavailable, err.Error())
+	}
 	return err
 }

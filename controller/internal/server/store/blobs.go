@@ -181,8 +181,8 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 	if w.left -= int64(len(part)); w.left < 0 {
 		return ErrBadContent
 	}
-	w.sum.Write(part)
 	if w.apart == nil {
+		w.sum.Write(part)
 		w.parts = append(w.parts, []any{w.id, w.number, w.store.seal(part, partPlace(w.id, w.number))})
 		w.size += len(part)
 	} else if err := w.writeApart(part); err != nil {
@@ -196,7 +196,8 @@ func (w *BlobWriter) row(hash string) []any { return []any{w.id, w.owner, hash, 
 
 func (w *BlobWriter) wrote(ctx context.Context) error {
 	if w.left == 0 {
-		if !bytes.Equal(w.sum.Sum(nil), w.want) {
+		// What is kept apart serves only the job that sent it, and its client checks the hash.
+		if w.apart == nil && !bytes.Equal(w.sum.Sum(nil), w.want) {
 			return ErrBadContent
 		}
 		if w.apart != nil {

@@ -10,12 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
-// A lone server keeps the content of each large file that a job fetched in FOLDER/JOB/BLOB, since the database would write it twice.
-// The file is the blob's sealed parts, each after its length in four bytes. Replicas share no disk, and keep all in the database.
+// A server keeps the content of each large file that a job fetched in FOLDER/JOB/BLOB, since the database would write it twice.
+// The file is the blob's sealed parts, each after its length in four bytes.
 const (
 	fetchedFolder = "fetched-v1"
 	// smallestApart is where a file of its own, with its sync, starts to pay.
@@ -32,6 +33,10 @@ func (w *BlobWriter) stageApart() (err error) {
 	path := w.store.fetchedPath(w.owner, w.id)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
+	}
+	if peers := w.store.peers; peers != nil {
+		place := partPlace(w.id, holderPart)
+		w.parts = append(w.parts, []any{w.id, holderPart, w.store.seal([]byte(strings.Join(peers.Addresses(), " ")), place)})
 	}
 	w.apart, err = safefile.Stage(path)
 	return err
@@ -56,18 +61,18 @@ func (w *BlobWriter) Discard() {
 func partPlace(blobID string, number int) string { return fmt.Sprint(blobID, "/", number) }
 
 // eachSealedPart reads such a file. use may change a part, and must not keep it.
-func eachSealedPart(file *os.File, use func(number int, sealed []byte) error) error {
+func eachSealedPart(file io.Reader, use func(number int, sealed []byte) error) error {
 	var sealed []byte
 	for number := 0; ; number++ {
 		var length uint32
 		if err := binary.Read(file, binary.BigEndian, &length); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil || length > maxSealedPart {
-			return errors.Join(fmt.Errorf("%s is damaged", file.Name()), err)
+			return errors.Join(errors.New("a fetched file is damaged"), err)
 		}
 		sealed = slices.Grow(sealed[:0], int(length))[:length]
 		if _, err := io.ReadFull(file, sealed); err != nil {
-			return fmt.Errorf("read %s: %w", file.Name(), err)
+			return fmt.Errorf("read a fetched file: %w", err)
 		}
 		if err := use(number, sealed); err != nil {
 			return err
@@ -75,25 +80,43 @@ func eachSealedPart(file *os.File, use func(number int, sealed []byte) error) er
 	}
 }
 
-// ReadFetched is ReadBlob for the content of a file that a job fetched.
+// ReadFetched is ReadBlob for the content of a file that a job fetched. send must not keep a part.
 func (s *Store) ReadFetched(ctx context.Context, jobID string, b Blob, send func([]byte) error) error {
 	if s.fetchedDir == "" || b.Size < smallestApart {
 		return s.ReadBlob(ctx, b, send)
 	}
-	file, err := os.Open(s.fetchedPath(jobID, b.id))
-	if errors.Is(err, fs.ErrNotExist) { // Earlier releases kept it in the database.
+	name := jobID + "/" + b.id
+	file, err := s.OpenFetched(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = s.openAtHolder(ctx, b.id, name)
+	}
+	if errors.Is(err, ErrNotFound) { // Earlier releases kept it in the database, and so does a move.
 		return s.ReadBlob(ctx, b, send)
 	} else if err != nil {
 		return err
 	}
 	defer file.Close()
-	return eachSealedPart(file, func(number int, sealed []byte) error {
-		part, err := s.unseal(sealed, partPlace(b.id, number))
-		if err != nil {
-			return err
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	var plain []byte
+	var unusable error
+	left := b.Size
+	err = eachSealedPart(file, func(number int, sealed []byte) error {
+		plain, unusable = s.aead.Open(plain[:0], nil, sealed, []byte(partPlace(b.id, number)))
+		if unusable == nil {
+			left -= int64(len(plain))
+			unusable = send(plain)
 		}
-		return send(part)
+		return unusable
 	})
+	if _, local := file.(*os.File); !local && unusable == nil && left > 0 {
+		return fmt.Errorf("%w: the connection was cut", ErrHolderAway)
+	}
+	return err
+}
+
+// OpenFetched opens the sealed file JOB/BLOB, if this server has it.
+func (s *Store) OpenFetched(name string) (io.ReadCloser, error) {
+	return os.OpenInRoot(s.fetchedDir, name)
 }
 
 func (s *Store) removeFetched(jobID string) error {

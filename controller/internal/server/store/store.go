@@ -68,6 +68,7 @@ type Store struct {
 	closers []func() error
 	// fetchedDir is empty if fetched files are kept in the database.
 	fetchedDir string
+	peers      Peers // Nil for a lone server.
 	// unwritten holds an unwrittenEnd by job id.
 	unwritten sync.Map
 }

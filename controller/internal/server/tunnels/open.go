@@ -68,12 +68,16 @@ func (h *Hub) openAt(ctx context.Context, record store.Tunnel, request tunnel.Re
 	if record.Replica == h.replica {
 		return h.openHere(ctx, request)
 	}
-	connect := func(ctx context.Context) (net.Conn, error) { return h.dialPeer(ctx, record.Address) }
-	conn, err := h.peers.Open(ctx, tunnel.Hop{Key: record.Address, Serial: h.self.Self().Serial(), Connect: connect}, request)
+	conn, err := h.openAtPeer(ctx, record.Address, request)
 	if err != nil && !tunnel.Is(err, tunnel.Absent) {
 		err = tunnel.Fail(tunnel.Absent, "its last tunnel is to the replica at %s, which can't be reached (%v)", record.Address, err)
 	}
 	return conn, err
+}
+
+func (h *Hub) openAtPeer(ctx context.Context, address string, request tunnel.Request) (net.Conn, error) {
+	connect := func(ctx context.Context) (net.Conn, error) { return h.dialPeer(ctx, address) }
+	return h.peers.Open(ctx, tunnel.Hop{Key: address, Serial: h.self.Self().Serial(), Connect: connect}, request)
 }
 
 func (h *Hub) dialPeer(ctx context.Context, address string) (net.Conn, error) {

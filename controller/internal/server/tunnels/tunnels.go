@@ -142,6 +142,9 @@ func (h *Hub) serve(conn net.Conn, caller *identity.Peer, open opener) {
 		if caller != nil && h.self.Check(caller) != nil {
 			return nil, tunnel.Fail(tunnel.Stopping, "the caller's certificate has expired") // A new handshake says it properly.
 		}
+		if caller != nil && caller.Role == identity.RoleServer && request.Name == "" {
+			return h.serveFetched(request.Address)
+		}
 		if err := identity.ValidateName(request.Name); err != nil {
 			return nil, tunnel.Fail(tunnel.Forbidden, "it connects only to agents that have dialled it")
 		}
