@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/testkit"
 	"github.com/drover-project/drover/tests/bootroot"
+	"github.com/drover-project/drover/tests/proc"
 )
 
 var record = flag.Bool("record", false, "run Ansible over sshd and sudo, and write its answers to testdata/want.txt")
@@ -93,6 +94,13 @@ func TestOnABootedHost(t *testing.T) {
 		systemctl restart drover-agent; cat /dev/zero >/tmp/junk || true`)
 	h.Network.WriteFile("free.sh", "#!/bin/sh\nrm /tmp/junk\n")
 	contains(t, h.Network.Run("drover hosts"), "degraded", "is full")
+	proc.Start(t, h.Network.Command("drover", "serve")).Await("serving")
+	bootroot.Await(t, "the server to find the host degraded", func() error {
+		_, err := h.Network.Try("drover hosts --server 127.0.0.1 | grep 'degraded: .*is full'")
+		return err
+	})
+	refusal, _ := h.Network.Try("drover run --enrolled h1 -B 60 -a true")
+	contains(t, refusal, "no space left", "tasks without async still run", "du -xh --max-depth=2 /var/lib/drover`")
 	h.Network.Run(`drover issue al --role operator; export DROVER_HOME=al; drover init --from al.pem
 		for n in $(seq 12); do drover run all -i h1, -e ansible_host=` + h.Address + ` -m ping; done
 		drover run all -i h1, -e ansible_host=` + h.Address + ` --become -m script -a free.sh`)

@@ -34,7 +34,7 @@ func (f *serverFlag) printHosts(ctx context.Context, patterns []string, asJSON b
 		}
 		rows = append(rows, []string{
 			h.GetName(), report.HostPlace(h), cmp.Or(h.GetVersion(), "-"),
-			when(h.GetCertificateExpires(), time.DateOnly), when(h.GetLastSeen(), timeLayout), cmp.Or(strings.Join(labels, ","), "-"), h.GetProblem(),
+			when(h.GetCertificateExpires(), time.DateOnly), when(h.GetLastSeen(), timeLayout), cmp.Or(strings.Join(labels, ","), "-"), problemOf(h),
 		})
 		objects = append(objects, string(report.AppendJSON(nil, h.ProtoReflect())))
 	}
@@ -47,6 +47,13 @@ func (f *serverFlag) printHosts(ctx context.Context, patterns []string, asJSON b
 		return exitWith(engine.ExitUnreachable, nil)
 	}
 	return err
+}
+
+func problemOf(h *controllerv1.Host) string {
+	if h.GetProblem() == "" && len(h.GetTroubles()) > 0 {
+		return "degraded: " + strings.Join(h.GetTroubles(), "; ")
+	}
+	return h.GetProblem()
 }
 
 func when(t *timestamppb.Timestamp, layout string) string {

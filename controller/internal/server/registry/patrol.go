@@ -133,5 +133,6 @@ func (r *Registry) callOn(ctx context.Context, dialer dial.Dialer, host *control
 		r.Log.Info("certificate renewed", zap.String("host", host.GetName()), zap.Time("expires", agent.Peer.Expires()))
 	}
 	seen.Version, seen.Expires = agent.Status.Version, agent.Peer.Expires()
+	seen.Troubles = agent.Status.Troubles
 	return nil
 }

@@ -27,15 +27,16 @@ type Host struct {
 func (s *Store) Hosts(ctx context.Context) (hosts []Host, err error) {
 	err = s.read(ctx).each(func(rows *sql.Rows) error {
 		h := Host{Host: &controllerv1.Host{}}
-		var labels []byte
+		var labels, troubles []byte
 		var expires, seen int64
-		if err := rows.Scan(&h.Name, &h.Address, &h.Port, &labels, &h.Joined, &h.Version, &expires, &seen, &h.Problem); err != nil {
+		err := rows.Scan(&h.Name, &h.Address, &h.Port, &labels, &h.Joined, &h.Version, &expires, &seen, &h.Problem, &troubles)
+		if err != nil {
 			return err
 		}
 		h.CertificateExpires, h.LastSeen = timestamp(expires), timestamp(seen)
 		hosts = append(hosts, h)
-		return json.Unmarshal(labels, &h.Labels)
-	}, `SELECT name, address, port, labels, joined, version, expires, last_seen, problem FROM hosts ORDER BY name`)
+		return errors.Join(json.Unmarshal(labels, &h.Labels), json.Unmarshal(troubles, &h.Troubles))
+	}, `SELECT name, address, port, labels, joined, version, expires, last_seen, problem, troubles FROM hosts ORDER BY name`)
 	return hosts, err
 }
 
@@ -43,6 +44,7 @@ func (s *Store) Hosts(ctx context.Context) (hosts []Host, err error) {
 type Sighting struct {
 	Name, Version, Problem string
 	Expires                time.Time
+	Troubles               []string
 	// Failed is when the problem was met.
 	Failed time.Time
 }
@@ -59,8 +61,9 @@ func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem WHERE $2 = '' OR hosts.last_seen <= {now} - $3`,
 				seen.Name, text(seen.Problem), age.Microseconds())
 			if err == nil && seen.Problem == "" {
-				err = q.exec(`UPDATE hosts SET version = $1, expires = $2, last_seen = {now} WHERE name = $3`,
-					text(seen.Version), seen.Expires.UnixMicro(), seen.Name)
+				troubles, _ := json.Marshal(seen.Troubles) // Strings always can be.
+				err = q.exec(`UPDATE hosts SET version = $1, expires = $2, troubles = $3, last_seen = {now} WHERE name = $4`,
+					text(seen.Version), seen.Expires.UnixMicro(), string(troubles), seen.Name)
 			}
 			if err != nil {
 				return err

@@ -163,6 +163,9 @@ func describeHost(h *controllerv1.Host) hostView {
 	}
 	if view.Problem != "" {
 		view.State = "unreachable"
+	} else if len(h.GetTroubles()) > 0 {
+		view.State = "degraded"
+		view.Problem = strings.Join(h.GetTroubles(), "; ")
 	} else if view.LastSeen == "" {
 		view.State = "unchecked"
 	}

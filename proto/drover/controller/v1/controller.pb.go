@@ -1964,7 +1964,9 @@ type Host struct {
 	// The host whose agent relays to this one, if any.
 	Via string `protobuf:"bytes,9,opt,name=via,proto3" json:"via,omitempty"`
 	// The server's address as its agent dials it. Such a host has no port of its own.
-	DialsOutTo    string `protobuf:"bytes,10,opt,name=dials_out_to,json=dialsOutTo,proto3" json:"dials_out_to,omitempty"`
+	DialsOutTo string `protobuf:"bytes,10,opt,name=dials_out_to,json=dialsOutTo,proto3" json:"dials_out_to,omitempty"`
+	// What was wrong on it when it last answered, such as a full disk. With any, it is degraded.
+	Troubles      []string `protobuf:"bytes,11,rep,name=troubles,proto3" json:"troubles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2067,6 +2069,13 @@ func (x *Host) GetDialsOutTo() string {
 		return x.DialsOutTo
 	}
 	return ""
+}
+
+func (x *Host) GetTroubles() []string {
+	if x != nil {
+		return x.Troubles
+	}
+	return nil
 }
 
 type ListHostsRequest struct {
@@ -2665,7 +2674,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"V\n" +
 	"\x10DownloadResponse\x12.\n" +
 	"\x04file\x18\x01 \x01(\v2\x1a.drover.controller.v1.FileR\x04file\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xb1\x03\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xcd\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -2678,7 +2687,8 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x03via\x18\t \x01(\tR\x03via\x12 \n" +
 	"\fdials_out_to\x18\n" +
 	" \x01(\tR\n" +
-	"dialsOutTo\x1a9\n" +
+	"dialsOutTo\x12\x1a\n" +
+	"\btroubles\x18\v \x03(\tR\btroubles\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x12\n" +
