@@ -2,6 +2,7 @@
 package filetree
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/internal/delta"
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/wire"
 )
 
 // MaxEntries bounds the files, directories and links of one tree.
@@ -43,6 +46,13 @@ type Entry struct {
 	Source int
 	// Digest is nil while the sender is still hashing. It then comes as source Source+1.
 	Digest *Digest
+
+	// Sample is set if the sender can send a delta of a file. Its index then comes as source Source-1.
+	Sample delta.Sample
+	// Old is the path at which the receiver has an older version of a file, if any.
+	Old string
+	// Missing, unless it is nil, is all that the receiver needs of a file. Its offsets count from Skip.
+	Missing wire.Ranges
 
 	// Skip is how many of a file's first bytes the receiver has. It comes from Options.Parts.
 	Skip int64
@@ -82,7 +92,8 @@ func (m *Manifest) Encode() []byte {
 		if e.Digest != nil {
 			digest = string(e.Digest[:])
 		}
-		for _, s := range []string{e.Path, e.Target, e.Rules, digest} {
+		// A sample takes the place of a directory's rules, where an older agent ignores it.
+		for _, s := range []string{e.Path, e.Target, cmp.Or(e.Rules, string(e.Sample)), digest} {
 			text(s)
 		}
 	}
@@ -166,6 +177,10 @@ func decode(data []byte) (*Manifest, error) {
 			Kind: Kind(d.number()), Perm: uint32(d.number()), UID: int(d.number()), GID: int(d.number()),
 			Size: d.number(), Modified: d.number(), Source: int(d.number()),
 			Path: d.text(), Target: d.text(), Rules: d.text(),
+		}
+		if e.Kind == File && e.Rules != "" {
+			e.Sample = delta.Sample(e.Rules)
+			e.Rules = ""
 		}
 		if digest := d.text(); len(digest) == DigestSize {
 			e.Digest = (*Digest)([]byte(digest))

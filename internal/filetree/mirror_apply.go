@@ -2,6 +2,7 @@ package filetree
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -10,16 +11,21 @@ import (
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
 
-// Apply carries out the plan. It asks once, of supply, for the files that it needs,
+// Apply carries out the plan. It asks sender for the files that it needs,
 // and deletes only after all of them have arrived.
-func (m *Mirror) Apply(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
+func (m *Mirror) Apply(ctx context.Context, sender Sender) error {
 	if len(m.Report) == 0 {
 		return nil
 	}
 	if err := m.prepare(); err != nil {
 		return err
 	}
-	if err := m.receive(ctx, supply); err != nil {
+	err := m.receive(ctx, sender)
+	if errors.Is(err, ErrRebuilt) && len(m.options.Parts) == 0 { // A part may be what is wrong, and is gone now.
+		RefuseDeltas(m.Wanted())
+		err = m.receive(ctx, sender)
+	}
+	if err != nil {
 		return err
 	}
 	for _, s := range m.steps {
@@ -104,19 +110,17 @@ func (m *Mirror) Wanted() []*Entry {
 	return files
 }
 
-func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts, error)) error {
+func (m *Mirror) receive(ctx context.Context, sender Sender) error {
 	files := m.Wanted()
 	if len(files) == 0 {
 		return nil
 	}
 	m.options.MarkParts(files)
-	parts, err := supply(files)
-	if err != nil {
-		return err
-	}
 	if m.options.BytesPerSecond > 0 {
-		parts = paced(ctx, parts, m.options.BytesPerSecond)
+		sender = paced(sender, m.options.BytesPerSecond)
 	}
+	transfer := NewTransfer(sender, files)
+	defer transfer.Close()
 	var batch safefile.Batch
 	defer batch.Close()
 	for _, s := range m.steps {
@@ -130,7 +134,7 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 		if err != nil {
 			return err
 		}
-		if err := m.fill(staged, s, parts); err != nil {
+		if err := m.fill(ctx, staged, s, transfer); err != nil {
 			abandon(staged, err)
 			return err
 		}
@@ -141,14 +145,14 @@ func (m *Mirror) receive(ctx context.Context, supply func(files []*Entry) (Parts
 	return batch.Commit()
 }
 
-func (m *Mirror) fill(staged *safefile.Staged, s *step, parts Parts) error {
+func (m *Mirror) fill(ctx context.Context, staged *safefile.Staged, s *step, transfer *Transfer) error {
 	var to io.Writer = staged
 	if m.options.Sparse {
 		to = staged.Sparse()
 	} else if err := staged.Reserve(s.Size); err != nil {
 		return err
 	}
-	if err := s.receiveAfter(staged.Reader(), to, parts); err != nil {
+	if err := transfer.Receive(ctx, s.Entry, staged.Reader(), to); err != nil {
 		return err
 	}
 	if m.keepsTime(s) {

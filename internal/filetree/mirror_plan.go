@@ -189,6 +189,9 @@ func (p *planner) compare(s *step) error {
 	} else if s.content && s.Kind == File {
 		s.linkTo = p.equalFile(s)
 	}
+	if s.needsContent() && s.old != nil {
+		s.Old = s.dest
+	}
 	p.itemize(s)
 	p.steps = append(p.steps, s)
 	return nil

@@ -2,7 +2,9 @@ package filetree
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -74,13 +76,44 @@ func mirror(t *testing.T, src, dest string, words []string) []string {
 	must(t, err)
 	plan, err := PlanMirror(t.Context(), m, dest, &options)
 	must(t, err)
-	must(t, plan.Apply(t.Context(), func(files []*Entry) (Parts, error) {
-		wanted, err := DecodeWanted((&Manifest{Entries: files}).Encode(), src)
-		must(t, err)
-		var stream bytes.Buffer
-		return Split(&stream, files), Send(&stream, wanted)
-	}))
+	must(t, plan.Apply(t.Context(), &nearSender{src: src}))
 	return plan.Report
+}
+
+// nearSender sends from src as a host would, and counts the bytes.
+type nearSender struct {
+	src   string
+	bytes int
+	// between, if set, runs before content is sent.
+	between func()
+}
+
+func (s *nearSender) send(files []*Entry, send func(io.Writer, []*Entry) error) (io.Reader, error) {
+	wanted, err := DecodeWanted((&Manifest{Entries: files}).Encode(), s.src)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range wanted {
+		e.Missing = files[i].Missing
+		e.Skip = files[i].Skip
+	}
+	var stream bytes.Buffer
+	err = send(&stream, wanted)
+	s.bytes += stream.Len()
+	return &stream, err
+}
+
+func (s *nearSender) Indexes(_ context.Context, files []*Entry) (Parts, error) {
+	stream, err := s.send(files, SendIndexes)
+	return SplitIndexes(stream, files), err
+}
+
+func (s *nearSender) Content(_ context.Context, files []*Entry) (Parts, error) {
+	if s.between != nil {
+		s.between()
+	}
+	stream, err := s.send(files, Send)
+	return Split(stream, files), err
 }
 
 func TestMirrorAgreesWithRsync(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -90,20 +89,4 @@ func copyTarget(dest string) (string, error) {
 		return "", fmt.Errorf("the destination %s is not a regular file; to stream into it, use drover shell HOST cat", dest)
 	}
 	return safefile.RealPath(dest)
-}
-
-// skipper drops the first bytes that are written to it.
-type skipper struct {
-	to   io.Writer
-	left int64
-}
-
-func (s *skipper) Write(data []byte) (int, error) {
-	dropped := int(min(s.left, int64(len(data))))
-	s.left -= int64(dropped)
-	if dropped == len(data) {
-		return dropped, nil
-	}
-	n, err := s.to.Write(data[dropped:])
-	return dropped + n, err
 }

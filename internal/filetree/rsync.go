@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/sys/safefile"
+	"github.com/drover-project/drover/internal/wire"
 )
 
 // Options say how a tree is mirrored. They mean what rsync's of the same names do.
@@ -24,7 +25,7 @@ type Options struct {
 	Existing, IgnoreExisting, Update bool
 	Delete, DeleteExcluded           bool
 	Force, KeepDirLinks, MakePath    bool
-	DryRun                           bool
+	DryRun, WholeFile                bool
 
 	Devices, Specials, HardLinks, Sparse         bool
 	SafeLinks, CopyUnsafeLinks, CopyDirLinks     bool
@@ -42,6 +43,10 @@ type Options struct {
 	// Copying is for drover cp. What has arrived of a large file outlasts a failure, and Parts says where to go on.
 	Copying bool   `json:",omitempty"`
 	Parts   []Part `json:",omitempty"`
+
+	// Deltas has the sender's list offer them. Missing is Entry.Missing, by place in the list of files to send.
+	Deltas  bool                `json:",omitempty"`
+	Missing map[int]wire.Ranges `json:",omitempty"`
 
 	Owners safefile.Owners `json:"-"`
 
@@ -61,7 +66,7 @@ func (o *Options) switches() map[string]*bool {
 		"update": &o.Update, "u": &o.Update,
 		"delete": &o.Delete, "delete-after": &o.Delete, "delete-delay": &o.Delete, "delete-excluded": &o.DeleteExcluded,
 		"force": &o.Force, "keep-dirlinks": &o.KeepDirLinks, "K": &o.KeepDirLinks, "mkpath": &o.MakePath,
-		"dry-run": &o.DryRun, "n": &o.DryRun,
+		"dry-run": &o.DryRun, "n": &o.DryRun, "whole-file": &o.WholeFile, "W": &o.WholeFile,
 		"del": &o.Delete, "delete-before": &o.Delete, "delete-during": &o.Delete,
 		"devices": &o.Devices, "specials": &o.Specials, "hard-links": &o.HardLinks, "H": &o.HardLinks,
 		"sparse": &o.Sparse, "S": &o.Sparse, "safe-links": &o.SafeLinks, "copy-unsafe-links": &o.CopyUnsafeLinks,
@@ -73,7 +78,7 @@ func (o *Options) switches() map[string]*bool {
 // These options only tune rsync's transport, its speed or its chatter.
 var (
 	outcomeless = strings.Fields(`v verbose q quiet z compress h human-readable P progress partial stats motd
-		i itemize-changes W whole-file F delay-updates s protect-args secluded-args i-r inc-recursive y fuzzy
+		i itemize-changes F delay-updates s protect-args secluded-args i-r inc-recursive y fuzzy
 		8 8-bit-output 4 ipv4 6 ipv6 blocking-io preallocate fsync ignore-errors`)
 	outcomelessValued = strings.Fields(`--timeout --contimeout --compress-level --zl --compress-choice --zc --skip-compress
 		--checksum-choice --cc --block-size -B --info --debug --outbuf --partial-dir --temp-dir -T --rsh -e --port --sockopts`)

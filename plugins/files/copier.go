@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/drover-project/drover/internal/filetree"
@@ -248,7 +247,10 @@ func (c *copier) compare(ctx context.Context) error {
 		if file.kept || !file.dest.IsRegular() {
 			return nil
 		}
-		if size := file.dest.Info.Size(); size == file.Size || max(size, file.Size) <= pageSize {
+		file.Old = file.dest.Path
+		size := file.dest.Info.Size()
+		// In check mode no content follows, so the checksum has to be asked for here.
+		if size == file.Size && (c.task.CheckMode() || !file.OldDiffers()) || max(size, file.Size) <= pageSize {
 			// A file that can't be read can still be replaced.
 			file.old, _ = filetree.SumFile(file.dest.Path, &meter{ctx: ctx, to: io.Discard})
 		}
@@ -295,7 +297,7 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 	if err != nil {
 		return err
 	}
-	open := sync.OnceValues(func() (delivery, error) { return c.origin.open(ctx, stale) })
+	deliver := c.origin.open(ctx, stale)
 	for _, file := range c.files {
 		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size, Fresh: !c.assembled}
 		if c.RemoteSrc && !c.assembled && (!c.ownPerms || !file.dest.Exists()) {
@@ -314,10 +316,6 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 					return sdk.Diff{Prepared: file.dest.Path + " differs, but this task has shown all the content that it may\n"}
 				},
 				Apply: func(ctx context.Context) error {
-					deliver, err := open()
-					if err != nil {
-						return err
-					}
 					return file.dest.Replace(ctx, write, func(to io.Writer) error { return c.verified(file, deliver(file.Entry, to)) })
 				},
 			})
@@ -356,7 +354,8 @@ func (c *copier) contentToShow(ctx context.Context, stale []*filetree.Entry) (ma
 			small, room = append(small, e), room-e.Size
 		}
 	}
-	deliver, err := c.origin.open(ctx, small)
+	deliver := c.origin.open(ctx, small)
+	var err error
 	shown := map[*filetree.Entry][]byte{}
 	for i := 0; err == nil && i < len(small); i++ {
 		var content bytes.Buffer

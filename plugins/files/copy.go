@@ -31,11 +31,20 @@ func runCopy(ctx context.Context, t *sdk.Task, a spec.Copy) (sdk.Result, error) 
 	if a.Content != nil && namesDirectory(string(a.Dest)) {
 		return sdk.Result{}, errors.New("can not use content with a dir as dest")
 	}
+	result, err := copySent(ctx, t, a, manifest.Entries)
+	if errors.Is(err, filetree.ErrRebuilt) {
+		filetree.RefuseDeltas(manifest.Entries)
+		return copySent(ctx, t, a, manifest.Entries)
+	}
+	return result, err
+}
+
+func copySent(ctx context.Context, t *sdk.Task, a spec.Copy, entries []*filetree.Entry) (sdk.Result, error) {
 	c, err := newCopier(ctx, t, a, sent{t})
 	if err != nil {
 		return sdk.Result{}, err
 	}
-	return c.run(ctx, manifest.Entries)
+	return c.run(ctx, entries)
 }
 
 func namesDirectory(dest string) bool { return strings.HasSuffix(dest, "/") || fileops.IsDir(dest) }

@@ -1,8 +1,10 @@
 package files
 
 import (
+	"bufio"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover-project/drover/internal/delta"
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/wire"
@@ -60,9 +63,27 @@ func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) 
 		return sdk.Plan{Values: sdk.NewValues("unreadable", why)}, nil
 	}
 	defer file.Close()
-	if a.Have != "" {
+	var asked spec.FetchDelta
+	if t.Sources() > 0 {
+		request, err := sent{t}.list(ctx)
+		if err == nil {
+			err = json.Unmarshal(request, &asked)
+		}
+		if err != nil {
+			return sdk.Plan{}, err
+		}
+	}
+	if asked.Step == spec.MirrorIndex || asked.Step == spec.MirrorSend {
+		return sdk.Plan{}, sendDelta(ctx, t, file, asked)
+	}
+	if a.Have != "" && (asked.Step == "" || asked.Size == info.Size() || info.Size() <= pageSize) {
 		if sum, err := checksum(ctx, string(a.Src), "sha1"); err != nil || sum == a.Have {
 			return sdk.Plan{Values: sdk.NewValues("checksum", sum, "sent", false)}, err
+		}
+	}
+	if asked.Step != "" && delta.Suits(info.Size()) {
+		if sample, err := delta.NewSample(file, info.Size()); err == nil {
+			return sdk.Plan{Values: sdk.NewValues("size", info.Size(), "sample", base64.StdEncoding.EncodeToString(sample))}, nil
 		}
 	}
 	var content io.Reader = file
@@ -74,4 +95,27 @@ func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) 
 		return sdk.Plan{}, err
 	}
 	return sdk.Plan{Values: sdk.NewValues("checksum", digest.Checksum(), "sent", true)}, nil
+}
+
+// sendDelta goes by the size that was sampled, so that a log may go on growing.
+func sendDelta(ctx context.Context, t *sdk.Task, file io.Reader, asked spec.FetchDelta) error {
+	if !delta.Suits(asked.Size) || !asked.Missing.Fit(asked.Size) {
+		return errors.New("the file does not have the ranges that are asked for")
+	}
+	progress := &meter{ctx: ctx, task: t, to: io.Discard, total: asked.Size}
+	content := io.TeeReader(io.LimitReader(file, asked.Size), progress)
+	if asked.Step == spec.MirrorIndex {
+		index, err := delta.NewIndex(content, asked.Size)
+		if err == nil {
+			_, err = t.Data().Write(index)
+		}
+		return err
+	}
+	stream := bufio.NewWriterSize(t.Data(), wire.ChunkSize)
+	digest, err := filetree.Sum(content, asked.Missing.Pick(stream))
+	if err != nil {
+		return err
+	}
+	_, _ = stream.Write(digest[:]) // An error shows in Flush.
+	return stream.Flush()
 }

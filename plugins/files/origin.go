@@ -15,7 +15,7 @@ type origin interface {
 	// digests fills in the digests of files that lack them.
 	digests(ctx context.Context, files []*filetree.Entry) error
 	// open returns a function that writes out each of files, in their order, and checks it against its digest.
-	open(ctx context.Context, files []*filetree.Entry) (delivery, error)
+	open(ctx context.Context, files []*filetree.Entry) delivery
 }
 
 type delivery func(file *filetree.Entry, to io.Writer) error
@@ -58,24 +58,45 @@ func (s sent) digests(ctx context.Context, files []*filetree.Entry) error {
 	return err
 }
 
-func (s sent) parts(ctx context.Context, files []*filetree.Entry) (filetree.Parts, error) {
-	content, err := s.task.Pull(ctx, filetree.Sources(files)...)
+// Indexes implements filetree.Sender.
+func (s sent) Indexes(ctx context.Context, files []*filetree.Entry) (filetree.Parts, error) {
+	indexes := make([]int, len(files))
+	for i, file := range files {
+		indexes[i] = file.Source - 1
+	}
+	content, err := s.task.Pull(ctx, indexes...)
 	if err != nil {
 		return nil, err
 	}
 	return content.Next, nil
 }
 
-func (s sent) open(ctx context.Context, files []*filetree.Entry) (delivery, error) {
-	parts, err := s.parts(ctx, files)
+// Content implements filetree.Sender.
+func (s sent) Content(ctx context.Context, files []*filetree.Entry) (filetree.Parts, error) {
+	only := map[int]sdk.Ranges{}
+	for _, file := range files {
+		if file.Missing != nil {
+			only[file.Source] = file.Missing
+		}
+	}
+	content, err := s.task.PullRanges(ctx, only, filetree.Sources(files)...)
+	if err != nil {
+		return nil, err
+	}
+	return content.Next, nil
+}
+
+func (s sent) open(ctx context.Context, files []*filetree.Entry) delivery {
+	transfer := filetree.NewTransfer(s, files)
+	s.task.AtEnd(transfer.Close)
 	progress := &meter{ctx: ctx, task: s.task}
 	for _, file := range files {
 		progress.total += file.Size
 	}
 	return func(file *filetree.Entry, to io.Writer) error {
 		progress.to = to
-		return file.Receive(progress, parts)
-	}, err
+		return transfer.Receive(ctx, file, nil, progress)
+	}
 }
 
 // meter reports the progress of a transfer that is long enough to be waited for, and ends it with the task.
@@ -119,9 +140,9 @@ func (read nearby) digests(ctx context.Context, files []*filetree.Entry) (err er
 	return nil
 }
 
-func (read nearby) open(ctx context.Context, _ []*filetree.Entry) (delivery, error) {
+func (read nearby) open(ctx context.Context, _ []*filetree.Entry) delivery {
 	return func(file *filetree.Entry, to io.Writer) (err error) {
 		file.Digest, err = read(file, &meter{ctx: ctx, to: to})
 		return err
-	}, nil
+	}
 }

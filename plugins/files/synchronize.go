@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/drover-project/drover/internal/filetree"
@@ -30,8 +31,10 @@ func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Re
 	switch a.Step {
 	case spec.MirrorList:
 		return sdk.Result{}, listTree(ctx, t, string(a.Src), &options)
+	case spec.MirrorIndex:
+		return sdk.Result{}, sendFiles(ctx, t, string(a.Src), &options, filetree.SendIndexes)
 	case spec.MirrorSend:
-		return sdk.Result{}, sendFiles(ctx, t, string(a.Src), &options)
+		return sdk.Result{}, sendFiles(ctx, t, string(a.Src), &options, filetree.Send)
 	}
 	manifest, err := sent{t}.manifest(ctx)
 	if err != nil {
@@ -43,18 +46,49 @@ func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Re
 	case a.Step == spec.MirrorSurvey:
 		err = json.NewEncoder(t.Data()).Encode(mirror.Survey())
 	case a.Step == spec.MirrorPlan:
-		var names []byte
-		for _, file := range mirror.Wanted() {
-			names = append(append(names, file.Path...), 0)
-		}
-		_, err = t.Data().Write(names)
+		err = nameWanted(t, mirror)
+	case a.Step == spec.MirrorMatch:
+		err = tellMissing(ctx, t, mirror)
 	default:
-		err = mirror.Apply(ctx, func(files []*filetree.Entry) (filetree.Parts, error) { return sent{t}.parts(ctx, files) })
+		err = mirror.Apply(ctx, sent{t})
 	}
 	if err != nil {
 		return sdk.Result{}, err
 	}
 	return sdk.Result{Values: spec.MirrorResult(mirror.Report, t.DiffMode())}, nil
+}
+
+func nameWanted(t *sdk.Task, mirror *filetree.Mirror) error {
+	var names []byte
+	for _, file := range mirror.Wanted() {
+		names = append(names, file.Path+"\x00"...)
+		if file.OldIsAkin() {
+			names = append(names, spec.AkinMark+file.Path+"\x00"...)
+		}
+	}
+	_, err := t.Data().Write(names)
+	return err
+}
+
+// tellMissing sends, by source, the ranges that it takes to rebuild files.
+func tellMissing(ctx context.Context, t *sdk.Task, mirror *filetree.Mirror) error {
+	transfer := filetree.NewTransfer(sent{t}, mirror.Wanted())
+	defer transfer.Close()
+	bySource := map[int]wire.Ranges{}
+	for {
+		files, err := transfer.Match(ctx)
+		if err != nil {
+			return err
+		}
+		if len(files) == 0 {
+			return json.NewEncoder(t.Data()).Encode(bySource)
+		}
+		for _, file := range files {
+			if file.Missing != nil {
+				bySource[file.Source] = file.Missing
+			}
+		}
+	}
 }
 
 func listTree(ctx context.Context, t *sdk.Task, src string, options *filetree.Options) error {
@@ -69,11 +103,16 @@ func listTree(ctx context.Context, t *sdk.Task, src string, options *filetree.Op
 			}
 		}
 	}
+	if options.Deltas {
+		filetree.OfferDeltas(manifest.Entries)
+	}
 	_, err = t.Data().Write(manifest.Encode())
 	return err
 }
 
-func sendFiles(ctx context.Context, t *sdk.Task, src string, options *filetree.Options) error {
+func sendFiles(
+	ctx context.Context, t *sdk.Task, src string, options *filetree.Options, send func(io.Writer, []*filetree.Entry) error,
+) error {
 	list, err := sent{t}.list(ctx)
 	if err != nil {
 		return err
@@ -83,8 +122,14 @@ func sendFiles(ctx context.Context, t *sdk.Task, src string, options *filetree.O
 		return err
 	}
 	options.MarkParts(files)
+	for i, file := range files {
+		file.Missing = options.Missing[i]
+		if !file.Missing.Fit(file.Size - file.Skip) {
+			return fmt.Errorf("%s does not have the ranges that are asked for", file.Origin)
+		}
+	}
 	stream := bufio.NewWriterSize(&meter{ctx: ctx, to: t.Data()}, wire.ChunkSize)
-	if err := filetree.Send(stream, files); err != nil {
+	if err := send(stream, files); err != nil {
 		return err
 	}
 	return stream.Flush()

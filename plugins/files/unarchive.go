@@ -102,9 +102,6 @@ func receiveOne(ctx context.Context, t *sdk.Task, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	deliver, err := sent{t}.open(ctx, manifest.Entries)
-	if err != nil {
-		return err
-	}
+	deliver := sent{t}.open(ctx, manifest.Entries)
 	return deliver(manifest.Entries[0], to)
 }

@@ -23,13 +23,29 @@ func (t *Task) SourceSize(index int) int64 { return t.request.GetSources()[index
 // Pull asks the controller for sources, in one round trip, or none if they
 // came with the task. It ends any earlier pull. A cut link only delays it.
 func (t *Task) Pull(ctx context.Context, indexes ...int) (*Content, error) {
+	return t.PullRanges(ctx, nil, indexes...)
+}
+
+// Ranges are runs of a source, each an Offset and a Size, in order and without overlap.
+type Ranges = wire.Ranges
+
+// PullRanges is Pull, but of a source whose index is in only, it yields just those ranges, end to end.
+// A controller that is older than the plugin may not know of ranges, so ask for them only if the task says that it does.
+func (t *Task) PullRanges(ctx context.Context, only map[int]Ranges, indexes ...int) (*Content, error) {
 	content := &Content{ctx: ctx, puller: t.content}
-	request := &modulev1.Pull{Id: t.content.pull + 1}
+	request := &modulev1.Pull{Id: t.content.pull + 1, Ranges: map[uint32]*modulev1.Ranges{}}
 	for _, index := range indexes {
 		if index < 0 || index >= t.Sources() {
 			return nil, fmt.Errorf("the task came with %d sources, so there is no source %d", t.Sources(), index)
 		}
 		source := t.request.GetSources()[index]
+		if ranges, some := only[index]; some {
+			if isInline(source) || !ranges.Fit(source.GetSize()) {
+				return nil, fmt.Errorf("source %d came with the task, or does not have the ranges that are asked for", index)
+			}
+			source = &modulev1.Source{Size: ranges.Size()}
+			request.Ranges[uint32(index)] = ranges.Message()
+		}
 		content.queue = append(content.queue, source)
 		if !isInline(source) {
 			request.Indexes = append(request.Indexes, uint32(index))

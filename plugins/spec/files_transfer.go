@@ -1,6 +1,10 @@
 package spec
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/drover-project/drover/internal/wire"
+)
 
 // Unarchive holds the arguments of unarchive. For an archive on the controller, source 0 is its manifest.
 type Unarchive struct {
@@ -34,10 +38,24 @@ func (a Unarchive) OnHost() bool { return a.RemoteSrc || a.Copy != nil && !*a.Co
 const (
 	MirrorList    = "list"    // Send the manifest of src.
 	MirrorSend    = "send"    // Send the files that source 0 lists.
+	MirrorIndex   = "index"   // Send their indexes, for deltas.
+	MirrorMatch   = "match"   // Send, in JSON, the ranges that dest lacks of the files whose indexes are offered.
 	MirrorPlan    = "plan"    // Send the names of the files in source 0 that dest needs, each ended by NUL.
 	MirrorSurvey  = "survey"  // Send, in JSON, what dest has of the files in source 0.
 	MirrorReceive = "receive" // Make dest match the manifest in source 0.
 )
+
+// AkinMark begins a second name that MirrorPlan gives a file which dest can rebuild from an old one.
+const AkinMark = "/"
+
+// FetchDelta is source 0 of fetch, in JSON, when the controller has a large old copy. An older agent ignores it.
+type FetchDelta struct {
+	// With MirrorList, Size is the old copy's, and the result may have a sample in place of the file.
+	// With MirrorIndex and MirrorSend, it is the size that this result gave.
+	Step    string
+	Size    int64
+	Missing wire.Ranges
+}
 
 // Synchronize holds the arguments of synchronize.
 type Synchronize struct {

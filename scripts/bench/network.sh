@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The suite for slow links. run.sh sources this file.
+# The suites for slow links. run.sh sources this file.
 
 links=()
 
@@ -22,6 +22,40 @@ with_drover_far() { with_drover "$@" -e drover_port="$far_agent"; }
 with_scp() {
   [[ -n ${far_sshd:-} ]] || return 2
   scp -F "$PEER_DIR/ssh_config" -P "$far_sshd" "${3#src=}" "h1:${out:?}/"
+}
+
+with_rsync_far() {
+  [[ -n ${far_sshd:-} ]] && command -v rsync >/dev/null || return 2
+  rsync -a -e "ssh -F $PEER_DIR/ssh_config -p $far_sshd -c aes128-gcm@openssh.com" "${3#src=}" "h1:${out:?}/h1/"
+}
+
+put_old_blob() {
+  empty_out
+  mkdir "$out/h1"
+  cp "$scratch/old-blob" "$out/h1/blob"
+  touch -d yesterday "$out/h1/blob"
+  sync
+}
+
+suite_deltas() {
+  local blob=$scratch/blob old=$scratch/old-blob both="with_drover_far with_rsync_far"
+  use_hosts 1
+  start_link "$(agent_port)" -mbit 100 -rtt 50ms
+  far_agent=$link_port
+  if [[ -n ${PEER_PORT:-} ]]; then
+    start_link "$PEER_PORT" -mbit 100 -rtt 50ms
+    far_sshd=$link_port
+  fi
+  head -c 256M /dev/urandom >"$old"
+  { head -c 100M "$old" && head -c 1M /dev/urandom && tail -c 155M "$old"; } >"$blob"
+  compare "256 MiB with 1 MiB replaced, 100 Mbit/s, 50 ms" put_old_blob "$both" "${workloads:?}/blob.yml" -e src="$blob"
+  compare "The same on loopback" put_old_blob "with_drover with_rsync" "$workloads/blob.yml" -e src="$blob"
+  { head -c 100M "$old" && head -c 1000001 /dev/urandom && tail -c 156M "$old"; } >"$blob"
+  compare "256 MiB with 1 MB inserted, 100 Mbit/s, 50 ms" put_old_blob "$both" "$workloads/blob.yml" -e src="$blob"
+  head -c 256M /dev/urandom >"$blob"
+  compare "256 MiB wholly different, loopback" put_old_blob "with_drover with_rsync" "$workloads/blob.yml" -e src="$blob"
+  stop_links
+  rm "$blob" "$old"
 }
 
 suite_network() {

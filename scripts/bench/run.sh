@@ -134,5 +134,5 @@ source "$here/sessions.sh"
 source "$here/relay.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language sessions network relay width scale server
+(($# > 0)) || set -- playbooks bridged fanout files language sessions network deltas relay width scale server
 for suite; do "suite_$suite"; done

@@ -45,7 +45,8 @@ type transfer struct {
 
 func (s *sender) start(pull *modulev1.Pull) error {
 	for _, index := range pull.GetIndexes() {
-		if int(index) >= len(s.sources) || s.sources[index].Open == nil || pull.GetSkip() < 0 {
+		if int(index) >= len(s.sources) || s.sources[index].Open == nil || pull.GetSkip() < 0 ||
+			!wire.RangesOf(pull.GetRanges()[index]).Fit(s.sources[index].Size) {
 			return failed("the host asked for content that the task does not offer")
 		}
 	}
@@ -79,17 +80,21 @@ func (t *transfer) sendAll(pull *modulev1.Pull) error {
 	skip := pull.GetSkip()
 	for _, index := range pull.GetIndexes() {
 		source := t.sources[index]
-		if skip < source.Size {
-			if err := t.send(source, skip); err != nil {
+		ranges := wire.Ranges{{Size: source.Size}}
+		if only, some := pull.GetRanges()[index]; some {
+			ranges = wire.RangesOf(only)
+		}
+		if left := ranges.After(skip); len(left) > 0 {
+			if err := t.send(source, left); err != nil {
 				return err
 			}
 		}
-		skip = max(0, skip-source.Size)
+		skip = max(0, skip-ranges.Size())
 	}
 	return t.flush()
 }
 
-func (t *transfer) send(source remote.Source, from int64) error {
+func (t *transfer) send(source remote.Source, ranges wire.Ranges) error {
 	if t.wanted.Err() != nil {
 		return errStopped
 	}
@@ -98,18 +103,16 @@ func (t *transfer) send(source remote.Source, from int64) error {
 		return err
 	}
 	defer file.Close()
-	if from > 0 {
-		if _, err := file.Seek(from, io.SeekStart); err != nil {
-			return err
-		}
-	}
-	for left := source.Size - from; left > 0; {
+	content := ranges.Read(file)
+	last := ranges[len(ranges)-1]
+	toEnd := last.Offset+last.Size == source.Size
+	for left := ranges.Size(); left > 0; {
 		if t.chunk == nil {
 			t.chunk = wire.Buffers().Get(wire.ChunkSize)
 		}
-		n, err := io.ReadFull(file, (*t.chunk)[t.filled:min(wire.ChunkSize, int64(t.filled)+left)])
+		n, err := io.ReadFull(content, (*t.chunk)[t.filled:min(wire.ChunkSize, int64(t.filled)+left)])
 		t.filled, left = t.filled+n, left-int64(n)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || left == 0 && hasMore(file) {
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || left == 0 && toEnd && hasMore(file) {
 			return fmt.Errorf("the source changed on the controller while it was being sent: it is no longer %d bytes", source.Size)
 		}
 		if err == nil && t.filled == wire.ChunkSize {

@@ -116,7 +116,7 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, t.Errorf("src", "%w", err)
 	}
-	sources, err := t.offer(manifest, offering{decrypt: a.Decrypt, hashSmall: true, hashAhead: a.Force})
+	sources, err := t.offer(manifest, offering{decrypt: a.Decrypt, hashSmall: true, hashAhead: a.Force, deltas: a.Force})
 	if err != nil {
 		return nil, t.Errorf("src", "%w", err)
 	}

@@ -74,7 +74,7 @@ func (c *Copy) push(ctx context.Context, m *mirroring) error {
 	}
 	var sources []remote.Source
 	err = c.survey(m, func() (survey filetree.Survey, err error) {
-		sources, err = m.buildOffer(manifest, offering{hashAll: m.options.Checksum})
+		sources, err = m.buildOffer(manifest, m.offering())
 		if err != nil {
 			return survey, err
 		}
@@ -125,7 +125,7 @@ func (c *Copy) counted(source remote.Source, skip int64) remote.Source {
 		if _, err := file.Seek(skip, io.SeekStart); err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
-		return countedReader{file, &c.Moved}, nil // A copy's call is never attached again, so nothing else seeks.
+		return countedReader{file, &c.Moved}, nil // The fleet seeks only from where a source stands.
 	}}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project/vault"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
+	"github.com/drover-project/drover/internal/delta"
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -21,7 +22,7 @@ const (
 	maxInline = 128 << 10
 	// maxSmall is the largest file that is hashed before its manifest is sent.
 	maxSmall = 1 << 20
-	// maxHeld is how much of the small files' content a run keeps in memory.
+	// maxHeld is how much of the small files' content, and of the large ones' indexes, a run keeps in memory.
 	maxHeld = 24 << 20
 	// clockTick is the time within which a file can change again and keep its stamp.
 	clockTick = 20 * time.Millisecond
@@ -33,6 +34,8 @@ type offering struct {
 	// hashSmall and hashAll put digests in the manifest. The others are worked out when
 	// the host asks or, with hashAhead, while the host looks at what it has.
 	hashSmall, hashAll, hashAhead bool
+	// deltas offers the large files' samples and indexes.
+	deltas bool
 }
 
 type (
@@ -43,7 +46,8 @@ type (
 	heldKey struct{}
 )
 
-// offer returns the sources for a manifest: itself, then each file's content, followed by its digest if that comes late.
+// offer returns the sources for a manifest: itself, then each file's content, with its index before it
+// if it suits a delta, and its digest after it if that comes late.
 // Hosts that find the files unchanged share the reading and hashing.
 func (t *Task) offer(m *filetree.Manifest, how offering) ([]remote.Source, error) {
 	build := func() ([]remote.Source, error) { return t.buildOffer(m, how) }
@@ -78,11 +82,23 @@ func (t *Task) buildOffer(m *filetree.Manifest, how offering) ([]remote.Source, 
 	if err != nil {
 		return nil, err
 	}
+	if how.deltas {
+		var onDisk []*filetree.Entry
+		for i, e := range m.Entries {
+			if contents[i] == nil {
+				onDisk = append(onDisk, e)
+			}
+		}
+		filetree.OfferDeltas(onDisk)
+	}
 	sources := make([]remote.Source, 1, len(m.Entries)+2)
 	var late []func() (*filetree.Digest, error)
 	for i, e := range m.Entries {
 		if e.Kind != filetree.File {
 			continue
+		}
+		if e.Sample != nil {
+			sources = append(sources, t.lateIndex(e))
 		}
 		e.Source = len(sources)
 		if contents[i] != nil {
@@ -133,11 +149,31 @@ func (t *Task) load(e *filetree.Entry, how offering, inline bool) (content []byt
 		e.Size, e.Digest = int64(len(content)), filetree.SumBytes(content)
 		return append([]byte{}, content...), nil
 	}
-	held, _ := Once(t.Shared, heldKey{}, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
-	if content == nil || !inline && held.Add(e.Size) > maxHeld {
+	if content == nil || !inline && !t.mayHold(e.Size) {
 		return nil, nil
 	}
 	return content, nil
+}
+
+// mayHold counts bytes against maxHeld.
+func (s *Shared) mayHold(size int64) bool {
+	held, _ := Once(s, heldKey{}, func() (*atomic.Int64, error) { return new(atomic.Int64), nil })
+	return held.Add(size) <= maxHeld
+}
+
+// lateIndex works out a file's index when a host asks for it, and keeps it for the others if there is room.
+func (s *Shared) lateIndex(e *filetree.Entry) remote.Source {
+	size := delta.IndexSize(e.Size)
+	kept := sync.OnceValue(func() bool { return s.mayHold(size) })
+	once := sync.OnceValues(e.IndexOrigin)
+	return remote.Source{Size: size, Open: func() (io.ReadSeekCloser, error) {
+		get := e.IndexOrigin
+		if kept() {
+			get = once
+		}
+		index, err := get()
+		return unclosed{bytes.NewReader(index)}, err
+	}}
 }
 
 func startsAsVault(path string) (bool, error) {

@@ -6,11 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/filetree"
 	"github.com/drover-project/drover/internal/py/shlex"
+	"github.com/drover-project/drover/internal/wire"
 	"github.com/drover-project/drover/plugins/spec"
 )
 
@@ -165,11 +164,15 @@ func (m *mirroring) push(ctx context.Context) (*value.Dict, error) {
 	if err != nil {
 		return nil, m.Errorf("src", "%w", err)
 	}
-	sources, err := m.offer(manifest, offering{hashAll: m.options.Checksum})
+	sources, err := m.offer(manifest, m.offering())
 	if err != nil {
 		return nil, m.Errorf("src", "%w", err)
 	}
 	return m.step(ctx, m.receiver, spec.MirrorReceive, nil, sources...)
+}
+
+func (m *mirroring) offering() offering {
+	return offering{hashAll: m.options.Checksum, deltas: !m.options.WholeFile}
 }
 
 // bounded collects what a host sends, up to a limit.
@@ -184,6 +187,7 @@ func (b *bounded) Write(data []byte) (int, error) {
 
 // manifestFrom runs a step that answers with a manifest.
 func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, sources ...remote.Source) (*filetree.Manifest, error) {
+	m.options.Deltas = !m.options.WholeFile
 	var answer bounded
 	result, err := m.step(ctx, host, step, &answer, sources...)
 	if err != nil {
@@ -207,9 +211,16 @@ func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, so
 	return manifest, nil
 }
 
-// fetchFiles has the sender write the parts of files to stream.
-func (m *mirroring) fetchFiles(ctx context.Context, files []*filetree.Entry, stream io.Writer) error {
-	_, err := m.step(ctx, m.sender, spec.MirrorSend, stream, inMemory((&filetree.Manifest{Entries: files}).Encode(), true))
+// fetchFiles has the sender write the parts of files to stream, in the step MirrorSend or MirrorIndex.
+func (m *mirroring) fetchFiles(ctx context.Context, step string, files []*filetree.Entry, stream io.Writer) error {
+	m.options.Missing = map[int]wire.Ranges{}
+	defer clear(m.options.Missing)
+	for i, e := range files {
+		if e.Missing != nil {
+			m.options.Missing[i] = e.Missing
+		}
+	}
+	_, err := m.step(ctx, m.sender, step, stream, inMemory((&filetree.Manifest{Entries: files}).Encode(), true))
 	return err
 }
 
@@ -251,63 +262,9 @@ func (m *mirroring) pull(ctx context.Context) (*value.Dict, error) {
 
 // applyHere carries out a plan on the controller, with content from the sender.
 func (m *mirroring) applyHere(ctx context.Context, mirror *filetree.Mirror) error {
-	stream, feed := io.Pipe()
-	var fetching sync.WaitGroup
-	err := mirror.Apply(ctx, func(files []*filetree.Entry) (filetree.Parts, error) {
-		fetching.Go(func() { feed.CloseWithError(m.fetchFiles(ctx, files, feed)) })
-		return filetree.Split(stream, files), nil
-	})
-	stream.Close()
-	fetching.Wait()
-	return err
+	sender := &hostSender{run: m.fetchFiles}
+	defer sender.close()
+	return mirror.Apply(ctx, sender)
 }
 
 type pullKey string
-
-// relay mirrors from one host to another. What differs waits in a file on the controller in between.
-func (m *mirroring) relay(ctx context.Context) (*value.Dict, error) {
-	manifest, err := m.manifestFrom(ctx, m.sender, spec.MirrorList)
-	if err != nil {
-		return nil, err
-	}
-	var answer bounded
-	if _, err := m.step(ctx, m.receiver, spec.MirrorPlan, &answer, inMemory(manifest.Encode(), true)); err != nil {
-		return nil, err
-	}
-	wanted := map[string]bool{}
-	for name := range strings.SplitSeq(answer.data.String(), "\x00") {
-		wanted[name] = true
-	}
-	spool, err := os.CreateTemp("", "drover-relay-")
-	if err != nil {
-		return nil, err
-	}
-	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return nil, err
-	}
-	sources, offset := make([]remote.Source, 1), int64(0)
-	add := func(size int64) {
-		from := offset
-		offset += size
-		sources = append(sources, remote.Source{Size: size, Open: func() (io.ReadSeekCloser, error) {
-			return unclosed{io.NewSectionReader(spool, from, size)}, nil
-		}})
-	}
-	var files []*filetree.Entry
-	for _, e := range manifest.Entries {
-		if e.Source = -1; e.Kind == filetree.File && wanted[e.Path] {
-			files, e.Source = append(files, e), len(sources)
-			if add(e.Size); e.Digest == nil {
-				add(filetree.DigestSize)
-			}
-		}
-	}
-	if len(files) > 0 {
-		if err := m.fetchFiles(ctx, files, spool); err != nil {
-			return nil, err
-		}
-	}
-	sources[0] = inMemory(manifest.Encode(), true)
-	return m.step(ctx, m.receiver, spec.MirrorReceive, nil, sources...)
-}

@@ -613,7 +613,9 @@ type Pull struct {
 	Id      uint32   `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Indexes []uint32 `protobuf:"varint,2,rep,packed,name=indexes,proto3" json:"indexes,omitempty"`
 	// Bytes that arrived before a cut, and that need not be sent again.
-	Skip          int64 `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
+	Skip int64 `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
+	// Of the sources with these indexes, only some bytes are wanted.
+	Ranges        map[uint32]*Ranges `protobuf:"bytes,4,rep,name=ranges,proto3" json:"ranges,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +671,59 @@ func (x *Pull) GetSkip() int64 {
 	return 0
 }
 
+func (x *Pull) GetRanges() map[uint32]*Ranges {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+// Ranges are runs of a source, in order and without overlap.
+type Ranges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The offset and the size of each.
+	Pairs         []int64 `protobuf:"varint,1,rep,packed,name=pairs,proto3" json:"pairs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ranges) Reset() {
+	*x = Ranges{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ranges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ranges) ProtoMessage() {}
+
+func (x *Ranges) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ranges.ProtoReflect.Descriptor instead.
+func (*Ranges) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Ranges) GetPairs() []int64 {
+	if x != nil {
+		return x.Pairs
+	}
+	return nil
+}
+
 // Chunk places a payload within a pull.
 type Chunk struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -684,7 +739,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +751,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +764,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Chunk) GetPull() uint32 {
@@ -755,7 +810,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +822,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +835,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetStdout() []byte {
@@ -829,7 +884,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +896,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +909,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetLabel() []byte {
@@ -900,7 +955,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +967,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +980,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Outcome) GetEnding() Ending {
@@ -992,7 +1047,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1059,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1072,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{14}
 }
 
 type CancelResponse struct {
@@ -1030,7 +1085,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[14]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1097,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[14]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1110,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{14}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelResponse) GetFinishing() bool {
@@ -1073,7 +1128,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[15]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1140,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[15]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1153,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{15}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{16}
 }
 
 type DescribeResponse struct {
@@ -1110,7 +1165,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[16]
+	mi := &file_drover_module_v1_module_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1177,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[16]
+	mi := &file_drover_module_v1_module_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1190,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{16}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DescribeResponse) GetModules() []string {
@@ -1185,11 +1240,17 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\asources\x18\x02 \x03(\v2\x18.drover.module.v1.SourceR\asources\"4\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x16\n" +
-	"\x06inline\x18\x02 \x01(\fR\x06inline\"D\n" +
+	"\x06inline\x18\x02 \x01(\fR\x06inline\"\xd5\x01\n" +
 	"\x04Pull\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x18\n" +
 	"\aindexes\x18\x02 \x03(\rR\aindexes\x12\x12\n" +
-	"\x04skip\x18\x03 \x01(\x03R\x04skip\"n\n" +
+	"\x04skip\x18\x03 \x01(\x03R\x04skip\x12:\n" +
+	"\x06ranges\x18\x04 \x03(\v2\".drover.module.v1.Pull.RangesEntryR\x06ranges\x1aS\n" +
+	"\vRangesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.drover.module.v1.RangesR\x05value:\x028\x01\"\x1e\n" +
+	"\x06Ranges\x12\x14\n" +
+	"\x05pairs\x18\x01 \x03(\x03R\x05pairs\"n\n" +
 	"\x05Chunk\x12\x12\n" +
 	"\x04pull\x18\x01 \x01(\rR\x04pull\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x14\n" +
@@ -1247,7 +1308,7 @@ func file_drover_module_v1_module_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_module_v1_module_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_drover_module_v1_module_proto_goTypes = []any{
 	(Ending)(0),              // 0: drover.module.v1.Ending
 	(*RunRequest)(nil),       // 1: drover.module.v1.RunRequest
@@ -1259,19 +1320,21 @@ var file_drover_module_v1_module_proto_goTypes = []any{
 	(*Item)(nil),             // 7: drover.module.v1.Item
 	(*Source)(nil),           // 8: drover.module.v1.Source
 	(*Pull)(nil),             // 9: drover.module.v1.Pull
-	(*Chunk)(nil),            // 10: drover.module.v1.Chunk
-	(*Event)(nil),            // 11: drover.module.v1.Event
-	(*Progress)(nil),         // 12: drover.module.v1.Progress
-	(*Outcome)(nil),          // 13: drover.module.v1.Outcome
-	(*CancelRequest)(nil),    // 14: drover.module.v1.CancelRequest
-	(*CancelResponse)(nil),   // 15: drover.module.v1.CancelResponse
-	(*DescribeRequest)(nil),  // 16: drover.module.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 17: drover.module.v1.DescribeResponse
+	(*Ranges)(nil),           // 10: drover.module.v1.Ranges
+	(*Chunk)(nil),            // 11: drover.module.v1.Chunk
+	(*Event)(nil),            // 12: drover.module.v1.Event
+	(*Progress)(nil),         // 13: drover.module.v1.Progress
+	(*Outcome)(nil),          // 14: drover.module.v1.Outcome
+	(*CancelRequest)(nil),    // 15: drover.module.v1.CancelRequest
+	(*CancelResponse)(nil),   // 16: drover.module.v1.CancelResponse
+	(*DescribeRequest)(nil),  // 17: drover.module.v1.DescribeRequest
+	(*DescribeResponse)(nil), // 18: drover.module.v1.DescribeResponse
+	nil,                      // 19: drover.module.v1.Pull.RangesEntry
 }
 var file_drover_module_v1_module_proto_depIdxs = []int32{
 	3,  // 0: drover.module.v1.RunRequest.task:type_name -> drover.module.v1.Task
-	10, // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	11, // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	11, // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	12, // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
 	9,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
 	8,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
 	7,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
@@ -1279,21 +1342,23 @@ var file_drover_module_v1_module_proto_depIdxs = []int32{
 	6,  // 7: drover.module.v1.Watch.files:type_name -> drover.module.v1.FileState
 	6,  // 8: drover.module.v1.Findings.files:type_name -> drover.module.v1.FileState
 	8,  // 9: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
-	12, // 10: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
-	13, // 11: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
-	0,  // 12: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
-	5,  // 13: drover.module.v1.Outcome.findings:type_name -> drover.module.v1.Findings
-	1,  // 14: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
-	14, // 15: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
-	16, // 16: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
-	2,  // 17: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
-	15, // 18: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
-	17, // 19: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
-	17, // [17:20] is the sub-list for method output_type
-	14, // [14:17] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	19, // 10: drover.module.v1.Pull.ranges:type_name -> drover.module.v1.Pull.RangesEntry
+	13, // 11: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
+	14, // 12: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
+	0,  // 13: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
+	5,  // 14: drover.module.v1.Outcome.findings:type_name -> drover.module.v1.Findings
+	10, // 15: drover.module.v1.Pull.RangesEntry.value:type_name -> drover.module.v1.Ranges
+	1,  // 16: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
+	15, // 17: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
+	17, // 18: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
+	2,  // 19: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
+	16, // 20: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
+	18, // 21: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
+	19, // [19:22] is the sub-list for method output_type
+	16, // [16:19] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_drover_module_v1_module_proto_init() }
@@ -1307,7 +1372,7 @@ func file_drover_module_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_module_v1_module_proto_rawDesc), len(file_drover_module_v1_module_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
