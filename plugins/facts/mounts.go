@@ -18,6 +18,7 @@ import (
 func mountFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
 	uuids, mounts := h.links("by-uuid"), []sdk.Values{}
+	bound := h.bindMounts()
 	for line := range strings.Lines(h.text("/proc/self/mounts")) {
 		words := strings.Fields(line)
 		if len(words) < 6 || words[2] == "none" {
@@ -31,8 +32,12 @@ func mountFacts(ctx context.Context, h *host) (sdk.Values, error) {
 		if strings.HasPrefix(device, "/dev/") {
 			uuid = cmp.Or(cmp.Or(uuids[cmp.Or(h.target(device), filepath.Base(device))]...), uuid)
 		}
+		options := words[3]
+		if bound[words[1]] {
+			options += ",bind"
+		}
 		mounts = append(mounts, sdk.NewValues("mount", unescape(words[1]), "device", device, "fstype", words[2],
-			"options", words[3], "dump", number(words[4]), "passno", number(words[5]), "uuid", uuid))
+			"options", options, "dump", number(words[4]), "passno", number(words[5]), "uuid", uuid))
 	}
 	deadline, _ := ctx.Deadline()
 	var running sync.WaitGroup
@@ -48,6 +53,19 @@ func mountFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	}
 	running.Wait()
 	return sdk.NewValues("mounts", mounts), nil
+}
+
+// bindMounts holds the mount points, as the kernel spells them, that show only a part of their filesystem.
+func (h *host) bindMounts() map[string]bool {
+	const root, point = 3, 4
+	bound := map[string]bool{}
+	for line := range strings.Lines(h.text("/proc/self/mountinfo")) {
+		words := strings.Fields(line)
+		if len(words) > point && words[root] != "/" {
+			bound[words[point]] = true
+		}
+	}
+	return bound
 }
 
 // usage is empty for a mount that the task's user may not look at.

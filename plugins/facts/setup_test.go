@@ -161,7 +161,8 @@ func TestHardwareOfAServer(t *testing.T) {
 	root := plant(t, map[string]string{
 		"proc/cpuinfo": cpuinfo, dmiDir + "/chassis_type": "23\n", dmiDir + "/product_name": "VMware7,1\n",
 		"sys/block/sda/size": "41943040\n", "sys/block/sda/sda1/size": "2048\n", "dev/disk/by-uuid/abc": "-> ../../sda1",
-		"proc/self/mounts": "proc /proc proc rw 0 0\n/dev/sda1 /no\\040where ext4 rw 0 0\n",
+		"proc/self/mounts":    "proc /proc proc rw 0 0\n/dev/sda1 /no\\040where ext4 rw 0 0\n/dev/sda1 /part ext4 ro 0 0\n",
+		"proc/self/mountinfo": "21 1 8:1 / /no\\040where rw - ext4 /dev/sda1 rw\n22 1 8:1 /srv /part ro - ext4 /dev/sda1 rw\n",
 	})
 	facts, _ := run(t, root, collectors(), args{"gather_subset": "!all,!min,hardware,virtual"})
 	disk := facts["ansible_devices"].(map[string]any)["sda"].(map[string]any)
@@ -170,7 +171,8 @@ func TestHardwareOfAServer(t *testing.T) {
 		facts["ansible_processor_vcpus"], facts["ansible_form_factor"], facts["ansible_virtualization_type"],
 		disk["size"], partition["size"], partition["uuid"], facts["ansible_mounts"])
 	want := "2 2 2 8 Rack Mount Chassis VMware 20.00 GB 1.00 MB abc " +
-		"[map[device:/dev/sda1 dump:0 fstype:ext4 mount:/no where options:rw passno:0 uuid:abc]]\n"
+		"[map[device:/dev/sda1 dump:0 fstype:ext4 mount:/no where options:rw passno:0 uuid:abc] " +
+		"map[device:/dev/sda1 dump:0 fstype:ext4 mount:/part options:ro,bind passno:0 uuid:abc]]\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
