@@ -27,7 +27,7 @@ func typeTests() testTable {
 		"iterable":  kind(isIterable),
 		"sequence":  kind(isIterable),
 		"callable":  kind(isCallable),
-		// Drover has one type of string, which carries no mark of having been escaped.
+		// Strings carry no mark of having been escaped: the parser answers for those that it knows to be.
 		"escaped":         kind(func(Value) bool { return false }),
 		"vault_encrypted": kind(isVaulted),
 		"lower":           caseTest("islower"),

@@ -221,7 +221,11 @@ func (p *parser) arithmetic(operand func() expression, operators ...string) expr
 	for slices.ContainsFunc(operators, p.peek().is) {
 		p.deeper()
 		at, operator := p.here(), p.next().text
-		e = &binaryExpr{at, arithmetic(operator), e, operand()}
+		binary := &binaryExpr{at, arithmetic(operator), e, operand()}
+		e = binary
+		if operator == "+" {
+			e = followMark(binary)
+		}
 	}
 	return e
 }
@@ -437,12 +441,18 @@ func (p *parser) filter(in expression) expression {
 	if (name == "length" || name == "count") && isEncodeCall(in) {
 		in = &bytesExpr{at, in}
 	}
+	if isEscape(name) && isMarked(in) {
+		name = "safe"
+	}
 	return &filterExpr{application[Filter]{site: at, name: name, in: in, arguments: p.arguments()}}
 }
 
 func (p *parser) test(in expression) expression {
 	negated := p.take("not")
 	at, name := p.plugin(TestKind)
+	if name == "escaped" && isMarked(in) {
+		name = "string"
+	}
 	test := &testExpr{application[Test]{site: at, name: name, in: in}}
 	switch t := p.peek(); {
 	case t.is("("):
