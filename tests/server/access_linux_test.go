@@ -33,8 +33,8 @@ func received[T any](stream interface{ Recv() (T, error) }, err error) error {
 	return err
 }
 
-// calls has a harmless call of each RPC, about a job that is over.
-func calls(ctx context.Context, c *client.Client, id string) map[string]func() error {
+// calls has a harmless call of each RPC, about a job that is over and a plan.
+func calls(ctx context.Context, c *client.Client, id, digest string) map[string]func() error {
 	return map[string]func() error{
 		"Submit": func() error {
 			req := runRequest("h1", "ping", "")
@@ -59,8 +59,11 @@ func calls(ctx context.Context, c *client.Client, id string) map[string]func() e
 		"CreateSignIn": func() error {
 			return first(c.API.CreateSignIn(ctx, &controllerv1.CreateSignInRequest{JobId: id}))
 		},
-		"Peek":    func() error { return first(c.API.Peek(ctx, &controllerv1.PeekRequest{JobId: id})) },
-		"Connect": func() error { return first(c.Connect(ctx, &controllerv1.ConnectRequest{Host: "h1", Action: "shell"})) },
+		"GetPlan":     func() error { return first(c.Plan(ctx, digest)) },
+		"ApprovePlan": func() error { return first(c.Approve(ctx, digest)) },
+		"ApplyPlan":   func() error { return first(c.Apply(ctx, &controllerv1.ApplyPlanRequest{Digest: digest})) },
+		"Peek":        func() error { return first(c.API.Peek(ctx, &controllerv1.PeekRequest{JobId: id})) },
+		"Connect":     func() error { return first(c.Connect(ctx, &controllerv1.ConnectRequest{Host: "h1", Action: "shell"})) },
 		"ListJobs": func() error {
 			listed, err := c.API.ListJobs(ctx, &controllerv1.ListJobsRequest{})
 			if err == nil && len(listed.GetJobs()) == 0 {
@@ -75,22 +78,26 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `rules:
   - {name: deploy, certificate: ci/deploy, actions: [play, run], hosts: [h1], users: ["*"]}
+  - {name: lead, certificate: client/lead, actions: [approve], jobs: [admin]}
   - {name: audit, certificate: "client/audit*", actions: [view], jobs: ["*"]}
   - {name: approve, certificate: operator/approver, actions: [answer, cancel], jobs: [admin]}
   - {name: enrol, certificate: client/enroller, actions: [token, hosts], hosts: ["new*"]}
 `)
 	id := strings.TrimSpace(r.Run(0, "drover run h1 -m ping --detach"))
 	r.Run(0, "drover jobs watch "+id)
-	const seeing = " Watch Download GetJob ListJobs CreateSignIn Peek"
+	r.Write("empty.yml", "- {hosts: h1, gather_facts: false}\n")
+	digest := digestIn(t, r.as("admin", "root").Run(0, "drover plan empty.yml --enrolled"))
+	const seeing = " GetPlan Watch Download GetJob ListJobs CreateSignIn Peek"
 	allowed := map[string]string{
-		"admin/root": "Connect Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
-		"client/auditor": seeing, "operator/approver": "Cancel Answer" + seeing, "client/enroller": "CreateToken ListHosts",
+		"admin/root": "ApprovePlan Connect Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
+		"client/lead": "ApprovePlan" + seeing, "client/auditor": seeing, "operator/approver": "Cancel Answer" + seeing, "client/enroller": "CreateToken ListHosts",
 	}
 	callers := map[string]identity.Credentials{"nobody": {}}
 	for _, role := range identity.Roles() {
 		allowed[string(role)+"/deploy"] += ""
 	}
 	allowed["admin/deploy"] = allowed["admin/root"]
+	allowed["admin/root"] += " ApplyPlan"
 	for caller := range allowed {
 		callers[caller] = r.mint(caller)
 	}
@@ -101,7 +108,7 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 
 	methods := controllerv1.File_drover_controller_v1_controller_proto.Services().Get(0).Methods()
 	for caller, credentials := range callers {
-		table := calls(testkit.Context(t), r.dial(credentials), id)
+		table := calls(testkit.Context(t), r.dial(credentials), id, digest)
 		for i := range methods.Len() {
 			name := string(methods.Get(i).Name())
 			if table[name] == nil {

@@ -36,6 +36,7 @@ type displayFlags struct {
 	output, junit, tree     string
 	profile, adHoc, oneLine bool
 	group, exitCode         bool
+	planning                bool
 }
 
 func (f *displayFlags) add(flags *pflag.FlagSet) {
@@ -63,6 +64,7 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 		CheckMarkers: cfg.CheckModeMarkers, CustomStats: cfg.ShowCustomStats, DiffContext: cfg.DiffContext,
 		Group: f.group, JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath,
 	}
+	opts.OnlyFailures = f.planning
 	if f.exitCode {
 		opts.ExitOnChange = exitDrift
 	}

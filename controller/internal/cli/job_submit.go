@@ -31,6 +31,10 @@ type submitFlags struct {
 	answerWait          lifeFlag
 	key                 string
 	paths, env, receive []string
+
+	// private are more files that must not travel, and succeeded, if set, follows a job that has.
+	private   []string
+	succeeded func(s session, c *client.Client, jobID string) error
 }
 
 func (f *submitFlags) add(flags *pflag.FlagSet) {
@@ -69,9 +73,7 @@ func (in *invocation) runOnServer(s session) error {
 	defer c.Close()
 	in.spec.DropStreamedOutput = in.display.adHoc && in.display.output == "text" && in.display.tree == "" && !in.display.oneLine && !in.display.group
 	in.spec.Detached = in.submit.detach
-	packed, err := submission.Pack(&in.spec, cfg, submission.Options{
-		Paths: in.submit.paths, Env: in.submit.env, Receive: in.submit.receive, Private: in.privatePaths(cfg),
-	})
+	packed, err := in.pack(cfg)
 	if err != nil {
 		return err
 	}
@@ -86,12 +88,18 @@ func (in *invocation) runOnServer(s session) error {
 		}
 		return err
 	}
-	return in.submitAndFollow(s, c, cfg, req, packed)
+	return in.submitAndFollow(s, c, cfg, func() (*controllerv1.Job, error) { return c.Submit(s.ctx, req) }, packed)
+}
+
+func (in *invocation) pack(cfg *config.Config) (*submission.Packed, error) {
+	return submission.Pack(&in.spec, cfg, submission.Options{
+		Paths: in.submit.paths, Env: in.submit.env, Receive: in.submit.receive, Private: in.privatePaths(cfg),
+	})
 }
 
 // privatePaths lists the files that the flags name and that must not travel, even if they lie in the project.
 func (in *invocation) privatePaths(cfg *config.Config) []string {
-	paths := []string{in.display.junit}
+	paths := append([]string{in.display.junit}, in.submit.private...)
 	for _, identity := range in.project.identities(cfg) {
 		_, file, _ := strings.Cut(identity, "@")
 		paths = append(paths, identity, file)
@@ -102,12 +110,12 @@ func (in *invocation) privatePaths(cfg *config.Config) []string {
 	return paths
 }
 
-func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, req *controllerv1.SubmitRequest, packed *submission.Packed) error {
+func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, submit func() (*controllerv1.Job, error), packed *submission.Packed) error {
 	f, err := newFollower(s, c, in.display.reportOptions(cfg, s.warn))
 	if err != nil {
 		return err
 	}
-	job, err := c.Submit(s.ctx, req)
+	job, err := submit()
 	if err != nil {
 		return errors.Join(err, f.console.finish(0, nil))
 	}
@@ -122,6 +130,9 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 		if err = packed.TakeResults(watching, c, f.id); err != nil {
 			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the job's files: %w", err)
 		}
+	}
+	if code == 0 && err == nil && in.submit.succeeded != nil {
+		err = in.submit.succeeded(s, c, f.id)
 	}
 	return f.console.finish(code, err)
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/plan"
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run"
@@ -30,14 +32,11 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 		run.Refuse(ctx, j.Emit, err)
 		return
 	}
-	if cfg.FactCaching == "jsonfile" {
-		j.Collect(cfg.FactCachingConnection)
-	}
 	known := j.home()
 	agents := dial.NewNetwork(known)
 	agents.OwnServer = j.tunnel
-	hosts := &jobFleet{job: j, known: known, lock: spec.GetTask() == nil && !spec.GetCheck()}
-	run.Execute(ctx, spec, run.Runtime{
+	hosts := &jobFleet{job: j, known: known, lock: spec.GetTask() == nil && !spec.GetCheck() && spec.GetPlanning() == nil}
+	j.run(ctx, run.Runtime{
 		Config: cfg,
 		Known:  KnownHosts(j.GetHosts(), j.GetLab()),
 		Connect: func(dir string) (_ remote.Fleet, disconnect func()) {
@@ -47,9 +46,30 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 		},
 		Warn: warn,
 		Deps: engine.Deps{
-			Events: j.Emit, Prompter: j, Reserve: hosts.reserve, Collect: j.Collect, Keep: j.Keep, Tails: &j.tails,
+			Prompter: j, Reserve: hosts.reserve, Tails: &j.tails,
 		},
 	})
+}
+
+// run runs the spec in the job's copy, and keeps its plan if it makes one.
+func (j *Job) run(ctx context.Context, rt run.Runtime) {
+	if rt.Config.FactCaching == "jsonfile" {
+		j.Collect(rt.Config.FactCachingConnection)
+	}
+	rt.Deps.Events = j.Emit
+	rt.Deps.Collect = j.Collect
+	rt.Deps.Keep = j.Keep
+	_, j.planned = plan.Execute(ctx, j.GetSpec(), rt, j.Dir)
+	for _, t := range j.planned.GetReview().GetTasks() {
+		if at := t.GetPosition(); at != nil {
+			at.File = strings.TrimPrefix(strings.TrimPrefix(at.GetFile(), j.root), string(j.GetSpec().GetDir())+"/")
+		}
+		for _, text := range []*string{&t.Diff, &t.Args, &t.Unpredicted, t.Item} {
+			if text != nil {
+				j.asOnClient(text)
+			}
+		}
+	}
 }
 
 // loadConfig reads the client's settings, and points their paths at the job's copies.

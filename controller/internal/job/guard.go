@@ -30,6 +30,8 @@ type guard struct {
 	// collected has the paths on the client that the job fills from its hosts, whatever the client has there.
 	collected sync.Map
 	refusal   atomic.Pointer[diag.Error]
+	// localSince is when a Local began, in nanoseconds since 1970. On a server it is 0.
+	localSince int64
 }
 
 func newGuard(dir string, spec *run.Spec) *guard {
@@ -48,6 +50,9 @@ func newGuard(dir string, spec *run.Spec) *guard {
 
 // refuse puts the hint in the message, since that is all that some callers pass on.
 func (g *guard) refuse(format string, args ...any) error {
+	if g.localSince != 0 {
+		format = inPlanWords.Replace(format)
+	}
 	err := diag.Errorf(diag.Pos{}, format, args...)
 	g.refusal.CompareAndSwap(nil, err)
 	return err
@@ -175,7 +180,7 @@ func (g *guard) isInstalled(path string) bool {
 
 // isOwn says whether a path is in the job's folder, or is something that the job has made in its own /tmp or /var/tmp.
 func (g *guard) isOwn(path string) bool {
-	if bundle.Within(path, g.dir) {
+	if bundle.Within(path, g.dir) || g.madeLocally(path) {
 		return true
 	}
 	for seenAt, dir := range tempFolders {

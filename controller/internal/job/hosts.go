@@ -82,17 +82,27 @@ func (f *jobFleet) tell(targets []remote.Target, agents []string) {
 }
 
 func (f *jobFleet) Run(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
+	if err := f.job.guard.admit(f.dir, target, call); err != nil {
+		return nil, err
+	}
 	targets := []remote.Target{target}
-	refusal := f.job.guard.stopped()
 	if target.IsLocal() {
 		targets = nil
-		refusal = cmp.Or(refusal, f.job.guard.localCall(f.dir, call))
-	}
-	if refusal != nil {
-		return nil, &remote.Error{Host: target.Name, Class: remote.Failed, Err: refusal}
 	}
 	if err := f.reserve(ctx, targets); err != nil && ctx.Err() == nil {
 		return nil, &remote.Error{Host: target.Name, Class: remote.Failed, Err: err}
 	}
 	return f.Fleet.Run(ctx, target, call)
+}
+
+// admit refuses a call once the run has needed something that it was not given, or if the call would. Tasks on this machine start in dir.
+func (g *guard) admit(dir string, target remote.Target, call *remote.Call) error {
+	refusal := g.stopped()
+	if target.IsLocal() {
+		refusal = cmp.Or(refusal, g.localCall(dir, call))
+	}
+	if refusal == nil {
+		return nil
+	}
+	return &remote.Error{Host: target.Name, Class: remote.Failed, Err: refusal}
 }

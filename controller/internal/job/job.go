@@ -64,6 +64,7 @@ type Job struct {
 	used                 sync.Map            // By host name.
 	ended                *eventsv1.Event
 	tails                emit.Tails
+	planned              *controllerv1.Planned
 
 	guard      *guard
 	shared     bool  // The copy is an overlay.
@@ -108,6 +109,9 @@ func Serve(box Sandbox, connect Connect) error {
 	}
 	if errors.Is(context.Cause(ctx), errLeaseOver) {
 		return errLeaseOver
+	}
+	if j.planned != nil {
+		_ = j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Planned{Planned: j.planned}}) // If it fails, so does the next.
 	}
 	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Event{Event: j.ended}})
 }

@@ -23,6 +23,8 @@ type Link struct {
 	in     *bufio.Reader
 	queue  chan proto.Message
 	broken chan struct{}
+	// inProcess, if set, takes each message in place of a socket.
+	inProcess func(proto.Message)
 }
 
 // NewLink starts a writer, which lasts until Finish or until conn fails.
@@ -57,6 +59,10 @@ func (l *Link) write(out *bufio.Writer) {
 
 // Send queues a message, which the caller must not change afterwards. It is safe for concurrent use.
 func (l *Link) Send(m proto.Message) error {
+	if l.inProcess != nil {
+		l.inProcess(m)
+		return nil
+	}
 	select {
 	case l.queue <- m:
 		return nil

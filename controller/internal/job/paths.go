@@ -44,7 +44,7 @@ func (j *Job) Emit(e *eventsv1.Event) {
 func (j *Job) result(host string, r *eventsv1.Result) {
 	_, onHost := j.used.Load(host)
 	j.failure(r.GetFailure())
-	onServer := r.GetUser() != "" && (r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost")
+	onServer := j.guard.localSince == 0 && r.GetUser() != "" && (r.GetDelegatedTo() == "localhost" || !onHost && host == "localhost")
 	if f := r.GetFailure(); onServer && f.GetClass() == eventsv1.FailureClass_FAILURE_CLASS_FAILED {
 		f.Hint = strings.TrimSpace(f.GetHint() + "\n" + withheld.Hint)
 	}

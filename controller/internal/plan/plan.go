@@ -22,6 +22,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/diag"
@@ -63,14 +64,14 @@ func Life(spec *run.Spec) time.Duration {
 	return DefaultLife
 }
 
-// Digest names a plan.
-func Digest(spec *run.Spec, planned *controllerv1.Planned) (string, error) {
+// Digest names the plan that one run has made.
+func Digest(runID string, spec *run.Spec, planned *controllerv1.Planned) (string, error) {
 	work, err := run.Digest(spec)
 	if err != nil {
 		return "", err
 	}
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(planned)
-	sum := sha256.Sum256(append(work, encoded...))
+	sum := sha256.Sum256(slices.Concat(work, encoded, []byte(runID)))
 	return hex.EncodeToString(sum[:]), err
 }
 
@@ -123,6 +124,9 @@ func makePlan(ctx context.Context, spec *run.Spec, rt run.Runtime, dir folder) (
 	}
 	if err != nil {
 		return run.Refuse(ctx, events, err), nil
+	}
+	if code != engine.ExitOK && ctx.Err() == nil {
+		emit.New(events, nil).Error(errors.New("no plan was made, and nothing was changed"))
 	}
 	events(ended)
 	return code, planned

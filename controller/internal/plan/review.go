@@ -2,16 +2,18 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/plugins/spec"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -70,7 +72,7 @@ func (r *review) see(e *eventsv1.Event) {
 		r.hosts[host] = true
 	}
 	if started := e.GetTaskStarted(); started != nil {
-		r.started[e.GetTask()] = started
+		r.started[e.GetTask()] = proto.CloneOf(started)
 	}
 	at := hostTask{e.GetHost(), e.GetTask()}
 	if unpredicted, awaited := r.awaited[at]; awaited && e.GetResult() != nil {
@@ -82,39 +84,37 @@ func (r *review) see(e *eventsv1.Event) {
 func (r *review) list(at hostTask, unpredicted string, result *eventsv1.Result) {
 	started := r.started[at.task]
 	t := &controllerv1.PlannedTask{
-		Name: started.GetName(), Action: started.GetAction(), Position: started.GetPosition(),
+		Name: started.GetName(), Action: started.GetAction(), Position: proto.CloneOf(started.GetPosition()),
 		DelegatedTo: result.GetDelegatedTo(), Unpredicted: emit.Valid(r.secrets.Mask(unpredicted)),
 	}
-	if result != nil {
-		t.Item = result.Item
+	if result != nil && result.Item != nil {
+		t.Item = new(result.GetItem())
 	}
-	var diffs []string
+	// Hosts share an entry if all that differs is their own name, outside the content of a file.
+	shared := proto.CloneOf(t)
+	var own, common strings.Builder
 	for _, d := range result.GetDiffs() {
-		diffs = append(diffs, report.Unified(d, diffContext))
+		unified := emit.Valid(report.Unified(d, diffContext))
+		own.WriteString(unified)
+		common.WriteString(report.WithAnyHost(unified, at.host))
 	}
-	t.Diff = emit.Valid(strings.Join(diffs, ""))
+	t.Diff = own.String()
+	shared.Diff = common.String()
 	if t.GetDiff() == "" {
-		t.Args = emit.Valid(string(result.GetArgs()))
+		t.Args = emit.Valid(strings.Replace(string(result.GetArgs()), `"`+spec.FreeFormArg+`":`, `"cmd":`, 1))
 	}
-	// Hosts share an entry if all that differs is their own name in a path.
-	for i, diff := range diffs {
-		diffs[i] = report.WithAnyHost(diff, at.host)
-	}
-	sharedDiff := emit.Valid(strings.Join(diffs, ""))
-	sharedReason := report.AnyHostIn(t.GetUnpredicted(), at.host)
-	place := t.GetPosition()
-	text := fmt.Sprintf("%q %d %q", place.GetFile(), place.GetLine(), []string{t.GetName(), t.GetItem(), t.GetDelegatedTo(), t.GetArgs(), sharedDiff, sharedReason})
-	listed := r.byText[text]
-	if listed == nil {
+	shared.Args = report.AnyHostIn(t.GetArgs(), at.host)
+	shared.Unpredicted = report.AnyHostIn(t.GetUnpredicted(), at.host)
+	text, _ := proto.MarshalOptions{Deterministic: true}.Marshal(shared) // Its strings are valid.
+	listed := r.byText[string(text)]
+	switch {
+	case listed == nil:
 		listed = &listedTask{PlannedTask: t, id: at.task}
-		r.byText[text] = listed
+		r.byText[string(text)] = listed
 		r.tasks = append(r.tasks, listed)
-	}
-	if listed.GetDiff() != t.GetDiff() {
-		listed.Diff = sharedDiff
-	}
-	if listed.GetUnpredicted() != t.GetUnpredicted() {
-		listed.Unpredicted = sharedReason
+	case listed.GetDiff() != t.GetDiff() || listed.GetArgs() != t.GetArgs() || listed.GetUnpredicted() != t.GetUnpredicted():
+		shared.Hosts = listed.GetHosts()
+		listed.PlannedTask = shared
 	}
 	listed.Hosts = append(listed.Hosts, at.host)
 }

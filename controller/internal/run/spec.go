@@ -29,10 +29,15 @@ func Check(spec *Spec) error {
 	return nil
 }
 
-// Kind names the command that a spec stands for: "play" or "run".
+// Kind names the command that a spec stands for: "play", "run", "plan" or "apply".
 func Kind(spec *Spec) string {
-	if spec.GetTask() != nil {
+	switch {
+	case spec.GetTask() != nil:
 		return "run"
+	case spec.GetPlanning() != nil:
+		return "plan"
+	case spec.GetPredictions() != nil:
+		return "apply"
 	}
 	return "play"
 }

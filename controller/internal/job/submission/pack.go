@@ -77,8 +77,18 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 	spec.Umask = new(safefile.Umask())
 	spec.Title = title(spec, cfg)
 
+	for _, dir := range slices.Concat(roots, absolute(append([]string{cwd, os.TempDir(), cfg.RetryFilesSavePath}, options.Receive...))) {
+		spec.ReceiveDirs = append(spec.ReceiveDirs, []byte(dir))
+	}
+	return Of(spec), err
+}
+
+// Of takes a spec that has been packed already.
+func Of(spec *run.Spec) *Packed {
 	p := &Packed{spec: spec}
-	p.receiveDirs = slices.Concat(roots, absolute(append([]string{cwd, os.TempDir(), cfg.RetryFilesSavePath}, options.Receive...)))
+	for _, dir := range spec.GetReceiveDirs() {
+		p.receiveDirs = append(p.receiveDirs, string(dir))
+	}
 	p.realReceiveDirs = sync.OnceValue(func() (dirs []string) {
 		for _, dir := range p.receiveDirs {
 			if resolved, err := safefile.RealPath(dir); err == nil {
@@ -87,10 +97,7 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 		}
 		return append(dirs, p.receiveDirs...)
 	})
-	for _, dir := range p.receiveDirs {
-		spec.ReceiveDirs = append(spec.ReceiveDirs, []byte(dir))
-	}
-	return p, err
+	return p
 }
 
 // sumsFile is where the hashes of a working folder's files are kept, or empty for a user with no cache.

@@ -27,6 +27,11 @@ const strayFiles = "drover-fetched"
 // TakeResults makes on the client the changes that the job made in its copy.
 // A change that it refuses is an error, and the file is kept in strayFiles.
 func (p *Packed) TakeResults(ctx context.Context, c *client.Client, id string) error {
+	return p.Take(func(save func(*controllerv1.File, io.Reader) error) error { return c.Download(ctx, id, save) })
+}
+
+// Take is TakeResults for the changes that each hands to save.
+func (p *Packed) Take(each func(save func(*controllerv1.File, io.Reader) error) error) error {
 	sent := sync.OnceValue(func() map[string]*controllerv1.File {
 		files := make(map[string]*controllerv1.File, len(p.spec.GetFiles()))
 		for _, file := range p.spec.GetFiles() {
@@ -37,7 +42,7 @@ func (p *Packed) TakeResults(ctx context.Context, c *client.Client, id string) e
 	var first error
 	refused := 0
 	var folders []*controllerv1.File
-	err := c.Download(ctx, id, func(file *controllerv1.File, content io.Reader) error {
+	err := each(func(file *controllerv1.File, content io.Reader) error {
 		name := string(file.GetPath())
 		had := sent()[name]
 		refusal := cmp.Or(p.checkPlace(file), checkConflict(had, file))

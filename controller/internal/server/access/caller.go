@@ -115,14 +115,14 @@ func (c *Caller) Scope(action Action) store.Scope {
 	scope := store.Scope{Owner: c.Owner}
 	reaching := c.with(action)
 	if action == View {
-		reaching = c.with(View, Cancel, Answer)
+		reaching = c.with(View, Cancel, Answer, Approve)
 	}
 	for _, r := range reaching {
 		scope.Rules = append(scope.Rules, r.Jobs...)
 	}
 	scope.All = slices.Contains(scope.Rules, "*")
 	if action != Answer || len(reaching) > 0 {
-		for _, r := range c.with(Play, Run) {
+		for _, r := range c.with(Plan, Run) {
 			scope.OwnRules = append(scope.OwnRules, r.Name)
 		}
 	}

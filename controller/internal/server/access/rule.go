@@ -26,6 +26,9 @@ const (
 	Answer Action = "answer"
 	Hosts  Action = "hosts"
 	Token  Action = "token"
+	// Plan is to make plans, and to apply one's own once they are approved. Play includes it.
+	Plan    Action = "plan"
+	Approve Action = "approve"
 
 	Shell   = Action(identity.ActionShell)
 	Copy    = Action(identity.ActionCopy)
@@ -34,7 +37,7 @@ const (
 
 // Actions lists them all.
 func Actions() []Action {
-	return []Action{Play, Run, View, Cancel, Answer, Hosts, Token, Shell, Copy, Forward}
+	return []Action{Play, Run, View, Cancel, Answer, Hosts, Token, Plan, Approve, Shell, Copy, Forward}
 }
 
 // adminRule names the one rule that is built in.
@@ -54,7 +57,7 @@ type Rule struct {
 	Actions []Action `yaml:"actions"`
 	Hosts   []string `yaml:"hosts"`
 	Users   []string `yaml:"users"`
-	// Jobs names the rules whose jobs view, cancel and answer reach, besides the caller's own. "*" is all.
+	// Jobs names the rules whose jobs view, cancel, answer and approve reach, besides the caller's own. "*" is all.
 	Jobs []string `yaml:"jobs"`
 	// LocalAddresses are the server's loopback and link-local addresses that the rule's jobs may reach.
 	LocalAddresses []string `yaml:"local_addresses"`
@@ -67,7 +70,9 @@ func builtIn() Rule {
 }
 
 func (r Rule) allows(actions ...Action) bool {
-	return slices.ContainsFunc(actions, func(a Action) bool { return slices.Contains(r.Actions, a) })
+	return slices.ContainsFunc(actions, func(a Action) bool {
+		return slices.Contains(r.Actions, a) || a == Plan && slices.Contains(r.Actions, Play)
+	})
 }
 
 // Validate says what is wrong with a rule, given all of them.
@@ -87,9 +92,9 @@ func (r Rule) Validate(all []Rule) error {
 		return fmt.Errorf("another rule is named %q", r.Name)
 	case len(r.Actions) == 0:
 		return fmt.Errorf("the rule allows nothing; give it actions from %v", Actions())
-	case r.allows(Play, Run, Hosts, Token, Shell, Copy, Forward) && len(r.Hosts) == 0:
+	case r.allows(Plan, Run, Hosts, Token, Shell, Copy, Forward) && len(r.Hosts) == 0:
 		return errors.New(`say which hosts the rule is for, or hosts: ["*"] for all`)
-	case r.allows(Play, Run, Shell, Copy, Forward) && len(r.Users) == 0:
+	case r.allows(Plan, Run, Shell, Copy, Forward) && len(r.Users) == 0:
 		return errors.New(`say which users its tasks may run as, or users: ["*"] for all`)
 	}
 	for _, action := range r.Actions {

@@ -17,7 +17,7 @@ func (c *Caller) HostsSeenIn(job store.Job) func(agent string) bool {
 		return nil
 	}
 	var patterns []string
-	for _, r := range c.with(View, Cancel, Answer) {
+	for _, r := range c.with(View, Cancel, Answer, Approve) {
 		if slices.Contains(r.Jobs, "*") || slices.Contains(r.Jobs, job.GetRule()) {
 			patterns = append(patterns, orAll(r.Hosts)...)
 		}

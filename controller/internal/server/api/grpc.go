@@ -93,3 +93,18 @@ func (a grpcService) Peek(ctx context.Context, req *controllerv1.PeekRequest) (*
 	tails, err := a.service.Peek(ctx, callerOf(ctx), req.GetJobId(), req.GetHosts())
 	return &controllerv1.PeekResponse{Tails: tails}, err
 }
+
+func (a grpcService) GetPlan(ctx context.Context, req *controllerv1.GetPlanRequest) (*controllerv1.GetPlanResponse, error) {
+	plan, err := a.service.Plan(ctx, callerOf(ctx), req.GetName())
+	return &controllerv1.GetPlanResponse{Plan: plan}, err
+}
+
+func (a grpcService) ApprovePlan(ctx context.Context, req *controllerv1.ApprovePlanRequest) (*controllerv1.ApprovePlanResponse, error) {
+	plan, err := a.service.ApprovePlan(ctx, callerOf(ctx), req.GetDigest())
+	return &controllerv1.ApprovePlanResponse{Plan: plan}, err
+}
+
+func (a grpcService) ApplyPlan(ctx context.Context, req *controllerv1.ApplyPlanRequest) (*controllerv1.ApplyPlanResponse, error) {
+	job, err := a.service.ApplyPlan(ctx, callerOf(ctx), req)
+	return &controllerv1.ApplyPlanResponse{Job: job}, err
+}

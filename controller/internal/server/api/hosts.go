@@ -28,7 +28,7 @@ const (
 
 // Hosts lists the hosts that the caller may see.
 func (s *Service) Hosts(ctx context.Context, c *access.Caller) ([]*controllerv1.Host, error) {
-	seeing := []access.Action{access.Hosts, access.Play, access.Run}
+	seeing := []access.Action{access.Hosts, access.Plan, access.Run}
 	if !c.May(seeing...) {
 		return nil, denied(c, "list hosts")
 	}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/plan"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/store"
@@ -30,7 +31,7 @@ const (
 
 // Submit queues a job, or names the content that it lacks for one.
 func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv1.SubmitRequest) (*controllerv1.SubmitResponse, error) {
-	if !c.May(access.Play, access.Run) {
+	if !c.May(access.Plan, access.Run) {
 		return nil, denied(c, "submit jobs")
 	}
 	job, err := describe(c, req)
@@ -96,10 +97,12 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 		return store.Job{}, invalid("this server takes a RunSpec, not a command line: upgrade drover, or the Go client, to the server's release")
 	case max(len(spec.GetTitle()), len(req.GetRevision()), len(req.GetRequestKey())) > maxText:
 		return store.Job{}, invalid("a title, a revision and a request key may each have at most %d bytes", maxText)
+	case spec.GetPredictions() != nil:
+		return store.Job{}, invalid("a plan is applied by its digest, with ApplyPlan")
 	case wait < 0 || wait > maxAnswerWait:
 		return store.Job{}, invalid("a job may wait for an answer for at most %s", maxAnswerWait)
 	}
-	if err := cmp.Or(run.Check(spec), bundle.Check(spec.GetFiles())); err != nil {
+	if err := cmp.Or(run.Check(spec), plan.Check(spec), bundle.Check(spec.GetFiles())); err != nil {
 		return store.Job{}, invalid("%v", err)
 	}
 	kind := run.Kind(spec)
@@ -155,7 +158,7 @@ func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (
 
 // Upload stores the content that receive gives, until that returns io.EOF.
 func (s *Service) Upload(ctx context.Context, c *access.Caller, receive func() (*controllerv1.UploadRequest, error)) error {
-	if !c.May(access.Play, access.Run) {
+	if !c.May(access.Plan, access.Run) {
 		return denied(c, "submit jobs")
 	}
 	stored, err := s.Store.StoredBytes(ctx, c.Owner)

@@ -117,6 +117,8 @@ func (r *recorder) read() error {
 			r.expect(kind.Targets)
 		case *controllerv1.FromJob_Peek:
 			r.answerPeek(kind.Peek)
+		case *controllerv1.FromJob_Planned:
+			err = cmp.Or(err, r.savePlan(kind.Planned))
 		case *controllerv1.FromJob_File:
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:

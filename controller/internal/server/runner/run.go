@@ -61,7 +61,7 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 	run := &run{Runner: r, claim: claim, log: log}
 	run.held, run.release = context.WithCancel(store.WithRetry(context.Background(), run.persist))
 	run.renewed.Store(claimed)
-	run.localAddresses = run.caller().LocalAddresses(access.Action(claim.GetKind()))
+	run.localAddresses = run.caller().LocalAddresses(access.ForKind(claim.GetKind()))
 	return run
 }
 
@@ -267,7 +267,7 @@ func (r *run) caller() *access.Caller {
 
 // forbidden says why the job's caller may run it no longer, if so. Agents can't tell: they see only the job's own certificate.
 func (r *run) forbidden() (cause string) {
-	caller, action := r.caller(), access.Action(r.claim.GetKind())
+	caller, action := r.caller(), access.ForKind(r.claim.GetKind())
 	granted := caller.LocalAddresses(action)
 	takenAway := func(address string) bool { return !slices.Contains(granted, address) }
 	switch {

@@ -37,6 +37,7 @@ type Job struct {
 	Digest     []byte // Of its spec. Only MadeFrom reads it back.
 	Limits     identity.Limits
 	AnswerWait time.Duration
+	Applies    string // The digest of the plan that CreateJob spends on it, if any.
 
 	sealedRequest []byte
 }
@@ -144,6 +145,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 		if err != nil {
 			return err
 		}
+		if err := s.spendPlan(q, j.Applies, id); err != nil {
+			return err
+		}
 		if err := s.saveRequest(q, id, j.GetRequest()); err != nil {
 			return err
 		}
@@ -232,6 +236,7 @@ func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
 	}
 	return s.write(ctx, func(q session) error {
 		return errors.Join(
+			q.forgetExpiredPlans(),
 			q.exec(`DELETE FROM tokens WHERE expires < {now} - $1`, uploadLife.Microseconds()),
 			q.exec(`DELETE FROM blobs WHERE used < {now} - $1
 				AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = blobs.owner)

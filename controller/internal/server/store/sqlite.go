@@ -89,7 +89,7 @@ func dropCommands(ctx context.Context, path string) error {
 		return err
 	}
 	_, err = db.ExecContext(ctx, `DELETE FROM commands`)
-	return errors.Join(err, db.Close())
+	return errors.Join(err, dropApprovals(ctx, db), db.Close())
 }
 
 // Retire renames the store's file while no server can open it. Only Close may follow.

@@ -7,7 +7,19 @@ import (
 
 	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
+
+// tellsOfFailure picks the events that are shown while a plan is made.
+func tellsOfFailure(e *eventsv1.Event) bool {
+	switch kind := e.GetKind().(type) {
+	case *eventsv1.Event_Result:
+		return kind.Result.GetFailure() != nil && !kind.Result.GetIgnored() && !kind.Result.GetRescued()
+	case *eventsv1.Event_Notice, *eventsv1.Event_Prompt, *eventsv1.Event_PromptClosed:
+		return true
+	}
+	return false
+}
 
 // Plan writes a plan for people: first the changes, then the tasks that could not be predicted.
 func Plan(plan *controllerv1.Plan, colored bool) []byte {

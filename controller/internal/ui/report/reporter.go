@@ -20,15 +20,17 @@ type Printer interface {
 
 // Options say what to show of a run, and how.
 type Options struct {
-	JSON      bool // JSON Lines in place of text.
-	AdHoc     bool // As `ansible` prints, not `ansible-playbook`.
-	OneLine   bool
-	Group     bool // With AdHoc: equal answers once, at the end.
-	Color     bool
-	Width     int // Of banners; 0 means Ansible's 80.
-	Verbosity int
-	Profile   bool
-	CI        CI
+	// OnlyFailures keeps the text to what goes wrong, for a run that ends with a plan.
+	OnlyFailures bool
+	JSON         bool // JSON Lines in place of text.
+	AdHoc        bool // As `ansible` prints, not `ansible-playbook`.
+	OneLine      bool
+	Group        bool // With AdHoc: equal answers once, at the end.
+	Color        bool
+	Width        int // Of banners; 0 means Ansible's 80.
+	Verbosity    int
+	Profile      bool
+	CI           CI
 	// ExitOnChange, if set, becomes the exit code of a run that succeeds and changes something.
 	ExitOnChange int32
 	// Asking, if set, says whether the terminal is about to show prompts itself.
@@ -110,10 +112,10 @@ func (r *Reporter) Emit(e *eventsv1.Event) {
 	}
 	revealed := takeRevealed(e)
 	for _, s := range r.sinks {
-		if _, isTerminal := s.(*text); isTerminal {
-			s.event(revealed, of)
-		} else {
+		if t, isTerminal := s.(*text); !isTerminal {
 			s.event(e, of)
+		} else if !t.opts.OnlyFailures || tellsOfFailure(e) {
+			s.event(revealed, of)
 		}
 	}
 }

@@ -1113,7 +1113,7 @@ type Job struct {
 	State JobState               `protobuf:"varint,2,opt,name=state,proto3,enum=drover.controller.v1.JobState" json:"state,omitempty"`
 	// Set once the job is over.
 	ExitCode *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	// "play" or "run".
+	// "play", "run", "plan" or "apply".
 	Kind  string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
 	Title string `protobuf:"bytes,5,opt,name=title,proto3" json:"title,omitempty"`
 	// Who submitted it, and the rule that let them.
@@ -1949,6 +1949,320 @@ func (x *DownloadResponse) GetData() []byte {
 	return nil
 }
 
+type GetPlanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The plan's digest, or the id of the job that made it.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPlanRequest) Reset() {
+	*x = GetPlanRequest{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlanRequest) ProtoMessage() {}
+
+func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
+func (*GetPlanRequest) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *GetPlanRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetPlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetPlanResponse) Reset() {
+	*x = GetPlanResponse{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetPlanResponse) ProtoMessage() {}
+
+func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
+func (*GetPlanResponse) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *GetPlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+type ApprovePlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovePlanRequest) Reset() {
+	*x = ApprovePlanRequest{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovePlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovePlanRequest) ProtoMessage() {}
+
+func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
+func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ApprovePlanRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+type ApprovePlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plan          *Plan                  `protobuf:"bytes,1,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovePlanResponse) Reset() {
+	*x = ApprovePlanResponse{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovePlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovePlanResponse) ProtoMessage() {}
+
+func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
+func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ApprovePlanResponse) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+// ApplyPlanRequest has, besides the digest, only what can't change the work. The fields are as in SubmitRequest and RunSpec.
+type ApplyPlanRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	RequestKey    string                 `protobuf:"bytes,2,opt,name=request_key,json=requestKey,proto3" json:"request_key,omitempty"`
+	Interactive   bool                   `protobuf:"varint,3,opt,name=interactive,proto3" json:"interactive,omitempty"`
+	Detached      bool                   `protobuf:"varint,4,opt,name=detached,proto3" json:"detached,omitempty"`
+	Diff          bool                   `protobuf:"varint,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	Verbosity     uint32                 `protobuf:"varint,6,opt,name=verbosity,proto3" json:"verbosity,omitempty"`
+	AllValues     bool                   `protobuf:"varint,7,opt,name=all_values,json=allValues,proto3" json:"all_values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyPlanRequest) Reset() {
+	*x = ApplyPlanRequest{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyPlanRequest) ProtoMessage() {}
+
+func (x *ApplyPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyPlanRequest.ProtoReflect.Descriptor instead.
+func (*ApplyPlanRequest) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ApplyPlanRequest) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *ApplyPlanRequest) GetRequestKey() string {
+	if x != nil {
+		return x.RequestKey
+	}
+	return ""
+}
+
+func (x *ApplyPlanRequest) GetInteractive() bool {
+	if x != nil {
+		return x.Interactive
+	}
+	return false
+}
+
+func (x *ApplyPlanRequest) GetDetached() bool {
+	if x != nil {
+		return x.Detached
+	}
+	return false
+}
+
+func (x *ApplyPlanRequest) GetDiff() bool {
+	if x != nil {
+		return x.Diff
+	}
+	return false
+}
+
+func (x *ApplyPlanRequest) GetVerbosity() uint32 {
+	if x != nil {
+		return x.Verbosity
+	}
+	return 0
+}
+
+func (x *ApplyPlanRequest) GetAllValues() bool {
+	if x != nil {
+		return x.AllValues
+	}
+	return false
+}
+
+type ApplyPlanResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           *Job                   `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyPlanResponse) Reset() {
+	*x = ApplyPlanResponse{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyPlanResponse) ProtoMessage() {}
+
+func (x *ApplyPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyPlanResponse.ProtoReflect.Descriptor instead.
+func (*ApplyPlanResponse) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ApplyPlanResponse) GetJob() *Job {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
 type Host struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1973,7 +2287,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1985,7 +2299,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1998,7 +2312,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Host) GetName() string {
@@ -2086,7 +2400,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2412,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2425,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
 }
 
 type ListHostsResponse struct {
@@ -2123,7 +2437,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2449,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2462,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListHostsResponse) GetHosts() []*Host {
@@ -2177,7 +2491,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2503,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2516,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2257,7 +2571,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2583,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2596,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2314,7 +2628,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2640,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2653,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *JoinRequest) GetToken() string {
@@ -2380,7 +2694,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2392,7 +2706,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2405,7 +2719,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *JoinResponse) GetBundle() []byte {
@@ -2425,7 +2739,7 @@ type CreateSignInRequest struct {
 
 func (x *CreateSignInRequest) Reset() {
 	*x = CreateSignInRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2437,7 +2751,7 @@ func (x *CreateSignInRequest) String() string {
 func (*CreateSignInRequest) ProtoMessage() {}
 
 func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2450,7 +2764,7 @@ func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CreateSignInRequest) GetJobId() string {
@@ -2471,7 +2785,7 @@ type CreateSignInResponse struct {
 
 func (x *CreateSignInResponse) Reset() {
 	*x = CreateSignInResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2797,7 @@ func (x *CreateSignInResponse) String() string {
 func (*CreateSignInResponse) ProtoMessage() {}
 
 func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2810,7 @@ func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
 func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CreateSignInResponse) GetUrl() string {
@@ -2674,7 +2988,27 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"V\n" +
 	"\x10DownloadResponse\x12.\n" +
 	"\x04file\x18\x01 \x01(\v2\x1a.drover.controller.v1.FileR\x04file\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xcd\x03\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"$\n" +
+	"\x0eGetPlanRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"A\n" +
+	"\x0fGetPlanResponse\x12.\n" +
+	"\x04plan\x18\x01 \x01(\v2\x1a.drover.controller.v1.PlanR\x04plan\",\n" +
+	"\x12ApprovePlanRequest\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"E\n" +
+	"\x13ApprovePlanResponse\x12.\n" +
+	"\x04plan\x18\x01 \x01(\v2\x1a.drover.controller.v1.PlanR\x04plan\"\xda\x01\n" +
+	"\x10ApplyPlanRequest\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1f\n" +
+	"\vrequest_key\x18\x02 \x01(\tR\n" +
+	"requestKey\x12 \n" +
+	"\vinteractive\x18\x03 \x01(\bR\vinteractive\x12\x1a\n" +
+	"\bdetached\x18\x04 \x01(\bR\bdetached\x12\x12\n" +
+	"\x04diff\x18\x05 \x01(\bR\x04diff\x12\x1c\n" +
+	"\tverbosity\x18\x06 \x01(\rR\tverbosity\x12\x1d\n" +
+	"\n" +
+	"all_values\x18\a \x01(\bR\tallValues\"@\n" +
+	"\x11ApplyPlanResponse\x12+\n" +
+	"\x03job\x18\x01 \x01(\v2\x19.drover.controller.v1.JobR\x03job\"\xcd\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -2728,7 +3062,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x04\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\x05\x12\x12\n" +
-	"\x0eJOB_STATE_LOST\x10\x062\xed\t\n" +
+	"\x0eJOB_STATE_LOST\x10\x062\x87\f\n" +
 	"\x11ControllerService\x12S\n" +
 	"\x06Submit\x12#.drover.controller.v1.SubmitRequest\x1a$.drover.controller.v1.SubmitResponse\x12U\n" +
 	"\x06Upload\x12#.drover.controller.v1.UploadRequest\x1a$.drover.controller.v1.UploadResponse(\x01\x12R\n" +
@@ -2737,7 +3071,10 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\bListJobs\x12%.drover.controller.v1.ListJobsRequest\x1a&.drover.controller.v1.ListJobsResponse\x12S\n" +
 	"\x06Cancel\x12#.drover.controller.v1.CancelRequest\x1a$.drover.controller.v1.CancelResponse\x12S\n" +
 	"\x06Answer\x12#.drover.controller.v1.AnswerRequest\x1a$.drover.controller.v1.AnswerResponse\x12[\n" +
-	"\bDownload\x12%.drover.controller.v1.DownloadRequest\x1a&.drover.controller.v1.DownloadResponse0\x01\x12\\\n" +
+	"\bDownload\x12%.drover.controller.v1.DownloadRequest\x1a&.drover.controller.v1.DownloadResponse0\x01\x12V\n" +
+	"\aGetPlan\x12$.drover.controller.v1.GetPlanRequest\x1a%.drover.controller.v1.GetPlanResponse\x12b\n" +
+	"\vApprovePlan\x12(.drover.controller.v1.ApprovePlanRequest\x1a).drover.controller.v1.ApprovePlanResponse\x12\\\n" +
+	"\tApplyPlan\x12&.drover.controller.v1.ApplyPlanRequest\x1a'.drover.controller.v1.ApplyPlanResponse\x12\\\n" +
 	"\tListHosts\x12&.drover.controller.v1.ListHostsRequest\x1a'.drover.controller.v1.ListHostsResponse\x12b\n" +
 	"\vCreateToken\x12(.drover.controller.v1.CreateTokenRequest\x1a).drover.controller.v1.CreateTokenResponse\x12M\n" +
 	"\x04Join\x12!.drover.controller.v1.JoinRequest\x1a\".drover.controller.v1.JoinResponse\x12e\n" +
@@ -2758,7 +3095,7 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
@@ -2783,96 +3120,112 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(*AnswerResponse)(nil),        // 20: drover.controller.v1.AnswerResponse
 	(*DownloadRequest)(nil),       // 21: drover.controller.v1.DownloadRequest
 	(*DownloadResponse)(nil),      // 22: drover.controller.v1.DownloadResponse
-	(*Host)(nil),                  // 23: drover.controller.v1.Host
-	(*ListHostsRequest)(nil),      // 24: drover.controller.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),     // 25: drover.controller.v1.ListHostsResponse
-	(*CreateTokenRequest)(nil),    // 26: drover.controller.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 27: drover.controller.v1.CreateTokenResponse
-	(*JoinRequest)(nil),           // 28: drover.controller.v1.JoinRequest
-	(*JoinResponse)(nil),          // 29: drover.controller.v1.JoinResponse
-	(*CreateSignInRequest)(nil),   // 30: drover.controller.v1.CreateSignInRequest
-	(*CreateSignInResponse)(nil),  // 31: drover.controller.v1.CreateSignInResponse
-	nil,                           // 32: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 33: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
-	(*Planning)(nil),              // 35: drover.controller.v1.Planning
-	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 37: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 38: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 39: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 40: drover.controller.v1.HostTotals
-	(*v1.Event)(nil),              // 41: drover.events.v1.Event
-	(HostOutcome)(0),              // 42: drover.controller.v1.HostOutcome
-	(*ConnectRequest)(nil),        // 43: drover.controller.v1.ConnectRequest
-	(*PeekRequest)(nil),           // 44: drover.controller.v1.PeekRequest
-	(*ConnectResponse)(nil),       // 45: drover.controller.v1.ConnectResponse
-	(*PeekResponse)(nil),          // 46: drover.controller.v1.PeekResponse
+	(*GetPlanRequest)(nil),        // 23: drover.controller.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),       // 24: drover.controller.v1.GetPlanResponse
+	(*ApprovePlanRequest)(nil),    // 25: drover.controller.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),   // 26: drover.controller.v1.ApprovePlanResponse
+	(*ApplyPlanRequest)(nil),      // 27: drover.controller.v1.ApplyPlanRequest
+	(*ApplyPlanResponse)(nil),     // 28: drover.controller.v1.ApplyPlanResponse
+	(*Host)(nil),                  // 29: drover.controller.v1.Host
+	(*ListHostsRequest)(nil),      // 30: drover.controller.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),     // 31: drover.controller.v1.ListHostsResponse
+	(*CreateTokenRequest)(nil),    // 32: drover.controller.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 33: drover.controller.v1.CreateTokenResponse
+	(*JoinRequest)(nil),           // 34: drover.controller.v1.JoinRequest
+	(*JoinResponse)(nil),          // 35: drover.controller.v1.JoinResponse
+	(*CreateSignInRequest)(nil),   // 36: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 37: drover.controller.v1.CreateSignInResponse
+	nil,                           // 38: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 39: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*Planning)(nil),              // 41: drover.controller.v1.Planning
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 43: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 44: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 45: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 46: drover.controller.v1.HostTotals
+	(*v1.Event)(nil),              // 47: drover.events.v1.Event
+	(HostOutcome)(0),              // 48: drover.controller.v1.HostOutcome
+	(*Plan)(nil),                  // 49: drover.controller.v1.Plan
+	(*ConnectRequest)(nil),        // 50: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 51: drover.controller.v1.PeekRequest
+	(*ConnectResponse)(nil),       // 52: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 53: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
-	34, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	40, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
 	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
 	6,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	35, // 5: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
+	41, // 5: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
 	5,  // 6: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
 	10, // 7: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
 	0,  // 8: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	36, // 9: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	36, // 10: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	36, // 11: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	37, // 12: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	38, // 13: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	39, // 14: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	40, // 15: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	41, // 16: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	42, // 9: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	42, // 10: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	42, // 11: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	43, // 12: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	44, // 13: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	45, // 14: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	46, // 15: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	47, // 16: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
 	10, // 17: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
 	0,  // 18: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	42, // 19: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	48, // 19: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
 	10, // 20: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
 	10, // 21: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
 	4,  // 22: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	32, // 23: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	36, // 24: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	36, // 25: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	23, // 26: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	33, // 27: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	34, // 28: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	36, // 29: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	36, // 30: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 31: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	8,  // 32: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	11, // 33: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	13, // 34: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	15, // 35: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	17, // 36: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	19, // 37: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	21, // 38: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	24, // 39: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	26, // 40: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	28, // 41: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	30, // 42: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	43, // 43: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	44, // 44: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	7,  // 45: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	9,  // 46: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	12, // 47: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	14, // 48: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	16, // 49: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	18, // 50: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	20, // 51: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	22, // 52: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	25, // 53: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	27, // 54: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	29, // 55: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	31, // 56: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	45, // 57: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	46, // 58: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	45, // [45:59] is the sub-list for method output_type
-	31, // [31:45] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	49, // 23: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
+	49, // 24: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
+	10, // 25: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
+	38, // 26: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	42, // 27: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	42, // 28: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	29, // 29: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	39, // 30: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	40, // 31: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	42, // 32: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	42, // 33: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 34: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	8,  // 35: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	11, // 36: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	13, // 37: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	15, // 38: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	17, // 39: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	19, // 40: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	21, // 41: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	23, // 42: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
+	25, // 43: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
+	27, // 44: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
+	30, // 45: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	32, // 46: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	34, // 47: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	36, // 48: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	50, // 49: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	51, // 50: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	7,  // 51: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	9,  // 52: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	12, // 53: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	14, // 54: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	16, // 55: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	18, // 56: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	20, // 57: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	22, // 58: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	24, // 59: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
+	26, // 60: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
+	28, // 61: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
+	31, // 62: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	33, // 63: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	35, // 64: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	37, // 65: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	52, // 66: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	53, // 67: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	51, // [51:68] is the sub-list for method output_type
+	34, // [34:51] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -2900,7 +3253,7 @@ func file_drover_controller_v1_controller_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -145,8 +145,7 @@ type Plan struct {
 	Title   string                 `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
 	Created *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created,proto3" json:"created,omitempty"`
 	Expires *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=expires,proto3" json:"expires,omitempty"`
-	// It is left out of a list.
-	Review *Review `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
+	Review  *Review                `protobuf:"bytes,5,opt,name=review,proto3" json:"review,omitempty"`
 	// The rest is set only by a server.
 	State PlanState `protobuf:"varint,6,opt,name=state,proto3,enum=drover.controller.v1.PlanState" json:"state,omitempty"`
 	// The job that made the plan, and its caller.
@@ -338,7 +337,7 @@ type PlannedTask struct {
 	Item        *string                `protobuf:"bytes,4,opt,name=item,proto3,oneof" json:"item,omitempty"`
 	Hosts       []string               `protobuf:"bytes,5,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	DelegatedTo string                 `protobuf:"bytes,6,opt,name=delegated_to,json=delegatedTo,proto3" json:"delegated_to,omitempty"`
-	// Unified diffs. A host's own name in a file's path is <host>.
+	// Unified diffs. Where hosts differ only by their own name, in a path here or in the fields below, that is <host>.
 	Diff string `protobuf:"bytes,7,opt,name=diff,proto3" json:"diff,omitempty"`
 	// The arguments as a JSON object, where there is no diff.
 	Args string `protobuf:"bytes,8,opt,name=args,proto3" json:"args,omitempty"`
