@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,12 +35,20 @@ type firewall struct {
 	route  dial.Route
 	target remote.Target
 
-	mu      sync.Mutex
-	changes *agentv1.FirewallChanges // Nil if all are settled.
-	origin  any
-	// held has the connections that told of the changes. They may be the only way in, so they stay open.
-	held     map[*conn]context.CancelFunc
+	mu sync.Mutex
+	// lives has the unsettled changes, the latest last. An agent that restarts leaves its old life waiting to hear.
+	lives    []*life
+	origin   any
 	lockouts []remote.Lockout
+}
+
+// life is the changes that one life of an agent has told of.
+type life struct {
+	epoch   []byte
+	changes *agentv1.FirewallChanges
+	// link is the connection that last told of them. It may be the only way in, so it stays open until letGo.
+	link  *dial.Conn
+	letGo context.CancelFunc
 }
 
 // proveFirewall follows a task that ended with its host's rules changed.
@@ -51,17 +60,13 @@ func (r *run) proveFirewall(c *conn, changes *agentv1.FirewallChanges) error {
 	w := found.(*firewall)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.hold(c)
 	patience := laterProofTime
-	switch {
-	case w.changes == nil:
-		w.changes = changes
+	if len(w.lives) == 0 {
 		w.origin = r.call.Origin
 		patience = firstProofTime
-	case w.changes.GetLast() == changes.GetLast():
+	}
+	if isNews := w.note(c, r.epoch, changes); !isNews {
 		return nil
-	default:
-		w.changes.Last = changes.GetLast()
 	}
 	undone, err := w.prove(patience)
 	if err != nil {
@@ -75,36 +80,49 @@ func (r *run) proveFirewall(c *conn, changes *agentv1.FirewallChanges) error {
 	return failed("%w", errUndone)
 }
 
-func (w *firewall) hold(c *conn) {
-	if w.held[c] != nil {
-		return
+// note adds to the unsettled changes, and reports whether any is new.
+func (w *firewall) note(c *conn, epoch []byte, changes *agentv1.FirewallChanges) bool {
+	at := slices.IndexFunc(w.lives, func(l *life) bool { return bytes.Equal(l.epoch, epoch) })
+	if at < 0 {
+		w.lives = append(w.lives, &life{epoch: epoch, changes: changes, link: c.link, letGo: w.fleet.hold(c)})
+		return true
 	}
-	if w.held == nil {
-		w.held = map[*conn]context.CancelFunc{}
+	l := w.lives[at]
+	if l.link != c.link {
+		defer l.letGo()
+		l.link = c.link
+		l.letGo = w.fleet.hold(c)
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	w.held[c] = cancel
-	w.fleet.mu.Lock()
+	known := l.changes.GetLast()
+	l.changes.First = min(l.changes.GetFirst(), changes.GetFirst())
+	l.changes.Last = max(known, changes.GetLast())
+	return changes.GetLast() > known
+}
+
+// hold keeps a connection open, and its agent from putting rules back.
+func (f *Fleet) hold(c *conn) (letGo context.CancelFunc) {
+	ctx, letGo := context.WithCancel(context.Background())
+	f.mu.Lock()
 	c.users++
-	w.fleet.mu.Unlock()
-	c.freeing.Do(w.fleet.freeSlot) // Or hosts that wait for a slot could wait for ever.
+	f.mu.Unlock()
+	c.freeing.Do(f.freeSlot) // Or hosts that wait for a slot could wait for ever.
 	go func() {
-		defer w.fleet.release(c)
+		defer f.release(c)
 		_, _ = agentv1.NewFirewallServiceClient(c.link).Hold(ctx, &agentv1.HoldRequest{}) // If it fails, the host's timer decides.
 		<-ctx.Done()
 	}()
+	return letGo
 }
 
 func (w *firewall) letGo() {
-	for _, cancel := range w.held {
-		cancel()
+	for _, l := range w.lives {
+		l.letGo()
 	}
-	w.held = nil
 }
 
 func (w *firewall) end() {
 	w.letGo()
-	w.changes = nil
+	w.lives = nil
 }
 
 // prove makes a new connection, and tells the agent if that works. The agent may have undone the changes already.
@@ -115,7 +133,7 @@ func (w *firewall) prove(patience time.Duration) (*agentv1.Undone, error) {
 	link, err := w.route.Dial(ctx, dial.Options{})
 	if err == nil {
 		defer link.Close()
-		response, err = w.tell(ctx, link, true)
+		response, err = w.lives[len(w.lives)-1].tell(ctx, link, true)
 		if err != nil && status.Code(err) != codes.Unimplemented { // As after a step back to an older agent.
 			err = w.route.CallFailure(err)
 		}
@@ -129,28 +147,26 @@ func (w *firewall) prove(patience time.Duration) (*agentv1.Undone, error) {
 	if blocked := response.GetBlocked(); len(blocked) > 0 {
 		return nil, fmt.Errorf("the agent can't dial its server: %s", dial.Shorten(string(blocked)))
 	}
-	// Even a refusal has come through the firewall. The agent that saw the changes may be finishing its work.
-	if !response.GetKnown() {
-		response = w.tellHeld(true)
+	untold := w.lives // Even a refusal has come through the firewall.
+	if response.GetKnown() {
+		untold = untold[:len(untold)-1]
 	}
-	return response.GetUndone(), nil
+	return cmp.Or(w.tellHeld(untold, true), response.GetUndone()), nil
 }
 
-func (w *firewall) tell(ctx context.Context, link *dial.Conn, reached bool) (*agentv1.SettleResponse, error) {
-	return agentv1.NewFirewallServiceClient(link).Settle(ctx, &agentv1.SettleRequest{Changes: w.changes, Reached: reached})
+func (l *life) tell(ctx context.Context, link *dial.Conn, reached bool) (*agentv1.SettleResponse, error) {
+	return agentv1.NewFirewallServiceClient(link).Settle(ctx, &agentv1.SettleRequest{Changes: l.changes, Reached: reached})
 }
 
-// tellHeld returns nil if no connection that was open before still leads to an agent that knows the changes.
-func (w *firewall) tellHeld(reached bool) (answer *agentv1.SettleResponse) {
-	for c := range w.held {
+// tellHeld uses the connections that were open before. The oldest life comes last, since its rules are the earliest.
+func (w *firewall) tellHeld(lives []*life, reached bool) (undone *agentv1.Undone) {
+	for _, l := range slices.Backward(lives) {
 		ctx, cancel := context.WithTimeout(context.Background(), dial.Timeout(w.target))
-		response, _ := w.tell(ctx, c.link, reached)
+		response, _ := l.tell(ctx, l.link, reached) // A life that can't be told has ended, or has its timer.
 		cancel()
-		if response.GetKnown() && answer.GetUndone() == nil {
-			answer = response
-		}
+		undone = cmp.Or(response.GetUndone(), undone)
 	}
-	return answer
+	return undone
 }
 
 // proveWithin tries again and again, since the agent may only be restarting.
@@ -165,7 +181,7 @@ func (w *firewall) proveWithin(patience time.Duration) (*agentv1.Undone, error) 
 
 // settle leaves the host reachable: with its new rules if it can, or else with the earlier ones.
 func (w *firewall) settle() {
-	if w.changes == nil {
+	if len(w.lives) == 0 {
 		return
 	}
 	undone, cause := w.proveWithin(dial.Timeout(w.target) / 2)
@@ -177,7 +193,7 @@ func (w *firewall) settle() {
 		w.fail(undone, errors.New("even the open connection was cut"), nil)
 		return
 	}
-	undone = w.tellHeld(false).GetUndone()
+	undone = w.tellHeld(w.lives, false)
 	patience := dial.Timeout(w.target)
 	if undone == nil { // It is up to the host's timer, which starts when it has noticed the cut.
 		patience = w.fleet.options.Patience

@@ -56,7 +56,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	if err != nil {
 		return nil, err
 	}
-	if call.Reboots {
+	if call.BeforeReboot {
 		if err := f.settleBeforeBoot(route); err != nil {
 			return nil, err
 		}

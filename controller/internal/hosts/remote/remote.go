@@ -100,8 +100,8 @@ type Call struct {
 
 	// Origin, if set, has the host's firewall guarded, and comes back in a Lockout that this call began.
 	Origin any
-	// Reboots says that the call is part of a reboot, which no host may begin with its firewall shut.
-	Reboots bool
+	// BeforeReboot makes the call fail if the host's firewall has been left shut, which a reboot would make last.
+	BeforeReboot bool
 
 	// Sources is content that the module may pull, by index.
 	Sources []Source

@@ -21,6 +21,8 @@ const bootMark = `cat /proc/sys/kernel/random/boot_id; sed 's/.*) //' /proc/1/st
 type rebooting struct {
 	spec.Reboot
 	host Host
+	// ordered says that the host is on its way down, or up again.
+	ordered bool
 }
 
 func reboot(ctx context.Context, t *Task) (*value.Dict, error) {
@@ -28,7 +30,7 @@ func reboot(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := rebooting{args, t.Host}
+	r := rebooting{Reboot: args, host: t.Host}
 	if t.Host.Local() {
 		return rebootResult(false, 0, errors.New("Running reboot with local connection would reboot the control node.")), nil //nolint:staticcheck // Ansible's words.
 	}
@@ -45,6 +47,7 @@ func reboot(ctx context.Context, t *Task) (*value.Dict, error) {
 		return nil, fmt.Errorf("boot_time_command: %w", err)
 	}
 	start := time.Now()
+	r.ordered = true
 	if err := r.order(ctx, command); err != nil {
 		return rebootResult(false, time.Since(start), nil), fmt.Errorf("the reboot command: %w", err)
 	}
@@ -82,7 +85,7 @@ func rebootResult(rebooted bool, elapsed time.Duration, failure error) *value.Di
 
 // shell gives a command's output. A command that ran and failed is an *exitFailure.
 func (r rebooting) shell(ctx context.Context, command string) (string, error) {
-	result, err := r.host.Run(ctx, remote.Call{Module: "shell", Reboots: true}, value.DictOf("cmd", command))
+	result, err := r.host.Run(ctx, remote.Call{Module: "shell", BeforeReboot: !r.ordered}, value.DictOf("cmd", command))
 	if err != nil {
 		return "", err
 	}

@@ -85,8 +85,9 @@ func (a *Agent) status(ctx context.Context, wantDigest bool) (digest []byte, err
 		RoundTrip: trip, Skew: time.UnixMilli(reply.GetClockUnixMs()).Sub(sent.Add(trip / 2)),
 		OnTrial: reply.GetOnTrial(), RolledBack: string(reply.GetRolledBack()),
 	}
-	for _, trouble := range reply.GetTroubles() {
-		a.Status.Troubles = append(a.Status.Troubles, string(trouble))
+	const maxTroubles = 8 // A server stores them.
+	for _, trouble := range reply.GetTroubles()[:min(len(reply.GetTroubles()), maxTroubles)] {
+		a.Status.Troubles = append(a.Status.Troubles, dial.Shorten(string(trouble)))
 	}
 	return reply.GetSha256(), nil
 }
