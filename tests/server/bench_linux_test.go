@@ -31,6 +31,7 @@ func BenchmarkAJobBesideALocalRun(b *testing.B) {
 			for i := range files - 1 {
 				r.Write(fmt.Sprintf("roles/r%d/files/f%d", i/10, i), strings.Repeat(fmt.Sprintln(i), 400))
 			}
+			time.Sleep(2 * time.Second) // A client does not keep the hash of a file that has only just changed.
 			compareWithLocal(b, r, play+"site.yml", func() {})
 		})
 	}

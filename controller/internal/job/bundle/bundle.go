@@ -17,8 +17,8 @@ const (
 	MaxBytes = 4 << 30
 	// PartSize is the most content in one message.
 	PartSize = 1 << 20
-	// SendSize is how much Send puts in one. It stays in a processor's cache from one step to the next.
-	SendSize = 128<<10 - 64
+	// SendSize is how much Send puts in one. With its header, that still fits a buffer of 512 KiB.
+	SendSize = 512<<10 - 64
 	// MaxMessage has room for the list of MaxFiles files.
 	MaxMessage = 32 << 20
 	maxPath    = 3072
