@@ -106,8 +106,11 @@ func (h *Host) OnReboot(plan Reboot) {
 // Command prepares a program to run on the host as root, not through the agent.
 func (h *Host) Command(name string, args ...string) *exec.Cmd {
 	pid, err := h.machine.pid()
+	// A shutdown stops every process. If nsenter forked, it would then stop itself for good,
+	// and its unreaped child would keep the host from ending. So a shell does the forking.
 	cmd := exec.Command("nsenter", append([]string{
-		"--all", "--target", strconv.Itoa(pid), "setpriv", "--bounding-set", droppedCapabilities, name,
+		"--all", "--no-fork", "--target", strconv.Itoa(pid), "sh", "-c", `"$@"; exit $?`, "sh",
+		"setpriv", "--bounding-set", droppedCapabilities, name,
 	}, args...)...)
 	cmd.Env = []string{"PATH=" + hostPath, "HOME=/root", "LANG=C.UTF-8", "DEBIAN_FRONTEND=noninteractive"}
 	cmd.Err, cmd.WaitDelay = errors.Join(cmd.Err, err), time.Second
