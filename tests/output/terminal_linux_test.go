@@ -112,7 +112,7 @@ func TestTheStatusAreaNamesSlowHostsAndGoesAway(t *testing.T) {
 	term.Exits(0)
 	term.Await(`ignored=0 +\r\n.*ignored=0`)
 	if !proc.Eventually(func() bool {
-		return strings.LastIndex(term.Output(), "\x1b[2A\x1b[J") > strings.LastIndex(term.Output(), "waiting for")
+		return strings.LastIndex(term.Output(), "\x1b[3A\x1b[J") > strings.LastIndex(term.Output(), "waiting for")
 	}) {
 		t.Errorf("the status was left on the screen: %q", term.Output())
 	}
