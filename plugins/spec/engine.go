@@ -11,7 +11,7 @@ func engineModules() []Module {
 		{Name: "fail", Args: Fail{}, Summary: "Fail with a message."},
 		{Name: "group_by", Args: GroupBy{}, Ordered: true, Summary: "Put the host in a group for the rest of the run."},
 		{Name: "include_vars", Args: IncludeVars{}, FreeForm: true, Summary: "Load variables from a file or a folder."},
-		{Name: "pause", Args: Pause{}, OncePerBatch: true, Summary: "Wait for some time, or for an answer."},
+		{Name: "pause", Args: Pause{}, Prompts: true, OncePerBatch: true, Summary: "Wait for some time, or for an answer."},
 		{Name: "set_fact", Args: SetFact{}, Open: true, SetsVariables: true, Summary: "Set variables of the host for the rest of the run."},
 		{Name: "set_stats", Args: SetStats{}, Ordered: true, Summary: "Record figures to show after the recap."},
 		{Name: "validate_argument_spec", Args: ValidateArgumentSpec{}, Summary: "Check variables against a specification."},

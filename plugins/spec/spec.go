@@ -63,6 +63,8 @@ type Module struct {
 	Expression string
 	// SetsVariables says that each argument is a variable, whose name may be a template too.
 	SetsVariables bool
+	// Prompts says that the task waits for a person.
+	Prompts bool
 	// Prints says that the task exists to show its result to the user.
 	Prints bool
 	// GathersFacts says that the module runs before facts are known, and returns the host's environment.

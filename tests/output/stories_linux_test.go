@@ -64,7 +64,7 @@ func TestARollingRestartWithATemplateErrorIsTheSameFromInsideTheFleet(t *testing
 	}
 	proc.Match(t, outputs[0], `^Logging in as \S+, the default user of h1\.$`)
 	proc.Match(t, outputs[1], `^Running on the controller as \S+\.$`)
-	varying := regexp.MustCompile(`"(delta|start|end)": "[^"]*"|(Logging in|Running on the controller) as .*`)
+	varying := regexp.MustCompile(`resume run-\w+|"(delta|start|end)": "[^"]*"|(Logging in|Running on the controller) as .*`)
 	if varying.ReplaceAllString(outputs[0], "") != varying.ReplaceAllString(outputs[1], "") {
 		t.Errorf("from outside:\n%s\nfrom inside:\n%s", outputs[0], outputs[1])
 	}

@@ -48,11 +48,18 @@ func calls(ctx context.Context, c *client.Client, id, digest string) map[string]
 			}
 			return first(stream.CloseAndRecv())
 		},
-		"Watch":       func() error { return received(c.API.Watch(ctx, &controllerv1.WatchRequest{JobId: id})) },
-		"Download":    func() error { return received(c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: id})) },
-		"GetJob":      func() error { return first(c.API.GetJob(ctx, &controllerv1.GetJobRequest{JobId: id})) },
-		"Cancel":      func() error { return first(c.API.Cancel(ctx, &controllerv1.CancelRequest{JobId: id})) },
-		"Answer":      func() error { return first(c.API.Answer(ctx, &controllerv1.AnswerRequest{JobId: id})) },
+		"Watch":    func() error { return received(c.API.Watch(ctx, &controllerv1.WatchRequest{JobId: id})) },
+		"Download": func() error { return received(c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: id})) },
+		"GetJob":   func() error { return first(c.API.GetJob(ctx, &controllerv1.GetJobRequest{JobId: id})) },
+		"Cancel":   func() error { return first(c.API.Cancel(ctx, &controllerv1.CancelRequest{JobId: id})) },
+		"Answer":   func() error { return first(c.API.Answer(ctx, &controllerv1.AnswerRequest{JobId: id})) },
+		"GetOrigin": func() error {
+			_, err := c.API.GetOrigin(ctx, &controllerv1.GetOriginRequest{})
+			if status.Code(err) == codes.NotFound { // The caller may ask, and has no unfinished job.
+				return nil
+			}
+			return err
+		},
 		"ListHosts":   func() error { return first(c.API.ListHosts(ctx, &controllerv1.ListHostsRequest{})) },
 		"CreateToken": func() error { return first(c.API.CreateToken(ctx, &controllerv1.CreateTokenRequest{Name: "new"})) },
 		"Join":        func() error { return first(c.API.Join(ctx, &controllerv1.JoinRequest{})) },
@@ -89,7 +96,7 @@ func TestEveryCallWithEveryRole(t *testing.T) {
 	digest := digestIn(t, r.as("admin", "root").Run(0, "drover plan empty.yml --enrolled"))
 	const seeing = " GetPlan Watch Download GetJob ListJobs CreateSignIn Peek"
 	allowed := map[string]string{
-		"admin/root": "ApprovePlan Connect Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "Submit Upload ListHosts",
+		"admin/root": "ApprovePlan Connect GetOrigin Submit Upload Cancel Answer ListHosts CreateToken" + seeing, "ci/deploy": "GetOrigin Submit Upload ListHosts",
 		"client/lead": "ApprovePlan" + seeing, "client/auditor": seeing, "operator/approver": "Cancel Answer" + seeing, "client/enroller": "CreateToken ListHosts",
 	}
 	callers := map[string]identity.Credentials{"nobody": {}}

@@ -107,7 +107,9 @@ func watchJob(s session, server *serverFlag, display *displayFlags, id string, o
 		return exitWith(int(job.GetExitCode()), nil)
 	}
 	display.adHoc = job.GetKind() == "run"
-	f, err := newFollower(s, c, display.reportOptions(cfg, s.warn))
+	options := display.reportOptions(cfg, s.warn)
+	options.Server = server.address
+	f, err := newFollower(s, c, options)
 	if err != nil {
 		return err
 	}

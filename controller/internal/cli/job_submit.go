@@ -111,7 +111,9 @@ func (in *invocation) privatePaths(cfg *config.Config) []string {
 }
 
 func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, submit func() (*controllerv1.Job, error), packed *submission.Packed) error {
-	f, err := newFollower(s, c, in.display.reportOptions(cfg, s.warn))
+	options := in.display.reportOptions(cfg, s.warn)
+	options.Server = in.submit.address
+	f, err := newFollower(s, c, options)
 	if err != nil {
 		return err
 	}

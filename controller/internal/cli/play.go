@@ -48,6 +48,13 @@ func (in *invocation) execute(cmd *cobra.Command, _ []string) error {
 	if in.inspects() {
 		return onTerminal(cmd.Context(), in.inspect)
 	}
+	if err := in.noteOrigin(); err != nil {
+		return err
+	}
+	return in.start(cmd)
+}
+
+func (in *invocation) start(cmd *cobra.Command) error {
 	in.takePipedPasswords(cmd.Context())
 	if in.submit.address != "" {
 		return onTerminal(cmd.Context(), in.runOnServer)
@@ -85,6 +92,11 @@ func (in *invocation) runHere(s session) error {
 	if err != nil {
 		return err
 	}
+	record, release, err := in.localJournal()
+	if err != nil {
+		return console.finish(0, err)
+	}
+	defer release()
 	var tails emit.Tails
 	console.peekOnKey(s, func(_ context.Context, hosts []string) ([]*eventsv1.Tail, error) { return tails.Peek(hosts), nil })
 	code := run.Execute(s.ctx, &in.spec, run.Runtime{
@@ -92,7 +104,7 @@ func (in *invocation) runHere(s session) error {
 		Known:   project.KnownHosts{KnownHosts: known, Lab: known.IsLab()},
 		Connect: func(dir string) (remote.Fleet, func()) { return openFleet(dial.NewNetwork(known), dir, true, s.warn) },
 		Warn:    s.warn,
-		Deps:    engine.Deps{Prompter: console, Events: console.Emit, Tails: &tails, Reveal: true},
+		Deps:    engine.Deps{Prompter: console, Events: console.Emit, Tails: &tails, Reveal: true, Journal: record},
 	})
 	return console.finish(code, nil)
 }

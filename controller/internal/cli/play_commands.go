@@ -10,7 +10,7 @@ import (
 )
 
 func playCommands() []*cobra.Command {
-	return []*cobra.Command{playCommand(&invocation{}), runCommand(&invocation{}), planCommand(), approveCommand(), applyCommand()}
+	return []*cobra.Command{playCommand(&invocation{}), runCommand(&invocation{}), resumeCommand(), planCommand(), approveCommand(), applyCommand()}
 }
 
 func playCommand(in *invocation) *cobra.Command {

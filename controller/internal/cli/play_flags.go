@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
 )
 
@@ -24,6 +25,7 @@ type invocation struct {
 	submit  submitFlags
 	list    listFlags
 	flags   *pflag.FlagSet
+	resumed *journal.File // Set for `drover resume` of a local run.
 
 	// These flags reach the spec through completeSpec.
 	tags, skipTags, modulePath []string
@@ -51,6 +53,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags.BoolVarP(&in.askBecomePass, "ask-become-pass", "K", false, "ask for the sudo password of this machine, if a task on it needs one")
 	flags.StringVar(&in.spec.BecomeUser, "become-user", "", "the `USER` to become (default root)")
 	flags.StringVar(&in.spec.BecomeMethod, "become-method", "", "")
+	flags.Lookup("become-method").Hidden = true
 	flags.StringVarP(&in.spec.Connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
 	flags.StringVar(&in.spec.SshCommonArgs, "ssh-common-args", "", "ssh's `OPTIONS`, of which ForwardAgent and a proxy count")
 	flags.StringVar(&in.spec.SshExtraArgs, "ssh-extra-args", "", "more such `OPTIONS`")
@@ -66,7 +69,6 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 
 // addUnusedFlags accepts what concerns only SSH and sudo, so that existing scripts work.
 func addUnusedFlags(flags *pflag.FlagSet) {
-	flags.Lookup("become-method").Hidden = true
 	for _, name := range append(secretFileFlags(), "scp-extra-args", "sftp-extra-args") {
 		flags.String(name, "", "")
 		flags.Lookup(name).Hidden = true

@@ -46,7 +46,7 @@ func (j *Job) execute(ctx context.Context, connect Connect) {
 		},
 		Warn: warn,
 		Deps: engine.Deps{
-			Prompter: j, Reserve: hosts.reserve, Tails: &j.tails,
+			Prompter: j, Reserve: hosts.reserve, Tails: &j.tails, Journal: j.journal,
 		},
 	})
 }

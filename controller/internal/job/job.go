@@ -23,6 +23,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/tunnel"
@@ -66,6 +67,9 @@ type Job struct {
 	tails                emit.Tails
 	planned              *controllerv1.Planned
 
+	journal       *journal.Journal // Or nil.
+	journalStored chan struct{}
+
 	guard      *guard
 	shared     bool  // The copy is an overlay.
 	unpacked   int64 // When the copy was whole, in nanoseconds since 1970.
@@ -88,6 +92,7 @@ func Serve(box Sandbox, connect Connect) error {
 	j := &Job{
 		Dir: box.Dir, root: filepath.Join(box.Dir, ClientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: semaphore.NewWeighted(1),
+		journalStored: make(chan struct{}, 1),
 	}
 	defer j.link.Finish()
 	j.tunnel, err = openTunnel()
@@ -141,6 +146,9 @@ func (j *Job) prepare(box Sandbox, own accounts) error {
 			return fmt.Errorf("unpack the bundle: %w", err)
 		}
 	}
+	if err := j.openJournal(content); err != nil {
+		return err
+	}
 	j.unpacked = time.Now().UnixNano()
 	j.opened = map[*controllerv1.File]bool{}
 	j.guard = newGuard(j.Dir, spec)
@@ -158,6 +166,7 @@ func (j *Job) prepare(box Sandbox, own accounts) error {
 }
 
 func (j *Job) listen() {
+	defer close(j.journalStored)
 	for {
 		var m controllerv1.ToJob
 		err := j.link.Receive(&m)
@@ -169,6 +178,8 @@ func (j *Job) listen() {
 			return
 		}
 		switch reply := m.GetReply(); {
+		case m.GetJournalStored():
+			j.journalStored <- struct{}{}
 		case m.GetCancel():
 			j.cancel(nil)
 		case m.GetPeek() != nil:

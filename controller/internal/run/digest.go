@@ -30,6 +30,7 @@ func Digest(spec *Spec, except ...*controllerv1.File) ([]byte, error) {
 	work.ReceiveDirs = nil
 	work.Detached = false
 	work.Attended = false
+	work.Origin = nil
 	work.Files = nil
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(work)
 	sum := sha256.New()

@@ -9,6 +9,8 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/inventory"
+	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -40,6 +42,7 @@ func Execute(ctx context.Context, spec *Spec, rt Runtime) int {
 		err = rt.Opened(p)
 	}
 	if err != nil {
+		_, _ = deps.Journal.Close(false) // Nothing has run, so only a resumed one is kept.
 		return Refuse(ctx, deps.Events, err)
 	}
 	spareMemory(len(p.Inventory.Hosts()))
@@ -49,6 +52,13 @@ func Execute(ctx context.Context, spec *Spec, rt Runtime) int {
 	deps.Files = p.Files
 	deps.Inventory = p.Inventory
 	deps.Fleet = hosts
+	deps.Reopen = func() (*source.Loader, *inventory.Inventory, error) {
+		again, err := Open(ctx, spec, rt.Config, rt.Known, func(error) {})
+		if err != nil {
+			return nil, nil, err
+		}
+		return again.Files, again.Inventory, nil
+	}
 	options := EngineOptions(spec, p.Config)
 	if options.Stream && spec.GetDropStreamedOutput() {
 		deps.Events = func(e *eventsv1.Event) {

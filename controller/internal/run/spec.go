@@ -26,6 +26,12 @@ func Check(spec *Spec) error {
 	if (spec.GetTask() == nil) == (len(spec.GetPlaybooks()) == 0) {
 		return errors.New("a spec must have either playbooks or a task")
 	}
+	if spec.GetOrigin() != nil && (spec.GetTask() != nil || spec.GetCheck() || spec.GetPlanning() != nil) {
+		return errors.New("only a run of playbooks that is no check and no plan can have an origin, and so be resumed")
+	}
+	if spec.GetResume() != nil && spec.GetOrigin() == nil {
+		return errors.New("a spec that resumes a run must have its origin")
+	}
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (t testTable) withAliases(aliases map[string]string) testTable {
 
 func fileTest(f func(*jinja.Call, string) (bool, error)) jinja.Test {
 	return jinja.Test{Func: withInput(asString, func(c *jinja.Call, p string) (bool, error) {
-		c.Volatile() // A task may make or remove the file.
+		c.SeesFiles() // A task may make or remove the file.
 		p, err := withheld.Locate(p)
 		if err != nil {
 			return false, err

@@ -150,7 +150,7 @@ func commonPath(c *jinja.Call, in Value) (Value, error) {
 }
 
 func fileGlob(c *jinja.Call, pattern string) (Value, error) {
-	c.Volatile()
+	c.SeesFiles()
 	return value.ListOf(slices.DeleteFunc(pyglob.Glob(pattern), func(p string) bool { return !IsFile(p) })), c.Unpack()
 }
 

@@ -219,7 +219,8 @@ func (c *Call) test(t Test, in Value) (Value, error) {
 	if err := c.admit(t.Undefined, in); err != nil {
 		return c.outcome(TestKind, nil, err)
 	}
-	result, err := t.Func(c, in)
+	holds, err := t.Func(c, in)
+	result, err := c.pinned(in, holds, err)
 	if err != nil {
 		err = c.follow(t.Undefined, in, nil, err)
 	}

@@ -15,6 +15,12 @@ type Pinner interface {
 	Started() time.Time
 }
 
+// FilePinner is a Pinner that also decides what filters and tests see of the controller's files.
+type FilePinner interface {
+	Pinner
+	PinsFiles()
+}
+
 // Draw is a call whose result does not follow from its arguments.
 type Draw struct {
 	*Call
@@ -56,6 +62,12 @@ func (r *Renderer) RunDate() time.Time {
 func (c *Call) Unrepeatable() {
 	c.Volatile()
 	c.unrepeatable = true
+}
+
+// SeesFiles is Volatile for a result that comes from the controller's files. A FilePinner may replace it.
+func (c *Call) SeesFiles() {
+	c.Volatile()
+	_, c.unrepeatable = c.Renderer.pinner().(FilePinner)
 }
 
 // pinned is the result of a filter or a function, as the Pinner has it.

@@ -30,6 +30,15 @@ func (s *Set) matches(text string) (found []Span) {
 	return found
 }
 
+// Within lists the secrets that text holds, each once.
+func (s *Set) Within(text string) (held []string) {
+	for _, span := range s.matches(text) {
+		held = append(held, text[span.From:span.To])
+	}
+	slices.Sort(held)
+	return slices.Compact(held)
+}
+
 // Find lists, in order, the parts of text to hide. Each takes in the letters and digits
 // around its secret, since "la********" would tell a reader that the secret is "test".
 func (s *Set) Find(text string) (spans []Span) {

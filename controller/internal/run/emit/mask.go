@@ -48,6 +48,11 @@ var contents = map[protoreflect.FullName]content{
 	"drover.events.v1.Position.file":           public,
 	"drover.events.v1.Included.hosts":          hostName,
 	"drover.events.v1.RunEnded.custom_stats":   jsonData,
+	"drover.events.v1.Unfinished.failed":       hostName,
+	"drover.events.v1.Unfinished.unreachable":  hostName,
+	"drover.events.v1.Unfinished.stopped":      hostName,
+	"drover.events.v1.Unfinished.not_started":  hostName,
+	"drover.events.v1.PendingHandler.hosts":    hostName,
 	"drover.events.v1.HostRecap.host":          hostName,
 }
 

@@ -23,6 +23,13 @@ func factCache(ctx context.Context, python *bridge.Bridge) (vars.FactCache, erro
 func (e *Engine) openFactCache(ctx context.Context) (err error) {
 	e.Content.AddPlaybooks(e.options.Playbooks) // The cache plugin may be beside one.
 	e.store.Cache, err = factCache(ctx, e.python)
+	if err == nil && e.store.Cache != nil && e.deps.Journal.Rehearsing() {
+		e.store.Cache = unwrittenCache{e.store.Cache}
+		if e.options.FlushCache {
+			e.store.Cache = nil
+		}
+		return nil
+	}
 	if err != nil || !e.options.FlushCache {
 		return err
 	}

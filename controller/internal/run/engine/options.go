@@ -12,6 +12,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -60,6 +61,9 @@ type Deps struct {
 	Keep func(path string) error
 	// Overseer, if set, has a say in each step.
 	Overseer task.Overseer
+	// Journal, if set, records the run, and is closed by it. One that resumes needs Reopen, which reads Files and Inventory anew.
+	Journal *journal.Journal
+	Reopen  func() (*source.Loader, *inventory.Inventory, error)
 }
 
 // Prompter gets the answer to a prompt, which has just been sent as an event.

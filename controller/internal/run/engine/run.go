@@ -26,6 +26,7 @@ func Run(ctx context.Context, options Options, deps Deps) int {
 	ended := &eventsv1.RunEnded{NoRecap: true}
 	code, err := e.run(ctx, ended)
 	e.Close()
+	e.closeJournal(code == ExitOK && ctx.Err() == nil, ended)
 	return end(ctx, e.events, ended, code, err)
 }
 
@@ -47,12 +48,16 @@ func end(ctx context.Context, events *emit.Stream, ended *eventsv1.RunEnded, cod
 }
 
 func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error) {
+	e.deps.Journal.UseSecrets(e.events.Secrets())
 	if err := cmp.Or(e.deps.Config.Check(), e.open(ctx)); err != nil {
 		return ExitError, err
 	}
 	books, err := e.Load()
 	if err != nil {
 		return LoadExitCode(err), err
+	}
+	if err := e.checkResume(ctx); err != nil {
+		return ExitError, err
 	}
 	if err := e.reserve(ctx, books); err != nil {
 		return ExitError, err
@@ -65,13 +70,16 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 		Runner: &task.Runner{
 			Shared: shared, Loader: e.Loader, Fleet: e.deps.Fleet, Events: e.events, Tails: e.deps.Tails,
 			Check: e.options.Check, Stream: e.options.Stream, AllValues: e.options.AllValues, AllArgs: e.options.AllArgs,
-			Overseer: e.deps.Overseer,
+			Overseer: e.deps.Overseer, Journal: e.deps.Journal,
 		},
 		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,
 	}
 	code, err := e.runBooks(ctx, run, books)
 	summary := run.Summary()
 	ended.Recap, ended.NoRecap = summary.Recap, !summary.Played
+	if (code != ExitOK || ctx.Err() != nil) && summary.Played && e.options.AdHoc == nil && !e.deps.Journal.Rehearsing() {
+		ended.Unfinished = run.Unfinished(ctx, books)
+	}
 	var problem error
 	ended.CustomStats, problem = shared.Stats.JSON()
 	return code, errors.Join(err, problem)
@@ -100,7 +108,7 @@ func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playb
 			return ExitFailed, nil
 		}
 	}
-	if run.StartAt != "" {
+	if run.StartAt != "" && !e.deps.Journal.Rehearsing() {
 		return ExitError, diag.Errorf(diag.Pos{}, "no task is named '%s', so nothing was run", run.StartAt).
 			WithHint("--start-at-task can't see into include_tasks or include_role; --list-tasks shows what it can")
 	}
@@ -108,7 +116,7 @@ func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playb
 }
 
 func (e *Engine) writeRetryFile(book *playbook.Playbook, hosts []string) {
-	if !e.deps.Config.RetryFilesEnabled || len(hosts) == 0 || e.options.AdHoc != nil {
+	if !e.deps.Config.RetryFilesEnabled || len(hosts) == 0 || e.options.AdHoc != nil || e.deps.Journal.Rehearsing() {
 		return
 	}
 	dir, name := cmp.Or(e.deps.Config.RetryFilesSavePath, book.Dir), filepath.Base(book.Path)

@@ -20,6 +20,8 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/run/journal"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -40,16 +42,32 @@ type Scenario struct {
 	Typed []string
 	// CancelAfter, if set, cancels the run then.
 	CancelAfter time.Duration
+	// After, if set, is the run to resume, in its folder and with Choices.
+	After   *Outcome
+	Choices *controllerv1.Resume
 }
 
 // Outcome is all that a run did.
 type Outcome struct {
-	Exit   int
-	Events []*eventsv1.Event
-	Runs   []remotetest.Run
-	Took   time.Duration // By the fake clock.
-	Dir    string        // The playbook's folder.
+	Exit    int
+	Events  []*eventsv1.Event
+	Runs    []remotetest.Run
+	Took    time.Duration // By the fake clock.
+	Dir     string        // The playbook's folder.
+	Journal Records
 }
+
+// Records is a journal.Store in memory.
+type Records []byte
+
+// Append implements journal.Store.
+func (r *Records) Append(records []byte) error {
+	*r = append(*r, records...)
+	return nil
+}
+
+// Discard implements journal.Store.
+func (r *Records) Discard() { *r = nil }
 
 // Tasks makes a playbook of one play on all hosts, with no facts, from the rest of the play's keys.
 func Tasks(keys string) string {
@@ -59,7 +77,12 @@ func Tasks(keys string) string {
 // Run runs the scenario. The test fails if the run never ends, or leaves a goroutine behind.
 func Run(t *testing.T, s Scenario) *Outcome {
 	t.Helper()
-	o := &Outcome{Dir: t.TempDir()}
+	o := &Outcome{}
+	if s.After == nil {
+		o.Dir = t.TempDir()
+	} else {
+		o.Dir = s.After.Dir
+	}
 	s.write(t, o.Dir)
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -73,6 +96,11 @@ func Run(t *testing.T, s Scenario) *Outcome {
 		}
 		deps := s.open(t, o.Dir)
 		deps.Fleet = fleet
+		deps.Journal = s.journal(t, o)
+		deps.Reopen = func() (*source.Loader, *inventory.Inventory, error) {
+			again := s.open(t, o.Dir)
+			return again.Files, again.Inventory, nil
+		}
 		deps.Events = func(event *eventsv1.Event) { o.Events = append(o.Events, event) }
 		s.Options.Playbooks = []string{filepath.Join(o.Dir, "play.yml")}
 		start := time.Now()
@@ -81,6 +109,18 @@ func Run(t *testing.T, s Scenario) *Outcome {
 		o.Runs = fleet.Runs()
 	})
 	return o
+}
+
+func (s Scenario) journal(t *testing.T, o *Outcome) *journal.Journal {
+	if s.After == nil {
+		return journal.New("run", &o.Journal, nil)
+	}
+	o.Journal = slices.Clone(s.After.Journal)
+	j, err := journal.Resume("run", &o.Journal, s.After.Journal, s.Choices)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return j
 }
 
 func (s Scenario) write(t *testing.T, dir string) {

@@ -46,7 +46,9 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 		b.runSections(ctx, b.hosts)
 	}
 	b.failLockouts()
-	if err := cmp.Or(ctx.Err(), b.err); err != nil {
+	err := cmp.Or(ctx.Err(), b.err)
+	b.noteUnfinished(ctx, err != nil || b.tooManyFailures)
+	if err != nil {
 		return err
 	}
 	p.hostsChanged = p.hostsChanged || slices.ContainsFunc(b.hosts, (*host).gone) // An ended host counts again after its batch.
@@ -82,14 +84,16 @@ func (b *batch) runFree(ctx context.Context) {
 // runSections runs pre_tasks, roles with tasks, and post_tasks, each followed by its handlers.
 func (b *batch) runSections(ctx context.Context, hosts []*host) {
 	if b.gather != nil {
-		b.runTask(ctx, b.gather, frame{}, b.those(hosts, func(h *host) bool { return !b.gatherOnlyMissing || !h.Gathered() }))
+		b.runTask(ctx, b.gather, frame{}, b.those(hosts, func(h *host) bool {
+			return !b.gatherOnlyMissing || !h.Gathered() || b.replays(&dispatch{task: b.gather}, h)
+		}))
 	}
 	for _, steps := range b.sections {
 		entered := b.those(hosts, (*host).active)
 		at := frame{guarded: b.forceHandlers}
 		b.runSteps(ctx, steps, at, entered)
 		if b.forceHandlers {
-			b.evenIfFailing(at, entered, func() { b.flushHandlers(ctx, at, entered) })
+			b.evenIfFailing(at, entered, b.positions(entered), func() { b.flushHandlers(ctx, at, entered) })
 		} else {
 			b.flushHandlers(ctx, at, entered)
 		}
@@ -149,6 +153,7 @@ func (b *batch) review(at frame, hosts []*host) {
 
 // retire takes a host out of the run for good.
 func (b *batch) retire(h *host) {
+	b.rewind(h)
 	h.phase = failed
 	h.record.failed = true
 	b.hostsChanged = true

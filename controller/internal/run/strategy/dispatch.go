@@ -33,15 +33,16 @@ type dispatch struct {
 }
 
 func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts []*host) {
+	d := &dispatch{task: t, at: at}
+	hosts = b.rehearsed(d, hosts)
 	if len(hosts) == 0 {
 		return
 	}
-	d := &dispatch{task: t, at: at}
 	if err := b.plan(ctx, d, hosts[0]); err != nil {
 		b.stop(err)
 		return
 	}
-	if !b.approved(ctx, d.title) {
+	if b.liveCount(d, hosts) == len(hosts) && !b.approved(ctx, d.title) {
 		return
 	}
 	if t.Action.Is(playbook.Meta) {
@@ -49,11 +50,15 @@ func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts [
 		return
 	}
 	if d.once {
-		hosts = hosts[:1]
+		hosts = b.deciding(d, hosts)
 	}
 	b.announce(d, hosts)
 	outcomes := b.fanOut(ctx, d, hosts)
 	if ctx.Err() != nil {
+		return
+	}
+	if _, err := b.Journal.Differences(); err != nil && !b.Journal.Rehearsing() {
+		b.stop(err)
 		return
 	}
 	b.conclude(d, hosts)
@@ -99,9 +104,13 @@ func (b *batch) announce(d *dispatch, hosts []*host) {
 	if !value.IsRaw(t.Title()) {
 		b.Events.Public(d.title)
 	}
+	live := b.liveCount(d, hosts)
+	if live == 0 {
+		return
+	}
 	started := &eventsv1.TaskStarted{
 		Name: d.title, Action: t.Action.Written, Position: emit.Position(t.Pos),
-		Handler: t.Handler, Hosts: uint32(len(hosts)), Check: d.check,
+		Handler: t.Handler, Hosts: uint32(live), Check: d.check,
 	}
 	if b.free {
 		b.mu.Lock()
@@ -124,7 +133,7 @@ func (b *batch) key(d *dispatch, h *host) task.Key {
 
 func (b *batch) job(d *dispatch, h *host) task.Job {
 	limited := b.Config.Forks > 0 || d.throttle > 0 || b.serial
-	return task.Job{Task: d.task, Key: b.key(d, h), ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited}
+	return task.Job{Task: d.task, Key: b.key(d, h), ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited, ForAll: d.once}
 }
 
 // fanOut runs the task on all hosts at once, or as many as forks and throttle allow.

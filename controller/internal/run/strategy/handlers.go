@@ -177,13 +177,13 @@ func (b *batch) takeTopics(ctx context.Context, hosts []*host) {
 func (b *batch) flushHandlers(ctx context.Context, at frame, hosts []*host) {
 	b.takeTopics(ctx, hosts)
 	hosts = b.those(hosts, func(h *host) bool { return len(h.notified) > 0 })
-	for i := 0; len(hosts) > 0; i++ {
+	for i := 0; len(hosts) > 0 && ctx.Err() == nil; i++ {
 		handler := b.handlers.at(i)
 		if handler == nil {
 			return
 		}
 		id := handler.id()
-		due := b.those(hosts, func(h *host) bool { return h.notified[id] && h.active() })
+		due := b.those(hosts, func(h *host) bool { return h.notified[id] && h.active() && !b.over })
 		b.each(due, func(h *host) {
 			delete(h.notified, id)
 			h.enter(handler.ID)

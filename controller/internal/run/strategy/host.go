@@ -31,6 +31,8 @@ type state struct {
 	notified map[string]bool
 	// passes counts the times that the host has entered each include and handler, by id.
 	passes map[string]int
+	// restart, if set, is the position in the journal that a resume goes back to, should the host's failure be final.
+	restart *int
 }
 
 // phase says whether a host takes the next task.
@@ -92,6 +94,7 @@ func (s *state) resume() {
 func (s *state) clearFailure() {
 	if s.failure == unrescued {
 		s.failure = cleared
+		s.restart = nil
 	}
 }
 

@@ -109,7 +109,12 @@ func (b *batch) announceInclude(d *dispatch, in *inclusion) {
 	}
 	for _, h := range in.hosts {
 		b.count(d, h, &eventsv1.Result{Status: eventsv1.Status_STATUS_OK}, false)
-		event.Hosts = append(event.Hosts, h.Name)
+		if !b.replays(d, h) {
+			event.Hosts = append(event.Hosts, h.Name)
+		}
+	}
+	if len(event.GetHosts()) == 0 {
+		return
 	}
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_Included{Included: event}})
 }

@@ -26,6 +26,7 @@ func (b *batch) failLockouts() {
 		job := lockout.Origin.(*task.Job)
 		err := fmt.Errorf("the task '%s' %w", job.Task.Label(value.Str(job.Task.Title())), lockout.Err)
 		result := &eventsv1.Result{Status: eventsv1.Status_STATUS_FAILED, Failure: b.Events.Failure(diag.At(job.Task.Pos, err))}
+		b.Journal.Revert(job.Key.JournalKey(job.Host.Name))
 		record := b.record(job.Host.Name)
 		if !record.out() {
 			record.counts(job.Host.Name).Failed++

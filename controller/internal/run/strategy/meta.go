@@ -3,10 +3,12 @@ package strategy
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -15,9 +17,9 @@ import (
 // runMeta steers the play. Meta tasks don't count in the recap.
 func (b *batch) runMeta(ctx context.Context, d *dispatch, hosts []*host) {
 	verb := value.Str(d.task.Args.Value(playbook.RawParams))
-	switch verb {
-	case "clear_facts", "clear_host_errors", "end_batch", "end_play", "refresh_inventory":
-		hosts = hosts[:1] // These act on all hosts, and the first decides.
+	if isForAll(d.task) {
+		d.once = true
+		hosts = b.deciding(d, hosts)
 	}
 	b.announce(d, hosts)
 	var chosen []*host
@@ -35,8 +37,16 @@ func (b *batch) runMeta(ctx context.Context, d *dispatch, hosts []*host) {
 	b.review(d.at, hosts)
 }
 
+// isForAll reports whether the task is a meta that acts on all hosts. The first decides.
+func isForAll(t *playbook.Task) bool {
+	verbs := []string{"clear_facts", "clear_host_errors", "end_batch", "end_play", "refresh_inventory"}
+	return t.Action.Is(playbook.Meta) && slices.Contains(verbs, value.Str(t.Args.Value(playbook.RawParams)))
+}
+
 // metaFor says what the task asks of a host, if its condition holds there.
 func (b *batch) metaFor(ctx context.Context, d *dispatch, h *host) (verb string, holds bool) {
+	step := b.OpenStep(b.job(d, h), "")
+	ctx = step.Bind(ctx)
 	scope, err := b.vars.Scope(ctx, h.Host, d.task, d.at.loops)
 	if err == nil {
 		k := vars.Keywords{Renderer: b.Store.Env.Renderer(scope.Bind(ctx), scope)}
@@ -44,11 +54,15 @@ func (b *batch) metaFor(ctx context.Context, d *dispatch, h *host) (verb string,
 			verb, err = k.Text(playbook.Setting{Value: d.task.Args.Value(playbook.RawParams), Pos: d.task.Pos}, ""), k.Err
 		}
 	}
+	if step != nil && ctx.Err() == nil {
+		step.Request = journal.Digest(verb, holds)
+		step.End(err != nil)
+	}
 	if err != nil {
 		b.failHost(d, h, err)
 		return "", false
 	}
-	if !holds {
+	if !holds && !step.Replayed() {
 		skipped := &eventsv1.Result{Status: eventsv1.Status_STATUS_SKIPPED}
 		if b.Config.Verbosity >= 2 {
 			reason := value.Str(d.task.Args.Value(playbook.RawParams)) + " conditional evaluated to False, continuing execution for " + h.Name
@@ -106,6 +120,9 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 		}
 	case "reset_connection":
 		for _, h := range hosts {
+			if b.replays(d, h) {
+				continue
+			}
 			if problem := b.ResetConnection(ctx, b.job(d, h)); problem != nil {
 				b.failHost(d, h, problem)
 			}

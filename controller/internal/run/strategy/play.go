@@ -51,18 +51,25 @@ type play struct {
 
 // Play runs one play of the playbook at path.
 func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) error {
-	prompted, err := r.askVars(ctx, source)
+	step := r.playStep(r.plays, "play", 0)
+	if r.Journal.Rehearsing() && !step.Replayed() {
+		return ErrStopped
+	}
+	heading := step.Bind(ctx)
+	prompted, err := r.askVars(heading, source, step)
 	if err != nil {
 		return err
 	}
 	p := &play{Run: r, index: r.plays, source: source, vars: r.Store.Play(source, prompted)}
 	r.plays++
-	if p.hosts, err = Hosts(ctx, r.Store, p.vars, source); err != nil {
+	if p.hosts, err = Hosts(heading, r.Store, p.vars, source); err != nil {
 		return err
 	}
+	p.hosts = inEarlierOrder(step, p.hosts)
+	r.Journal.Play(p.index, p.hosts)
 	p.vars.SetHosts(p.hosts, p.alive(p.hosts))
 	p.vars.SetBatch(p.hosts)
-	k, err := keywords(ctx, r.Store, p.vars)
+	k, err := keywords(heading, r.Store, p.vars)
 	if err != nil {
 		return err
 	}
@@ -71,6 +78,7 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 		r.Events.Public(p.title)
 	}
 	if len(p.hosts) == 0 {
+		step.End(false)
 		p.announce(path, nil, nil)
 		return nil
 	}
@@ -81,17 +89,27 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	if err != nil {
 		return err
 	}
-	for rest := p.hosts; len(rest) > 0 && !p.ended; sizes = sizes[min(1, len(sizes)-1):] {
-		size := min(sizes[0], len(rest))
-		var later []string
-		if len(rest) == len(p.hosts) {
-			later = rest[size:]
+	step.End(false)
+	return p.runBatches(ctx, path, sizes)
+}
+
+func (p *play) runBatches(ctx context.Context, path string, sizes []int) error {
+	for n, rest := 0, p.hosts; len(rest) > 0 && !p.ended; n++ {
+		var names, later []string
+		names, rest = p.nextBatch(n, sizes[min(n, len(sizes)-1)], rest)
+		if len(names) == 0 {
+			continue // Its hosts have left the inventory since the run was stopped.
 		}
-		p.announce(path, rest[:size], later)
-		if err := p.runBatch(ctx, rest[:size]); err != nil {
+		if len(names)+len(rest) == len(p.hosts) {
+			later = rest
+		}
+		p.announce(path, names, later)
+		if err := p.runBatch(ctx, names); err != nil {
+			for _, name := range rest {
+				p.record(name).waiting = true
+			}
 			return err
 		}
-		rest = rest[size:]
 	}
 	return nil
 }
@@ -149,6 +167,7 @@ func flatten(items []value.Value) []string {
 
 func (p *play) announce(path string, hosts, later []string) {
 	p.played = true
+	p.playsBegun = p.plays
 	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.Check}
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})
 }

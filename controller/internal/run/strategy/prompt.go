@@ -9,13 +9,14 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // askVars gets the answers to vars_prompt.
-func (r *Run) askVars(ctx context.Context, play *playbook.Play) (*value.Dict, error) {
+func (r *Run) askVars(ctx context.Context, play *playbook.Play, step *journal.Step) (*value.Dict, error) {
 	answers := value.NewDict(len(play.VarsPrompt))
 	for _, prompt := range play.VarsPrompt {
 		k, err := keywords(ctx, r.Store, r.Store.Play(play, answers))
@@ -26,7 +27,7 @@ func (r *Run) askVars(ctx context.Context, play *playbook.Play) (*value.Dict, er
 		if slices.ContainsFunc(r.Store.Extra, func(extra vars.Layer) bool { return extra.Vars.Has(name) }) {
 			continue
 		}
-		answer, err := r.askVar(ctx, k, name, prompt)
+		answer, err := step.Recall("prompt "+name, func() (value.Value, error) { return r.askVar(ctx, k, name, prompt) })
 		if err != nil {
 			return nil, diag.At(prompt.Pos, err)
 		}

@@ -26,6 +26,8 @@ type Run struct {
 	lastTask atomic.Uint32
 	plays    int
 	played   bool
+	// playsBegun is plays, but for one that was refused before its first batch.
+	playsBegun int
 
 	// mu guards the records, and all that the hosts of a batch share.
 	mu      sync.Mutex
@@ -36,6 +38,9 @@ type Run struct {
 type record struct {
 	recap               *eventsv1.HostRecap
 	failed, unreachable bool
+	// stopped says that the run ended in the host's batch, and waiting that it ended before that.
+	stopped, waiting bool
+	pending          []string // The names of the handlers that it has not had.
 }
 
 func (r *record) out() bool { return r.failed || r.unreachable }

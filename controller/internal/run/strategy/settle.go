@@ -92,6 +92,9 @@ func (b *batch) report(d *dispatch, h *host, outcome *task.Outcome) {
 		h.Set(value.DictOf("ansible_failed_task", describeTask(d.task, d.title, cmp.Or(outcome.Args, d.task.Args)), "ansible_failed_result", outcome.Values))
 	}
 	b.count(d, h, event, outcome.Changed)
+	if outcome.Replayed {
+		return
+	}
 	b.Events.Send(&eventsv1.Event{Host: h.Name, Task: d.id, Kind: &eventsv1.Event_Result{Result: event}})
 }
 
@@ -143,7 +146,7 @@ func (b *batch) failHostHiding(d *dispatch, h *host, err error, noLog bool) {
 	if noLog {
 		event.Failure = task.Censored(event.GetFailure())
 	}
-	b.report(d, h, &task.Outcome{Values: value.Freeze(values), Event: event})
+	b.report(d, h, &task.Outcome{Values: value.Freeze(values), Event: event, Replayed: b.Journal.Fail(b.journalKey(d, h))})
 }
 
 // describeTask is ansible_failed_task. What it holds of the playbook is text, never a template.

@@ -58,24 +58,29 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 		inBody.guarded = true
 		inBody.inRescuedBody = true
 	}
+	var top map[*host]int
+	if len(block.Rescue)+len(block.Always) > 0 {
+		top = b.positions(hosts)
+	}
 	b.runSteps(ctx, block.Body, inBody, hosts)
 	if len(block.Rescue) > 0 {
 		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() && !h.missesRescue || h.skipTo != "" })
 		b.each(hosts, func(h *host) { h.missesRescue = false })
 		b.each(rescued, (*host).resume)
-		b.runSteps(ctx, block.Rescue, afterRescue, rescued)
+		b.cleanUp(rescued, top, func() { b.runSteps(ctx, block.Rescue, afterRescue, rescued) })
+		b.each(b.those(rescued, func(h *host) bool { return !h.isFailing() && h.phase != failed }), func(h *host) { h.restart = nil })
 	}
 	if len(block.Always) > 0 {
-		b.evenIfFailing(at, hosts, func() { b.runSteps(ctx, block.Always, at, hosts) })
+		b.evenIfFailing(at, hosts, top, func() { b.runSteps(ctx, block.Always, at, hosts) })
 	}
 	b.review(at, hosts)
 }
 
 // evenIfFailing lets hosts that have failed take part in run, after which they are failing again.
-func (b *batch) evenIfFailing(at frame, hosts []*host, run func()) {
+func (b *batch) evenIfFailing(at frame, hosts []*host, top map[*host]int, run func()) {
 	resumed := b.those(hosts, (*host).isFailing)
 	b.each(resumed, (*host).resume)
-	run()
+	b.cleanUp(resumed, top, run)
 	b.each(resumed, func(h *host) {
 		switch {
 		case h.failure == cleared:

@@ -15,6 +15,9 @@ import (
 
 // runRequest takes a prepared task, or item of a loop, to its result.
 func (e *execution) runRequest(ctx context.Context, req *request) *result {
+	if r := e.replay(ctx, req); r != nil {
+		return r
+	}
 	switch action := req.task.Action; {
 	case req.unmet != nil:
 		return skipped(req, *req.unmet)
@@ -38,7 +41,9 @@ func (e *execution) runRequest(ctx context.Context, req *request) *result {
 func (e *execution) sendUntilSettled(ctx context.Context, req *request) *result {
 	a := &attempt{execution: e, request: req}
 	for try := 1; ; try++ {
-		r, final := e.judge(ctx, req, a.send(ctx), try)
+		rep := a.send(ctx)
+		req.keepReply(rep, try)
+		r, final := e.judge(ctx, req, rep, try)
 		if final || req.retries == 0 {
 			return r
 		}
@@ -51,6 +56,7 @@ func (e *execution) sendUntilSettled(ctx context.Context, req *request) *result 
 		case try > req.retries:
 			return r.outOfRetries()
 		}
+		req.step.settleAsUndone()
 		e.emit(&eventsv1.Event{Kind: &eventsv1.Event_Retry{Retry: &eventsv1.Retry{
 			Class: eventsv1.FailureClass_FAILURE_CLASS_FAILED, Attempt: uint32(try),
 			RetriesLeft: uint32(req.retries - try + 1), Wait: durationpb.New(req.delay),
@@ -71,6 +77,7 @@ func (e *execution) settled(r *result) (bool, error) {
 
 // outOfRetries fails the result, unless failed_when has said that it is no failure.
 func (r *result) outOfRetries() *result {
+	r.gaveUp = true
 	r.forgiven = len(r.task.FailedWhen) > 0 && !r.failed() && !r.skipped()
 	r.values.Update(value.DictOf("attempts", r.retries, "failed", true))
 	if r.err == nil && len(r.task.Until) > 0 {

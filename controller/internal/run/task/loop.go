@@ -9,6 +9,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/lookups"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -18,7 +19,8 @@ import (
 type loop struct {
 	items              []value.Value
 	all                *value.List
-	data               bool // The items may have come from a host.
+	keys               []string // The items' names in the journal.
+	data               bool     // The items may have come from a host.
 	name, index        string
 	extended, allItems bool
 	pause              time.Duration
@@ -64,6 +66,7 @@ func (e *execution) runLoop(ctx context.Context) *result {
 	}
 	whole.values = value.DictOf("results", results, "skipped", skipped, "changed", changed)
 	whole.looped = true
+	whole.itemKeys = l.keys
 	switch {
 	case len(l.items) == 0:
 		whole.values.Set("skipped_reason", "No items in the list")
@@ -97,11 +100,14 @@ func (e *execution) awaitItem(ctx context.Context, l *loop, i int) error {
 }
 
 func (e *execution) openLoop() (l loop, err error) {
+	defer e.enterStep(journal.ItemsKey)()
+	defer e.current.End(false)
 	control, k := e.Task.Loop, vars.Keywords{Renderer: e.renderer}
 	l.data = !e.scope.Authored(func() { l.items, err = e.loopItems() })
 	if err != nil {
 		return l, diag.At(control.Items.Pos, err)
 	}
+	l.keys = e.itemKeys(l.items)
 	l.all = value.Freeze(value.NewList(l.items...))
 	l.name, l.index = k.Text(control.Var, "item"), k.Text(control.IndexVar, "")
 	l.extended, l.allItems = k.Bool(control.Extended, false), k.Bool(control.ExtendedAllItems, true)
@@ -140,7 +146,10 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *resu
 	}
 	defer e.enterItem(variables, l.data)()
 	includes := len(e.outcome.Includes)
+	defer e.enterStep(l.keys[i])()
+	defer func() { e.record(ctx, e.current, item) }()
 	if len(l.ahead) > 0 {
+		e.current = l.ahead[0].step
 		item = e.finishEarly(ctx, l.ahead[0])
 		l.ahead = l.ahead[1:]
 	} else {

@@ -125,7 +125,7 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	a.sent.Store(true)
 	a.Tails.Open(watcher.tail)
 	defer a.Tails.Close(watcher.tail)
-	reply, err := a.Fleet.Run(ctx, target, &call)
+	reply, err := a.runRecorded(ctx, target, &call)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ const (
 // keywords and arguments, rendered. Later steps don't change it.
 type request struct {
 	task *playbook.Task // The job's, with a templated action bound.
+	step *step
 	// unmet is the condition that skips the item, and err why it can't be sent. With either, the rest may be missing.
 	unmet *playbook.Condition
 	err   error
@@ -39,7 +40,7 @@ func (req *request) due() bool { return req.unmet == nil && req.err == nil }
 
 // bareRequest is the request of a task of which only no_log has been rendered.
 func (e *execution) bareRequest() *request {
-	req := &request{task: e.Task, noLog: e.Task.NoLog.IsSet()}
+	req := &request{task: e.Task, step: e.current, noLog: e.Task.NoLog.IsSet()}
 	if e.renderer != nil {
 		// A no_log that can't be rendered hides the result.
 		k := vars.Keywords{Renderer: e.renderer}

@@ -22,7 +22,10 @@ type result struct {
 	// noLog is the request's, or set by the action.
 	noLog, show bool
 	// looped marks the sum of a loop's items.
-	looped bool
+	looped   bool
+	itemKeys []string
+	// gaveUp says that the retries have run out.
+	gaveUp bool
 	// forgiven says that failed_when overrules a failed that was set after it.
 	forgiven           bool
 	ignored, cancelled bool

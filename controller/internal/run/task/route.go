@@ -59,6 +59,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 	if err = cmp.Or(c.vars.Err, c.keywords.Err, err); err != nil {
 		return nil, err
 	}
+	a.step.noteEnvironment(env)
 	if r.loginShell != "" {
 		if r.env, err = a.loginEnvironment(ctx, r, r.loginShell); err != nil {
 			return nil, err

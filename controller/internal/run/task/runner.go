@@ -19,6 +19,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
 	"github.com/drover-project/drover/controller/internal/run/emit"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -33,8 +34,9 @@ type Runner struct {
 	Tails  *emit.Tails
 	// Check, Stream, AllValues and AllArgs are as in the engine's options.
 	Check, Stream, AllValues, AllArgs bool
-	// Overseer may be nil.
+	// Overseer and Journal may be nil.
 	Overseer Overseer
+	Journal  *journal.Journal
 
 	limits limits
 }
@@ -59,6 +61,8 @@ type Job struct {
 	Loops []vars.Layer
 	// Paced says that the user has set no limit on hosts at once, so risky tasks go a few at a time.
 	Paced bool
+	// ForAll says that the host runs the task for all of its batch.
+	ForAll bool
 }
 
 // Outcome is what came of a Job.
@@ -73,6 +77,8 @@ type Outcome struct {
 	Changed bool
 	// Sent says that a call went out. Without it, a failure or a cancel has left the host as it was.
 	Sent bool
+	// Replayed says that the outcome is from the journal, and has been reported before.
+	Replayed bool
 	// Learned, Notify and Includes are in the order of the loop's items.
 	Learned  []Learned
 	Notify   []string
@@ -105,6 +111,9 @@ type execution struct {
 	own     *value.Dict
 	item    *value.Dict // The variables of the loop's current item.
 	outcome Outcome
+	// whole is the journal's step for the job, and current that or an item's.
+	whole   step
+	current *step
 	// oversight is nil without an Overseer.
 	oversight Oversight
 
@@ -115,7 +124,9 @@ type execution struct {
 }
 
 func (r *Runner) newExecution(job Job) *execution {
-	return &execution{Runner: r, Job: job, own: value.NewDict(0), slots: r.limits.get(renderingLimit{}, maxRendering)}
+	e := &execution{Runner: r, Job: job, own: value.NewDict(0), slots: r.limits.get(renderingLimit{}, maxRendering)}
+	e.current = &e.whole
+	return e
 }
 
 // Run runs the job. It sends events for all but the final result.
@@ -127,8 +138,9 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 	if e.startRendering(ctx) != nil {
 		return nil
 	}
+	e.whole.Step = r.OpenStep(job, "")
 	e.emit(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
-	last := e.executeOverseen(ctx)
+	last := e.executeRecorded(ctx)
 	last.cancelled = ctx.Err() != nil && last.failed()
 	outcome := e.outcome // A copy, so that the execution's scope need not outlive it.
 	outcome.Values = value.Freeze(last.values)
@@ -175,6 +187,9 @@ func (e *execution) open(ctx context.Context) (err error) {
 }
 
 func (e *execution) emit(event *eventsv1.Event) {
+	if e.whole.Replayed() || e.current.Replayed() {
+		return
+	}
 	event.Host, event.Task = e.Host.Name, e.ID
 	e.Events.Send(event)
 }

@@ -28,6 +28,7 @@ type reply struct {
 
 // send runs the request's action once. It changes no variables.
 func (a *attempt) send(ctx context.Context) reply {
+	defer a.beginPlugin(ctx)()
 	return a.reply(actions.Perform(ctx, a.actionTask()))
 }
 

@@ -36,6 +36,7 @@ type earlyItem struct {
 func (e *execution) mayTravelTogether() bool {
 	t := e.Task
 	return t.Action.Kind == playbook.Native && t.Action.Traits().Quick && e.oversight == nil &&
+		!e.Journal.Started(e.Key.JournalKey(e.Host.Name)) &&
 		len(t.Until)+len(t.Loop.BreakWhen) == 0 && !t.Retries.IsSet() && !t.Async.IsSet() &&
 		!t.Timeout.IsSet() && e.Config.TaskTimeout == 0
 }
@@ -68,6 +69,7 @@ func (e *execution) runAhead(ctx context.Context, l *loop, first int) []*earlyIt
 // prepareEarly prepares an item before its turn. It returns nil if that can't be done.
 func (e *execution) prepareEarly(ctx context.Context, l *loop, i int) *earlyItem {
 	defer e.enterItem(l.variables(i), l.data)()
+	defer e.enterStep(l.keys[i])()
 	item, ready := &earlyItem{}, false
 	independent := e.scope.Ahead(e.Task.Register, func() {
 		item.attempt = &attempt{execution: e, request: e.prepare()}
@@ -145,6 +147,7 @@ func (e *execution) sendTogether(ctx context.Context, items []*earlyItem) {
 	done, err := e.awaitTurn(ctx, lead.request)
 	if err == nil {
 		defer done()
+		beginTogether(items)
 		shared.whole, err = lead.call(ctx, call, lead.finalArgs)
 	}
 	if results, isList := value.Sequence(shared.whole.Value("results")); isList {
@@ -154,6 +157,7 @@ func (e *execution) sendTogether(ctx context.Context, items []*earlyItem) {
 		item.answer = lead.reply(shared.share(i, err))
 		item.answer.args = item.finalArgs
 		item.mayHaveRun = i < len(shared.results) || !shared.complete && (shared.sent || err == nil)
+		item.noteShare()
 	}
 }
 
@@ -206,6 +210,7 @@ func (e *execution) finishEarly(ctx context.Context, item *earlyItem) *result {
 	if answer.err == nil {
 		answer.Result, answer.err = actions.Undeclined(ctx, item.actionTask(), answer.Result)
 	}
+	item.keepReply(answer, 1)
 	r, _ := e.judge(ctx, item.request, answer, 1)
 	return e.conclude(r)
 }

@@ -51,6 +51,9 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 		req.Spec.Attended = req.GetInteractive()
 		made, err = s.Store.CreateJob(ctx, job, key, req.GetSpec(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
 	}
+	if errors.Is(err, store.ErrNotResumable) {
+		return nil, notResumable(req.GetSpec().GetResume().GetId())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -134,8 +134,22 @@ func (v *partialView) trimEvent(e *eventsv1.Event) (show bool) {
 		if v.hidesAny {
 			kind.RunEnded.CustomStats = nil
 		}
+		v.trimUnfinished(kind.RunEnded.GetUnfinished())
 	}
 	return true
+}
+
+func (v *partialView) trimUnfinished(u *eventsv1.Unfinished) {
+	if u == nil {
+		return
+	}
+	for _, hosts := range []*[]string{&u.Failed, &u.Unreachable, &u.Stopped, &u.NotStarted} {
+		*hosts = slices.DeleteFunc(*hosts, v.hides)
+	}
+	u.PendingHandlers = slices.DeleteFunc(u.GetPendingHandlers(), func(handler *eventsv1.PendingHandler) bool {
+		handler.Hosts = slices.DeleteFunc(handler.GetHosts(), v.hides)
+		return len(handler.GetHosts()) == 0
+	})
 }
 
 func statusOnly(r *eventsv1.Result) *eventsv1.Result {

@@ -21,6 +21,7 @@ func (r *Runner) makeFolder(id string) (*os.File, error) {
 		return nil, err
 	}
 	path := filepath.Join(parent, folderPrefix+id)
+	_ = r.sweep(path) // What stays is in the way, which Mkdir says.
 	err = os.Mkdir(path, 0o700)
 	if errors.Is(err, fs.ErrExist) { // The job has been queued again, and its first folder is not swept yet.
 		path, err = os.MkdirTemp(parent, folderPrefix+id+"-")

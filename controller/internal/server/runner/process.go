@@ -41,7 +41,8 @@ func (r *run) start(files []*controllerv1.File) (_ *process, err error) {
 		return nil, err
 	}
 	p := &process{}
-	if p.folder, err = r.makeFolder(id); err != nil {
+	// A resumed job has its first job's folder, since the journal holds paths in it.
+	if p.folder, err = r.makeFolder(r.journal.id); err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -113,6 +113,8 @@ func (r *recorder) read() error {
 			}
 		case *controllerv1.FromJob_UseHosts:
 			err = cmp.Or(err, r.useHosts(kind.UseHosts))
+		case *controllerv1.FromJob_Journal:
+			err = cmp.Or(err, r.takeJournalPart(kind.Journal))
 		case *controllerv1.FromJob_Targets:
 			r.expect(kind.Targets)
 		case *controllerv1.FromJob_Peek:

@@ -53,6 +53,8 @@ type run struct {
 	diskFull atomic.Bool
 	peeks    sync.Map // The ids of those that the job has yet to answer.
 
+	journal jobJournal
+
 	minted time.Time
 	trust  string // As the job last heard it.
 }
@@ -72,6 +74,9 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: why})
 	}
 	start, err := r.startMessage(spec)
+	if err == nil {
+		err = r.openJournal(start)
+	}
 	if err == nil {
 		r.proc, err = r.start(spec.GetFiles())
 	}
@@ -192,6 +197,9 @@ func (r *run) feed(start *controllerv1.Start) {
 		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetSpec().GetFiles(), func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})
+	}
+	if err == nil {
+		err = r.feedJournal()
 	}
 	if err != nil {
 		r.log.Warn("the job did not get its files", zap.Error(err))

@@ -148,6 +148,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 		if err := s.spendPlan(q, j.Applies, id); err != nil {
 			return err
 		}
+		if err := s.takeJournal(q, id, j.Owner, spec); err != nil {
+			return err
+		}
 		if err := s.saveRequest(q, id, j.GetRequest()); err != nil {
 			return err
 		}
@@ -237,6 +240,7 @@ func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
 	return s.write(ctx, func(q session) error {
 		return errors.Join(
 			q.forgetExpiredPlans(),
+			q.expireJournals(),
 			q.exec(`DELETE FROM tokens WHERE expires < {now} - $1`, uploadLife.Microseconds()),
 			q.exec(`DELETE FROM blobs WHERE used < {now} - $1
 				AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = blobs.owner)

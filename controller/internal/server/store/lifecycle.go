@@ -112,7 +112,15 @@ func (o Outcome) events() []*eventsv1.Event {
 }
 
 func (q session) abandon(id string, o Outcome) error {
-	if err := q.appendEvents(id, o.events()); err != nil {
+	resumeID, err := q.resumeID(id)
+	if err != nil {
+		return err
+	}
+	events := o.events()
+	if resumeID != "" {
+		events[len(events)-1].GetRunEnded().Unfinished = &eventsv1.Unfinished{ResumeId: resumeID}
+	}
+	if err := q.appendEvents(id, events); err != nil {
 		return err
 	}
 	return q.end(id, o)

@@ -36,6 +36,7 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 		}
 		t.summary()
 	}
+	t.unfinished(end.GetUnfinished())
 	for _, g := range t.failures.first() {
 		t.opts.CI.annotate(&t.page, g.task+" on "+HostList(g.hosts), g.message, g.failure.GetPosition())
 	}
@@ -129,8 +130,6 @@ func (t *text) summary() {
 		return
 	}
 	t.section("FAILURES")
-	// Scripts take the last such heading for the recap's.
-	inert := strings.NewReplacer("PLAY RECAP", `PLAY\x20RECAP`).Replace
 	for _, g := range t.failures.first() {
 		t.linef(red, "  %s: %s", HostList(g.hosts), inert(g.outcome()))
 		t.lines(plain, "    | ", "    | ", inert(g.message))

@@ -33,6 +33,8 @@ type Options struct {
 	CI           CI
 	// ExitOnChange, if set, becomes the exit code of a run that succeeds and changes something.
 	ExitOnChange int32
+	// Server, if set, is the address of the server whose job this is.
+	Server string
 	// Asking, if set, says whether the terminal is about to show prompts itself.
 	Asking func() bool
 

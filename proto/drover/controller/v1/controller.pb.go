@@ -236,6 +236,9 @@ type RunSpec struct {
 	Detached bool `protobuf:"varint,38,opt,name=detached,proto3" json:"detached,omitempty"`
 	// A prompt that nobody is there to answer fails. The server sets it for an interactive request.
 	Attended bool `protobuf:"varint,39,opt,name=attended,proto3" json:"attended,omitempty"`
+	// With an origin, the run keeps a journal, from which it can be resumed.
+	Origin *Origin `protobuf:"bytes,60,opt,name=origin,proto3" json:"origin,omitempty"`
+	Resume *Resume `protobuf:"bytes,61,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Change nothing, and make a plan.
 	Planning *Planning `protobuf:"bytes,50,opt,name=planning,proto3" json:"planning,omitempty"`
 	// An encoded Predictions, which the run is held to. A server sets it for ApplyPlan, and takes it from nobody.
@@ -552,6 +555,20 @@ func (x *RunSpec) GetAttended() bool {
 		return x.Attended
 	}
 	return false
+}
+
+func (x *RunSpec) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *RunSpec) GetResume() *Resume {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
 }
 
 func (x *RunSpec) GetPlanning() *Planning {
@@ -2831,14 +2848,14 @@ var File_drover_controller_v1_controller_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a!drover/controller/v1/record.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
+	"%drover/controller/v1/controller.proto\x12\x14drover.controller.v1\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a!drover/controller/v1/record.proto\x1a!drover/controller/v1/resume.proto\x1a\x1ddrover/events/v1/events.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n" +
 	"\rSubmitRequest\x12\x1f\n" +
 	"\vrequest_key\x18\x01 \x01(\tR\n" +
 	"requestKey\x121\n" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xaa\v\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\x96\f\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -2886,7 +2903,9 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x05umask\x18$ \x01(\rH\x02R\x05umask\x88\x01\x01\x12!\n" +
 	"\freceive_dirs\x18% \x03(\fR\vreceiveDirs\x12\x1a\n" +
 	"\bdetached\x18& \x01(\bR\bdetached\x12\x1a\n" +
-	"\battended\x18' \x01(\bR\battended\x12:\n" +
+	"\battended\x18' \x01(\bR\battended\x124\n" +
+	"\x06origin\x18< \x01(\v2\x1c.drover.controller.v1.OriginR\x06origin\x124\n" +
+	"\x06resume\x18= \x01(\v2\x1c.drover.controller.v1.ResumeR\x06resume\x12:\n" +
 	"\bplanning\x182 \x01(\v2\x1e.drover.controller.v1.PlanningR\bplanning\x12 \n" +
 	"\vpredictions\x183 \x01(\fR\vpredictionsB\b\n" +
 	"\x06_limitB\t\n" +
@@ -3062,7 +3081,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x13JOB_STATE_SUCCEEDED\x10\x03\x12\x14\n" +
 	"\x10JOB_STATE_FAILED\x10\x04\x12\x17\n" +
 	"\x13JOB_STATE_CANCELLED\x10\x05\x12\x12\n" +
-	"\x0eJOB_STATE_LOST\x10\x062\x87\f\n" +
+	"\x0eJOB_STATE_LOST\x10\x062\xe5\f\n" +
 	"\x11ControllerService\x12S\n" +
 	"\x06Submit\x12#.drover.controller.v1.SubmitRequest\x1a$.drover.controller.v1.SubmitResponse\x12U\n" +
 	"\x06Upload\x12#.drover.controller.v1.UploadRequest\x1a$.drover.controller.v1.UploadResponse(\x01\x12R\n" +
@@ -3075,6 +3094,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\aGetPlan\x12$.drover.controller.v1.GetPlanRequest\x1a%.drover.controller.v1.GetPlanResponse\x12b\n" +
 	"\vApprovePlan\x12(.drover.controller.v1.ApprovePlanRequest\x1a).drover.controller.v1.ApprovePlanResponse\x12\\\n" +
 	"\tApplyPlan\x12&.drover.controller.v1.ApplyPlanRequest\x1a'.drover.controller.v1.ApplyPlanResponse\x12\\\n" +
+	"\tGetOrigin\x12&.drover.controller.v1.GetOriginRequest\x1a'.drover.controller.v1.GetOriginResponse\x12\\\n" +
 	"\tListHosts\x12&.drover.controller.v1.ListHostsRequest\x1a'.drover.controller.v1.ListHostsResponse\x12b\n" +
 	"\vCreateToken\x12(.drover.controller.v1.CreateTokenRequest\x1a).drover.controller.v1.CreateTokenResponse\x12M\n" +
 	"\x04Join\x12!.drover.controller.v1.JoinRequest\x1a\".drover.controller.v1.JoinResponse\x12e\n" +
@@ -3138,19 +3158,23 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	nil,                           // 38: drover.controller.v1.Host.LabelsEntry
 	nil,                           // 39: drover.controller.v1.CreateTokenRequest.LabelsEntry
 	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*Planning)(nil),              // 41: drover.controller.v1.Planning
-	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 43: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 44: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 45: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 46: drover.controller.v1.HostTotals
-	(*v1.Event)(nil),              // 47: drover.events.v1.Event
-	(HostOutcome)(0),              // 48: drover.controller.v1.HostOutcome
-	(*Plan)(nil),                  // 49: drover.controller.v1.Plan
-	(*ConnectRequest)(nil),        // 50: drover.controller.v1.ConnectRequest
-	(*PeekRequest)(nil),           // 51: drover.controller.v1.PeekRequest
-	(*ConnectResponse)(nil),       // 52: drover.controller.v1.ConnectResponse
-	(*PeekResponse)(nil),          // 53: drover.controller.v1.PeekResponse
+	(*Origin)(nil),                // 41: drover.controller.v1.Origin
+	(*Resume)(nil),                // 42: drover.controller.v1.Resume
+	(*Planning)(nil),              // 43: drover.controller.v1.Planning
+	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 45: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 46: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 47: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 48: drover.controller.v1.HostTotals
+	(*v1.Event)(nil),              // 49: drover.events.v1.Event
+	(HostOutcome)(0),              // 50: drover.controller.v1.HostOutcome
+	(*Plan)(nil),                  // 51: drover.controller.v1.Plan
+	(*GetOriginRequest)(nil),      // 52: drover.controller.v1.GetOriginRequest
+	(*ConnectRequest)(nil),        // 53: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 54: drover.controller.v1.PeekRequest
+	(*GetOriginResponse)(nil),     // 55: drover.controller.v1.GetOriginResponse
+	(*ConnectResponse)(nil),       // 56: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 57: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
@@ -3158,74 +3182,78 @@ var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
 	6,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	41, // 5: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
-	5,  // 6: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
-	10, // 7: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 8: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	42, // 9: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	42, // 10: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	42, // 11: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	43, // 12: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	44, // 13: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	45, // 14: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	46, // 15: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	47, // 16: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	10, // 17: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 18: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	48, // 19: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
-	10, // 20: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	10, // 21: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	4,  // 22: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	49, // 23: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
-	49, // 24: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
-	10, // 25: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
-	38, // 26: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	42, // 27: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	42, // 28: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	29, // 29: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	39, // 30: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	40, // 31: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	42, // 32: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	42, // 33: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 34: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	8,  // 35: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	11, // 36: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	13, // 37: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	15, // 38: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	17, // 39: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	19, // 40: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	21, // 41: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	23, // 42: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
-	25, // 43: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
-	27, // 44: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
-	30, // 45: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	32, // 46: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	34, // 47: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	36, // 48: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	50, // 49: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	51, // 50: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	7,  // 51: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	9,  // 52: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	12, // 53: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	14, // 54: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	16, // 55: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	18, // 56: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	20, // 57: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	22, // 58: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	24, // 59: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
-	26, // 60: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
-	28, // 61: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
-	31, // 62: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	33, // 63: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	35, // 64: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	37, // 65: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	52, // 66: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	53, // 67: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	51, // [51:68] is the sub-list for method output_type
-	34, // [34:51] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	41, // 5: drover.controller.v1.RunSpec.origin:type_name -> drover.controller.v1.Origin
+	42, // 6: drover.controller.v1.RunSpec.resume:type_name -> drover.controller.v1.Resume
+	43, // 7: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
+	5,  // 8: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
+	10, // 9: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 10: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	44, // 11: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	44, // 12: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	44, // 13: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	45, // 14: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	46, // 15: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	47, // 16: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	48, // 17: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	49, // 18: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	10, // 19: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 20: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	50, // 21: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	10, // 22: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	10, // 23: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	4,  // 24: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	51, // 25: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
+	51, // 26: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
+	10, // 27: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
+	38, // 28: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	44, // 29: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	44, // 30: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	29, // 31: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	39, // 32: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	40, // 33: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	44, // 34: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	44, // 35: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 36: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	8,  // 37: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	11, // 38: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	13, // 39: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	15, // 40: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	17, // 41: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	19, // 42: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	21, // 43: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	23, // 44: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
+	25, // 45: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
+	27, // 46: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
+	52, // 47: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
+	30, // 48: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	32, // 49: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	34, // 50: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	36, // 51: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	53, // 52: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	54, // 53: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	7,  // 54: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	9,  // 55: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	12, // 56: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	14, // 57: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	16, // 58: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	18, // 59: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	20, // 60: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	22, // 61: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	24, // 62: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
+	26, // 63: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
+	28, // 64: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
+	55, // 65: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
+	31, // 66: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	33, // 67: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	35, // 68: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	37, // 69: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	56, // 70: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	57, // 71: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	54, // [54:72] is the sub-list for method output_type
+	36, // [36:54] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -3236,6 +3264,7 @@ func file_drover_controller_v1_controller_proto_init() {
 	file_drover_controller_v1_live_proto_init()
 	file_drover_controller_v1_plan_proto_init()
 	file_drover_controller_v1_record_proto_init()
+	file_drover_controller_v1_resume_proto_init()
 	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
 	file_drover_controller_v1_controller_proto_msgTypes[3].OneofWrappers = []any{

@@ -30,6 +30,7 @@ const (
 	ControllerService_GetPlan_FullMethodName      = "/drover.controller.v1.ControllerService/GetPlan"
 	ControllerService_ApprovePlan_FullMethodName  = "/drover.controller.v1.ControllerService/ApprovePlan"
 	ControllerService_ApplyPlan_FullMethodName    = "/drover.controller.v1.ControllerService/ApplyPlan"
+	ControllerService_GetOrigin_FullMethodName    = "/drover.controller.v1.ControllerService/GetOrigin"
 	ControllerService_ListHosts_FullMethodName    = "/drover.controller.v1.ControllerService/ListHosts"
 	ControllerService_CreateToken_FullMethodName  = "/drover.controller.v1.ControllerService/CreateToken"
 	ControllerService_Join_FullMethodName         = "/drover.controller.v1.ControllerService/Join"
@@ -64,6 +65,8 @@ type ControllerServiceClient interface {
 	ApprovePlan(ctx context.Context, in *ApprovePlanRequest, opts ...grpc.CallOption) (*ApprovePlanResponse, error)
 	// ApplyPlan makes the one job that applies an approved plan. Only the plan's maker may call it.
 	ApplyPlan(ctx context.Context, in *ApplyPlanRequest, opts ...grpc.CallOption) (*ApplyPlanResponse, error)
+	// GetOrigin says how an unfinished job was started. Submit continues it, given a spec with resume.
+	GetOrigin(ctx context.Context, in *GetOriginRequest, opts ...grpc.CallOption) (*GetOriginResponse, error)
 	ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error)
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	// Join spends a token on an agent's certificate. It needs no other credentials.
@@ -216,6 +219,16 @@ func (c *controllerServiceClient) ApplyPlan(ctx context.Context, in *ApplyPlanRe
 	return out, nil
 }
 
+func (c *controllerServiceClient) GetOrigin(ctx context.Context, in *GetOriginRequest, opts ...grpc.CallOption) (*GetOriginResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetOriginResponse)
+	err := c.cc.Invoke(ctx, ControllerService_GetOrigin_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *controllerServiceClient) ListHosts(ctx context.Context, in *ListHostsRequest, opts ...grpc.CallOption) (*ListHostsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListHostsResponse)
@@ -305,6 +318,8 @@ type ControllerServiceServer interface {
 	ApprovePlan(context.Context, *ApprovePlanRequest) (*ApprovePlanResponse, error)
 	// ApplyPlan makes the one job that applies an approved plan. Only the plan's maker may call it.
 	ApplyPlan(context.Context, *ApplyPlanRequest) (*ApplyPlanResponse, error)
+	// GetOrigin says how an unfinished job was started. Submit continues it, given a spec with resume.
+	GetOrigin(context.Context, *GetOriginRequest) (*GetOriginResponse, error)
 	ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error)
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	// Join spends a token on an agent's certificate. It needs no other credentials.
@@ -358,6 +373,9 @@ func (UnimplementedControllerServiceServer) ApprovePlan(context.Context, *Approv
 }
 func (UnimplementedControllerServiceServer) ApplyPlan(context.Context, *ApplyPlanRequest) (*ApplyPlanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyPlan not implemented")
+}
+func (UnimplementedControllerServiceServer) GetOrigin(context.Context, *GetOriginRequest) (*GetOriginResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetOrigin not implemented")
 }
 func (UnimplementedControllerServiceServer) ListHosts(context.Context, *ListHostsRequest) (*ListHostsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHosts not implemented")
@@ -571,6 +589,24 @@ func _ControllerService_ApplyPlan_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControllerService_GetOrigin_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetOriginRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControllerServiceServer).GetOrigin(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControllerService_GetOrigin_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControllerServiceServer).GetOrigin(ctx, req.(*GetOriginRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ControllerService_ListHosts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListHostsRequest)
 	if err := dec(in); err != nil {
@@ -706,6 +742,10 @@ var ControllerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ApplyPlan",
 			Handler:    _ControllerService_ApplyPlan_Handler,
+		},
+		{
+			MethodName: "GetOrigin",
+			Handler:    _ControllerService_GetOrigin_Handler,
 		},
 		{
 			MethodName: "ListHosts",

@@ -33,6 +33,7 @@ type ToJob struct {
 	//	*ToJob_Lease
 	//	*ToJob_Cancel
 	//	*ToJob_Reply
+	//	*ToJob_JournalStored
 	//	*ToJob_Peek
 	Kind          isToJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -121,6 +122,15 @@ func (x *ToJob) GetReply() *Reply {
 	return nil
 }
 
+func (x *ToJob) GetJournalStored() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*ToJob_JournalStored); ok {
+			return x.JournalStored
+		}
+	}
+	return false
+}
+
 func (x *ToJob) GetPeek() *Peek {
 	if x != nil {
 		if x, ok := x.Kind.(*ToJob_Peek); ok {
@@ -154,6 +164,11 @@ type ToJob_Reply struct {
 	Reply *Reply `protobuf:"bytes,5,opt,name=reply,proto3,oneof"`
 }
 
+type ToJob_JournalStored struct {
+	// The server has stored the last journal records that it got.
+	JournalStored bool `protobuf:"varint,30,opt,name=journal_stored,json=journalStored,proto3,oneof"`
+}
+
 type ToJob_Peek struct {
 	Peek *Peek `protobuf:"bytes,20,opt,name=peek,proto3,oneof"`
 }
@@ -168,6 +183,8 @@ func (*ToJob_Cancel) isToJob_Kind() {}
 
 func (*ToJob_Reply) isToJob_Kind() {}
 
+func (*ToJob_JournalStored) isToJob_Kind() {}
+
 func (*ToJob_Peek) isToJob_Kind() {}
 
 type Start struct {
@@ -178,7 +195,9 @@ type Start struct {
 	Lab   bool    `protobuf:"varint,3,opt,name=lab,proto3" json:"lab,omitempty"`
 	Lease *Lease  `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The ways to the other hosts. The job may connect to them as relays, and so that they can say why they refuse it.
-	OtherAgents   []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
+	OtherAgents []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
+	// The size of the records in the journal that the job resumes. They follow the files, as data.
+	JournalSize   int64 `protobuf:"varint,30,opt,name=journal_size,json=journalSize,proto3" json:"journal_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +265,13 @@ func (x *Start) GetOtherAgents() []*Host {
 		return x.OtherAgents
 	}
 	return nil
+}
+
+func (x *Start) GetJournalSize() int64 {
+	if x != nil {
+		return x.JournalSize
+	}
+	return 0
 }
 
 // Lease says for how long the job may go on without another.
@@ -382,6 +408,7 @@ type FromJob struct {
 	//	*FromJob_File
 	//	*FromJob_Data
 	//	*FromJob_Targets
+	//	*FromJob_Journal
 	//	*FromJob_Planned
 	//	*FromJob_Peek
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
@@ -471,6 +498,15 @@ func (x *FromJob) GetTargets() *Targets {
 	return nil
 }
 
+func (x *FromJob) GetJournal() *JournalPart {
+	if x != nil {
+		if x, ok := x.Kind.(*FromJob_Journal); ok {
+			return x.Journal
+		}
+	}
+	return nil
+}
+
 func (x *FromJob) GetPlanned() *Planned {
 	if x != nil {
 		if x, ok := x.Kind.(*FromJob_Planned); ok {
@@ -514,6 +550,10 @@ type FromJob_Targets struct {
 	Targets *Targets `protobuf:"bytes,10,opt,name=targets,proto3,oneof"`
 }
 
+type FromJob_Journal struct {
+	Journal *JournalPart `protobuf:"bytes,40,opt,name=journal,proto3,oneof"`
+}
+
 type FromJob_Planned struct {
 	Planned *Planned `protobuf:"bytes,30,opt,name=planned,proto3,oneof"`
 }
@@ -532,9 +572,73 @@ func (*FromJob_Data) isFromJob_Kind() {}
 
 func (*FromJob_Targets) isFromJob_Kind() {}
 
+func (*FromJob_Journal) isFromJob_Kind() {}
+
 func (*FromJob_Planned) isFromJob_Kind() {}
 
 func (*FromJob_Peek) isFromJob_Kind() {}
+
+// JournalPart adds records to the job's journal. After the last part of some, the job waits for journal_stored.
+type JournalPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	More  bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	// The journal will lack later records, so it must not be used.
+	Discard       bool `protobuf:"varint,3,opt,name=discard,proto3" json:"discard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JournalPart) Reset() {
+	*x = JournalPart{}
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JournalPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JournalPart) ProtoMessage() {}
+
+func (x *JournalPart) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JournalPart.ProtoReflect.Descriptor instead.
+func (*JournalPart) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *JournalPart) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *JournalPart) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *JournalPart) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
+}
 
 // Targets tells of hosts that the job is to work on, before any of their events.
 type Targets struct {
@@ -547,7 +651,7 @@ type Targets struct {
 
 func (x *Targets) Reset() {
 	*x = Targets{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +663,7 @@ func (x *Targets) String() string {
 func (*Targets) ProtoMessage() {}
 
 func (x *Targets) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +676,7 @@ func (x *Targets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Targets.ProtoReflect.Descriptor instead.
 func (*Targets) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Targets) GetAgents() map[string]string {
@@ -594,7 +698,7 @@ type UseHosts struct {
 
 func (x *UseHosts) Reset() {
 	*x = UseHosts{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +710,7 @@ func (x *UseHosts) String() string {
 func (*UseHosts) ProtoMessage() {}
 
 func (x *UseHosts) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +723,7 @@ func (x *UseHosts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseHosts.ProtoReflect.Descriptor instead.
 func (*UseHosts) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UseHosts) GetNames() []string {
@@ -648,7 +752,7 @@ type Peek struct {
 
 func (x *Peek) Reset() {
 	*x = Peek{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +764,7 @@ func (x *Peek) String() string {
 func (*Peek) ProtoMessage() {}
 
 func (x *Peek) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +777,7 @@ func (x *Peek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peek.ProtoReflect.Descriptor instead.
 func (*Peek) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peek) GetId() string {
@@ -701,21 +805,23 @@ var File_drover_controller_v1_job_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a\x1ddrover/events/v1/events.proto\"\x90\x02\n" +
+	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a\x1ddrover/events/v1/events.proto\"\xb9\x02\n" +
 	"\x05ToJob\x123\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.drover.controller.v1.StartH\x00R\x05start\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x123\n" +
 	"\x05lease\x18\x03 \x01(\v2\x1b.drover.controller.v1.LeaseH\x00R\x05lease\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancel\x123\n" +
-	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05reply\x120\n" +
+	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05reply\x12'\n" +
+	"\x0ejournal_stored\x18\x1e \x01(\bH\x00R\rjournalStored\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
-	"\x04kind\"\xf0\x01\n" +
+	"\x04kind\"\x93\x02\n" +
 	"\x05Start\x121\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\x12\x10\n" +
 	"\x03lab\x18\x03 \x01(\bR\x03lab\x121\n" +
 	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\x12=\n" +
-	"\fother_agents\x18\x05 \x03(\v2\x1a.drover.controller.v1.HostR\votherAgents\"?\n" +
+	"\fother_agents\x18\x05 \x03(\v2\x1a.drover.controller.v1.HostR\votherAgents\x12!\n" +
+	"\fjournal_size\x18\x1e \x01(\x03R\vjournalSize\"?\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\"j\n" +
@@ -723,17 +829,22 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xf1\x02\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xb0\x03\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
 	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x129\n" +
 	"\atargets\x18\n" +
-	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x129\n" +
+	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x12=\n" +
+	"\ajournal\x18( \x01(\v2!.drover.controller.v1.JournalPartH\x00R\ajournal\x129\n" +
 	"\aplanned\x18\x1e \x01(\v2\x1d.drover.controller.v1.PlannedH\x00R\aplanned\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
-	"\x04kind\"\x87\x01\n" +
+	"\x04kind\"O\n" +
+	"\vJournalPart\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x12\x18\n" +
+	"\adiscard\x18\x03 \x01(\bR\adiscard\"\x87\x01\n" +
 	"\aTargets\x12A\n" +
 	"\x06agents\x18\x01 \x03(\v2).drover.controller.v1.Targets.AgentsEntryR\x06agents\x1a9\n" +
 	"\vAgentsEntry\x12\x10\n" +
@@ -759,48 +870,50 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_job_proto_rawDescData
 }
 
-var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*ToJob)(nil),        // 0: drover.controller.v1.ToJob
 	(*Start)(nil),        // 1: drover.controller.v1.Start
 	(*Lease)(nil),        // 2: drover.controller.v1.Lease
 	(*Reply)(nil),        // 3: drover.controller.v1.Reply
 	(*FromJob)(nil),      // 4: drover.controller.v1.FromJob
-	(*Targets)(nil),      // 5: drover.controller.v1.Targets
-	(*UseHosts)(nil),     // 6: drover.controller.v1.UseHosts
-	(*Peek)(nil),         // 7: drover.controller.v1.Peek
-	nil,                  // 8: drover.controller.v1.Targets.AgentsEntry
-	(*RunSpec)(nil),      // 9: drover.controller.v1.RunSpec
-	(*Host)(nil),         // 10: drover.controller.v1.Host
-	(*v1.Event)(nil),     // 11: drover.events.v1.Event
-	(*File)(nil),         // 12: drover.controller.v1.File
-	(*Planned)(nil),      // 13: drover.controller.v1.Planned
-	(*PeekRequest)(nil),  // 14: drover.controller.v1.PeekRequest
-	(*PeekResponse)(nil), // 15: drover.controller.v1.PeekResponse
+	(*JournalPart)(nil),  // 5: drover.controller.v1.JournalPart
+	(*Targets)(nil),      // 6: drover.controller.v1.Targets
+	(*UseHosts)(nil),     // 7: drover.controller.v1.UseHosts
+	(*Peek)(nil),         // 8: drover.controller.v1.Peek
+	nil,                  // 9: drover.controller.v1.Targets.AgentsEntry
+	(*RunSpec)(nil),      // 10: drover.controller.v1.RunSpec
+	(*Host)(nil),         // 11: drover.controller.v1.Host
+	(*v1.Event)(nil),     // 12: drover.events.v1.Event
+	(*File)(nil),         // 13: drover.controller.v1.File
+	(*Planned)(nil),      // 14: drover.controller.v1.Planned
+	(*PeekRequest)(nil),  // 15: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 16: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
 	2,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
 	3,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	7,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
-	9,  // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
-	10, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	8,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
+	10, // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
+	11, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
 	2,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	10, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
-	11, // 8: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	6,  // 9: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	12, // 10: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	5,  // 11: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	13, // 12: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
-	7,  // 13: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
-	8,  // 14: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	14, // 15: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
-	15, // 16: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	11, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
+	12, // 8: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	7,  // 9: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	13, // 10: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	6,  // 11: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	5,  // 12: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
+	14, // 13: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
+	8,  // 14: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	9,  // 15: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	15, // 16: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	16, // 17: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -817,6 +930,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*ToJob_Lease)(nil),
 		(*ToJob_Cancel)(nil),
 		(*ToJob_Reply)(nil),
+		(*ToJob_JournalStored)(nil),
 		(*ToJob_Peek)(nil),
 	}
 	file_drover_controller_v1_job_proto_msgTypes[4].OneofWrappers = []any{
@@ -825,6 +939,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
 		(*FromJob_Targets)(nil),
+		(*FromJob_Journal)(nil),
 		(*FromJob_Planned)(nil),
 		(*FromJob_Peek)(nil),
 	}
@@ -834,7 +949,7 @@ func file_drover_controller_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_job_proto_rawDesc), len(file_drover_controller_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

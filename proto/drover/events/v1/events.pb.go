@@ -1533,7 +1533,9 @@ type RunEnded struct {
 	NoRecap   bool `protobuf:"varint,3,opt,name=no_recap,json=noRecap,proto3" json:"no_recap,omitempty"`
 	Cancelled bool `protobuf:"varint,4,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
 	// What set_stats gathered, as a JSON object keyed by host or "_run".
-	CustomStats   []byte `protobuf:"bytes,5,opt,name=custom_stats,json=customStats,proto3" json:"custom_stats,omitempty"`
+	CustomStats []byte `protobuf:"bytes,5,opt,name=custom_stats,json=customStats,proto3" json:"custom_stats,omitempty"`
+	// What a run of playbooks that did not succeed has left undone.
+	Unfinished    *Unfinished `protobuf:"bytes,20,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1603,6 +1605,161 @@ func (x *RunEnded) GetCustomStats() []byte {
 	return nil
 }
 
+func (x *RunEnded) GetUnfinished() *Unfinished {
+	if x != nil {
+		return x.Unfinished
+	}
+	return nil
+}
+
+type Unfinished struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Failed      []string               `protobuf:"bytes,1,rep,name=failed,proto3" json:"failed,omitempty"`
+	Unreachable []string               `protobuf:"bytes,2,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// Hosts that had no failure of their own, but did not get to the end.
+	Stopped []string `protobuf:"bytes,3,rep,name=stopped,proto3" json:"stopped,omitempty"`
+	// Hosts whose batch or play never had its turn.
+	NotStarted      []string          `protobuf:"bytes,4,rep,name=not_started,json=notStarted,proto3" json:"not_started,omitempty"`
+	PendingHandlers []*PendingHandler `protobuf:"bytes,5,rep,name=pending_handlers,json=pendingHandlers,proto3" json:"pending_handlers,omitempty"`
+	// What to give `drover resume`, or else why the run can't be resumed.
+	ResumeId      string `protobuf:"bytes,6,opt,name=resume_id,json=resumeId,proto3" json:"resume_id,omitempty"`
+	NotResumable  string `protobuf:"bytes,7,opt,name=not_resumable,json=notResumable,proto3" json:"not_resumable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unfinished) Reset() {
+	*x = Unfinished{}
+	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unfinished) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unfinished) ProtoMessage() {}
+
+func (x *Unfinished) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unfinished.ProtoReflect.Descriptor instead.
+func (*Unfinished) Descriptor() ([]byte, []int) {
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Unfinished) GetFailed() []string {
+	if x != nil {
+		return x.Failed
+	}
+	return nil
+}
+
+func (x *Unfinished) GetUnreachable() []string {
+	if x != nil {
+		return x.Unreachable
+	}
+	return nil
+}
+
+func (x *Unfinished) GetStopped() []string {
+	if x != nil {
+		return x.Stopped
+	}
+	return nil
+}
+
+func (x *Unfinished) GetNotStarted() []string {
+	if x != nil {
+		return x.NotStarted
+	}
+	return nil
+}
+
+func (x *Unfinished) GetPendingHandlers() []*PendingHandler {
+	if x != nil {
+		return x.PendingHandlers
+	}
+	return nil
+}
+
+func (x *Unfinished) GetResumeId() string {
+	if x != nil {
+		return x.ResumeId
+	}
+	return ""
+}
+
+func (x *Unfinished) GetNotResumable() string {
+	if x != nil {
+		return x.NotResumable
+	}
+	return ""
+}
+
+// PendingHandler has been notified on these hosts, and has not run there.
+type PendingHandler struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Hosts         []string               `protobuf:"bytes,2,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingHandler) Reset() {
+	*x = PendingHandler{}
+	mi := &file_drover_events_v1_events_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingHandler) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingHandler) ProtoMessage() {}
+
+func (x *PendingHandler) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_events_v1_events_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingHandler.ProtoReflect.Descriptor instead.
+func (*PendingHandler) Descriptor() ([]byte, []int) {
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PendingHandler) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PendingHandler) GetHosts() []string {
+	if x != nil {
+		return x.Hosts
+	}
+	return nil
+}
+
 type HostRecap struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -1619,7 +1776,7 @@ type HostRecap struct {
 
 func (x *HostRecap) Reset() {
 	*x = HostRecap{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	mi := &file_drover_events_v1_events_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1788,7 @@ func (x *HostRecap) String() string {
 func (*HostRecap) ProtoMessage() {}
 
 func (x *HostRecap) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	mi := &file_drover_events_v1_events_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1801,7 @@ func (x *HostRecap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRecap.ProtoReflect.Descriptor instead.
 func (*HostRecap) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{16}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HostRecap) GetHost() string {
@@ -1807,13 +1964,29 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x06secret\x18\x03 \x01(\bR\x06secret\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x1e\n" +
 	"\fPromptClosed\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\rR\x02id\"\xb6\x01\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\"\xf4\x01\n" +
 	"\bRunEnded\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\x121\n" +
 	"\x05recap\x18\x02 \x03(\v2\x1b.drover.events.v1.HostRecapR\x05recap\x12\x19\n" +
 	"\bno_recap\x18\x03 \x01(\bR\anoRecap\x12\x1c\n" +
 	"\tcancelled\x18\x04 \x01(\bR\tcancelled\x12!\n" +
-	"\fcustom_stats\x18\x05 \x01(\fR\vcustomStats\"\xd1\x01\n" +
+	"\fcustom_stats\x18\x05 \x01(\fR\vcustomStats\x12<\n" +
+	"\n" +
+	"unfinished\x18\x14 \x01(\v2\x1c.drover.events.v1.UnfinishedR\n" +
+	"unfinished\"\x90\x02\n" +
+	"\n" +
+	"Unfinished\x12\x16\n" +
+	"\x06failed\x18\x01 \x03(\tR\x06failed\x12 \n" +
+	"\vunreachable\x18\x02 \x03(\tR\vunreachable\x12\x18\n" +
+	"\astopped\x18\x03 \x03(\tR\astopped\x12\x1f\n" +
+	"\vnot_started\x18\x04 \x03(\tR\n" +
+	"notStarted\x12K\n" +
+	"\x10pending_handlers\x18\x05 \x03(\v2 .drover.events.v1.PendingHandlerR\x0fpendingHandlers\x12\x1b\n" +
+	"\tresume_id\x18\x06 \x01(\tR\bresumeId\x12#\n" +
+	"\rnot_resumable\x18\a \x01(\tR\fnotResumable\":\n" +
+	"\x0ePendingHandler\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05hosts\x18\x02 \x03(\tR\x05hosts\"\xd1\x01\n" +
 	"\tHostRecap\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\rR\x02ok\x12\x18\n" +
@@ -1861,7 +2034,7 @@ func file_drover_events_v1_events_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_events_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_drover_events_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_drover_events_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_drover_events_v1_events_proto_goTypes = []any{
 	(Status)(0),                   // 0: drover.events.v1.Status
 	(FailureClass)(0),             // 1: drover.events.v1.FailureClass
@@ -1882,12 +2055,14 @@ var file_drover_events_v1_events_proto_goTypes = []any{
 	(*Prompt)(nil),                // 16: drover.events.v1.Prompt
 	(*PromptClosed)(nil),          // 17: drover.events.v1.PromptClosed
 	(*RunEnded)(nil),              // 18: drover.events.v1.RunEnded
-	(*HostRecap)(nil),             // 19: drover.events.v1.HostRecap
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*Unfinished)(nil),            // 19: drover.events.v1.Unfinished
+	(*PendingHandler)(nil),        // 20: drover.events.v1.PendingHandler
+	(*HostRecap)(nil),             // 21: drover.events.v1.HostRecap
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 }
 var file_drover_events_v1_events_proto_depIdxs = []int32{
-	20, // 0: drover.events.v1.Event.time:type_name -> google.protobuf.Timestamp
+	22, // 0: drover.events.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: drover.events.v1.Event.play_started:type_name -> drover.events.v1.PlayStarted
 	5,  // 2: drover.events.v1.Event.task_started:type_name -> drover.events.v1.TaskStarted
 	6,  // 3: drover.events.v1.Event.host_started:type_name -> drover.events.v1.HostStarted
@@ -1902,22 +2077,24 @@ var file_drover_events_v1_events_proto_depIdxs = []int32{
 	18, // 12: drover.events.v1.Event.run_ended:type_name -> drover.events.v1.RunEnded
 	12, // 13: drover.events.v1.TaskStarted.position:type_name -> drover.events.v1.Position
 	1,  // 14: drover.events.v1.Retry.class:type_name -> drover.events.v1.FailureClass
-	21, // 15: drover.events.v1.Retry.wait:type_name -> google.protobuf.Duration
+	23, // 15: drover.events.v1.Retry.wait:type_name -> google.protobuf.Duration
 	0,  // 16: drover.events.v1.Result.status:type_name -> drover.events.v1.Status
 	11, // 17: drover.events.v1.Result.failure:type_name -> drover.events.v1.Failure
 	13, // 18: drover.events.v1.Result.diffs:type_name -> drover.events.v1.Diff
-	21, // 19: drover.events.v1.Result.duration:type_name -> google.protobuf.Duration
+	23, // 19: drover.events.v1.Result.duration:type_name -> google.protobuf.Duration
 	1,  // 20: drover.events.v1.Failure.class:type_name -> drover.events.v1.FailureClass
 	12, // 21: drover.events.v1.Failure.position:type_name -> drover.events.v1.Position
 	2,  // 22: drover.events.v1.Notice.level:type_name -> drover.events.v1.Level
 	11, // 23: drover.events.v1.Notice.failure:type_name -> drover.events.v1.Failure
-	21, // 24: drover.events.v1.Prompt.timeout:type_name -> google.protobuf.Duration
-	19, // 25: drover.events.v1.RunEnded.recap:type_name -> drover.events.v1.HostRecap
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	23, // 24: drover.events.v1.Prompt.timeout:type_name -> google.protobuf.Duration
+	21, // 25: drover.events.v1.RunEnded.recap:type_name -> drover.events.v1.HostRecap
+	19, // 26: drover.events.v1.RunEnded.unfinished:type_name -> drover.events.v1.Unfinished
+	20, // 27: drover.events.v1.Unfinished.pending_handlers:type_name -> drover.events.v1.PendingHandler
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_drover_events_v1_events_proto_init() }
@@ -1947,7 +2124,7 @@ func file_drover_events_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_events_v1_events_proto_rawDesc), len(file_drover_events_v1_events_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

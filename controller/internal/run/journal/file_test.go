@@ -1,0 +1,154 @@
+package journal_test
+
+import (
+	"bytes"
+	"errors"
+	"math/big"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/run/journal"
+	"github.com/drover-project/drover/internal/diag"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func key(task string) journal.Key { return journal.Key{Host: "web", Task: task} }
+
+func finish(j *journal.Journal, task, reply string) {
+	step := j.Step(key(task), task, diag.Pos{})
+	step.Reply = reply
+	step.End(false)
+}
+
+// written leaves a journal of the finished tasks a, b and c.
+func written(t *testing.T) (home, id, path string) {
+	home = t.TempDir()
+	file, err := journal.Create(home, &controllerv1.Origin{Dir: []byte("/project")})
+	must(t, err)
+	defer file.Close()
+	j := journal.New(file.ID, file, nil)
+	for _, task := range []string{"a", "b", "c"} {
+		finish(j, task, "a private reply")
+	}
+	id, err = j.Close(false)
+	must(t, err)
+	return home, id, filepath.Join(home, "runs", id+".journal")
+}
+
+// resume lists the finished tasks, and finishes d.
+func resume(home, id string) (finished string, err error) {
+	file, err := journal.Open(home, id)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	j, err := journal.Resume(id, file, file.Records, nil)
+	if err != nil {
+		return "", err
+	}
+	for _, task := range []string{"a", "b", "c", "d"} {
+		if j.Finished(key(task)) {
+			finished += task
+		}
+	}
+	finish(j, "d", "")
+	_, err = j.Close(false)
+	return finished, err
+}
+
+func TestATornLastRecordLosesOnlyItself(t *testing.T) {
+	home, id, path := written(t)
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for _, torn := range [][]byte{whole[:len(whole)-1], whole[:len(whole)-50], append(bytes.Clone(whole[:len(whole)-9]), make([]byte, 99)...)} {
+		must(t, os.WriteFile(path, torn, 0o600))
+		for _, want := range []string{"ab", "abd"} {
+			if got, err := resume(home, id); got != want || err != nil {
+				t.Errorf("of %d bytes, %d give %q, %v", len(whole), len(torn), got, err)
+			}
+		}
+	}
+}
+
+func TestDamageBeforeTheLastRecordIsRefused(t *testing.T) {
+	home, id, path := written(t)
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	const lastRecord = 71 // Its size in bytes.
+	for at := range len(whole) - lastRecord {
+		damaged := bytes.Clone(whole)
+		damaged[at] ^= 0x41
+		must(t, os.WriteFile(path, damaged, 0o600))
+		if got, err := resume(home, id); err == nil {
+			t.Errorf("with byte %d of %d changed, it gives %q", at, len(whole), got)
+		}
+	}
+}
+
+func TestAJournalIsPrivateHeldByOneAndExpires(t *testing.T) {
+	home, id, path := written(t)
+	data, err := os.ReadFile(path)
+	must(t, err)
+	info, err := os.Stat(path)
+	must(t, err)
+	if bytes.Contains(data, []byte("private")) || bytes.Contains(data, []byte("project")) || info.Mode().Perm() != 0o600 {
+		t.Errorf("its mode is %v, and it holds %q", info.Mode(), data)
+	}
+	if last, err := journal.Last(home, "/project"); last != id {
+		t.Errorf("the last is %q, %v", last, err)
+	}
+	if _, err := journal.Last(home, "/elsewhere"); !errors.Is(err, journal.ErrNotFound) {
+		t.Errorf("in another folder: %v", err)
+	}
+	held, err := journal.Open(home, id)
+	must(t, err)
+	if _, err := journal.Open(home, id); err == nil {
+		t.Error("it was opened twice")
+	}
+	held.Close()
+	old := time.Now().Add(-journal.Life - time.Minute)
+	must(t, os.Chtimes(path, old, old))
+	_, err = journal.Open(home, id)
+	if _, gone := os.Stat(path); !errors.Is(err, journal.ErrNotFound) || gone == nil {
+		t.Errorf("after a week: %v, %v", err, gone)
+	}
+}
+
+type countingStore struct{ size int }
+
+func (s *countingStore) Append(records []byte) error { s.size += len(records); return nil }
+func (s *countingStore) Discard()                    { s.size = 0 }
+
+func TestAJournalOverItsLimitIsDiscarded(t *testing.T) {
+	store := &countingStore{}
+	j := journal.New("run", store, nil)
+	reply := strings.Repeat("x", 1<<20)
+	for range journal.MaxSize>>20 + 1 {
+		step := j.Step(key("a"), "a", diag.Pos{})
+		step.Reply = reply
+		journal.Begin(step)
+	}
+	if id, err := j.Close(false); id != "" || err == nil || store.size > 0 {
+		t.Errorf("it ends as %q, %v, with %d bytes stored", id, err, store.size)
+	}
+}
+
+func TestValuesKeepTheirTypes(t *testing.T) {
+	date := value.Date{Time: time.Date(2020, 1, 2, 3, 4, 5, 6000, time.UTC), HasTime: true}
+	v := value.DictOf(1, "\xff", "1", value.Tuple{1.0, 1, true, nil}, "list", value.NewList(new(big.Int).Lsh(big.NewInt(1), 80), date))
+	encoded, exact := journal.Encode(v)
+	if got := value.Repr(journal.Decode(encoded)); got != value.Repr(v) || !exact {
+		t.Errorf("%s comes back as %s", value.Repr(v), got)
+	}
+}

@@ -1,0 +1,203 @@
+// Package journal records a run as it goes, so that another process can continue it.
+//
+// To resume, the engine walks the playbooks again from the top. A step that has a record gets
+// its reply and its lookups from there, which rebuilds variables, includes and pending handlers
+// without reaching a host. A step that has none runs.
+package journal
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/drover-project/drover/controller/internal/lang/secret"
+)
+
+const (
+	// MaxSize bounds a journal's records. A run that writes more goes on without one.
+	MaxSize = 256 << 20
+	// Life is how long a journal lasts after its last record.
+	Life = 7 * 24 * time.Hour
+	// flushAfter is how long a record may wait for others, unless it must be stored before a call goes out.
+	flushAfter = 10 * time.Millisecond
+)
+
+// Store keeps a journal's records. It gets one call at a time.
+type Store interface {
+	// Append returns once the records would outlast this process. It must not keep them.
+	Append(records []byte) error
+	// Discard removes the journal.
+	Discard()
+}
+
+// Journal is one run's. It is safe for concurrent use, and a nil Journal records nothing.
+type Journal struct {
+	id      string
+	store   Store    // Nil in a rehearsal.
+	history *history // Nil unless the run is resumed.
+	secrets *secret.Set
+	started time.Time
+
+	// storing is held during a flush, and is taken before mu.
+	storing sync.Mutex
+	spare   []byte
+
+	mu       sync.Mutex
+	pending  []byte
+	timer    *time.Timer
+	size     int
+	sequence int
+	// positions holds the sequence number of each host's latest step, written or replayed.
+	positions map[string]int
+	broken    error
+	review    review
+}
+
+// New starts the journal of a run. With an error from its store's making, it only remembers why the run has none.
+func New(id string, store Store, err error) *Journal {
+	return open(id, store, err, time.Now())
+}
+
+func open(id string, store Store, err error, started time.Time) *Journal {
+	first := &Record{state: opened, Title: started.Format(time.RFC3339Nano)}
+	return &Journal{id: id, store: store, broken: err, started: started, pending: first.appendTo(nil), positions: map[string]int{}}
+}
+
+// UseSecrets gives the run's set the secrets of the steps so far, and has later records name theirs.
+func (j *Journal) UseSecrets(secrets *secret.Set) {
+	if j == nil {
+		return
+	}
+	j.secrets = secrets
+	if j.history != nil {
+		for text := range j.history.secrets {
+			secrets.Add(text)
+		}
+	}
+}
+
+// write adds a record. It is stored by the next flush, which comes soon.
+func (j *Journal) write(r *Record) {
+	if j.store == nil {
+		return
+	}
+	if !j.secrets.Empty() {
+		r.secrets = j.secrets.Within(r.Reply)
+		for _, a := range r.answers {
+			r.secrets = append(r.secrets, j.secrets.Within(a.value+a.failure)...)
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.broken != nil {
+		return
+	}
+	if r.state != rewound {
+		j.sequence++
+		r.sequence = j.sequence
+	}
+	if r.finished() {
+		j.positions[r.Host] = r.sequence
+	}
+	j.pending = r.appendTo(j.pending)
+	if j.timer == nil {
+		j.timer = time.AfterFunc(flushAfter, j.flushLater)
+	}
+}
+
+func (j *Journal) flushLater() {
+	j.mu.Lock()
+	j.timer = nil
+	j.mu.Unlock()
+	j.flush()
+}
+
+// flush stores all that has been written. Hosts that come while it is under way share the next one.
+func (j *Journal) flush() {
+	j.storing.Lock()
+	defer j.storing.Unlock()
+	j.mu.Lock()
+	records := j.pending
+	j.pending = j.spare[:0]
+	j.size += len(records)
+	size, broken := j.size, j.broken
+	j.mu.Unlock()
+	j.spare = records
+	if len(records) == 0 || broken != nil {
+		return
+	}
+	var err error
+	if size > MaxSize {
+		err = fmt.Errorf("its journal went over the limit of %d MiB", MaxSize>>20)
+	} else {
+		err = j.store.Append(records)
+	}
+	if err != nil {
+		j.store.Discard() // With later steps missing, a resume would run them again.
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.broken = err
+	}
+}
+
+// Close ends the journal. Unless the run has succeeded, it gives the id to resume it by, or why there is none.
+// With nothing to resume, it gives neither.
+func (j *Journal) Close(succeeded bool) (id string, err error) {
+	if j == nil {
+		return "", nil
+	}
+	if !succeeded {
+		j.flush()
+	}
+	j.storing.Lock()
+	defer j.storing.Unlock()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.timer != nil {
+		j.timer.Stop()
+	}
+	j.pending = nil
+	switch {
+	case j.broken != nil:
+		return "", j.broken
+	case succeeded || j.sequence == 0 && j.history == nil:
+		j.store.Discard()
+		return "", nil
+	}
+	return j.id, nil
+}
+
+// Position stands for all that a host has finished so far.
+func (j *Journal) Position(host string) int {
+	if j == nil {
+		return 0
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.positions[host]
+}
+
+// Rewind has a resume run again all that the host has done since a position.
+func (j *Journal) Rewind(host string, position int) {
+	if j != nil {
+		j.write(&Record{Key: Key{Host: host}, state: rewound, sequence: position})
+	}
+}
+
+// Revert has a resume take the host back to a task that it has finished, but whose effect did not last.
+func (j *Journal) Revert(key Key) {
+	if j != nil {
+		j.write(&Record{Key: key, state: reverted})
+	}
+}
+
+// Fail says that a task has failed after its step ended. It reports whether that is a replayed failure.
+func (j *Journal) Fail(key Key) (replayed bool) {
+	if past := j.past(key); past != nil && past.Failed() {
+		return true
+	}
+	if j != nil {
+		j.write(&Record{Key: key, state: failedLater})
+	}
+	return false
+}
