@@ -71,6 +71,8 @@ type TaskInfo struct {
 	Plugin, Module string
 	User           string
 	Check, Async   bool
+	// Look says that the task runs before its turn, and stops before its first change.
+	Look bool
 	// Session is set for a shell, a copy or a forwarded port, of which Detail may say more.
 	Session identity.Action
 	Detail  string
@@ -78,7 +80,8 @@ type TaskInfo struct {
 
 // Outcome says how a task ended.
 type Outcome struct {
-	// Status is ok, changed, failed, crashed, cancelled, timed-out or abandoned. A shell has its exit status or signal.
+	// Status is ok, changed, failed, crashed, cancelled, timed-out or abandoned, or put-off for a look that came to a change.
+	// A shell has its exit status or signal.
 	Status string
 	Took   time.Duration
 }

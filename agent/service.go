@@ -55,6 +55,8 @@ func (s *service) Cancel(_ context.Context, request *agentv1.CancelRequest) (*ag
 
 func (s *service) Run(stream runStream) error { return s.runTask(stream, "") }
 
+func (s *service) RunAfter(stream runStream) error { return s.runTask(stream, "") }
+
 // runTask serves a task. One that is part of a session ends with its stream.
 func (s *Server) runTask(stream runStream, session identity.Action) error {
 	first, err := stream.Recv()

@@ -33,6 +33,7 @@ type table struct {
 	unfinished int
 	quiet      int           // Calls of countQuiet since a task was seen.
 	stirred    chan struct{} // Hears of new tasks.
+	arrival    chan struct{} // If set, it is closed at the next new task.
 	idle       chan struct{} // Set by drain, and closed when unfinished is 0.
 }
 
@@ -64,6 +65,10 @@ func (tb *table) attach(id taskID, create func() *task) (t *task, isNew bool, re
 	tb.tasks[id] = t
 	tb.unfinished++
 	tb.quiet = 0
+	if tb.arrival != nil {
+		close(tb.arrival)
+		tb.arrival = nil
+	}
 	select {
 	case tb.stirred <- struct{}{}:
 	default:

@@ -37,6 +37,11 @@ type task struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	// ended is closed at the task's end. By then clear says whether a task may follow it.
+	ended chan struct{}
+	clear bool
+	said  int // The bytes of output so far.
+
 	feeding sync.Mutex
 	input   grpc.ClientStream
 
@@ -54,7 +59,7 @@ func (c stopCause) Error() string { return modulev1.Ending(c).String() }
 type sink func(event *modulev1.Event, payload mem.BufferSlice)
 
 func newTask(server *Server, id taskID, from origin, async bool) *task {
-	t := &task{server: server, id: id, peer: from.peer, origin: from, async: async}
+	t := &task{server: server, id: id, peer: from.peer, origin: from, async: async, ended: make(chan struct{})}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	return t
 }
@@ -68,6 +73,7 @@ func (t *task) stop(why modulev1.Ending) bool {
 }
 
 func (t *task) emit(event *modulev1.Event, payload mem.BufferSlice) {
+	t.said += len(event.GetStdout()) + len(event.GetStderr())
 	t.spool.Add(&agentv1.RunResponse{Event: event}, payload)
 }
 
@@ -83,11 +89,18 @@ func failure(err error) *modulev1.Event {
 }
 
 func (t *task) run(start *agentv1.Start) {
-	s, began, request := t.server, time.Now(), start.GetTask()
+	s, request := t.server, start.GetTask()
 	defer s.tasks.finish(t)
+	defer close(t.ended)
 	defer t.cancel(stopCause(modulev1.Ending_ENDING_RETURNED))
+	if !t.awaitTurn(start) {
+		t.spool.Add(&agentv1.RunResponse{Refusal: refuse(agentv1.Reason_REASON_NOT_RUN, "the task before it did not succeed")}, nil)
+		return
+	}
+	began := time.Now()
 	info := TaskInfo{ID: hex.EncodeToString(t.id[:]), Peer: t.peer, Module: request.GetModule(), Check: request.GetCheck(), Async: t.async}
 	info.Session = t.origin.session
+	info.Look = request.GetLook()
 	reply := func(last *modulev1.Event) { t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User}, nil) }
 
 	env, key, refusal, err := t.admit(start, &info)
@@ -112,7 +125,7 @@ func (t *task) run(start *agentv1.Start) {
 	defer takeBack()
 	request.Env = slices.Concat(env.entries, t.origin.taskEnv(), lent, request.GetEnv())
 	request.Dir = []byte(env.dir)
-	if key.As.UID == 0 && startsPrograms(info.Plugin) {
+	if key.As.UID == 0 && startsPrograms(info.Plugin) && !info.Look {
 		s.pool.EvictOtherUsers() // It may be a userdel.
 		s.users.sessions.closeForRemoval(request)
 	}
@@ -127,7 +140,9 @@ func (t *task) run(start *agentv1.Start) {
 	if start.GetGuardFirewall() {
 		changes := s.config.Firewall.Begin(len(start.GetEpoch()) == 0)
 		reply = func(last *modulev1.Event) {
-			t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User, Firewall: changes()}, nil)
+			changed := changes()
+			t.clear = t.clear && changed == nil // The controller first tries whether it still gets in.
+			t.spool.Add(&agentv1.RunResponse{Event: last, User: info.User, Firewall: changed}, nil)
 		}
 	}
 
@@ -145,7 +160,12 @@ func (t *task) run(start *agentv1.Start) {
 		last = t.explainStop(t.relay(key, request, t.emit), limit)
 	}
 	takeBack()
-	s.record(info, Outcome{Status: statusOf(last.GetOutcome()), Took: time.Since(began)})
+	status := statusOf(last.GetOutcome())
+	if info.Look && !last.GetOutcome().GetUntouched() {
+		status = "put-off"
+	}
+	s.record(info, Outcome{Status: status, Took: time.Since(began)})
+	t.clear = (status == "ok" || status == "changed") && !t.async && t.said <= maxOutputAhead
 	reply(last)
 }
 

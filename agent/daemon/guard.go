@@ -38,7 +38,7 @@ func newGuard(c *config, inLab bool) (*guard, error) {
 func taskRecord(event string, task agent.TaskInfo) audit.Record {
 	return audit.Record{
 		Event: event, Task: task.ID, Plugin: task.Plugin, Module: task.Module, User: task.User, Check: task.Check,
-		Action: task.Session, Detail: task.Detail,
+		Action: task.Session, Detail: task.Detail, Look: task.Look,
 	}
 }
 

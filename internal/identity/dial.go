@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/credentials"
 
@@ -23,6 +24,9 @@ type Expect struct {
 	Tunnel bool
 	// Place says where the peer is, in messages. By default that is the connection's address.
 	Place string
+	// Proved, if set, hears how long the peer took to prove itself, which is one round trip. If it returns a
+	// function, Connect spares the next one, and gRPC may send at once. The function then hears whether the peer let us in.
+	Proved func(took time.Duration) (admitted func(error))
 }
 
 // Connect secures raw as its client, and says who answered. After an error, which may be a *Refusal, raw is closed.
@@ -63,21 +67,28 @@ func (s *Store) connect(ctx context.Context, raw net.Conn, expect Expect) (*conn
 		return nil
 	}
 	c.Conn = tls.Client(raw, config)
+	began := time.Now()
 	if err := c.HandshakeContext(ctx); err != nil {
 		return nil, err
 	}
-	// gRPC waits for the server's first frame anyway, so reading it here costs no round trip.
+	if expect.Proved != nil {
+		if admitted := expect.Proved(time.Since(began)); admitted != nil {
+			deadline, _ := ctx.Deadline()
+			c.unread = []byte(emptySettings) // gRPC sends nothing until it has seen some.
+			c.verdict = func() error {
+				_ = raw.SetReadDeadline(deadline)
+				err := s.awaitVerdict(c, state)
+				_ = raw.SetReadDeadline(time.Time{})
+				admitted(err)
+				return err
+			}
+			return c, nil
+		}
+	}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	refusal, err := c.readVerdict()
+	err := s.awaitVerdict(c, state)
 	if !stop() {
 		return nil, ctx.Err()
-	}
-	if refusal != nil {
-		refusal.Text = fmt.Sprintf("the %s refused us: %s", c.peer.Role, refusal.Text)
-		if refusal.Reason == Expired || refusal.Reason == NotYetValid {
-			refusal.Text += fmt.Sprintf(", and %s reads %s", state.whose(), stamp(s.Now()))
-		}
-		return nil, refusal
 	}
 	if err != nil || !expect.Tunnel {
 		return c, err
@@ -117,4 +128,17 @@ func (s *Store) judgeServer(state *snapshot, cs tls.ConnectionState, expect Expe
 		refusal = nil
 	}
 	return server, refusal
+}
+
+// awaitVerdict returns a *Refusal if the server does not let us in.
+func (s *Store) awaitVerdict(c *conn, state *snapshot) error {
+	refusal, err := c.readVerdict()
+	if refusal == nil {
+		return err
+	}
+	refusal.Text = fmt.Sprintf("the %s refused us: %s", c.peer.Role, refusal.Text)
+	if refusal.Reason == Expired || refusal.Reason == NotYetValid {
+		refusal.Text += fmt.Sprintf(", and %s reads %s", state.whose(), stamp(s.Now()))
+	}
+	return refusal
 }

@@ -51,12 +51,20 @@ func (authInfo) AuthType() string { return "tls" }
 // conn is a connection whose peer is known.
 type conn struct {
 	*tls.Conn
-	peer    *Peer
-	unread  []byte // Read while looking for a refusal.
+	peer   *Peer
+	unread []byte // Read while looking for a refusal.
+	// verdict, if set, has yet to find out whether the server has let us in.
+	verdict func() error
 	onClose func()
 }
 
 func (c *conn) Read(p []byte) (int, error) {
+	if verdict := c.verdict; verdict != nil && len(c.unread) == 0 {
+		c.verdict = nil
+		if err := verdict(); err != nil {
+			return 0, err
+		}
+	}
 	if len(c.unread) == 0 {
 		return c.Conn.Read(p)
 	}

@@ -47,6 +47,11 @@ func (t *Task) Run(ctx context.Context, command Command) (Exit, error) {
 	if len(command.Argv) == 0 {
 		return Exit{}, errors.New("no command given")
 	}
+	if command.Finish {
+		if err := t.BeginChange(); err != nil {
+			return Exit{}, err
+		}
+	}
 	env := t.env
 	if command.Env != nil {
 		env = withEnv(env, command.Env)

@@ -137,6 +137,9 @@ func (t *Task) CarryOut(ctx context.Context, p Plan) (Result, error) {
 		if err := t.watch.allowChange(); err != nil {
 			return result, err
 		}
+		if err := t.BeginChange(); err != nil {
+			return result, err
+		}
 		if change.Diff != nil && t.DiffMode() {
 			result.Diffs = append(result.Diffs, change.Diff())
 		}

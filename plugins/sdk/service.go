@@ -87,6 +87,7 @@ func (s *service) Run(stream grpc.BidiStreamingServer[modulev1.RunRequest, modul
 	}
 	result, outcome := s.runEach(ctx, t)
 	outcome.Findings = t.watch.findings()
+	outcome.Untouched = !t.touched.Load()
 	outcome.Retire = s.family.reap() || outcome.GetRetire()
 	if ctx.Err() == nil { // A stopped task's processes are still to be ended.
 		s.setCancel(nil)
@@ -105,7 +106,7 @@ func (s *service) runEach(ctx context.Context, t *Task) ([]byte, *modulev1.Outco
 	t.events.addResult(append([]byte(`{"results":[`), result...))
 	crashed := func() bool { return outcome.GetEnding() != modulev1.Ending_ENDING_RETURNED }
 	for _, item := range t.request.GetMore() {
-		if ctx.Err() != nil || crashed() {
+		if ctx.Err() != nil || crashed() || t.lookIsOver() {
 			break
 		}
 		t.request.Args, t.request.Sources, t.warnings, t.secrets = item.GetArgs(), item.GetSources(), nil, nil

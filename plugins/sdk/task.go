@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/drover-project/drover/internal/py/pyjson"
 	"github.com/drover-project/drover/internal/sys/account"
@@ -25,6 +26,8 @@ type Task struct {
 	content *puller
 	family  *family
 	watch   *watch // Nil outside a plan and its apply.
+
+	touched atomic.Bool // See BeginChange.
 
 	mu       sync.Mutex
 	warnings []string

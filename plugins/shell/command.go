@@ -101,6 +101,9 @@ func execute(t *sdk.Task, args spec.Shell, shown any, empty bool, run func(sdk.C
 		return result, nil
 	}
 
+	if err := t.BeginChange(); err != nil {
+		return result, err
+	}
 	child := sdk.Command{Dir: string(args.Chdir), Stdout: t.Stdout(), Stderr: t.Stderr()}
 	if args.Stdin != "" {
 		child.Stdin = strings.NewReader(args.Stdin)

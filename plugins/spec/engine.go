@@ -6,15 +6,15 @@ const EnginePlugin = "controller"
 func engineModules() []Module {
 	modules := []Module{
 		{Name: "add_host", Args: AddHost{}, Open: true, OncePerBatch: true, Summary: "Add a host to the inventory for the rest of the run."},
-		{Name: "assert", Args: Assert{}, Expression: "that", Summary: "Fail unless conditions hold."},
-		{Name: "debug", Args: Debug{}, Expression: "var", Prints: true, Summary: "Show a message, or the value of an expression."},
-		{Name: "fail", Args: Fail{}, Summary: "Fail with a message."},
+		{Name: "assert", Args: Assert{}, Expression: "that", Pure: true, Summary: "Fail unless conditions hold."},
+		{Name: "debug", Args: Debug{}, Expression: "var", Prints: true, Pure: true, Summary: "Show a message, or the value of an expression."},
+		{Name: "fail", Args: Fail{}, Pure: true, Summary: "Fail with a message."},
 		{Name: "group_by", Args: GroupBy{}, Ordered: true, Summary: "Put the host in a group for the rest of the run."},
-		{Name: "include_vars", Args: IncludeVars{}, FreeForm: true, Summary: "Load variables from a file or a folder."},
+		{Name: "include_vars", Args: IncludeVars{}, FreeForm: true, Pure: true, Summary: "Load variables from a file or a folder."},
 		{Name: "pause", Args: Pause{}, Prompts: true, OncePerBatch: true, Summary: "Wait for some time, or for an answer."},
-		{Name: "set_fact", Args: SetFact{}, Open: true, SetsVariables: true, Summary: "Set variables of the host for the rest of the run."},
+		{Name: "set_fact", Args: SetFact{}, Open: true, SetsVariables: true, Pure: true, Summary: "Set variables of the host for the rest of the run."},
 		{Name: "set_stats", Args: SetStats{}, Ordered: true, Summary: "Record figures to show after the recap."},
-		{Name: "validate_argument_spec", Args: ValidateArgumentSpec{}, Summary: "Check variables against a specification."},
+		{Name: "validate_argument_spec", Args: ValidateArgumentSpec{}, Pure: true, Summary: "Check variables against a specification."},
 		{Name: "wait_for_connection", Args: WaitForConnection{}, WaitsForHost: true, Summary: "Wait until the host's agent runs tasks."},
 	}
 	for i := range modules {

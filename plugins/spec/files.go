@@ -3,23 +3,23 @@ package spec
 func fileModules() []Module {
 	const plugin = "files"
 	return []Module{
-		{Name: "copy", Plugin: plugin, Quick: true, Args: Copy{}, Foreground: true, Summary: "Put a file, a tree or given content on the host."},
-		{Name: "template", Plugin: plugin, Quick: true, Args: Template{}, Foreground: true, Summary: "Render a Jinja template into a file on the host."},
+		{Name: "copy", Plugin: plugin, Quick: true, Args: Copy{}, Foreground: true, Looks: true, Summary: "Put a file, a tree or given content on the host."},
+		{Name: "template", Plugin: plugin, Quick: true, Args: Template{}, Foreground: true, Looks: true, Summary: "Render a Jinja template into a file on the host."},
 		{Name: "assemble", Plugin: plugin, Args: Assemble{}, Foreground: true, Summary: "Join a directory's files into one."},
-		{Name: "file", Plugin: plugin, Quick: true, Args: File{}, Summary: "Make, remove or set the attributes of a file, directory or link."},
-		{Name: "stat", Plugin: plugin, Quick: true, Args: Stat{}, ReadOnly: true, Summary: "Report on a file."},
+		{Name: "file", Plugin: plugin, Quick: true, Args: File{}, Looks: true, Summary: "Make, remove or set the attributes of a file, directory or link."},
+		{Name: "stat", Plugin: plugin, Quick: true, Args: Stat{}, ReadOnly: true, Looks: true, Summary: "Report on a file."},
 		{Name: "fetch", Plugin: plugin, Args: Fetch{}, Foreground: true, ReadOnly: true, Summary: "Bring a file from the host to the controller."},
-		{Name: "slurp", Plugin: plugin, Args: Slurp{}, ReadOnly: true, Summary: "Return a file's content, in base64."},
+		{Name: "slurp", Plugin: plugin, Args: Slurp{}, ReadOnly: true, Looks: true, Summary: "Return a file's content, in base64."},
 		{Name: "tempfile", Plugin: plugin, Args: Tempfile{}, Summary: "Make a temporary file or directory."},
-		{Name: "find", Plugin: plugin, Args: Find{}, ReadOnly: true, Summary: "List the files that meet given conditions."},
-		{Name: "lineinfile", Plugin: plugin, Quick: true, Args: LineInFile{}, Summary: "Add, replace or remove a line of a file."},
-		{Name: "blockinfile", Plugin: plugin, Quick: true, Args: BlockInFile{}, Summary: "Add, update or remove lines between two markers."},
-		{Name: "replace", Plugin: plugin, Quick: true, Args: Replace{}, Summary: "Replace every match of a regular expression in a file."},
+		{Name: "find", Plugin: plugin, Args: Find{}, ReadOnly: true, Looks: true, Summary: "List the files that meet given conditions."},
+		{Name: "lineinfile", Plugin: plugin, Quick: true, Args: LineInFile{}, Looks: true, Summary: "Add, replace or remove a line of a file."},
+		{Name: "blockinfile", Plugin: plugin, Quick: true, Args: BlockInFile{}, Looks: true, Summary: "Add, update or remove lines between two markers."},
+		{Name: "replace", Plugin: plugin, Quick: true, Args: Replace{}, Looks: true, Summary: "Replace every match of a regular expression in a file."},
 		{Name: "unarchive", Plugin: plugin, Args: Unarchive{}, Foreground: true, Summary: "Unpack a tar or zip file."},
 		{Name: "synchronize", Collection: "ansible.posix", Plugin: plugin, Args: Synchronize{}, Foreground: true, Summary: "Mirror a tree as rsync does, over Drover's own connection."},
 		{Name: "git", Plugin: plugin, Args: Git{}, Summary: "Check out a version of a Git repository."},
 		{Name: "wait_for", Plugin: plugin, Args: WaitFor{}, ReadOnly: true, Summary: "Wait for a port, a file or some time."},
-		{Name: "ini_file", Collection: "community.general", Plugin: plugin, Quick: true, Args: IniFile{}, Summary: "Set or remove an option or section of an INI file."},
+		{Name: "ini_file", Collection: "community.general", Plugin: plugin, Quick: true, Args: IniFile{}, Looks: true, Summary: "Set or remove an option or section of an INI file."},
 	}
 }
 

@@ -5,9 +5,9 @@ import "reflect"
 func packageModules() []Module {
 	const plugin = "packages"
 	return []Module{
-		{Name: "package", Plugin: plugin, Args: Package{}, PassesOn: true, Summary: "Install or remove packages with the host's own manager, whose parameters it takes."},
-		{Name: "package_facts", Plugin: plugin, Args: PackageFacts{}, ReadOnly: true, Summary: "List the installed packages, as the fact packages."},
-		{Name: "apt", Plugin: plugin, Args: Apt{}, Summary: "Install, upgrade or remove Debian packages."},
+		{Name: "package", Plugin: plugin, Args: Package{}, PassesOn: true, Looks: true, Summary: "Install or remove packages with the host's own manager, whose parameters it takes."},
+		{Name: "package_facts", Plugin: plugin, Args: PackageFacts{}, ReadOnly: true, Looks: true, Summary: "List the installed packages, as the fact packages."},
+		{Name: "apt", Plugin: plugin, Args: Apt{}, Looks: true, Summary: "Install, upgrade or remove Debian packages."},
 		{Name: "apt_repository", Plugin: plugin, Args: AptRepository{}, Summary: "Add or remove a one-line apt source."},
 		{Name: "deb822_repository", Plugin: plugin, Args: Deb822Repository{}, Summary: "Add or remove an apt source in a .sources file."},
 		{Name: "apt_key", Plugin: plugin, Args: AptKey{}, Summary: "Add or remove a key that apt trusts. It needs neither apt-key nor gpg."},
@@ -16,7 +16,7 @@ func packageModules() []Module {
 		{Name: "dnf", Aliases: []string{"yum"}, Plugin: plugin, Args: Dnf{}, Summary: "Install, upgrade or remove RPM packages with dnf 4."},
 		{Name: "yum_repository", Plugin: plugin, Args: YumRepository{}, Summary: "Add or remove a dnf repository."},
 		{Name: "rpm_key", Plugin: plugin, Args: RPMKey{}, Summary: "Add or remove a key that rpm trusts."},
-		{Name: "pip", Plugin: plugin, Args: Pip{}, Summary: "Install or remove Python packages."},
+		{Name: "pip", Plugin: plugin, Args: Pip{}, Looks: true, Summary: "Install or remove Python packages."},
 	}
 }
 

@@ -49,6 +49,13 @@ type Module struct {
 	Quick bool
 	// ReadOnly says that the module changes nothing on its host, whatever its arguments.
 	ReadOnly bool
+	// Looks says that the module can be run before its turn, up to its first change: it calls the SDK's CarryOut
+	// or BeginChange before anything that has an effect. Its controller half, if it has one, changes nothing.
+	Looks bool
+	// Command says that the module runs the user's command, and so only looks if a guard or check mode holds that back.
+	Command bool
+	// Pure marks an action of the controller that gives a result and its own host's variables, and does nothing else.
+	Pure bool
 	// Disruptive, if set, says whether a task takes its host or a service down, and so goes to few hosts at a time.
 	Disruptive func(Arguments) bool
 	// OncePerBatch says that the task runs for the first host alone.

@@ -3,20 +3,20 @@ package spec
 func systemModules() []Module {
 	const posix, general = "ansible.posix", "community.general"
 	modules := []Module{
-		{Name: "service", Args: Service{}, Disruptive: stopsService, Summary: "Start, stop or enable a service, under systemd or SysV init."},
-		{Name: "systemd_service", Aliases: []string{"systemd"}, Args: Systemd{}, Disruptive: stopsService, Summary: "Start, stop, enable or mask a systemd unit."},
+		{Name: "service", Args: Service{}, Disruptive: stopsService, Looks: true, Summary: "Start, stop or enable a service, under systemd or SysV init."},
+		{Name: "systemd_service", Aliases: []string{"systemd"}, Args: Systemd{}, Disruptive: stopsService, Looks: true, Summary: "Start, stop, enable or mask a systemd unit."},
 		{Name: "service_facts", Args: struct{}{}, ReadOnly: true, Summary: "Gather the state of every service."},
-		{Name: "cron", Args: Cron{}, Quick: true, Summary: "Keep a job or a variable in a crontab."},
-		{Name: "user", Args: User{}, Summary: "Make, change or remove a user."},
-		{Name: "group", Args: Group{}, Quick: true, Summary: "Make, change or remove a group."},
-		{Name: "getent", Args: Getent{}, ReadOnly: true, Summary: "Gather facts from a name service database."},
-		{Name: "authorized_key", Collection: posix, Args: AuthorizedKey{}, Summary: "Add or remove the SSH keys that may log in as a user."},
+		{Name: "cron", Args: Cron{}, Quick: true, Looks: true, Summary: "Keep a job or a variable in a crontab."},
+		{Name: "user", Args: User{}, Looks: true, Summary: "Make, change or remove a user."},
+		{Name: "group", Args: Group{}, Quick: true, Looks: true, Summary: "Make, change or remove a group."},
+		{Name: "getent", Args: Getent{}, ReadOnly: true, Looks: true, Summary: "Gather facts from a name service database."},
+		{Name: "authorized_key", Collection: posix, Args: AuthorizedKey{}, Looks: true, Summary: "Add or remove the SSH keys that may log in as a user."},
 		{Name: "known_hosts", Args: KnownHosts{}, Quick: true, Summary: "Add or remove a host's keys in a known_hosts file."},
-		{Name: "sysctl", Collection: posix, Args: Sysctl{}, Quick: true, Summary: "Keep a kernel setting in a file, and apply it."},
+		{Name: "sysctl", Collection: posix, Args: Sysctl{}, Quick: true, Looks: true, Summary: "Keep a kernel setting in a file, and apply it."},
 		{Name: "mount", Collection: posix, Args: Mount{}, Summary: "Mount a file system, and keep its line in fstab."},
-		{Name: "hostname", Args: Hostname{}, Summary: "Set the host's name."},
-		{Name: "timezone", Collection: general, Args: Timezone{}, Summary: "Set the time zone."},
-		{Name: "alternatives", Collection: general, Args: Alternatives{}, Quick: true, Summary: "Install, select or remove an alternative."},
+		{Name: "hostname", Args: Hostname{}, Looks: true, Summary: "Set the host's name."},
+		{Name: "timezone", Collection: general, Args: Timezone{}, Looks: true, Summary: "Set the time zone."},
+		{Name: "alternatives", Collection: general, Args: Alternatives{}, Quick: true, Looks: true, Summary: "Install, select or remove an alternative."},
 		{Name: "iptables", Args: Iptables{}, Quick: true, Summary: "Change a rule, chain or policy of the running firewall."},
 	}
 	for i := range modules {

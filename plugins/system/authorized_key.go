@@ -63,6 +63,9 @@ func wantedKeys(ctx context.Context, t *sdk.Task, a spec.AuthorizedKey) (keys []
 	if path, isFile := strings.CutPrefix(a.Key, "file://"); isFile {
 		text, err = fileops.ReadFile(path, web.MaxSmall)
 	} else if strings.HasPrefix(a.Key, "http://") || strings.HasPrefix(a.Key, "https://") {
+		if err := t.BeginChange(); err != nil { // The server may count its requests.
+			return nil, err
+		}
 		text, err = web.Get(ctx, t, web.Request(t, a.Key, a.ValidateCerts))
 	}
 	if err != nil {

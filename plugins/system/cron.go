@@ -48,6 +48,9 @@ func planCron(ctx context.Context, t *sdk.Task, a spec.Cron) (sdk.Plan, error) {
 		plan.Values = sdk.NewValues("cron_file", a.CronFile, "state", "absent")
 	}
 	if a.Backup && !t.CheckMode() {
+		if err := t.BeginChange(); err != nil {
+			return sdk.Plan{}, err
+		}
 		backup, err := keepCopy(stored.text)
 		if err != nil {
 			return sdk.Plan{}, fmt.Errorf("make a backup: %w", err)

@@ -72,6 +72,9 @@ func (u *unit) refresh(ctx context.Context, verb string) error {
 	if u.task.CheckMode() {
 		return nil
 	}
+	if err := u.task.BeginChange(); err != nil {
+		return err
+	}
 	return u.systemctl(verb).run(ctx)
 }
 

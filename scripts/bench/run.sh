@@ -9,6 +9,10 @@
 # set to Mitogen's ansible_mitogen/plugins/strategy folder. A peer that is
 # missing is left out, and its row says so. LARGE_PLAYBOOK, if set, is the full
 # path of a playbook of your own whose loading is timed too.
+#
+# The suite latency runs at the round trips in DELAYS (default "1 20 50 100", in ms).
+# ROLES, if set, lists folders of roles that you have fetched, with colons between
+# them. They are applied to THIS machine, so set it only on one that you throw away.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -134,5 +138,5 @@ source "$here/sessions.sh"
 source "$here/relay.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language sessions network deltas relay width scale server
+(($# > 0)) || set -- playbooks bridged fanout files language sessions latency network deltas relay width scale server
 for suite; do "suite_$suite"; done

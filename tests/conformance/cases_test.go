@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -38,9 +39,19 @@ func TestCases(t *testing.T) {
 		eachCase(t, recordCase)
 		return
 	}
+	var cases, looks atomic.Int64
+	t.Cleanup(func() {
+		const many = 50 // A run of fewer may have no task that looks.
+		t.Logf("%d cases took %d looks", cases.Load(), looks.Load())
+		if cases.Load() > many && looks.Load() == 0 {
+			t.Error("no case looked ahead")
+		}
+	})
 	eachCase(t, func(t *testing.T, dir string) {
 		tmp := t.TempDir() // Both runs have the same, since files may hold its name.
-		got, output := runCase(t, dir, tmp, nil, inLab())
+		got, output := runCase(t, dir, tmp, []string{"DROVER_LOOK_AHEAD=always"}, countingLooks())
+		cases.Add(1)
+		looks.Add(int64(strings.Count(output, `"look":true`)))
 		checkOutcome(t, dir, got, output)
 		t.Run("job", func(t *testing.T) { checkAsJob(t, dir, tmp) })
 	})
@@ -48,6 +59,13 @@ func TestCases(t *testing.T) {
 
 func inLab(flags ...string) []string {
 	return slices.Concat([]string{"drover", "lab", "--hosts", strings.Join(hosts, ",")}, flags, []string{"--", "drover", "play"})
+}
+
+// countingLooks is inLab, and then prints the looks in the agents' audit logs. The job runs in order, and must leave the same files.
+func countingLooks() []string {
+	const script = `drover play "$@"; code=$?; grep -rh --include=audit.jsonl '"end".*"look":true' "$DROVER_HOME/.."; exit $code`
+	lab := inLab()
+	return append(lab[:slices.Index(lab, "--")+1], "sh", "-c", script, "sh")
 }
 
 func eachCase(t *testing.T, run func(t *testing.T, dir string)) {

@@ -39,6 +39,7 @@ type Record struct {
 	Module string          `json:"module,omitempty"`
 	User   string          `json:"user,omitempty"`
 	Check  bool            `json:"check,omitempty"`
+	Look   bool            `json:"look,omitempty"`
 	Result string          `json:"result,omitempty"`
 	Detail string          `json:"detail,omitempty"`
 }

@@ -115,12 +115,22 @@ func (g *guard) refuseLeftOut(file *controllerv1.File) error {
 	return g.refuse("%s was left out of the job's bundle, as %s; send it with --bundle %[1]s", file.GetPath(), why)
 }
 
-func (g *guard) Read(path string) error {
+// leftOut gives the entry that keeps a path from the job, or nil.
+func (g *guard) leftOut(path string) *controllerv1.File {
 	abs, _ := filepath.Abs(path)
 	if name, ok := g.onClient(abs); ok {
 		if file, _ := g.nearest(name); file.GetLeftOut() != nil {
-			return g.refuseLeftOut(file)
+			return file
 		}
+	}
+	return nil
+}
+
+func (g *guard) Sent(path string) bool { return g.leftOut(path) == nil }
+
+func (g *guard) Read(path string) error {
+	if file := g.leftOut(path); file != nil {
+		return g.refuseLeftOut(file)
 	}
 	return nil
 }

@@ -80,6 +80,9 @@ func (a *apt) run(ctx context.Context) (err error) {
 	case a.Upgrade != "no":
 		return a.upgrade(ctx)
 	case a.Deb != "":
+		if err := a.task.BeginChange(); err != nil {
+			return err
+		}
 		return a.installFiles(ctx)
 	case !hasWork && a.Autoclean:
 		a.passOver("autoclean", map[string]bool{"autoremove": a.Autoremove})
@@ -123,6 +126,9 @@ func (a *apt) refresh(ctx context.Context) (bool, error) {
 	}
 	if a.task.CheckMode() {
 		return true, nil
+	}
+	if err := a.task.BeginChange(); err != nil {
+		return false, err
 	}
 	err := refreshLists(ctx, a.task, a.AptRetries, a.LockTimeout)
 	return !listsTime().Equal(before), err
@@ -182,6 +188,9 @@ func (a *apt) aptGet(ctx context.Context, verb string, args ...string) error {
 }
 
 func (a *apt) transact(ctx context.Context, argv []string) (exit sdk.Exit, err error) {
+	if err := a.task.BeginChange(); err != nil {
+		return exit, err
+	}
 	run := func() (err error) {
 		exit, err = tool.Transact(ctx, a.task, sdk.Command{Argv: argv, Env: aptEnv()})
 		return err

@@ -168,6 +168,9 @@ func (a *apt) markManual(ctx context.Context, names []string) error {
 	if err != nil || automatic == nil || a.task.CheckMode() {
 		return err
 	}
+	if err := a.task.BeginChange(); err != nil {
+		return err
+	}
 	_, err = tool.Query(ctx, a.task, append([]string{"apt-mark", "manual", "--"}, automatic...)...)
 	return err
 }

@@ -245,6 +245,9 @@ func (p *pip) apply(ctx context.Context) error {
 		p.result.Values, p.result.HasOutput = values, true
 		return nil
 	}
+	if err := p.task.BeginChange(); err != nil {
+		return err
+	}
 	// pip installs a checkout anew each time, and with -q says nothing, so then only the list tells.
 	compare := p.State != "forcereinstall" && (p.Requirements != "" || slices.ContainsFunc(argv[len(p.program):], func(arg string) bool {
 		return strings.HasPrefix(arg, "-q") || arg == "--quiet" || slices.Contains([]string{"git", "hg", "svn", "bzr"}, strings.Split(arg, "+")[0]) && tool.IsURL(arg)

@@ -29,6 +29,10 @@ func Dnf(ctx context.Context, t *sdk.Task, args spec.Dnf) (sdk.Result, error) {
 	if err := needDnf4(t, args.UseBackend); err != nil {
 		return sdk.Result{}, err
 	}
+	// Even a query may refresh dnf's cache.
+	if err := t.BeginChange(); err != nil {
+		return sdk.Result{}, err
+	}
 	d := &dnf{Dnf: args, task: t, db: database{t, args.InstallRoot}, scratch: &tool.Scratch{Task: t}}
 	defer d.scratch.Close()
 	err := d.run(ctx)

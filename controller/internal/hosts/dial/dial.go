@@ -49,12 +49,18 @@ type Socket struct {
 	net.Conn
 	// Self and Peer are nil on a transport that needs no certificates.
 	Self, Peer *identity.Peer
+	// Handshake is how long it took to prove who answers.
+	Handshake time.Duration
+
+	admission *admission // Nil if the agent is known to have let us in.
 }
 
 // Options adjust one connection.
 type Options struct {
 	// AllowExpired accepts an agent whose certificate has expired, in order to renew it.
 	AllowExpired bool
+	// Hurry lets calls go out over a slow link before the agent has said that it lets us in. See Conn.Admitted.
+	Hurry bool
 	// WriteBuffer is how many bytes are gathered for one write.
 	WriteBuffer int
 	// OnCut, if set, is called when the connection has ended. It must not block.
@@ -93,8 +99,10 @@ type Conn struct {
 	*grpc.ClientConn
 	// Self and Peer are nil on a transport that needs no certificates.
 	Self, Peer *identity.Peer
+	Handshake  time.Duration // As in Socket.
 
-	socket net.Conn
+	socket    net.Conn
+	admission *admission
 }
 
 // Dial connects to the route's agent.
@@ -132,7 +140,13 @@ func (r Route) Dial(ctx context.Context, options Options) (*Conn, error) {
 		_ = socket.Close()
 		return nil, err
 	}
-	return &Conn{ClientConn: client, Self: socket.Self, Peer: socket.Peer, socket: socket.Conn}, nil
+	if socket.admission != nil {
+		client.Connect() // It is gRPC that reads the agent's answer.
+	}
+	return &Conn{
+		ClientConn: client, Self: socket.Self, Peer: socket.Peer, Handshake: socket.Handshake,
+		socket: socket.Conn, admission: socket.admission,
+	}, nil
 }
 
 // Close ends the connection and its calls.

@@ -64,9 +64,19 @@ func (n *Network) open(ctx context.Context, at home.Endpoint, timeout time.Durat
 		return Socket{}, err
 	}
 	a := attempt{Network: n, self: self, timeout: timeout}
-	conn, peer, err := a.secure(ctx, at, identity.Expect{Names: at.Names, AllowExpired: options.AllowExpired})
+	socket := Socket{Self: self.Self()}
+	expect := identity.Expect{Names: at.Names, AllowExpired: options.AllowExpired}
+	expect.Proved = func(took time.Duration) func(error) {
+		socket.Handshake = took
+		if !options.Hurry || took < worthHurrying {
+			return nil
+		}
+		socket.admission = &admission{place: at.Place(), timeout: timeout, decided: make(chan struct{})}
+		return socket.admission.decide
+	}
+	socket.Conn, socket.Peer, err = a.secure(ctx, at, expect)
 	leave(err == nil)
-	return Socket{Conn: conn, Self: self.Self(), Peer: peer}, err
+	return socket, err
 }
 
 // attempt is one try at connecting. Each step has the timeout to itself, so that an error names the step that was slow.

@@ -118,6 +118,7 @@ func (c *collector) reply(outcome *modulev1.Outcome, user string) (*remote.Reply
 	}
 	reply := &remote.Reply{Result: c.result.join(), HasOutput: outcome.GetHasOutput(), User: dial.Shorten(user), Trace: string(outcome.GetTrace())}
 	reply.Findings = outcome.GetFindings()
+	reply.Untouched = c.returned && outcome.GetUntouched()
 	if !reply.HasOutput {
 		return reply, nil
 	}

@@ -37,13 +37,15 @@ type conn struct {
 	agent    string
 	epoch    []byte
 	finished [][]byte // Tasks that the agent may forget, once told.
+	// roundTrip is the shortest exchange so far, starting with the handshake.
+	roundTrip time.Duration
 }
 
-func (f *Fleet) dial(ctx context.Context, c *conn) error {
+func (f *Fleet) dial(ctx context.Context, c *conn, hurry bool) error {
 	if err := f.takeSlot(ctx); err != nil {
 		return err
 	}
-	link, err := c.Dial(ctx, dial.Options{WriteBuffer: f.writeBufferSize(), OnCut: func() { go f.retire(c) }})
+	link, err := c.Dial(ctx, dial.Options{Hurry: hurry, WriteBuffer: f.writeBufferSize(), OnCut: func() { go f.retire(c) }})
 	if err != nil {
 		f.freeSlot()
 		return err
@@ -61,7 +63,14 @@ func (f *Fleet) dial(ctx context.Context, c *conn) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c.agent = link.Peer.Name
+	c.roundTrip = link.Handshake
 	return nil
+}
+
+func (f *Fleet) roundTrip(c *conn) time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return c.roundTrip
 }
 
 // writeBufferSize favours speed on files, unless thousands of connections may each hold a buffer at once.

@@ -71,6 +71,20 @@ func connectionBudget() int {
 
 // acquire returns a connection, and whether it was already open. Hand it back with release.
 func (f *Fleet) acquire(ctx context.Context, r dial.Route) (c *conn, reused bool, err error) {
+	c, reused, err = f.connect(ctx, r, false)
+	if err != nil {
+		return nil, false, err
+	}
+	if err := c.link.Admitted(ctx); err != nil {
+		f.retire(c)
+		f.release(c)
+		return nil, false, err
+	}
+	return c, reused, nil
+}
+
+// connect is acquire, but the agent may yet refuse the connection. With hurry, a new one doesn't wait to hear.
+func (f *Fleet) connect(ctx context.Context, r dial.Route, hurry bool) (c *conn, reused bool, err error) {
 	for {
 		f.mu.Lock()
 		if f.closed {
@@ -88,7 +102,7 @@ func (f *Fleet) acquire(ctx context.Context, r dial.Route) (c *conn, reused bool
 		}
 		f.mu.Unlock()
 		if !shared {
-			if c.err = f.dial(ctx, c); c.err != nil {
+			if c.err = f.dial(ctx, c, hurry); c.err != nil {
 				c.abandoned = ctx.Err() != nil
 				f.retire(c)
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/internal/sys/proctree"
 	"github.com/drover-project/drover/internal/tunnel"
 	"github.com/drover-project/drover/internal/wire"
+	"github.com/drover-project/drover/plugins/spec"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 	modulev1 "github.com/drover-project/drover/proto/drover/module/v1"
 )
@@ -47,7 +48,11 @@ type run struct {
 	known, heard bool
 	// stopping says that the agent has been told to cancel.
 	stopping bool
-	replies  collector
+	// announced says that the call's OnSent has heard of it.
+	announced bool
+	// hurry lets the first try go out before the agent has let a new connection in.
+	hurry   bool
+	replies collector
 }
 
 // Run implements remote.Fleet.
@@ -64,6 +69,7 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 	r := &run{fleet: f, route: route, target: target, call: call, id: make([]byte, 16), replies: collector{call: call}}
 	_, _ = rand.Read(r.id) // It never fails.
 	r.sshAgent = sshAgentSocket(target.SSHAgent)
+	r.hurry = isHarmless(call)
 	defer r.reportInterruption()
 	var began time.Time
 	for failures := 0; ctx.Err() == nil; {
@@ -72,7 +78,10 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 		if err == nil {
 			return reply, nil
 		}
-		if ctx.Err() != nil {
+		if errors.Is(err, remote.ErrNotRun) {
+			return nil, err
+		}
+		if ctx.Err() != nil || r.missedItsPlace() {
 			break
 		}
 		failure := *remote.AsError(err)
@@ -92,9 +101,15 @@ func (f *Fleet) Run(ctx context.Context, target remote.Target, call *remote.Call
 		case <-ctx.Done():
 		}
 	}
+	if r.missedItsPlace() {
+		return nil, remote.ErrNotRun
+	}
 	r.stopRemotely()
 	return nil, ctx.Err()
 }
+
+// missedItsPlace holds for a call that was to follow another, and did not get there. It is never tried again.
+func (r *run) missedItsPlace() bool { return r.call.After != nil && r.sentAt.IsZero() }
 
 // reportInterruption passes on what is known of a task that may have started, and did not return.
 func (r *run) reportInterruption() {
@@ -144,7 +159,9 @@ func backoff(failures int) time.Duration {
 // attempt follows the task on one connection.
 func (r *run) attempt(ctx context.Context) (*remote.Reply, error) {
 	for {
-		c, reused, err := r.fleet.acquire(ctx, r.route)
+		hurried := r.hurry
+		r.hurry = false
+		c, reused, err := r.connection(ctx, hurried)
 		if err != nil {
 			return nil, err
 		}
@@ -152,6 +169,12 @@ func (r *run) attempt(ctx context.Context) (*remote.Reply, error) {
 			r.warnOnce(warning)
 		}
 		reply, err := r.follow(ctx, c)
+		if err != nil && hurried && !r.known {
+			if refusal := c.link.Admitted(ctx); refusal != nil && ctx.Err() == nil {
+				r.sentAt = time.Time{}
+				err = refusal
+			}
+		}
 		var failure *remote.Error
 		broken := errors.As(err, &failure) && (failure.Class == remote.Transient || failure.Class == remote.Identity)
 		if broken {
@@ -165,8 +188,21 @@ func (r *run) attempt(ctx context.Context) (*remote.Reply, error) {
 	}
 }
 
+func (r *run) connection(ctx context.Context, hurried bool) (c *conn, reused bool, err error) {
+	if hurried {
+		return r.fleet.connect(ctx, r.route, true)
+	}
+	return r.fleet.acquire(ctx, r.route)
+}
+
+// isHarmless holds for a call that may as well run twice, and so needs no proof that a cut connection never started it.
+func isHarmless(call *remote.Call) bool {
+	module, native := spec.Lookup(call.Module)
+	return call.Look || native && module.GathersFacts && call.Async == 0
+}
+
 func (r *run) warnOnce(warning string) {
-	if warning == "" || r.call.Watcher == nil {
+	if warning == "" || r.call.Watcher == nil || r.call.After != nil {
 		return
 	}
 	if _, told := r.fleet.warned.LoadOrStore(warning, true); !told {
@@ -182,7 +218,7 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 	start := &agentv1.Start{
 		Protocol: wire.Protocol, Id: r.id, User: r.call.User, Task: taskOf(r.call),
 		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async), AsyncDir: r.call.AsyncDir,
-		OpenFiles: uint64(max(r.call.OpenFiles, 0)), GuardFirewall: r.call.Origin != nil,
+		OpenFiles: uint64(max(r.call.OpenFiles, 0)), GuardFirewall: r.call.Origin != nil, After: r.call.After,
 	}
 	if r.sshAgent != "" {
 		start.SshAgent = r.lenderID()
@@ -194,7 +230,10 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 		r.fleet.mu.Lock()
 		defer r.fleet.mu.Unlock()
 		r.epoch = c.epoch
-		start.Epoch, start.Release, c.finished = c.epoch, c.finished, nil
+		start.Epoch = c.epoch
+		if r.call.After == nil { // The agent must still know the task that is followed.
+			start.Release, c.finished = c.finished, nil
+		}
 		return &agentv1.RunRequest{Start: start}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, dial.Timeout(r.target))
@@ -220,6 +259,7 @@ func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Mil
 func taskOf(call *remote.Call) *modulev1.Task {
 	task := &modulev1.Task{Module: call.Module, Args: call.Args, Sources: sourcesOf(call.Sources), Check: call.Check, Diff: call.Diff, NoLog: call.NoLog}
 	task.Watch = call.Watch
+	task.Look = call.Look
 	for _, entry := range call.Env {
 		task.Env = append(task.Env, []byte(entry))
 	}

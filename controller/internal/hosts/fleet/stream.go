@@ -6,6 +6,9 @@ import (
 	"io"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/internal/wire"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
@@ -44,6 +47,9 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 	if r.call.Copy {
 		open = agentv1.NewSessionServiceClient(c.link).Copy
 	}
+	if r.call.After != nil {
+		open = c.client.RunAfter
+	}
 	stream, err := open(streamCtx)
 	if err != nil {
 		return nil, r.route.CallFailure(err)
@@ -53,7 +59,12 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 	if fresh {
 		r.sentAt = time.Now()
 	}
-	if err = stream.Send(first); err == nil || errors.Is(err, io.EOF) { // The cause of an EOF shows on receiving.
+	err = stream.Send(first)
+	if fresh && r.call.OnSent != nil && !r.announced {
+		r.announced = true
+		r.call.OnSent(remote.Sent{ID: r.id, RoundTrip: r.fleet.roundTrip(c)})
+	}
+	if err == nil || errors.Is(err, io.EOF) { // The cause of an EOF shows on receiving.
 		reply, err = r.receive(streamCtx, c, content)
 	} else {
 		err = r.route.CallFailure(err)
@@ -78,8 +89,15 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 	for unacked := 0; ; {
 		var response agentv1.RunResponse
 		frame := wire.Frame{Message: &response}
-		if err := content.stream.RecvMsg(&frame); err != nil {
+		err := content.stream.RecvMsg(&frame)
+		switch {
+		case r.call.After != nil && !r.known && status.Code(err) == codes.Unimplemented:
+			return nil, remote.ErrCannotFollow
+		case err != nil:
 			return nil, r.route.CallFailure(err)
+		case response.GetRefusal().GetReason() == agentv1.Reason_REASON_NOT_RUN:
+			r.finish(c)
+			return nil, remote.ErrNotRun
 		}
 		if refusal := response.GetRefusal(); refusal != nil {
 			return nil, refusalFailure(refusal)
@@ -106,9 +124,7 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 			return nil, err
 		}
 		if r.replies.ended {
-			r.fleet.mu.Lock()
-			c.finished = append(c.finished, r.id)
-			r.fleet.mu.Unlock()
+			r.finish(c)
 			if err := r.proveFirewall(c, response.GetFirewall()); err != nil {
 				return nil, err
 			}
@@ -120,4 +136,12 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 			go func() { _, _ = c.client.Ack(ctx, ack) }() // If it fails, so does the stream.
 		}
 	}
+}
+
+// finish lets the agent forget the task, and notes how fast the connection can be.
+func (r *run) finish(c *conn) {
+	r.fleet.mu.Lock()
+	defer r.fleet.mu.Unlock()
+	c.finished = append(c.finished, r.id)
+	c.roundTrip = min(c.roundTrip, time.Since(r.sentAt))
 }

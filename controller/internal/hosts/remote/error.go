@@ -1,6 +1,9 @@
 package remote
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Class says what kind of failure an Error is. Callers test it, never the text.
 type Class string
@@ -13,6 +16,12 @@ const (
 	Lost      Class = "lost"      // The outcome can't be known.
 	Failed    Class = "failed"    // The task, its template or its module.
 )
+
+// ErrNotRun ends a call with After that has not run, and never will.
+var ErrNotRun = errors.New("the call was not run")
+
+// ErrCannotFollow is ErrNotRun from an agent that is too old for After.
+var ErrCannotFollow = fmt.Errorf("%w: the agent takes no task before its turn", ErrNotRun)
 
 // Error is a failure on one host.
 type Error struct {

@@ -103,6 +103,13 @@ type Call struct {
 	// BeforeReboot makes the call fail if the host's firewall has been left shut, which a reboot would make last.
 	BeforeReboot bool
 
+	// After, if set, is the ID of a call that must succeed on the host first. Otherwise the error is ErrNotRun.
+	After []byte
+	// Look, with After, stops the module before its first change. The reply counts only if it is Untouched.
+	Look bool
+	// OnSent, if set, hears when the call first goes out. It must not block.
+	OnSent func(Sent)
+
 	// Sources is content that the module may pull, by index.
 	Sources []Source
 	// Data receives what the module writes to its data stream.
@@ -111,6 +118,13 @@ type Call struct {
 	Watcher Watcher
 	// OnDefaultUser, if set, hears the agent's default user when the call is a connection's first. An older agent gives "".
 	OnDefaultUser func(name string)
+}
+
+// Sent is a call on its way.
+type Sent struct {
+	ID []byte
+	// RoundTrip is the shortest exchange with the host so far. It is zero if the host is on no network.
+	RoundTrip time.Duration
 }
 
 // Become is a change of user after a login.
@@ -154,6 +168,8 @@ type Reply struct {
 	User string
 	// Trace is the stack of a crashed plugin, shown only at high verbosity.
 	Trace string
+	// Untouched says that the module never came to a change, if it is one that looks first.
+	Untouched bool
 	// Findings answers a Watch. It is nil from a plugin that is too old to know of plans.
 	Findings *modulev1.Findings
 }

@@ -51,7 +51,7 @@ func (e *sentEnv) see(content []byte) (looksUp bool) {
 }
 
 func (e *sentEnv) sends(name string) bool {
-	return e.names[name] || strings.HasPrefix(name, "ANSIBLE_")
+	return e.names[name] || strings.HasPrefix(name, "ANSIBLE_") || name == "DROVER_LOOK_AHEAD"
 }
 
 // withheld names the variables that are not sent.

@@ -41,6 +41,9 @@ func (t testTable) withAliases(aliases map[string]string) testTable {
 func fileTest(f func(*jinja.Call, string) (bool, error)) jinja.Test {
 	return jinja.Test{Func: withInput(asString, func(c *jinja.Call, p string) (bool, error) {
 		c.SeesFiles() // A task may make or remove the file.
+		if err := c.Renderer.NeedTurn(); err != nil {
+			return false, err
+		}
 		p, err := withheld.Locate(p)
 		if err != nil {
 			return false, err

@@ -25,7 +25,7 @@ func pathFilters() filterTable {
 		"normpath":       onString(plain(normalPath)),
 		"realpath":       onString(realPath),
 		"expanduser":     onString(plain(source.ExpandUser)),
-		"expandvars":     onString(plain(expandVariables)),
+		"expandvars":     onString(expandVars),
 		"relpath":        onString(relativePath),
 		"path_join":      strict(joinPath),
 		"commonpath":     strict(commonPath),
@@ -62,6 +62,13 @@ func realPath(c *jinja.Call, p string) (Value, error) {
 }
 
 var variableForm = lazyRegexp(`\$(?:\w+|\{[^}]*\})`)
+
+func expandVars(c *jinja.Call, p string) (Value, error) {
+	if err := cmp.Or(c.Unpack(), c.Renderer.NeedTurn()); err != nil {
+		return nil, err
+	}
+	return expandVariables(p), nil
+}
 
 // expandVariables differs from os.ExpandEnv: it leaves a variable that is not set as it is.
 func expandVariables(p string) string {

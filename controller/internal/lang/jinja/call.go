@@ -40,7 +40,10 @@ func (c *Call) Warn(format string, args ...any) {
 
 // Volatile says that the same call may give another result next time, as random
 // does, so that the variable that holds it is not remembered. Lookups always are.
-func (c *Call) Volatile() { c.Renderer.budget.volatile++ }
+func (c *Call) Volatile() {
+	c.Renderer.budget.volatile++
+	_ = c.Renderer.NeedTurn() // An early rendering is now unsure, but may go on.
+}
 
 // Unpack binds the arguments as Python would, given names and pointers in turn:
 //

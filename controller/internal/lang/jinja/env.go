@@ -59,6 +59,8 @@ type Test struct {
 type Lookup struct {
 	Func      func(c *Call) ([]Value, error)
 	Undefined Tolerance
+	// Rearranges says that the result is made of the terms alone, as that of with_items is.
+	Rearranges bool
 }
 
 // Plugins finds plugins by the name that the user wrote. Any field may be nil.
@@ -105,6 +107,15 @@ type Env struct {
 // NewEnv makes an Env.
 func NewEnv(plugins Plugins) *Env {
 	return &Env{plugins: plugins, ReadFile: os.ReadFile, Warn: func(diag.Pos, string) {}}
+}
+
+// Sibling makes an Env with the same language, plugins and secrets, which has yet to read a file.
+func (e *Env) Sibling() *Env {
+	sibling := NewEnv(e.plugins)
+	sibling.AllowBrokenConditionals = e.AllowBrokenConditionals
+	sibling.Extensions = e.Extensions
+	sibling.Secrets = e.Secrets
+	return sibling
 }
 
 // Renderer makes a renderer for scope. It is cheap, and belongs to one goroutine.

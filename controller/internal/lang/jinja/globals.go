@@ -73,8 +73,13 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 	if err := c.admit(plugin.Undefined, nil); err != nil {
 		return nil, err
 	}
+	if !plugin.Rearranges {
+		if err := c.Renderer.NeedTurn(); err != nil {
+			return nil, err
+		}
+	}
 	items, err := c.runLookup(plugin)
-	c.Volatile()
+	c.Renderer.budget.volatile++
 	if plugin.Undefined == Strict || plugin.Undefined == Unchecked || c.secret {
 		err = c.follow(Strict, nil, value.Tuple(items), err)
 	}

@@ -92,6 +92,9 @@ func (r *Renderer) lazily(v Value) Value {
 	case value.Bindable:
 		return raw.Bind(r)
 	case value.Deferred:
+		if err = r.NeedTurn(); err != nil {
+			break
+		}
 		if v, err = raw.Force(); err == nil {
 			return r.lazily(v)
 		}

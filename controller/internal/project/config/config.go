@@ -111,6 +111,8 @@ type Config struct {
 	BecomeUser    string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
 	BecomeMethod  string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
 	BecomeFlags   string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
+	// LookAhead is Drover's own. With auto, a run looks ahead only on slow links.
+	LookAhead string `name:"DROVER_LOOK_AHEAD" env:"$DROVER_LOOK_AHEAD" ini:"drover.look_ahead" choices:"auto,always,never" default:"auto"`
 	// These two are for the processes of tasks.
 	AsyncDir        string `name:"ASYNC_DIR" default:"~/.ansible_async"`
 	ModuleOpenFiles int    `name:"PYTHON_MODULE_RLIMIT_NOFILE"`

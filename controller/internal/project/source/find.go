@@ -54,6 +54,22 @@ func Find(searchPath []string, subdir, name string) (string, error) {
 	return "", &NotFoundError{name, tried}
 }
 
+// AtHand reports whether Find would lead to a regular file of at most limit bytes. Unlike Find, it never stops a job.
+func AtHand(searchPath []string, subdir, name string, limit int64) bool {
+	if withheld.InJob() && filepath.IsAbs(ExpandUser(name)) {
+		return false
+	}
+	for _, path := range candidates(searchPath, subdir, name) {
+		if !withheld.Sent(path) {
+			return false
+		}
+		if info, err := os.Stat(path); err == nil {
+			return info.Mode().IsRegular() && info.Size() <= limit
+		}
+	}
+	return false
+}
+
 func candidates(searchPath []string, subdir, name string) []string {
 	if name == "" {
 		return nil

@@ -18,6 +18,8 @@ type Guard interface {
 	Locate(path string) (string, error)
 	// Folder is for a folder of which the run must know all that it holds.
 	Folder(path string) error
+	// Sent reports whether Read would let a path pass. Asking never stops the job.
+	Sent(path string) bool
 	// Variable is for an environment variable that is not set.
 	Variable(name string) error
 	// Script is for the text of a program that is about to run in dir.
@@ -62,6 +64,9 @@ func Locate(path string) (string, error) { return current().Locate(path) }
 // Folder is Guard.Folder for this process.
 func Folder(path string) error { return current().Folder(path) }
 
+// Sent is Guard.Sent for this process.
+func Sent(path string) bool { return current().Sent(path) }
+
 // Variable is Guard.Variable for this process.
 func Variable(name string) error { return current().Variable(name) }
 
@@ -79,6 +84,7 @@ type local struct{}
 func (local) Read(string) error                  { return nil }
 func (local) Locate(path string) (string, error) { return path, nil }
 func (local) Folder(string) error                { return nil }
+func (local) Sent(string) bool                   { return true }
 func (local) Variable(string) error              { return nil }
 func (local) Script(string, string) error        { return nil }
 func (local) Names() []string                    { return nil }

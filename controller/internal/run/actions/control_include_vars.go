@@ -51,7 +51,7 @@ func (t *Task) readVars() (paths []string, loaded *value.Dict, err error) {
 	case dir != "":
 		paths, err = t.varsInFolder(dir)
 	default:
-		file, err = source.Find(t.SearchPath, "vars", file)
+		file, err = t.locate("vars", file)
 		paths = []string{file}
 	}
 	if err != nil {
@@ -70,7 +70,7 @@ func (t *Task) readVars() (paths []string, loaded *value.Dict, err error) {
 
 // varsInFolder lists a folder's own files before those of the folders in it, each in order of name.
 func (t *Task) varsInFolder(dir string) ([]string, error) {
-	top, err := source.Find(t.SearchPath, "vars", dir)
+	top, err := t.locate("vars", dir)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (t *Task) find(argument, subdir, name string) (string, error) {
 	if name == "" {
 		return "", t.Errorf(argument, "%s is empty; is a variable in it?", argument)
 	}
-	path, err := source.Find(t.SearchPath, subdir, name)
+	path, err := t.locate(subdir, name)
 	if err != nil {
 		failure := t.Errorf(argument, "%w", err)
 		if _, mayBeRemote := t.Action.Traits().Param("remote_src"); mayBeRemote {
@@ -57,6 +57,14 @@ func (t *Task) find(argument, subdir, name string) (string, error) {
 		path = filetree.Join(path, "")
 	}
 	return path, nil
+}
+
+// locate is source.Find. Before the task's turn, it finds only a small file.
+func (t *Task) locate(subdir, name string) (string, error) {
+	if t.Vars != nil && t.Vars.IsEarly() && !source.AtHand(t.SearchPath, subdir, name, maxInline) {
+		return "", t.Vars.NeedTurn()
+	}
+	return source.Find(t.SearchPath, subdir, name)
 }
 
 // localPath places a path on the controller: a relative one starts at the playbook's directory.

@@ -53,6 +53,9 @@ func (b *Bridge) lookup(c *jinja.Call, name string) ([]value.Value, error) {
 }
 
 func (b *Bridge) apply(c *jinja.Call, kind content.Kind, name string, args []value.Value) (value.Value, error) {
+	if err := c.Renderer.NeedTurn(); err != nil {
+		return nil, err
+	}
 	turns := b.computing
 	if kind == content.Lookup {
 		turns = b.lookups

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/project/vault"
+	"github.com/drover-project/drover/controller/internal/run/ahead"
 	"github.com/drover-project/drover/controller/internal/run/bridge"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/strategy"
@@ -30,6 +31,7 @@ type Engine struct {
 	events  *emit.Stream
 	store   *vars.Store
 	python  *bridge.Bridge
+	ahead   *ahead.Caller // Nil unless a run looks ahead.
 }
 
 // New reads the extra vars.
@@ -64,14 +66,7 @@ func (e *Engine) open(ctx context.Context) error {
 		Files: e.deps.Files, Config: settings, Content: e.Content, Warn: e.events.Warn,
 		HasLookup: func(name string) bool { return e.Env.Has(jinja.LookupKind, name) },
 		Render: func(v value.Value, at playbook.Static) (value.Value, error) {
-			if !value.IsRaw(v) {
-				return v, nil
-			}
-			scope, err := e.store.StaticScope(ctx, at)
-			if err != nil {
-				return nil, err
-			}
-			return e.Env.Renderer(ctx, scope).Resolve(v)
+			return renderStatic(ctx, e.store, v, at)
 		},
 	})
 	var err error
@@ -79,6 +74,17 @@ func (e *Engine) open(ctx context.Context) error {
 		return err
 	}
 	return e.openFactCache(ctx)
+}
+
+func renderStatic(ctx context.Context, store *vars.Store, v value.Value, at playbook.Static) (value.Value, error) {
+	if !value.IsRaw(v) {
+		return v, nil
+	}
+	scope, err := store.StaticScope(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	return store.Env.Renderer(ctx, scope).Resolve(v)
 }
 
 // Close ends the Python helpers, if any were started.

@@ -74,6 +74,9 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 		},
 		Tags: e.Tags(), StartAt: e.options.StartAtTask, Step: e.options.Step,
 	}
+	lookingAhead, stopLooking := context.WithCancel(ctx)
+	defer stopLooking()
+	e.lookAhead(lookingAhead, run.Runner)
 	code, err := e.runBooks(ctx, run, books)
 	summary := run.Summary()
 	ended.Recap, ended.NoRecap = summary.Recap, !summary.Played

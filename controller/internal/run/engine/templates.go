@@ -20,7 +20,7 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 		},
 	}).Plugins()
 	plugins = e.python.Extend(ctx, plugins)
-	plugins.Lookup = asData(plugins.Lookup)
+	plugins.Lookup = e.asData(plugins.Lookup)
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
 	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
@@ -30,11 +30,12 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 
 // asData keeps what lookups return from being taken for the user's own text.
 // Those that only rearrange their terms bring nothing in.
-func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, bool) {
+func (e *Engine) asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, bool) {
 	return func(name string) (jinja.Lookup, bool) {
 		lookup, ok := find(name)
 		switch name {
 		case "dict", "indexed_items", "items", "list", "nested", "subelements", "together":
+			lookup.Rearranges = true
 			return lookup, ok
 		}
 		run := lookup.Func
@@ -42,6 +43,7 @@ func asData(find func(string) (jinja.Lookup, bool)) func(string) (jinja.Lookup, 
 			if err := vars.NoteData(c.Renderer.Context()); err != nil {
 				return nil, err
 			}
+			defer e.ahead.Invalidate() // It may run a command, or write a file.
 			if givesSecrets(name) {
 				c.Secret()
 			}

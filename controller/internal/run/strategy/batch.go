@@ -84,14 +84,14 @@ func (b *batch) runFree(ctx context.Context) {
 // runSections runs pre_tasks, roles with tasks, and post_tasks, each followed by its handlers.
 func (b *batch) runSections(ctx context.Context, hosts []*host) {
 	if b.gather != nil {
-		b.runTask(ctx, b.gather, frame{}, b.those(hosts, func(h *host) bool {
+		b.runTask(ctx, b.gather, frame{}.before(slices.Concat(b.sections...)), b.those(hosts, func(h *host) bool {
 			return !b.gatherOnlyMissing || !h.Gathered() || b.replays(&dispatch{task: b.gather}, h)
 		}))
 	}
-	for _, steps := range b.sections {
+	for i, steps := range b.sections {
 		entered := b.those(hosts, (*host).active)
 		at := frame{guarded: b.forceHandlers}
-		b.runSteps(ctx, steps, at, entered)
+		b.runSteps(ctx, steps, at.before(slices.Concat(b.sections[i+1:]...)), entered)
 		if b.forceHandlers {
 			b.evenIfFailing(at, entered, b.positions(entered), func() { b.flushHandlers(ctx, at, entered) })
 		} else {

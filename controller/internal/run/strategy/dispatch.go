@@ -30,10 +30,17 @@ type dispatch struct {
 	// fatal makes one host's failure everyone's.
 	fatal    bool
 	throttle int
+	hosts    int // How many take it.
+	// stopped says that it was sent before its turn, and that a cancel has cut it short.
+	stopped bool
 }
 
 func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts []*host) {
-	d := &dispatch{task: t, at: at}
+	b.dispatch(ctx, &dispatch{task: t, at: at}, hosts)
+}
+
+func (b *batch) dispatch(ctx context.Context, d *dispatch, hosts []*host) {
+	t := d.task
 	hosts = b.rehearsed(d, hosts)
 	if len(hosts) == 0 {
 		return
@@ -52,6 +59,7 @@ func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts [
 	if d.once {
 		hosts = b.deciding(d, hosts)
 	}
+	d.hosts = len(hosts)
 	b.announce(d, hosts)
 	outcomes := b.fanOut(ctx, d, hosts)
 	if ctx.Err() != nil {
@@ -133,7 +141,10 @@ func (b *batch) key(d *dispatch, h *host) task.Key {
 
 func (b *batch) job(d *dispatch, h *host) task.Job {
 	limited := b.Config.Forks > 0 || d.throttle > 0 || b.serial
-	return task.Job{Task: d.task, Key: b.key(d, h), ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited, ForAll: d.once}
+	return task.Job{
+		Task: d.task, Key: b.key(d, h), ID: d.id, Play: b.vars, Host: h.Host, Loops: d.at.loops, Paced: !limited,
+		ForAll: d.once, Outlook: b.outlookOf(d, h), Stopped: d.stopped,
+	}
 }
 
 // fanOut runs the task on all hosts at once, or as many as forks and throttle allow.

@@ -28,7 +28,8 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 		b.joinPlay(d, in)
 	}
 	b.conclude(d, hosts)
-	for _, in := range inclusions {
+	after := afterEach(inclusions, d.at)
+	for i, in := range inclusions {
 		steps := in.included.Steps
 		if !d.task.Handler {
 			var err error
@@ -39,7 +40,9 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 			}
 		}
 		b.each(in.hosts, func(h *host) { h.enter(in.included.ID) })
-		b.runSteps(ctx, steps, in.frame(d.at), in.hosts)
+		at := in.frame(d.at)
+		at.coming = after[i]
+		b.runSteps(ctx, steps, at, in.hosts)
 	}
 }
 

@@ -18,17 +18,20 @@ type frame struct {
 	within string
 	// roleItems holds the item with which each role around the steps was included, if that was in a loop.
 	roleItems map[*playbook.Role]string
+	coming    *coming
 }
 
 // roleKey is equal for the uses of a role of which a host runs only the first.
 func (at frame) roleKey(role *playbook.Role) string { return role.Key + at.roleItems[role] }
 
 func (b *batch) runSteps(ctx context.Context, steps []playbook.Step, at frame, hosts []*host) {
-	for _, step := range steps {
+	defer b.reportSentAhead(ctx, at, hosts)
+	for i, step := range steps {
 		hosts = b.those(hosts, func(h *host) bool { return h.active() && !b.over })
 		if len(hosts) == 0 || ctx.Err() != nil {
 			return
 		}
+		at := at.before(steps[i+1:])
 		switch step := step.(type) {
 		case *playbook.Block:
 			b.runBlock(ctx, step, at, hosts)
@@ -62,7 +65,7 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 	if len(block.Rescue)+len(block.Always) > 0 {
 		top = b.positions(hosts)
 	}
-	b.runSteps(ctx, block.Body, inBody, hosts)
+	b.runSteps(ctx, block.Body, inBody.before(block.Always), hosts)
 	if len(block.Rescue) > 0 {
 		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() && !h.missesRescue || h.skipTo != "" })
 		b.each(hosts, func(h *host) { h.missesRescue = false })

@@ -71,6 +71,10 @@ func (e *execution) acquire(ctx context.Context, limit *semaphore.Weighted) erro
 
 // Sleep waits without holding up other hosts.
 func (e *execution) Sleep(ctx context.Context, d time.Duration) error {
+	if e.glimpse != nil {
+		return errForeseen
+	}
+	defer e.Ahead.Invalidate() // The wait is for something to change.
 	e.DoneRendering()
 	select {
 	case <-time.After(d):

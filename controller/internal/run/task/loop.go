@@ -44,7 +44,11 @@ func (e *execution) runLoop(ctx context.Context) *result {
 	results := value.NewList()
 	changed, skipped, stopped := false, true, false
 	var failure *result
-	for i := range l.items {
+	first, end := 0, len(l.items)
+	if e.glimpse != nil {
+		first, end = e.glimpse.itemsToSee(&l)
+	}
+	for i := first; i < end; i++ {
 		// Items that have been sent already are reported, whatever has happened since.
 		if !l.owesReport() {
 			if stopped {
@@ -91,6 +95,9 @@ func (l *loop) owesReport() bool {
 
 // awaitItem waits until item i may be prepared. It fails if the run has been cancelled.
 func (e *execution) awaitItem(ctx context.Context, l *loop, i int) error {
+	if e.glimpse != nil && e.glimpse.Ended() {
+		return errForeseen
+	}
 	if i > 0 && l.pause > 0 {
 		if err := e.Sleep(ctx, l.pause); err != nil {
 			return err
@@ -153,6 +160,7 @@ func (e *execution) runLoopItem(ctx context.Context, l *loop, i int) (item *resu
 		item = e.finishEarly(ctx, l.ahead[0])
 		l.ahead = l.ahead[1:]
 	} else {
+		e.nextItem = i + 1
 		item = e.runItem(ctx, e.prepare())
 	}
 	item.values.Update(variables)

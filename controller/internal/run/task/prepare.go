@@ -59,6 +59,7 @@ func (e *execution) prepare() *request {
 		return req
 	}
 	if err == nil {
+		e.glimpse.noteDue()
 		err = e.renderKeywords(req)
 	}
 	if err == nil {

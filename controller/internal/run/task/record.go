@@ -93,7 +93,7 @@ func (e *execution) record(ctx context.Context, s *step, r *result) {
 	if s.Step == nil || r == nil { // There is no result after a crash.
 		return
 	}
-	cut := ctx.Err() != nil && r.failed()
+	cut := (ctx.Err() != nil || e.Stopped) && r.failed()
 	switch {
 	case s.touched.Load() && (cut || r.unreachable() && !r.ignored):
 		return // The outcome stays unknown.
@@ -162,13 +162,13 @@ func (s *step) noteEnvironment(env []string) {
 func (a *attempt) runRecorded(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
 	s := a.step
 	if s.Step == nil {
-		return a.Fleet.Run(ctx, target, call)
+		return a.dispatch(ctx, target, call)
 	}
 	if !s.called.Swap(true) {
 		s.Content = contentDigest(call.Sources)
 	}
 	if module, native := spec.Lookup(call.Module); native && module.ReadOnly || !a.mayChange() {
-		return a.Fleet.Run(ctx, target, call)
+		return a.dispatch(ctx, target, call)
 	}
 	journal.Begin(s.Step)
 	interrupted, inner := false, call.Interrupted
@@ -178,7 +178,7 @@ func (a *attempt) runRecorded(ctx context.Context, target remote.Target, call *r
 			inner(received)
 		}
 	}
-	reply, err := a.Fleet.Run(ctx, target, call)
+	reply, err := a.dispatch(ctx, target, call)
 	if err == nil || interrupted && remote.AsError(err).Class != remote.Denied {
 		s.touched.Store(true)
 	}

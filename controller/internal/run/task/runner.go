@@ -18,6 +18,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/ahead"
 	"github.com/drover-project/drover/controller/internal/run/emit"
 	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/vars"
@@ -37,6 +38,9 @@ type Runner struct {
 	// Overseer and Journal may be nil.
 	Overseer Overseer
 	Journal  *journal.Journal
+	// Ahead, if set, makes the calls. Scout then runs the coming tasks for its forecasts.
+	Ahead *ahead.Caller
+	Scout *Runner
 
 	limits limits
 }
@@ -63,6 +67,10 @@ type Job struct {
 	Paced bool
 	// ForAll says that the host runs the task for all of its batch.
 	ForAll bool
+	// Outlook may be nil.
+	Outlook Outlook
+	// Stopped says that the task was sent before its turn, and that a cancel has cut it short.
+	Stopped bool
 }
 
 // Outcome is what came of a Job.
@@ -114,6 +122,9 @@ type execution struct {
 	// whole is the journal's step for the job, and current that or an item's.
 	whole   step
 	current *step
+	// nextItem is the first item of the loop that the call under way does not cover.
+	nextItem int
+	glimpse  *glimpse // Set in a forecast.
 	// oversight is nil without an Overseer.
 	oversight Oversight
 
@@ -141,7 +152,7 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 	e.whole.Step = r.OpenStep(job, "")
 	e.emit(&eventsv1.Event{Kind: &eventsv1.Event_HostStarted{HostStarted: &eventsv1.HostStarted{}}})
 	last := e.executeRecorded(ctx)
-	last.cancelled = ctx.Err() != nil && last.failed()
+	last.cancelled = (ctx.Err() != nil || job.Stopped) && last.failed()
 	outcome := e.outcome // A copy, so that the execution's scope need not outlive it.
 	outcome.Values = value.Freeze(last.values)
 	outcome.Changed = last.changed()

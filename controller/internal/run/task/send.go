@@ -28,6 +28,12 @@ type reply struct {
 
 // send runs the request's action once. It changes no variables.
 func (a *attempt) send(ctx context.Context) reply {
+	if a.glimpse != nil && !a.mayPerform() {
+		return reply{err: errForeseen}
+	}
+	if !actsOnlyByCalls(a.task.Action) {
+		defer a.Ahead.Invalidate()
+	}
 	defer a.beginPlugin(ctx)()
 	return a.reply(actions.Perform(ctx, a.actionTask()))
 }

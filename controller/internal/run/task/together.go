@@ -60,6 +60,7 @@ func (e *execution) runAhead(ctx context.Context, l *loop, first int) []*earlyIt
 		}
 		items = append(items, item)
 	}
+	e.nextItem = first + len(items)
 	if len(due) > 0 {
 		e.sendTogether(ctx, due)
 	}

@@ -177,6 +177,11 @@ func (p *Play) withFiles(ctx context.Context, host *Host, parts stacking) ([]Lay
 	if !templated {
 		host, parts.listed.identity, parts.learned = nil, nil, nil
 	}
+	if host != nil && host.origin != nil { // A fork reads no file that the run has not.
+		if cached, ok := p.files.Load(host.origin); ok {
+			return cached.(varsFiles).layers, nil
+		}
+	}
 	if cached, ok := p.files.Load(host); ok {
 		if c := cached.(varsFiles); c.identity == parts.listed.identity && c.learned == parts.learned {
 			return c.layers, nil

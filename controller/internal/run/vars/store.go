@@ -58,6 +58,8 @@ func (s *Store) Host(name string) *Host {
 type Host struct {
 	Name  string
 	store *Store
+	// origin is the host that this one is a fork of, or nil.
+	origin *Host
 
 	mu      sync.Mutex
 	learned *learned // Replaced, never changed, so that scopes can keep it.
@@ -121,6 +123,13 @@ func (h *Host) change(edit func(*learned)) *learned {
 	edit(&next)
 	h.learned = &next
 	return &next
+}
+
+// Fork returns a copy that the run knows nothing of, for trying out Set and Include.
+func (h *Host) Fork() *Host {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return &Host{Name: h.Name, store: h.store, origin: h, learned: h.current(), added: h.added, listed: h.listed}
 }
 
 // Set records variables from set_fact or register. authored names those that hold only what the user wrote.

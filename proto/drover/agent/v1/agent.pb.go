@@ -38,6 +38,8 @@ const (
 	Reason_REASON_BUSY Reason = 4
 	// The request is malformed.
 	Reason_REASON_INVALID Reason = 5
+	// The task was to follow another. It has not run, and never will.
+	Reason_REASON_NOT_RUN Reason = 6
 )
 
 // Enum value maps for Reason.
@@ -49,6 +51,7 @@ var (
 		3: "REASON_LOST",
 		4: "REASON_BUSY",
 		5: "REASON_INVALID",
+		6: "REASON_NOT_RUN",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED": 0,
@@ -57,6 +60,7 @@ var (
 		"REASON_LOST":        3,
 		"REASON_BUSY":        4,
 		"REASON_INVALID":     5,
+		"REASON_NOT_RUN":     6,
 	}
 )
 
@@ -290,7 +294,9 @@ type Start struct {
 	// The caller settles what RunResponse.firewall tells it, and wants rules that shut it out put back.
 	GuardFirewall bool `protobuf:"varint,20,opt,name=guard_firewall,json=guardFirewall,proto3" json:"guard_firewall,omitempty"`
 	// If set, the task gets an SSH_AUTH_SOCK that leads to the SessionService.SSHAgent stream with this id.
-	SshAgent      []byte `protobuf:"bytes,13,opt,name=ssh_agent,json=sshAgent,proto3" json:"ssh_agent,omitempty"`
+	SshAgent []byte `protobuf:"bytes,13,opt,name=ssh_agent,json=sshAgent,proto3" json:"ssh_agent,omitempty"`
+	// The id of a task that must succeed first. If it doesn't, or no stream follows this task by then, this one is not run.
+	After         []byte `protobuf:"bytes,21,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,6 +425,13 @@ func (x *Start) GetGuardFirewall() bool {
 func (x *Start) GetSshAgent() []byte {
 	if x != nil {
 		return x.SshAgent
+	}
+	return nil
+}
+
+func (x *Start) GetAfter() []byte {
+	if x != nil {
+		return x.After
 	}
 	return nil
 }
@@ -902,7 +915,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xa5\x03\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xbb\x03\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
@@ -920,7 +933,8 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"open_files\x18\f \x01(\x04R\topenFiles\x12%\n" +
 	"\x0eguard_firewall\x18\x14 \x01(\bR\rguardFirewall\x12\x1b\n" +
-	"\tssh_agent\x18\r \x01(\fR\bsshAgent\"`\n" +
+	"\tssh_agent\x18\r \x01(\fR\bsshAgent\x12\x14\n" +
+	"\x05after\x18\x15 \x01(\fR\x05after\"`\n" +
 	"\x06Become\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02su\x18\x02 \x01(\bR\x02su\x12\x19\n" +
@@ -949,17 +963,19 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\vAckResponse\"\x1f\n" +
 	"\rCancelRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\"\x10\n" +
-	"\x0eCancelResponse*~\n" +
+	"\x0eCancelResponse*\x92\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fREASON_PROTOCOL\x10\x01\x12\x11\n" +
 	"\rREASON_DENIED\x10\x02\x12\x0f\n" +
 	"\vREASON_LOST\x10\x03\x12\x0f\n" +
 	"\vREASON_BUSY\x10\x04\x12\x12\n" +
-	"\x0eREASON_INVALID\x10\x052\xa9\x02\n" +
+	"\x0eREASON_INVALID\x10\x05\x12\x12\n" +
+	"\x0eREASON_NOT_RUN\x10\x062\xf4\x02\n" +
 	"\fAgentService\x12F\n" +
 	"\x05Hello\x12\x1d.drover.agent.v1.HelloRequest\x1a\x1e.drover.agent.v1.HelloResponse\x12D\n" +
-	"\x03Run\x12\x1b.drover.agent.v1.RunRequest\x1a\x1c.drover.agent.v1.RunResponse(\x010\x01\x12@\n" +
+	"\x03Run\x12\x1b.drover.agent.v1.RunRequest\x1a\x1c.drover.agent.v1.RunResponse(\x010\x01\x12I\n" +
+	"\bRunAfter\x12\x1b.drover.agent.v1.RunRequest\x1a\x1c.drover.agent.v1.RunResponse(\x010\x01\x12@\n" +
 	"\x03Ack\x12\x1b.drover.agent.v1.AckRequest\x1a\x1c.drover.agent.v1.AckResponse\x12I\n" +
 	"\x06Cancel\x12\x1e.drover.agent.v1.CancelRequest\x1a\x1f.drover.agent.v1.CancelResponseB@Z>github.com/drover-project/drover/proto/drover/agent/v1;agentv1b\x06proto3"
 
@@ -1010,14 +1026,16 @@ var file_drover_agent_v1_agent_proto_depIdxs = []int32{
 	0,  // 9: drover.agent.v1.Refusal.reason:type_name -> drover.agent.v1.Reason
 	1,  // 10: drover.agent.v1.AgentService.Hello:input_type -> drover.agent.v1.HelloRequest
 	3,  // 11: drover.agent.v1.AgentService.Run:input_type -> drover.agent.v1.RunRequest
-	9,  // 12: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
-	11, // 13: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
-	2,  // 14: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
-	7,  // 15: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
-	10, // 16: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
-	12, // 17: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
+	3,  // 12: drover.agent.v1.AgentService.RunAfter:input_type -> drover.agent.v1.RunRequest
+	9,  // 13: drover.agent.v1.AgentService.Ack:input_type -> drover.agent.v1.AckRequest
+	11, // 14: drover.agent.v1.AgentService.Cancel:input_type -> drover.agent.v1.CancelRequest
+	2,  // 15: drover.agent.v1.AgentService.Hello:output_type -> drover.agent.v1.HelloResponse
+	7,  // 16: drover.agent.v1.AgentService.Run:output_type -> drover.agent.v1.RunResponse
+	7,  // 17: drover.agent.v1.AgentService.RunAfter:output_type -> drover.agent.v1.RunResponse
+	10, // 18: drover.agent.v1.AgentService.Ack:output_type -> drover.agent.v1.AckResponse
+	12, // 19: drover.agent.v1.AgentService.Cancel:output_type -> drover.agent.v1.CancelResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name

@@ -21,10 +21,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AgentService_Hello_FullMethodName  = "/drover.agent.v1.AgentService/Hello"
-	AgentService_Run_FullMethodName    = "/drover.agent.v1.AgentService/Run"
-	AgentService_Ack_FullMethodName    = "/drover.agent.v1.AgentService/Ack"
-	AgentService_Cancel_FullMethodName = "/drover.agent.v1.AgentService/Cancel"
+	AgentService_Hello_FullMethodName    = "/drover.agent.v1.AgentService/Hello"
+	AgentService_Run_FullMethodName      = "/drover.agent.v1.AgentService/Run"
+	AgentService_RunAfter_FullMethodName = "/drover.agent.v1.AgentService/RunAfter"
+	AgentService_Ack_FullMethodName      = "/drover.agent.v1.AgentService/Ack"
+	AgentService_Cancel_FullMethodName   = "/drover.agent.v1.AgentService/Cancel"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -39,6 +40,12 @@ type AgentServiceClient interface {
 	// It ends after an event with an outcome, or after a refusal.
 	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
+	// RunAfter is Run for a start that follows another. It is a call of its own, so that
+	// an agent which knows nothing of that refuses it, and doesn't run the task at once.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+	// buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+	// buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+	RunAfter(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
 	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
 	Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error)
 	// Cancel ends a task's processes. If the task is unknown, it will never start.
@@ -76,6 +83,19 @@ func (c *agentServiceClient) Run(ctx context.Context, opts ...grpc.CallOption) (
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_RunClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
 
+func (c *agentServiceClient) RunAfter(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_RunAfter_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunRequest, RunResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_RunAfterClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
+
 func (c *agentServiceClient) Ack(ctx context.Context, in *AckRequest, opts ...grpc.CallOption) (*AckResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(AckResponse)
@@ -108,6 +128,12 @@ type AgentServiceServer interface {
 	// It ends after an event with an outcome, or after a refusal.
 	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
+	// RunAfter is Run for a start that follows another. It is a call of its own, so that
+	// an agent which knows nothing of that refuses it, and doesn't run the task at once.
+	// buf:lint:ignore RPC_REQUEST_RESPONSE_UNIQUE
+	// buf:lint:ignore RPC_REQUEST_STANDARD_NAME
+	// buf:lint:ignore RPC_RESPONSE_STANDARD_NAME
+	RunAfter(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
 	// Ack lets the agent drop events. Like Cancel it is a call of its own, so that it never waits behind content.
 	Ack(context.Context, *AckRequest) (*AckResponse, error)
 	// Cancel ends a task's processes. If the task is unknown, it will never start.
@@ -127,6 +153,9 @@ func (UnimplementedAgentServiceServer) Hello(context.Context, *HelloRequest) (*H
 }
 func (UnimplementedAgentServiceServer) Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedAgentServiceServer) RunAfter(grpc.BidiStreamingServer[RunRequest, RunResponse]) error {
+	return status.Error(codes.Unimplemented, "method RunAfter not implemented")
 }
 func (UnimplementedAgentServiceServer) Ack(context.Context, *AckRequest) (*AckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ack not implemented")
@@ -179,6 +208,13 @@ func _AgentService_Run_Handler(srv interface{}, stream grpc.ServerStream) error 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_RunServer = grpc.BidiStreamingServer[RunRequest, RunResponse]
+
+func _AgentService_RunAfter_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).RunAfter(&grpc.GenericServerStream[RunRequest, RunResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_RunAfterServer = grpc.BidiStreamingServer[RunRequest, RunResponse]
 
 func _AgentService_Ack_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AckRequest)
@@ -240,6 +276,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Run",
 			Handler:       _AgentService_Run_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "RunAfter",
+			Handler:       _AgentService_RunAfter_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -223,6 +223,8 @@ type Task struct {
 	// Further runs of the module, one after another whatever comes of each. If
 	// there are any, the result is {"results": [...]}, the first run's included.
 	More []*Item `protobuf:"bytes,9,rep,name=more,proto3" json:"more,omitempty"`
+	// The module stops before its first change, and its result counts only if the outcome is untouched.
+	Look bool `protobuf:"varint,21,opt,name=look,proto3" json:"look,omitempty"`
 	// Set for a plan, and for its apply. The outcome then has findings.
 	Watch         *Watch `protobuf:"bytes,20,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -320,6 +322,13 @@ func (x *Task) GetMore() []*Item {
 		return x.More
 	}
 	return nil
+}
+
+func (x *Task) GetLook() bool {
+	if x != nil {
+		return x.Look
+	}
+	return false
 }
 
 func (x *Task) GetWatch() *Watch {
@@ -946,8 +955,10 @@ type Outcome struct {
 	// Whether line endings at the end of that output are left out of the result.
 	TrimOutput bool `protobuf:"varint,5,opt,name=trim_output,json=trimOutput,proto3" json:"trim_output,omitempty"`
 	// What the result says, for an agent's logs.
-	Changed       bool      `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
-	Failed        bool      `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	Changed bool `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	Failed  bool `protobuf:"varint,7,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The module never came to a change. Only a module with the trait Looks can be believed.
+	Untouched     bool      `protobuf:"varint,21,opt,name=untouched,proto3" json:"untouched,omitempty"`
 	Findings      *Findings `protobuf:"bytes,20,opt,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1028,6 +1039,13 @@ func (x *Outcome) GetChanged() bool {
 func (x *Outcome) GetFailed() bool {
 	if x != nil {
 		return x.Failed
+	}
+	return false
+}
+
+func (x *Outcome) GetUntouched() bool {
+	if x != nil {
+		return x.Untouched
 	}
 	return false
 }
@@ -1213,7 +1231,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vRunResponse\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12-\n" +
 	"\x05event\x18\x02 \x01(\v2\x17.drover.module.v1.EventR\x05event\x12*\n" +
-	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xa6\x02\n" +
+	"\x04pull\x18\x03 \x01(\v2\x16.drover.module.v1.PullR\x04pull\"\xba\x02\n" +
 	"\x04Task\x12\x16\n" +
 	"\x06module\x18\x01 \x01(\tR\x06module\x12\x12\n" +
 	"\x04args\x18\x02 \x01(\fR\x04args\x12\x10\n" +
@@ -1223,7 +1241,8 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x06no_log\x18\x06 \x01(\bR\x05noLog\x122\n" +
 	"\asources\x18\a \x03(\v2\x18.drover.module.v1.SourceR\asources\x12\x10\n" +
 	"\x03dir\x18\b \x01(\fR\x03dir\x12*\n" +
-	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\x12-\n" +
+	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\x12\x12\n" +
+	"\x04look\x18\x15 \x01(\bR\x04look\x12-\n" +
 	"\x05watch\x18\x14 \x01(\v2\x17.drover.module.v1.WatchR\x05watch\"W\n" +
 	"\x05Watch\x121\n" +
 	"\x05files\x18\x01 \x03(\v2\x1b.drover.module.v1.FileStateR\x05files\x12\x1b\n" +
@@ -1265,7 +1284,7 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\bProgress\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\fR\x05label\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\x03R\x05total\"\x93\x02\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\"\xb1\x02\n" +
 	"\aOutcome\x120\n" +
 	"\x06ending\x18\x01 \x01(\x0e2\x18.drover.module.v1.EndingR\x06ending\x12\x1d\n" +
 	"\n" +
@@ -1275,7 +1294,8 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\vtrim_output\x18\x05 \x01(\bR\n" +
 	"trimOutput\x12\x18\n" +
 	"\achanged\x18\x06 \x01(\bR\achanged\x12\x16\n" +
-	"\x06failed\x18\a \x01(\bR\x06failed\x126\n" +
+	"\x06failed\x18\a \x01(\bR\x06failed\x12\x1c\n" +
+	"\tuntouched\x18\x15 \x01(\bR\tuntouched\x126\n" +
 	"\bfindings\x18\x14 \x01(\v2\x1a.drover.module.v1.FindingsR\bfindings\"\x0f\n" +
 	"\rCancelRequest\".\n" +
 	"\x0eCancelResponse\x12\x1c\n" +
