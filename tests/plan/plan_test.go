@@ -19,8 +19,12 @@ const (
 
 // newLab has the hosts h1 and h2, each with a folder of that name, and a project beside them.
 func newLab(t *testing.T, playbook string, files ...string) proc.Dir {
+	return labOf(t, 2, playbook, append(files, "h1/conf", "a=1\n", "h2/conf", "a=1\n")...)
+}
+
+func labOf(t *testing.T, hosts int, playbook string, files ...string) proc.Dir {
 	t.Parallel()
-	d, _ := proc.NewDir(t, append(files, "project/site.yml", playbook, "h1/conf", "a=1\n", "h2/conf", "a=1\n")...).Lab("--hosts 2")
+	d, _ := proc.NewDir(t, append(files, "project/site.yml", playbook)...).Lab(fmt.Sprint("--hosts ", hosts))
 	return d
 }
 
@@ -38,6 +42,8 @@ func TestApplyRunsThePlanWhateverTheFolderHolds(t *testing.T) {
     - {name: Same, copy: {content: "a=1\n", dest: "{{ at }}/conf"}}
     - {name: Forced, shell: "echo once >> {{ at }}/forced", check_mode: false}
     - {name: Real, copy: {content: real, dest: "{{ at }}/real"}, when: not ansible_check_mode}
+    - {name: Where, copy: {content: "{{ playbook_dir }}", dest: "{{ at }}/where"}}
+    - {name: Line, lineinfile: {line: "{{ playbook_dir }}", path: "{{ at }}/line", create: true}}
     - {name: Fetch, fetch: {src: "{{ at }}/motd", dest: "got/{{ inventory_hostname }}", flat: true}}
   handlers:
     - {name: reload, shell: "echo reloaded > {{ at }}/log"}
@@ -45,7 +51,7 @@ func TestApplyRunsThePlanWhateverTheFolderHolds(t *testing.T) {
 		"project/files/word", "from", "project/group_vars/all.yml", "who: marzipan\n")
 	shown := d.With("PLACE=here").Run(0, makePlan)
 	proc.Match(t, shown, `(?s)WOULD CHANGE.*~ Motd .*\n  on h1, h2 \(2 hosts\)\n.*/<host>/motd.*~ Real.*COULD NOT PREDICT\n\? Forced.*\? reload`,
-		`!Same`, `!drover-plan-`, `on 2 of 2 hosts`)
+		`~ Shared.*\n  on h1, h2`, `!Same`, `!drover-plan-`, `on 2 of 2 hosts`)
 	if n := strings.Count(shown, "+hello marzipan from here"); n != 1 {
 		t.Errorf("the change is shown %d times:\n%s", n, shown)
 	}
@@ -58,6 +64,8 @@ func TestApplyRunsThePlanWhateverTheFolderHolds(t *testing.T) {
 	for name, content := range map[string]string{"motd": "hello marzipan from here\n", "log": "reloaded\n", "forced": "once\n", "real": "real"} {
 		want(t, d, "h2/"+name, content)
 	}
+	want(t, d, "h1/where", d.Path+"/project")
+	want(t, d, "h1/line", d.Path+"/project\n")
 	want(t, d, "project/got/h1", "hello marzipan from here\n")
 }
 

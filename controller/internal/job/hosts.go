@@ -100,6 +100,8 @@ func (g *guard) admit(dir string, target remote.Target, call *remote.Call) error
 	refusal := g.stopped()
 	if target.IsLocal() {
 		refusal = cmp.Or(refusal, g.localCall(dir, call))
+	} else {
+		g.useClientPaths(call)
 	}
 	if refusal == nil {
 		return nil

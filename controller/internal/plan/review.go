@@ -96,12 +96,15 @@ func (r *review) list(at hostTask, unpredicted string, result *eventsv1.Result) 
 	for _, d := range result.GetDiffs() {
 		unified := emit.Valid(report.Unified(d, diffContext))
 		own.WriteString(unified)
-		common.WriteString(report.WithAnyHost(unified, at.host))
+		common.WriteString(withAnyHost(unified, at.host))
 	}
 	t.Diff = own.String()
 	shared.Diff = common.String()
 	if t.GetDiff() == "" {
 		t.Args = emit.Valid(strings.Replace(string(result.GetArgs()), `"`+spec.FreeFormArg+`":`, `"cmd":`, 1))
+	}
+	if result.GetNoLog() {
+		t.Args = `{"censored":"hidden by no_log"}`
 	}
 	shared.Args = report.AnyHostIn(t.GetArgs(), at.host)
 	shared.Unpredicted = report.AnyHostIn(t.GetUnpredicted(), at.host)
@@ -128,4 +131,18 @@ func (r *review) finish() *controllerv1.Review {
 		review.Tasks = append(review.Tasks, listed.PlannedTask)
 	}
 	return review
+}
+
+// withAnyHost also covers a diff of a file's attributes, which has no headers, and gives the path on a line of its own.
+func withAnyHost(unified, host string) string {
+	if !strings.HasPrefix(unified, "--- before\n+++ after\n") {
+		return report.WithAnyHost(unified, host)
+	}
+	lines := strings.SplitAfter(unified, "\n")
+	for i, line := range lines {
+		if strings.HasPrefix(line, `     "path": `) {
+			lines[i] = report.AnyHostIn(line, host)
+		}
+	}
+	return strings.Join(lines, "")
 }
