@@ -15,8 +15,9 @@ import (
 // withFirewalls boots with firewalld and ufw both enabled.
 var withFirewalls = bootroot.Options{Packages: []string{"nftables", "iptables", "ufw", "firewalld"}}
 
-// listRules prints all rules without their counters.
-const listRules = `nft list tables | sort | while read -r table; do nft --stateless list $table 2>/dev/null; done
+// listRules prints all rules without their counters, or the process that owns them.
+const listRules = `nft list tables | sort | while read -r table; do nft --stateless list $table 2>/dev/null; done |
+		sed 's/ # progname.*//; /flags .*persist/d; /^$/d'
 	for save in iptables-nft-save ip6tables-nft-save iptables-legacy-save ip6tables-legacy-save; do
 		$save 2>/dev/null | grep -E '^-|DROP' | sort -s -k2,2
 	done`
@@ -105,7 +106,8 @@ func TestFirewallTools(t *testing.T) {
 	locksOut(t, h, shellPlay("systemctl start firewalld; firewall-cmd --state"), `firewall-cmd --permanent --add-port=7411/tcp`)
 	h.Play(shellPlay("systemctl start firewalld; firewall-cmd --state", "firewall-cmd --add-port=7411/tcp"))
 	locksOut(t, h, shellPlay("firewall-cmd --reload"), `firewalld was stopped`)
-	h.Run("nft flush ruleset")
+	h.Play(shellPlay("firewall-offline-cmd --add-port=7411/tcp; systemctl start firewalld"))
+	matches(t, h.Run("firewall-cmd --state; firewall-cmd --list-ports; systemctl stop firewalld; nft flush ruleset"), `^running\n7411/tcp`)
 
 	t.Log("a reboot would make it last")
 	locksOut(t, h, shellPlay("ufw allow 22; ufw --force enable")+"    - reboot:\n", `the host was not rebooted`, `ufw allow in 7411/tcp`)

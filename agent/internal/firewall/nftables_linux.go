@@ -138,7 +138,7 @@ func (t *nftTable) equal(other *nftTable) bool {
 func (t *nftTable) creation() []message {
 	table := attributes(nil).
 		with(unix.NFTA_TABLE_NAME, t.table.get(unix.NFTA_TABLE_NAME)).
-		withNumber(unix.NFTA_TABLE_FLAGS, t.table.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT)
+		withNumber(unix.NFTA_TABLE_FLAGS, t.table.number(unix.NFTA_TABLE_FLAGS)&^tableOwned) // Its owner can claim it again.
 	if comment := t.table.get(tableUserData); comment != nil {
 		table = table.with(tableUserData, comment)
 	}
