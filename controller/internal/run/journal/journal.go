@@ -50,7 +50,9 @@ type Journal struct {
 	// positions holds the sequence number of each host's latest step, written or replayed.
 	positions map[string]int
 	broken    error
-	review    review
+	// owes says that the end of a step that had begun is among the pending records.
+	owes   bool
+	review review
 }
 
 // New starts the journal of a run. With an error from its store's making, it only remembers why the run has none.
@@ -77,7 +79,9 @@ func (j *Journal) UseSecrets(secrets *secret.Set) {
 }
 
 // write adds a record. It is stored by the next flush, which comes soon.
-func (j *Journal) write(r *Record) {
+func (j *Journal) write(r *Record) { j.add(r, false) }
+
+func (j *Journal) add(r *Record, hadBegun bool) {
 	if j.store == nil {
 		return
 	}
@@ -100,6 +104,7 @@ func (j *Journal) write(r *Record) {
 		j.positions[r.Host] = r.sequence
 	}
 	j.pending = r.appendTo(j.pending)
+	j.owes = j.owes || hadBegun
 	if j.timer == nil {
 		j.timer = time.AfterFunc(flushAfter, j.flushLater)
 	}
@@ -112,6 +117,19 @@ func (j *Journal) flushLater() {
 	j.flush()
 }
 
+// Settle comes before a wait that Begin does not, so that a kill during it leaves no finished step unknown.
+func (j *Journal) Settle() {
+	if j == nil {
+		return
+	}
+	j.mu.Lock()
+	owes := j.owes
+	j.mu.Unlock()
+	if owes {
+		j.flush()
+	}
+}
+
 // flush stores all that has been written. Hosts that come while it is under way share the next one.
 func (j *Journal) flush() {
 	j.storing.Lock()
@@ -119,6 +137,7 @@ func (j *Journal) flush() {
 	j.mu.Lock()
 	records := j.pending
 	j.pending = j.spare[:0]
+	j.owes = false
 	j.size += len(records)
 	size, broken := j.size, j.broken
 	j.mu.Unlock()

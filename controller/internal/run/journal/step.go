@@ -118,8 +118,9 @@ func (s *Step) become(next state) (written bool) {
 	if s.state == next {
 		return false
 	}
+	hadBegun := s.state == begun
 	s.state = next
-	s.journal.write(&s.Record)
+	s.journal.add(&s.Record, hadBegun)
 	return true
 }
 

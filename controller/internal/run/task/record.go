@@ -216,8 +216,11 @@ func (item *earlyItem) noteShare() {
 	}
 }
 
-// beginPlugin is journal.Begin for an action plugin, which may change things with no call to a host.
-func (a *attempt) beginPlugin(ctx context.Context) (end func()) {
+// beginSending stores what a kill during the action must not lose. An action plugin may change things with no call to a host.
+func (a *attempt) beginSending(ctx context.Context) (end func()) {
+	if a.reachesOut() && !a.mayChange() {
+		a.Journal.Settle()
+	}
 	if a.task.Action.ActionPlugin == nil || !a.mayChange() {
 		return func() {}
 	}

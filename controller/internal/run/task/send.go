@@ -34,7 +34,7 @@ func (a *attempt) send(ctx context.Context) reply {
 	if !actsOnlyByCalls(a.task.Action) {
 		defer a.Ahead.Invalidate()
 	}
-	defer a.beginPlugin(ctx)()
+	defer a.beginSending(ctx)()
 	return a.reply(actions.Perform(ctx, a.actionTask()))
 }
 
