@@ -54,7 +54,7 @@ func Main(args []string) int {
 	root := rootCommand()
 	started := false // Cobra gives its own complaints no type, but all come before RunE.
 	noteStart(root, &started)
-	root.SetArgs(args)
+	root.SetArgs(actAs(root, os.Args[0], args))
 	root.SetOut(stdout)
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
@@ -104,7 +104,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the version") // Cobra would take -v for it.
-	addGroup(root, "Run:", withVersion(playCommands()))
+	addGroup(root, "Run:", append(withVersion(playCommands()), linksCommand()))
 	addGroup(root, "Work on one host:", sessionCommands())
 	addGroup(root, "Look at what you wrote:", slices.Concat(contentCommands(), withVersion(inventoryCommands())))
 	addGroup(root, "Hosts and trust:", trustCommands())

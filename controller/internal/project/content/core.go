@@ -30,10 +30,7 @@ var ErrNoCore = errors.New("ansible-core was not found")
 func (f *Finder) Core() (*Core, error) { return f.core() }
 
 func findCore(configured string) (*Core, error) {
-	program, err := exec.LookPath(cmp.Or(configured, "ansible-playbook"))
-	if err == nil {
-		program, err = filepath.EvalSymlinks(program)
-	}
+	program, err := realProgram(cmp.Or(configured, "ansible-playbook"))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoCore, err)
 	}
@@ -50,6 +47,42 @@ func findCore(configured string) (*Core, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: %s has no ansible package beside it, so it may be a wrapper", ErrNoCore, program)
+}
+
+// realProgram finds a program's file as a shell would, but passes over drover, which may stand under Ansible's names.
+func realProgram(name string) (string, error) {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			if filepath.IsAbs(dir) {
+				candidates = append(candidates, filepath.Join(dir, name))
+			}
+		}
+	}
+	failure := error(&exec.Error{Name: name, Err: exec.ErrNotFound})
+	for _, candidate := range candidates {
+		program, err := exec.LookPath(candidate)
+		if err == nil {
+			program, err = filepath.EvalSymlinks(program)
+		}
+		switch {
+		case err == nil && !isDrover(program):
+			return program, nil
+		case err == nil:
+			failure = fmt.Errorf("%s is drover itself", candidate)
+		case candidate == name:
+			failure = err
+		}
+	}
+	return "", failure
+}
+
+func isDrover(program string) bool {
+	own, _ := os.Executable()
+	ownInfo, _ := os.Stat(own)
+	info, _ := os.Stat(program)
+	return filepath.Base(program) == "drover" || os.SameFile(info, ownInfo)
 }
 
 // interpreterOf reads the Python that an entry script names in its first lines.
