@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,7 @@ type checkFlags struct {
 	options engine.Options
 	output  string
 	all     bool
+	strict  bool
 }
 
 func checkCommand() *cobra.Command {
@@ -36,18 +39,18 @@ func checkCommand() *cobra.Command {
 		Long: `Read playbooks or role folders with their includes, variables and templates, and report
 all errors at once. No host is touched and no Python plugin is run.
 
-The exit status is 4 if there is an error, and 0 if there are only warnings.`,
+The exit status is 4 if there is an error or anything unsupported. Warnings count only with --strict.`,
 		Example: "  drover check site.yml\n  drover check roles/* --output json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if f.output != "text" && f.output != "json" {
-				return exitWith(exitUsage, fmt.Errorf("--output is text or json, not %q", f.output))
+			if !slices.Contains([]string{"text", "json", "sarif"}, f.output) {
+				return exitWith(exitUsage, fmt.Errorf("--output is text, json or sarif, not %q", f.output))
 			}
 			found, err := f.check(cmd.Context(), paths)
 			if err != nil {
 				return err
 			}
-			if err := f.print(cmd, found); err != nil || len(found.Errors) == 0 {
+			if err := f.print(cmd, found); err != nil || found.Passes(f.strict) {
 				return err
 			}
 			return exitWith(engine.ExitBadPlaybook, nil)
@@ -56,8 +59,9 @@ The exit status is 4 if there is an error, and 0 if there are only warnings.`,
 	flags := cmd.Flags()
 	f.project.add(flags)
 	flags.StringArrayVarP(&f.options.ExtraVars, "extra-vars", "e", nil, "set `VARIABLES`: KEY=VALUE, YAML, JSON or @FILE")
-	flags.StringVar(&f.output, "output", "text", "the `FORMAT`: text or json")
-	flags.BoolVar(&f.all, "all", false, "list the native modules and plugins too")
+	flags.StringVar(&f.output, "output", "text", "the `FORMAT`: text, json or sarif")
+	flags.BoolVar(&f.all, "all", false, "list the native modules and plugins too, and fold no repeats")
+	flags.BoolVar(&f.strict, "strict", false, "fail on warnings too")
 	return cmd
 }
 
@@ -78,6 +82,7 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 	defer e.Close()
 	p.Inventory.UseVarsPlugins(nil) // A check runs none of the project's code.
 	c.Loader, c.Files, c.Native = e.Loader, p.Files, jinja.NewEnv(lookups.New(lookups.Deps{Files: p.Files, Config: p.Config}).Plugins())
+	c.AllowBrokenConditionals = p.Config.AllowBrokenConditionals
 	e.Loader.WarnTo(func(pos diag.Pos, message string) { c.Warn(diag.Errorf(pos, "%s", message)) })
 	var (
 		books     []*playbook.Playbook
@@ -101,6 +106,13 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 			}
 		}
 	}
+	extra, err := engine.ExtraVars(p.Files, f.options.ExtraVars)
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range extra {
+		variables = append(variables, layer.Vars)
+	}
 	if err := checkRelays(ctx, c, e, p.Inventory); err != nil {
 		return nil, err
 	}
@@ -109,19 +121,43 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 
 func (f *checkFlags) print(cmd *cobra.Command, found *check.Report) error {
 	out := cmd.OutOrStdout()
-	if f.output == "json" {
-		text, err := json.Marshal(found)
+	cwd, _ := os.Getwd() // Without it, paths stay whole.
+	if f.output != "text" {
+		document := any(found)
+		if f.output == "sarif" {
+			document = found.SARIF(cwd)
+		}
+		text, err := json.Marshal(document)
 		if err == nil {
 			_, err = fmt.Fprintf(out, "%s\n", report.InertJSON(text))
 		}
 		return err
 	}
-	for _, problem := range found.Warnings {
-		report.PrintWarning(cmd.ErrOrStderr(), problem.Err())
+	show := func(text string) string { return report.Safe(strings.TrimPrefix(text, cwd+"/")) }
+	f.printProblems(cmd.ErrOrStderr(), found.Warnings, report.PrintWarning, show)
+	f.printProblems(cmd.ErrOrStderr(), found.Errors, report.PrintError, show)
+	return found.WriteSummary(out, f.all, show)
+}
+
+// printProblems prints the first of each kind of problem in full, and says where the next few are.
+func (f *checkFlags) printProblems(w io.Writer, problems []check.Problem, printOne func(io.Writer, error), show func(string) string) {
+	const maxPlaces = 5
+	groups := check.Fold(problems)
+	if f.all {
+		groups = slices.Collect(slices.Chunk(problems, 1))
 	}
-	for _, problem := range found.Errors {
-		report.PrintError(cmd.ErrOrStderr(), problem.Err())
+	for _, group := range groups {
+		printOne(w, group[0].Err())
+		repeats := group[1:]
+		var places []string
+		for _, problem := range repeats[:min(len(repeats), maxPlaces)] {
+			places = append(places, show(diag.Pos(problem.Place).String()))
+		}
+		if len(repeats) > maxPlaces {
+			places = append(places, "... (--all lists them)")
+		}
+		if len(repeats) > 0 {
+			fmt.Fprintf(w, "  and %d more like it, at %s\n", len(repeats), strings.Join(places, ", "))
+		}
 	}
-	cwd, _ := os.Getwd() // Without it, paths stay whole.
-	return found.WriteSummary(out, f.all, func(text string) string { return report.Safe(strings.TrimPrefix(text, cwd+"/")) })
 }

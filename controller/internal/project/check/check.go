@@ -5,6 +5,7 @@ package check
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -23,6 +24,8 @@ type Checker struct {
 	Files  *source.Loader
 	// Native has only the plugins that need no Python.
 	Native *jinja.Env
+	// AllowBrokenConditionals is the setting that lets a condition give any type.
+	AllowBrokenConditionals bool
 
 	report    Report
 	items     map[[3]string]*Item
@@ -31,6 +34,8 @@ type Checker struct {
 	templates map[string]bool
 	values    map[any]bool // The containers and templates that have been looked into.
 	mentions  []mention
+	notes     typeNotes
+	sources   sourceNotes
 }
 
 // Error adds each fault that err holds.
@@ -53,6 +58,7 @@ func (c *Checker) Check(books []*playbook.Playbook, variables []*value.Dict) *Re
 	c.report.Version = reportVersion
 	c.items, c.tasks, c.values = map[[3]string]*Item{}, map[diag.Pos]bool{}, map[any]bool{}
 	c.roles, c.templates = map[string]bool{}, map[string]bool{}
+	c.notes = typeNotes{types: map[string]string{}, spelt: map[string]*value.Template{}}
 	partial := len(c.report.Errors) > 0
 	for _, book := range books {
 		for _, play := range book.Plays {
@@ -60,9 +66,11 @@ func (c *Checker) Check(books []*playbook.Playbook, variables []*value.Dict) *Re
 		}
 	}
 	for _, vars := range variables {
-		c.value(vars)
+		c.variables(vars)
 	}
 	c.otherTemplates()
+	c.types()
+	c.missingSources()
 	c.plugins() // Last, since any role may bring the plugins that another uses.
 	c.implicitPlugins()
 	r := &c.report
@@ -116,7 +124,11 @@ func (c *Checker) play(play *playbook.Play, partial bool) {
 	if play.Refusal() != nil {
 		c.use("strategy", value.Str(play.Strategy.Value), Unsupported, play.Strategy.Pos)
 	}
-	c.value(play.Vars, play.Name.Value, play.Hosts.Value, play.Serial.Value)
+	hosts := value.Str(play.Hosts.Value)
+	local := strings.Contains(hosts, "localhost") || strings.Contains(hosts, "127.0.0.1") || value.IsRaw(play.Hosts.Value)
+	c.sources.localHosts = c.sources.localHosts || local
+	c.variables(play.Vars)
+	c.value(play.Name.Value, play.Hosts.Value, play.Serial.Value)
 	for _, file := range play.VarsFiles {
 		c.varsFile(file, []string{play.Dir})
 	}
@@ -143,7 +155,8 @@ func (p *playCheck) steps(steps []playbook.Step, handlers []*playbook.Task) {
 		case *playbook.Block:
 			if role := step.Role; role != nil {
 				p.roles[role.Path] = true
-				p.value(role.Params, role.EntryVars)
+				p.variables(role.Params)
+				p.variables(role.EntryVars)
 				p.layers(role.Defaults, role.Vars)
 			}
 			p.steps(slices.Concat(step.Body, step.Rescue, step.Always), nil)

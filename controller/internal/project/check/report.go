@@ -50,6 +50,8 @@ type Problem struct {
 	Place
 	Message string `json:"message"`
 	Hint    string `json:"hint,omitempty"`
+	// family, if set, folds problems whose messages differ.
+	family string
 }
 
 func problemOf(err error) Problem {
@@ -61,7 +63,7 @@ func problemOf(err error) Problem {
 	if outermost, ok := err.(*diag.Error); ok { //nolint:errorlint // One that is wrapped has its place amid other words.
 		message = outermost.Err.Error()
 	}
-	return Problem{Place(placed.Pos), message, placed.Hint}
+	return Problem{Place: Place(placed.Pos), Message: message, Hint: placed.Hint}
 }
 
 // Err is the problem as an error.
@@ -79,6 +81,16 @@ type Report struct {
 	Errors    []Problem `json:"errors"`
 	Warnings  []Problem `json:"warnings"`
 	Uses      []*Item   `json:"uses"`
+}
+
+// Unsupported lists what is used and can't run.
+func (r *Report) Unsupported() []*Item {
+	return slices.DeleteFunc(slices.Clone(r.Uses), func(item *Item) bool { return item.Status != Unsupported })
+}
+
+// Passes says that there is no error and nothing unsupported, and if strict, no warning either.
+func (r *Report) Passes(strict bool) bool {
+	return len(r.Errors) == 0 && len(r.Unsupported()) == 0 && (!strict || len(r.Warnings) == 0)
 }
 
 func comparePlaces(a, b Place) int {

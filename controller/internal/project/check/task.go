@@ -14,7 +14,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/content"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/internal/diag"
-	"github.com/drover-project/drover/plugins/spec"
 )
 
 // task checks what is written in the task itself.
@@ -30,6 +29,13 @@ func (c *Checker) task(t *playbook.Task) {
 		}
 	}
 	c.value(t.Args)
+	c.noteTask(t)
+	defer c.sources.noteWrites(t)
+	if t.Action.Kind == playbook.Bridged {
+		c.bridgedParameters(t)
+	} else {
+		c.exclusive(t)
+	}
 	switch {
 	case t.Action.Is("assert"):
 		c.assertion(t)
@@ -38,8 +44,11 @@ func (c *Checker) task(t *playbook.Task) {
 	case t.Action.Spec != nil:
 		c.parameters(t)
 		c.toolOptions(t)
-		if t.Action.Name == "template" {
+		switch t.Action.Name {
+		case "template":
 			c.templateTask(t)
+		case "copy", "unarchive":
+			c.fileSource(t)
 		}
 	}
 	if changesFirewall(t) {
@@ -68,6 +77,7 @@ func (c *Checker) keywords(t *playbook.Task) {
 		c.connection(t.Connection)
 		c.conditions(t.When)
 		c.settings(t.Environment)
+		c.notes.containers = append(c.notes.containers, t.Environment...)
 		c.settings([]playbook.Setting{
 			t.Become, t.BecomeUser, t.Connection, t.RemoteUser, t.DelegateTo, t.RunOnce, t.IgnoreErrors, t.CheckMode, t.Diff, t.NoLog, t.Notify,
 		})
@@ -88,6 +98,7 @@ func (c *Checker) connection(s playbook.Setting) bool {
 func (c *Checker) connectionVariable(vars *value.Dict) {
 	const name = "ansible_connection"
 	if kind, isSet := vars.Get(name); isSet {
+		c.sources.localHosts = c.sources.localHosts || mayBeLocal(kind)
 		if _, pos := vars.Where(name); c.connection(playbook.Setting{Value: kind, Pos: pos}) {
 			c.Warn(diag.Errorf(pos, "the connection %s is not supported, so tasks fail on the hosts that have it", value.Str(kind)))
 		}
@@ -97,7 +108,11 @@ func (c *Checker) connectionVariable(vars *value.Dict) {
 func (c *Checker) module(t *playbook.Task) {
 	a := t.Action
 	if t.Refusal != nil && a.Kind != playbook.Native && a.Kind != playbook.Engine {
+		first := len(c.report.Warnings)
 		c.Warn(t.Refusal) // Preflight makes it an error where the task is sure to run.
+		if a.Kind == playbook.Unsupported && first < len(c.report.Warnings) {
+			c.report.Warnings[first].family = c.report.Warnings[first].Hint // Modules that fail for one reason share it.
+		}
 	} else {
 		c.Error(t.Refusal)
 	}
@@ -135,27 +150,6 @@ func (c *Checker) sameContent(path string, others []string) bool {
 		otherText, _ := c.Files.Text(other)
 		return otherText != text
 	})
-}
-
-// parameters looks for what a native module would refuse, among the arguments that are no templates.
-func (c *Checker) parameters(t *playbook.Task) {
-	complete := len(t.DynamicArgs) == 0 && len(t.Defaults) == 0 && t.Refusal == nil
-	for _, param := range t.Action.Spec.Params() {
-		name := cmp.Or(firstOf(t.Args, param.Name), firstOf(t.Args, param.Aliases...))
-		if name == "" && param.Required && complete {
-			c.Error(diag.Errorf(t.Pos, "%s needs the parameter %s", t.Action.Written, param.Name))
-		} else if name != "" {
-			c.choice(param, argument(t, name))
-		}
-	}
-}
-
-func (c *Checker) choice(param spec.Param, given playbook.Setting) {
-	text, literal := given.Value.(string)
-	if literal && param.Type == "str" && len(param.Choices) > 0 && !slices.Contains(param.Choices, text) {
-		c.Error(diag.Errorf(given.Pos, "%s must be one of %s, not %q", param.Name, strings.Join(param.Choices, ", "), text).
-			WithHint("%s", diag.DidYouMean(text, param.Choices)))
-	}
 }
 
 func (c *Checker) assertion(t *playbook.Task) {

@@ -45,6 +45,7 @@ func (c *Checker) value(values ...value.Value) {
 		case *value.Template:
 			if c.firstSight(v) {
 				c.parsed(jinja.Check(v.Source, v.Pos))
+				c.notes.sources = append(c.notes.sources, expressionsOf(v.Source)...)
 			}
 		case *value.List:
 			if c.firstSight(v) {
@@ -63,7 +64,7 @@ func (c *Checker) value(values ...value.Value) {
 
 func (c *Checker) layers(lists ...[]playbook.Layer) {
 	for _, layer := range slices.Concat(lists...) {
-		c.value(layer.Vars)
+		c.variables(layer.Vars)
 	}
 }
 
@@ -75,10 +76,17 @@ func (c *Checker) settings(settings []playbook.Setting) {
 
 func (c *Checker) conditions(lists ...[]playbook.Condition) {
 	for _, condition := range slices.Concat(lists...) {
-		if text, bare := condition.Value.(string); !bare {
-			c.value(condition.Value)
-		} else if c.firstSight(condition.Pos) {
-			c.parsed(jinja.CheckCondition(text, condition.Pos))
+		switch written := condition.Value.(type) {
+		case string:
+			if c.firstSight(condition.Pos) {
+				c.parsed(jinja.CheckCondition(written, condition.Pos))
+				c.notes.conditions = append(c.notes.conditions, condition)
+				c.notes.sources = append(c.notes.sources, written)
+			}
+		case *value.Template, *value.List:
+			c.value(written)
+		default: // YAML has made it something else, as it makes a dict of text with ": " in it.
+			c.notes.conditions = append(c.notes.conditions, condition)
 		}
 	}
 }
@@ -97,18 +105,12 @@ func (c *Checker) varsFile(name playbook.Setting, searchPath []string) {
 	}
 	vars, err := c.Files.PlayVarsFile(path)
 	c.Error(diag.At(name.Pos, err))
-	c.value(vars)
+	c.variables(vars)
 }
 
 func (c *Checker) templateTask(t *playbook.Task) {
-	src := argument(t, "src")
-	name, literal := src.Value.(string)
-	if !literal {
-		return
-	}
-	path, err := source.Find(t.SearchPath, "templates", name)
-	if err != nil {
-		c.Warn(diag.At(src.Pos, err)) // It may be made during the run.
+	path, found := c.findSource(t, "templates")
+	if !found {
 		return
 	}
 	syntax := jinja.DefaultSyntax()
@@ -117,7 +119,7 @@ func (c *Checker) templateTask(t *playbook.Task) {
 			c.Error(diag.At(t.Pos, syntax.Set(name, v)))
 		}
 	}
-	c.Error(diag.At(src.Pos, c.templateFile(path, syntax)))
+	c.Error(diag.At(argument(t, "src").Pos, c.templateFile(path, syntax)))
 }
 
 func (c *Checker) templateFile(path string, syntax jinja.Syntax) error {
@@ -131,6 +133,7 @@ func (c *Checker) templateFile(path string, syntax jinja.Syntax) error {
 	}
 	uses, err := jinja.CheckFile(text, path, syntax)
 	c.parsed(uses, nil)
+	c.notes.sources = append(c.notes.sources, expressionsOf(text)...)
 	return err
 }
 
@@ -196,7 +199,8 @@ var namedEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 
 func (c *Checker) missing(kind content.Kind, m mention, cause error) error {
 	if absent, ok := errors.AsType[*content.MissingCollectionError](cause); ok {
-		return diag.Errorf(m.pos, "the %s %s can't be found: %w", kind, m.Name, cause).WithHint("%s", playbook.CollectionHint(absent.Collection))
+		return diag.Errorf(m.pos, "the %s %s can't be found: %w", kind, m.Name, cause).
+			WithHint("%s", c.Loader.Content().CollectionHint(absent.Collection))
 	}
 	if errors.Is(cause, content.ErrNotFound) || errors.Is(cause, content.ErrNoCore) {
 		return c.Native.Verify(m.Use)

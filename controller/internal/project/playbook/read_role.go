@@ -66,8 +66,7 @@ func roleName(entry *value.Dict) Setting {
 	}
 	src := fieldOf(entry, "src").Setting
 	if url, ok := src.Value.(string); ok {
-		url, _, _ = strings.Cut(url, ",")
-		src.Value = strings.TrimSuffix(strings.TrimSuffix(filepath.Base(url), ".git"), ".tar.gz")
+		src.Value = content.InstalledName(url)
 	}
 	return src
 }
@@ -208,9 +207,9 @@ func (r *reading) findRole(use roleUse, in scope) (content.Role, bool) {
 	query := content.RoleQuery{Name: name, Collections: in.keywords.Collections, PlayDir: in.dir, Beside: use.beside}
 	found, err := r.Content().Role(query)
 	if missing, ok := errors.AsType[*content.MissingCollectionError](err); ok {
-		r.hintf(use.name.Pos, CollectionHint(missing.Collection), "the role %s was not found: %w", name, err)
+		r.hintf(use.name.Pos, r.Content().CollectionHint(missing.Collection), "the role %s was not found: %w", name, err)
 	} else if err != nil {
-		hint := diag.DidYouMean(name, r.Content().RoleNames(query))
+		hint := cmp.Or(r.Content().RoleHint(name), diag.DidYouMean(name, r.Content().RoleNames(query)))
 		r.hintf(use.name.Pos, cmp.Or(hint, "looked in "+strings.Join(r.Content().RoleDirs(query), ", ")), "the role %s was not found", name)
 	}
 	return found, err == nil

@@ -246,7 +246,7 @@ func (r *reading) checkLookup(name string, f field, in scope) {
 	}
 	_, err := r.Content().Find(content.Query{Kind: content.Lookup, Name: name, Collections: in.keywords.Collections})
 	if missing, ok := errors.AsType[*content.MissingCollectionError](err); ok {
-		r.hintf(f.at, CollectionHint(missing.Collection), "%s needs the lookup %s, but %w", f.name, name, err)
+		r.hintf(f.at, r.Content().CollectionHint(missing.Collection), "%s needs the lookup %s, but %w", f.name, name, err)
 	} else if err != nil {
 		common := []string{"with_items", "with_dict", "with_first_found", "with_fileglob", "with_nested", "with_together", "with_subelements", "with_sequence"}
 		r.hintf(f.at, unknownKeyword(f, "", common).Hint, "%s needs a lookup called %s, and there is none", f.name, name)

@@ -46,14 +46,15 @@ func (l *Loader) Preflight(p *Play, selection Tags) error {
 		case !selection.Selects(tags):
 		case t.Action.Is(Meta) && strings.HasPrefix(value.Str(t.Args.Value(RawParams)), "end_"):
 			return r.err() // What follows may never be reached.
-		case t.Refusal != nil && t.sureToCount():
+		case t.Refusal != nil && t.SureToCount():
 			r.fail(t.Refusal)
 		}
 	}
 	return r.err()
 }
 
-func (t *Task) sureToCount() bool {
+// SureToCount says that no condition or loop may skip the task, and nothing provides for its failure.
+func (t *Task) SureToCount() bool {
 	return !t.around.guarded && len(t.When) == 0 && len(t.FailedWhen) == 0 && t.Loop == nil && !value.Truth(t.IgnoreErrors.Value)
 }
 
@@ -63,7 +64,7 @@ func refusalOf(t *Task) error {
 	if name, literal := t.Connection.Value.(string); literal && t.Action.Kind != Engine && !t.DelegateTo.IsSet() &&
 		!config.SupportsConnection(name) {
 		faults = append(faults, diag.Errorf(t.Connection.Pos, "the connection %s is not supported", name).
-			WithHint("Drover reaches a host through its agent, or runs on this machine with connection: local"))
+			WithHint("Drover reaches a host through its agent, or with the connections local, docker, podman, buildah and chroot"))
 	}
 	if t.debugger.IsSet() && t.debugger.Value != "never" {
 		faults = append(faults, diag.Errorf(t.debugger.Pos, "the task debugger is not supported").WithHint("remove the debugger keyword"))

@@ -144,7 +144,7 @@ func (l *Loader) unknownAction(name string, pos diag.Pos, collections []string, 
 		return diag.Errorf(pos, "include was removed from Ansible").WithHint("use include_tasks, import_tasks or import_playbook")
 	}
 	if missing, ok := errors.AsType[*content.MissingCollectionError](cause); ok {
-		return diag.Errorf(pos, "the module %s can't be found: %w", name, cause).WithHint("%s", CollectionHint(missing.Collection))
+		return diag.Errorf(pos, "the module %s can't be found: %w", name, cause).WithHint("%s", l.Content().CollectionHint(missing.Collection))
 	}
 	noCore := errors.Is(cause, content.ErrNoCore)
 	if !noCore && !errors.Is(cause, content.ErrNotFound) {
@@ -170,14 +170,6 @@ func (l *Loader) unknownAction(name string, pos diag.Pos, collections []string, 
 		return err.WithHint("if it comes with Ansible, %s", installCore)
 	}
 	return err.WithHint("check the spelling, and that its collection or library folder is in place")
-}
-
-// CollectionHint says what to do about a collection that is not installed.
-func CollectionHint(collection string) string {
-	if closest := diag.Closest(collection, []string{content.Builtin, content.Legacy}); closest != "" {
-		return "did you mean " + closest + "?"
-	}
-	return "install it with: ansible-galaxy collection install " + collection
 }
 
 // NativeNames lists the short names of the engine's actions and the native modules.

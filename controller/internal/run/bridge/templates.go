@@ -13,7 +13,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/content"
-	"github.com/drover-project/drover/controller/internal/project/playbook"
 )
 
 // Extend adds the Python filters, tests and lookups to the native ones. The user's own win, as in Ansible.
@@ -150,7 +149,7 @@ func (b *Bridge) locate(ctx context.Context, kind content.Kind, name string) (st
 func (b *Bridge) whyMissing(kind jinja.Kind, name string) string {
 	_, err := b.Content.Find(content.Query{Kind: content.Kind(kind), Name: name})
 	if missing, ok := errors.AsType[*content.MissingCollectionError](err); ok {
-		return missing.Error() + "; " + playbook.CollectionHint(missing.Collection)
+		return missing.Error() + "; " + b.Content.CollectionHint(missing.Collection)
 	}
 	switch {
 	case errors.Is(err, content.ErrNoCore):
