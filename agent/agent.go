@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -94,6 +95,7 @@ func ServePluginIfAsked() {
 	if !sdk.StartedAsPlugin() {
 		return
 	}
+	_ = os.Chdir("/") // It starts in the agent's folder, and must keep none busy.
 	var modules []sdk.Module
 	for _, family := range builtin.Plugins() {
 		modules = append(modules, family...)

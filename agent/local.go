@@ -21,6 +21,10 @@ import (
 // machine. It listens on no socket, so it needs no certificate.
 type Local struct {
 	dir string
+	// stateParent is where the state folder goes.
+	stateParent string
+	// adapt, if set, changes the server before it serves.
+	adapt func(*Server)
 
 	mu       sync.Mutex
 	server   *Server
@@ -36,7 +40,9 @@ type Local struct {
 
 // NewLocal makes an agent whose tasks start in dir, with this process's
 // environment. It does nothing until it is dialled. Always Close it.
-func NewLocal(dir string) *Local { return &Local{dir: dir, refused: map[[2]string]error{}} }
+func NewLocal(dir string) *Local {
+	return &Local{dir: dir, stateParent: os.TempDir(), refused: map[[2]string]error{}}
+}
 
 // Dial connects to the agent.
 func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
@@ -51,9 +57,12 @@ func (l *Local) Dial(ctx context.Context) (net.Conn, error) {
 			return nil, err
 		}
 		// The state folder is made only if a task runs in the background.
-		state := filepath.Join(os.TempDir(), "drover-"+rand.Text())
+		state := filepath.Join(l.stateParent, "drover-"+rand.Text())
 		l.server = newServer(Config{StateDir: state, Env: os.Environ(), Logger: zap.NewNop()}, pool.New(zap.NewNop(), false, ""))
 		l.server.users.ownDir = dir
+		if l.adapt != nil {
+			l.adapt(l.server)
+		}
 		l.listener = bufconn.Listen(256 << 10)
 		go func() { _ = l.server.Serve(l.listener) }() // It fails only once closed.
 	}

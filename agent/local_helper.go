@@ -15,14 +15,14 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/drover-project/drover/internal/wire"
 )
 
 const (
 	helperMode = "__local-agent"
-	// sudo and the helper say these on stderr, each as a line.
-	sudoPrompt    = "[drover] password"
-	helperReady   = "[drover] ready"
-	helperLingers = "[drover] background jobs go on"
+	// sudoPrompt is a line that sudo says on stderr.
+	sudoPrompt = "[drover] password"
 )
 
 // DialHelper starts a Local agent in a process of its own, and connects to it. That
@@ -81,7 +81,7 @@ func (l *Local) startHelper(ctx context.Context, password string, sudo ...string
 	go relay(theirs, stdout, stdin)
 	l.helpers.Go(func() {
 		for said.Scan() {
-			if said.Text() == helperLingers {
+			if said.Text() == wire.StdioLingers {
 				return
 			}
 		}
@@ -97,7 +97,7 @@ func authenticate(lines *bufio.Scanner, stdin io.Writer, password string) error 
 	answered := false
 	for lines.Scan() {
 		switch line := lines.Text(); {
-		case line == helperReady:
+		case line == wire.StdioReady:
 			return nil
 		case line != sudoPrompt:
 			said = append(said, line)
@@ -115,14 +115,14 @@ func authenticate(lines *bufio.Scanner, stdin io.Writer, password string) error 
 	return errors.New(cmp.Or(strings.TrimSpace(strings.Join(said, " ")), "sudo ended without saying why"))
 }
 
-// relay joins conn to a pair of pipes, until from ends. It closes to when conn ends.
+// relay joins conn to a pair of pipes, until either side ends. It closes to when conn ends.
 func relay(conn net.Conn, from io.Reader, to io.WriteCloser) {
 	go func() {
-		_, _ = io.Copy(to, conn)
-		_ = to.Close()
+		_, _ = io.Copy(conn, from)
+		_ = conn.Close()
 	}()
-	_, _ = io.Copy(conn, from)
-	_ = conn.Close()
+	_, _ = io.Copy(to, conn)
+	_ = to.Close()
 }
 
 // ServeHelperIfAsked serves a Local agent on stdin and stdout, and exits, if DialHelper or DialAs started this process.
@@ -130,22 +130,29 @@ func ServeHelperIfAsked() {
 	if len(os.Args) != 3 || os.Args[1] != helperMode {
 		return
 	}
-	// A closed stdout must not end the process before it has ended its tasks.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	local := NewLocal(os.Args[2])
-	conn, err := local.Dial(context.Background())
-	if err != nil {
+	if err := NewLocal(os.Args[2]).serveStdio(os.Stdin, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Fprintln(os.Stderr, helperReady)
-	relay(conn, os.Stdin, os.Stdout)
-	if jobs := local.keepOnlyJobs(); len(jobs) > 0 {
-		fmt.Fprintln(os.Stderr, helperLingers)
+	os.Exit(0)
+}
+
+// serveStdio serves one connection, waits for the background jobs, and closes the agent.
+func (l *Local) serveStdio(in io.Reader, out io.WriteCloser) error {
+	// A closed stdout must not end the process before it has ended its tasks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	conn, err := l.Dial(context.Background())
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, wire.StdioReady)
+	relay(conn, in, out)
+	if jobs := l.keepOnlyJobs(); len(jobs) > 0 {
+		fmt.Fprintln(os.Stderr, wire.StdioLingers)
 		for _, job := range jobs {
 			<-job.ctx.Done()
 		}
 	}
-	_ = local.Close() // Nobody is left to warn.
-	os.Exit(0)
+	_ = l.Close() // Nobody is left to warn.
+	return nil
 }

@@ -24,6 +24,7 @@ type users struct {
 	configured string // The default user.
 	ownEnv     []string
 	ownDir     string // Set if the agent's own user does not log in, but goes on from this process, in this folder.
+	guest      bool   // In a container no user logs in: each goes on from this process, as with `docker exec`.
 	self       func() account.User
 	sessions   sessions
 
@@ -82,7 +83,11 @@ func (u *users) find(name, namedBy string) (account.User, error) {
 	if name == self.Name && self.UID != 0 {
 		return self, nil
 	}
-	found, err := account.Lookup(name)
+	lookUp := account.Lookup
+	if u.guest {
+		lookUp = containerUser
+	}
+	found, err := lookUp(name)
 	switch {
 	case err != nil && name == self.Name:
 		return self, nil
@@ -161,6 +166,10 @@ func (u *users) logIn(key loginKey) (kept *keptLogin, barredBy string) {
 func (u *users) open(user account.User) *login.Login {
 	if u.ownDir != "" && user.UID == u.self().UID {
 		return login.Inherited(user, u.ownEnv, u.ownDir)
+	}
+	if u.guest {
+		rootsHome := func(entry string) bool { return entry == "HOME="+u.self().Home }
+		return login.Inherited(user, slices.DeleteFunc(slices.Clone(u.ownEnv), rootsHome), u.ownDir)
 	}
 	return login.Open(user)
 }

@@ -37,6 +37,7 @@ const (
 // RunHiddenMode never returns if this process was started as a plugin or as a worker. Both programs call it first.
 func RunHiddenMode(program Program) {
 	agent.ServePluginIfAsked()
+	agent.ServeGuestIfAsked()
 	if len(os.Args) < 2 || os.Args[1] != worker.Mode {
 		return
 	}

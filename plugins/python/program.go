@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/drover-project/drover/internal/py/shlex"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/spec"
@@ -20,6 +22,17 @@ func runProgram(ctx context.Context, t *sdk.Task, m spec.Bridged, dir string) (s
 	}
 	defer os.RemoveAll(private)
 	program, file := filepath.Join(dir, programFile), filepath.Join(private, "args")
+	if len(m.Interpreter) == 0 && unix.Access(program, unix.X_OK) != nil { // The cache is mounted noexec.
+		elsewhere, err := os.MkdirTemp("", "drover-module-")
+		if err != nil {
+			return sdk.Exit{}, err
+		}
+		defer os.RemoveAll(elsewhere)
+		if err := os.CopyFS(elsewhere, os.DirFS(dir)); err != nil {
+			return sdk.Exit{}, err
+		}
+		program = filepath.Join(elsewhere, programFile)
+	}
 	argv, content := []string{program, file}, spec.AppendJSON(nil, m.Args)
 	switch m.Payload.Style {
 	case spec.StyleKeyValue:

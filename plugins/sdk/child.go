@@ -97,7 +97,18 @@ func (f *family) forget(pid int, command *Command) {
 	}
 }
 
-var devNull = sync.OnceValues(func() (*os.File, error) { return os.OpenFile(os.DevNull, os.O_RDWR, 0) })
+// devNull is an empty input. A chroot may have no /dev, and gets a pipe that has ended.
+var devNull = sync.OnceValues(func() (*os.File, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return null, err
+	}
+	null, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	return null, writer.Close()
+})
 
 // run uses bare descriptors and one poll loop: os/exec's goroutines would add a tenth to a short command.
 func (f *family) run(ctx context.Context, path string, env []string, command *Command) (int, error) {

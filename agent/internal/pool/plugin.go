@@ -68,7 +68,9 @@ func (p *Pool) startProcess(key Key) (*Plugin, error) {
 	defer theirs.Close()
 
 	started := &Plugin{pool: p, key: key, lifeline: ours, cmd: command(key, socketDir, theirs)}
-	if !key.isOtherUser() {
+	if p.userCaches != "" {
+		started.cmd.Env = append(started.cmd.Env, fmt.Sprintf("%s=%s-%d", wire.PluginCacheKey, p.userCaches, key.As.UID))
+	} else if !key.isOtherUser() {
 		started.cmd.Env = append(started.cmd.Env, wire.PluginCacheKey+"="+p.cacheDir)
 	}
 	started.cgroup = newCgroup(p.cgroups(), started.cmd.SysProcAttr)
@@ -87,6 +89,7 @@ func command(key Key, socketDir string, lifeline *os.File) *exec.Cmd {
 	if key.Path == "" {
 		cmd.Path = login.OwnBinary()
 		cmd.Args = []string{builtinName}
+		cmd.Dir = "" // The path may be relative, so the plugin goes to / by itself.
 	}
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), plugin.EnvUnixSocketDir + "=" + socketDir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

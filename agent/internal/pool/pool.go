@@ -51,15 +51,16 @@ func (k Key) isOtherUser() bool { return int(k.As.UID) != os.Geteuid() }
 
 // Pool is a set of plugin processes.
 type Pool struct {
-	log      *zap.Logger
-	cacheDir string
-	cgroups  func() string
-	launch   func(Key) (*Plugin, error)
-	room     *semaphore.Weighted // For tasks.
-	busy     atomic.Int32        // How much of room is taken.
-	starting *semaphore.Weighted
-	freed    chan struct{} // Wakes one who waits in awaitIdle.
-	leaving  sync.WaitGroup
+	log        *zap.Logger
+	cacheDir   string
+	userCaches string
+	cgroups    func() string
+	launch     func(Key) (*Plugin, error)
+	room       *semaphore.Weighted // For tasks.
+	busy       atomic.Int32        // How much of room is taken.
+	starting   *semaphore.Weighted
+	freed      chan struct{} // Wakes one who waits in awaitIdle.
+	leaving    sync.WaitGroup
 
 	mu      sync.Mutex
 	idle    []*Plugin // The longest idle first.
@@ -81,6 +82,9 @@ func New(log *zap.Logger, cgroups bool, cacheDir string) *Pool {
 	}
 	return p
 }
+
+// CacheByUser gives the plugins of each user a cache folder whose path starts with prefix. Call it first.
+func (p *Pool) CacheByUser(prefix string) { p.userCaches = prefix }
 
 // Warm starts a plugin in the background, unless one is ready for key.
 func (p *Pool) Warm(key Key) {

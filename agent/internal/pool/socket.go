@@ -12,7 +12,8 @@ import (
 const socketDirPrefix = "drover-socket-"
 
 // socketParents prefers memory, so that a task can still be sent to clear a full disk.
-func socketParents() []string { return []string{"/dev/shm", "/tmp", os.TempDir()} }
+// A container may have nothing but its root.
+func socketParents() []string { return []string{"/dev/shm", "/tmp", os.TempDir(), "/"} }
 
 // privateDir makes a folder that only the plugin's user can enter.
 func privateDir(key Key) (dir string, err error) {

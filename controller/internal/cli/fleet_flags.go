@@ -77,7 +77,7 @@ func (f *fleetFlags) open(ctx context.Context, patterns []string) (*trust.Round,
 		target, err := e.Target(ctx, host.Name)
 		if err != nil { // Such as a router or a Windows host, which has no agent.
 			warnOnStderr(fmt.Errorf("%s is left out: %w", host.Name, err))
-		} else if !target.IsLocal() {
+		} else if !target.IsLocal() && target.Container == nil {
 			r.Targets = append(r.Targets, target)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-project/drover/agent"
 	"github.com/drover-project/drover/controller/internal/hosts/dial"
 	"github.com/drover-project/drover/controller/internal/hosts/fleet"
+	"github.com/drover-project/drover/controller/internal/hosts/guest"
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/project"
 	"github.com/drover-project/drover/controller/internal/project/config"
@@ -118,6 +119,9 @@ func openFleet(agents dial.Transport, dir string, lasting bool, warn func(error)
 		here.Lasting = local.DialHelper
 	}
 	dialer := dial.Dialer{remote.Agent: agents, remote.Local: here}
+	if lasting { // A server's job may not use its container runtimes.
+		guest.AddTo(dialer)
+	}
 	hosts = fleet.New(fleet.Options{Dialer: dialer})
 	return hosts, func() {
 		hosts.Close()

@@ -54,7 +54,7 @@ func (in *invocation) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&in.spec.BecomeUser, "become-user", "", "the `USER` to become (default root)")
 	flags.StringVar(&in.spec.BecomeMethod, "become-method", "", "")
 	flags.Lookup("become-method").Hidden = true
-	flags.StringVarP(&in.spec.Connection, "connection", "c", "", "with the `TYPE` local, run every task on this machine")
+	flags.StringVarP(&in.spec.Connection, "connection", "c", "", "the `TYPE` of connection: local for this machine, or docker, podman, buildah or chroot")
 	flags.StringVar(&in.spec.SshCommonArgs, "ssh-common-args", "", "ssh's `OPTIONS`, of which ForwardAgent and a proxy count")
 	flags.StringVar(&in.spec.SshExtraArgs, "ssh-extra-args", "", "more such `OPTIONS`")
 	flags.Uint32VarP(&in.spec.Forks, "forks", "f", 0, "work on at most this `NUMBER` of hosts at once (default: all)")

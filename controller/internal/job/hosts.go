@@ -47,6 +47,12 @@ func (f *jobFleet) agentName(target remote.Target) string {
 func (f *jobFleet) reserve(ctx context.Context, targets []remote.Target) error {
 	names := make([]string, len(targets))
 	for i, target := range targets {
+		if target.Container != nil {
+			return &diag.Error{
+				Err:  fmt.Errorf("%s has the connection %s, which a server's job can't use", target.Name, target.Connection),
+				Hint: "run without --server, on the machine that has the container or chroot",
+			}
+		}
 		if target.SSHAgent != "" {
 			return errForwardAgent(target.Name)
 		}

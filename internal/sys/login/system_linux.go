@@ -1,9 +1,13 @@
 package login
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/drover-project/drover/internal/sys/proctree"
+)
 
 // OwnBinary still names the running program after an upgrade has replaced its file.
-func OwnBinary() string { return "/proc/self/exe" }
+func OwnBinary() string { return proctree.ProcDir() + "/self/exe" }
 
 // resources are the items of limits.conf that the kernel enforces.
 var resources = map[string]int{

@@ -55,7 +55,11 @@ func HasAdopted(own func(pid int) bool) bool {
 }
 
 func list() []process {
-	procs, _ := procfs.AllProcs()
+	mount, err := procfs.NewFS(procDir)
+	if err != nil {
+		return nil
+	}
+	procs, _ := mount.AllProcs()
 	all := make([]process, 0, len(procs))
 	for _, proc := range procs {
 		if stat, err := proc.Stat(); err == nil {

@@ -2,7 +2,6 @@ package safefile
 
 import (
 	"errors"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -10,10 +9,10 @@ import (
 
 const omitTime = unix.UTIME_OMIT
 
-var (
-	syncFilesystem = unix.Syncfs
-	hasProc        = sync.OnceValue(func() bool { return unix.Access("/proc/self/fd", unix.X_OK) == nil })
-)
+var syncFilesystem = unix.Syncfs
+
+// hasProc asks each time, since a play may mount and unmount it in a chroot.
+func hasProc() bool { return unix.Access("/proc/self/fd", unix.X_OK) == nil }
 
 func otherTimes(stat *syscall.Stat_t) (accessed, changed syscall.Timespec) {
 	return stat.Atim, stat.Ctim

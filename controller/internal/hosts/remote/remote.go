@@ -37,6 +37,8 @@ type Target struct {
 	SSHProxy string
 	// Connection chooses the transport.
 	Connection Connection
+	// Container is set if the connection enters a container or a chroot.
+	Container *Container
 	// SudoUser, if set, is the user that sudo starts a local task as.
 	SudoUser, SudoPassword string
 	// SSHAgent, if set, is ssh's ForwardAgent: "yes", the path of the agent's socket, or $VARIABLE.

@@ -12,7 +12,9 @@ import (
 var connections = []string{"ssh", "paramiko", "paramiko_ssh", "smart", "drover", "local"}
 
 // SupportsConnection reports whether Drover can reach a host that has this kind of connection.
-func SupportsConnection(kind string) bool { return slices.Contains(connections, ShortName(kind)) }
+func SupportsConnection(kind string) bool {
+	return slices.Contains(connections, ShortName(kind)) || ContainerKind(kind) != ""
+}
 
 // Check refuses, by name, each setting that would change what a run does and
 // that Drover can't honour. It also refuses to go on without a file that was ignored.
@@ -27,7 +29,9 @@ func (c *Config) Check() error {
 			}
 		}
 	}
-	only("DEFAULT_TRANSPORT", []string{c.Transport}, connections...)
+	if ContainerKind(c.Transport) == "" {
+		only("DEFAULT_TRANSPORT", []string{c.Transport}, connections...)
+	}
 	only("DEFAULT_STRATEGY", []string{strings.TrimPrefix(c.Strategy, "mitogen_")}, "linear", "free", "host_pinned")
 	only("DEFAULT_JINJA2_EXTENSIONS", c.Jinja2Extensions, "jinja2.ext.do", "jinja2.ext.loopcontrols")
 	only("VARIABLE_PRECEDENCE", c.Precedence, "all_inventory", "groups_inventory",

@@ -38,6 +38,17 @@ type Config struct {
 	PlaybookDir            string   `name:"PLAYBOOK_DIR" kind:"path"`
 	LocalTmp               string   `name:"DEFAULT_LOCAL_TMP" env:"LOCAL_TEMP" kind:"path" default:"{home}/tmp"`
 
+	// Containers and chroots.
+	DockerArgs       string `name:"DOCKER_EXTRA_ARGS" ini:"docker_connection.extra_cli_args"`
+	DockerDir        string `name:"DOCKER_WORKING_DIR" ini:"docker_connection.working_dir"`
+	DockerPrivileged bool   `name:"DOCKER_PRIVILEGED" ini:"docker_connection.privileged"`
+	PodmanProgram    string `name:"PODMAN_EXECUTABLE" default:"podman"`
+	PodmanArgs       string `name:"PODMAN_EXTRA_ARGS"`
+	BuildahProgram   string `name:"BUILDAH_EXECUTABLE" default:"buildah"`
+	BuildahArgs      string `name:"BUILDAH_EXTRA_ARGS"`
+	BuildahDir       string `name:"BUILDAH_WORKING_DIRECTORY"`
+	ChrootProgram    string `name:"CHROOT_EXE" ini:"chroot_connection.exe" default:"chroot"`
+
 	// Inventory.
 	Inventory               []string `name:"DEFAULT_HOST_LIST" env:"INVENTORY" ini:"inventory" kind:"pathlist" default:"/etc/ansible/hosts"`
 	InventoryEnabled        []string `name:"INVENTORY_ENABLED" ini:"inventory.enable_plugins" default:"host_list,script,auto,yaml,ini,toml"`

@@ -241,7 +241,7 @@ func TestOnlyRefusalsThatAreSureStopAPlay(t *testing.T) {
 		`copy: {dest: a, when: b}`:          `keyword of the task`,
 		`win_ping:`:                         `Windows`,
 		`subversion: {repo: a}`:             `subversion is not native, and ansible-core was not found`,
-		`{ping: , connection: docker}`:      `the connection docker is not supported`,
+		`{ping: , connection: kubectl}`:     `the connection kubectl is not supported`,
 		`{ping: , debugger: always}`:        `debugger is not supported`,
 		`{ping: , no_log: secret}`:          `no_log must be true or false`,
 		"ping:\n  strategy: debug":          `the strategy debug is not supported`,

@@ -13,7 +13,7 @@ func (e *execution) keepAgent(req *request) error {
 		return nil
 	}
 	route, err := (&attempt{execution: e, request: req}).findRoute(e.renderer.Context())
-	if err != nil || route.target.IsLocal() || route.allowLockout {
+	if err != nil || route.target.Connection != remote.Agent || route.allowLockout {
 		return err
 	}
 	return diag.Errorf(req.task.Pos, "this task would %s, which may be the only way into %s, so it was not run", harm, route.target.Name).

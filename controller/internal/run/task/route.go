@@ -48,6 +48,7 @@ func (a *attempt) findRoute(ctx context.Context) (*route, error) {
 		}
 		r.user = c.text(a.task.RemoteUser, a.Config.RemoteUser, "ansible_ssh_user", "ansible_user")
 	}
+	c.enterContainer(r)
 	if c.vars.Bool(c.variable("ansible_become"), c.keywords.Bool(a.task.Become, a.Config.Become)) {
 		if err := a.become(ctx, r, &c); err != nil {
 			return nil, cmp.Or(c.vars.Err, c.keywords.Err, err)
@@ -130,10 +131,11 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 	if kind == "local" {
 		target.Connection = remote.Local
 	}
+	c.findContainer(&target, kind, settings)
 	if !config.SupportsConnection(kind) && c.vars.Err == nil {
 		pos := cmp.Or(c.variable("ansible_connection").Pos, task.Connection.Pos)
 		c.vars.Err = diag.Errorf(pos, "the connection '%s' is not supported", kind).
-			WithHint("Drover reaches hosts through their agents; remove the setting, or use local")
+			WithHint("Drover reaches hosts through their agents; remove the setting, or use local, docker, podman, buildah or chroot")
 	}
 	if target.Connection == remote.Agent {
 		c.findRelay(&target, settings)
