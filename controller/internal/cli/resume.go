@@ -72,6 +72,10 @@ func (r *resumption) resume(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer r.resumed.Close()
+	if _, chosen := r.choices.GetRunUnknown()[""]; r.resumed.MayLackRecords && !chosen {
+		return diag.Errorf(diag.Pos{}, "this machine stopped during %s, so the tasks of the run's last second may not be in its journal", r.resumed.ID).
+			WithHint("check the hosts, then add --unknown run or --unknown skip; with either, a task that is not in the journal runs")
+	}
 	if err := os.Chdir(string(r.resumed.Origin.GetDir())); err != nil {
 		return fmt.Errorf("go to the run's folder: %w", err)
 	}

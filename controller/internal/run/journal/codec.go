@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -35,6 +36,15 @@ type encoder struct {
 	data []byte
 	// lossy says that a value had no form here, and is only described.
 	lossy bool
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{} }}
+
+// newEncoder gives one from encoders, which has room already.
+func newEncoder() *encoder {
+	e := encoders.Get().(*encoder)
+	*e = encoder{data: e.data[:0]}
+	return e
 }
 
 func (e *encoder) number(n int) { e.data = binary.AppendVarint(e.data, int64(n)) }
@@ -199,7 +209,8 @@ func (d *decoder) items() []value.Value {
 
 // Encode gives a value's stored form. It is exact for plain data; anything else comes back as its description.
 func Encode(v value.Value) (encoded string, exact bool) {
-	var e encoder
+	e := newEncoder()
+	defer encoders.Put(e)
 	e.value(v, 0)
 	return string(e.data), !e.lossy
 }
@@ -210,7 +221,8 @@ func Decode(encoded string) value.Value { return (&decoder{data: encoded}).value
 // Digest is equal for equal values, and never empty.
 func Digest(values ...value.Value) string {
 	const size = 12
-	e := encoder{data: make([]byte, 0, 512)}
+	e := newEncoder()
+	defer encoders.Put(e)
 	e.items(tagTuple, values, 0)
 	sum := sha256.Sum256(e.data)
 	return string(sum[:size])

@@ -24,11 +24,13 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// A local run's journal is HOME/runs/ID.journal: the heading, then the origin and the records, each sealed and after its length.
+// A local run's journal is HOME/runs/ID.journal: the heading, a mark, then the origin and the records, each sealed and after its length.
+// The mark is the id of the machine's boot while records may be only in memory, and else blank.
 const (
-	folder  = "runs"
-	suffix  = ".journal"
-	heading = "drover journal 1\n"
+	folder   = "runs"
+	suffix   = ".journal"
+	heading  = "drover journal 1\n"
+	markSize = 36
 	// syncAfter is how long a record may wait to reach the disk itself. A sync for each task would cost more than most tasks.
 	syncAfter = time.Second
 )
@@ -45,13 +47,24 @@ type File struct {
 	Origin *controllerv1.Origin
 	// Records holds those that the file had when it was opened.
 	Records []byte
+	// MayLackRecords says that the machine has stopped while the run was under way.
+	MayLackRecords bool
 
 	file   *os.File
 	key    *sealed.Key
 	count  int
 	buffer []byte
 	dirty  atomic.Bool
+	marked bool // By this process.
 }
+
+// bootMark is the same for every boot where the system has no id for them.
+func bootMark() []byte {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return append(id, blankMark()...)[:markSize]
+}
+
+func blankMark() []byte { return bytes.Repeat([]byte{' '}, markSize) }
 
 func pathOf(home, id string) string { return filepath.Join(home, folder, id+suffix) }
 
@@ -61,7 +74,7 @@ func Create(home string, origin *controllerv1.Origin) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{ID: LocalPrefix + strings.ToLower(rand.Text()[:8]), Origin: origin}
+	f := &File{ID: LocalPrefix + strings.ToLower(rand.Text()[:8]), Origin: origin, marked: true}
 	f.key, err = sealed.HomeKey(home)
 	if err != nil {
 		return nil, err
@@ -70,13 +83,13 @@ func Create(home string, origin *controllerv1.Origin) (*File, error) {
 		return nil, err
 	}
 	sweep(home)
-	f.file, err = os.OpenFile(pathOf(home, f.ID), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	f.file, err = os.OpenFile(pathOf(home, f.ID), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	err = syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX)
 	if err == nil {
-		_, err = f.file.Write(f.seal([]byte(heading), encoded))
+		_, err = f.file.Write(f.seal(append([]byte(heading), bootMark()...), encoded))
 	}
 	if err != nil {
 		f.Discard()
@@ -98,6 +111,12 @@ func (f *File) seal(data, record []byte) []byte {
 
 // Append implements Store.
 func (f *File) Append(records []byte) error {
+	if !f.marked {
+		f.marked = true
+		if err := f.mark(bootMark()); err != nil {
+			return err
+		}
+	}
 	f.buffer = f.buffer[:0]
 	for record := range frames(records) {
 		f.buffer = f.seal(f.buffer, record)
@@ -109,6 +128,17 @@ func (f *File) Append(records []byte) error {
 	return err
 }
 
+// mark puts the mark on the disk, after all records so far.
+func (f *File) mark(mark []byte) error {
+	if err := f.file.Sync(); err != nil {
+		return err
+	}
+	if _, err := f.file.WriteAt(mark, int64(len(heading))); err != nil {
+		return err
+	}
+	return f.file.Sync()
+}
+
 func (f *File) sync() {
 	if f.dirty.Swap(false) {
 		_ = f.file.Sync() // The records are with the kernel either way.
@@ -118,12 +148,15 @@ func (f *File) sync() {
 // Discard implements Store.
 func (f *File) Discard() {
 	f.dirty.Store(false)
+	f.marked = false
 	_ = os.Remove(f.file.Name())
 }
 
 // Close lets another process resume the run.
 func (f *File) Close() {
-	f.sync()
+	if f.marked {
+		_ = f.mark(blankMark()) // If the mark stays, a resume after a reboot only asks first.
+	}
 	safefile.Unlock(f.file)
 }
 
@@ -181,7 +214,7 @@ func Open(home, id string) (*File, error) {
 		return nil, err
 	}
 	f := &File{ID: id, key: key}
-	f.file, err = os.OpenFile(pathOf(home, id), os.O_RDWR|os.O_APPEND, 0)
+	f.file, err = os.OpenFile(pathOf(home, id), os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -213,14 +246,16 @@ func (f *File) take() error {
 }
 
 func (f *File) readOrigin() error {
-	start := make([]byte, len(heading)+lengthSize)
+	start := make([]byte, len(heading)+markSize+lengthSize)
 	if _, err := io.ReadFull(f.file, start); err != nil {
 		return sealed.ErrUnreadable
 	}
 	if !bytes.HasPrefix(start, []byte(heading)) {
 		return fmt.Errorf("it is not of format version %d, which this drover reads", Version)
 	}
-	data, err := io.ReadAll(io.LimitReader(f.file, int64(binary.BigEndian.Uint32(start[len(heading):]))))
+	mark := start[len(heading):][:markSize]
+	f.MayLackRecords = !bytes.Equal(mark, blankMark()) && !bytes.Equal(mark, bootMark())
+	data, err := io.ReadAll(io.LimitReader(f.file, int64(binary.BigEndian.Uint32(start[len(heading)+markSize:]))))
 	if err != nil {
 		return err
 	}
@@ -256,11 +291,11 @@ func (f *File) readRecords() error {
 	if f.holdsNextRecord(torn) {
 		return sealed.ErrUnreadable
 	}
-	size, err := f.file.Seek(0, io.SeekCurrent)
+	size, err := f.file.Seek(-int64(len(torn)), io.SeekEnd)
 	if err != nil {
 		return err
 	}
-	return f.file.Truncate(size - int64(len(torn)))
+	return f.file.Truncate(size)
 }
 
 // holdsNextRecord reports whether anything but zeros follows an unreadable record, whose length may be what is damaged.

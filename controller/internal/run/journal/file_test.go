@@ -53,6 +53,9 @@ func resume(home, id string) (finished string, err error) {
 		return "", err
 	}
 	defer file.Close()
+	if file.MayLackRecords {
+		return "", errors.New("it bears the mark of another boot")
+	}
 	j, err := journal.Resume(id, file, file.Records, nil)
 	if err != nil {
 		return "", err
