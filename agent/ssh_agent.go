@@ -47,12 +47,17 @@ func (s *sessionService) SSHAgent(stream sshAgentStream) error {
 	if err != nil {
 		return err
 	}
-	l := &lender{gone: stream.Context().Done()}
+	lent, end := context.WithCancel(stream.Context())
+	defer end()
+	l := &lender{gone: lent.Done()}
 	l.send = stream.Send
 	id := string(first.GetId())
 	s.sshAgents.lenders.Store(id, l)
 	defer s.sshAgents.lenders.CompareAndDelete(id, l)
-	go l.receive(stream)
+	go func() {
+		l.receive(stream)
+		end() // A controller that has closed its side can sign nothing more.
+	}()
 	// An agent that steps down has no use for the stream once its tasks are over.
 	select {
 	case <-l.gone:

@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"path/filepath"
@@ -11,13 +10,16 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/identity/identitytest"
+	"github.com/drover-project/drover/internal/testkit"
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
@@ -44,13 +46,16 @@ func call(t *testing.T, address string, as credentials.TransportCredentials, met
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	stream, err := conn.NewStream(context.Background(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
+	stream, err := conn.NewStream(testkit.Context(t), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err == nil {
 		_ = stream.SendMsg(&emptypb.Empty{})
 		_ = stream.CloseSend()
 	}
 	for err == nil {
 		err = stream.RecvMsg(&emptypb.Empty{})
+	}
+	if status.Code(err) == codes.DeadlineExceeded {
+		t.Fatalf("%s does not end", method)
 	}
 	return err
 }
