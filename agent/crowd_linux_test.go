@@ -112,27 +112,21 @@ func startCrowds(b *testing.B, hosts int) proc.Dir {
 }
 
 // BenchmarkFleet runs a task on cold connections and one on open ones, and reports medians.
-// The cold time is the whole command but for the second task.
+// If OTHER_DROVER is the path of another build, that takes turns with this one on the same agents.
 func BenchmarkFleet(b *testing.B) {
-	playbook := filepath.Join(testkit.Root(b), "scripts/bench/workloads/ping.yml")
-	secondTask := regexp.MustCompile(`([\d.]+s)  Again \(slowest`)
 	for _, hosts := range []int{100, 1000, 10000} {
 		b.Run(fmt.Sprint(hosts), func(b *testing.B) {
 			dir := startCrowds(b, hosts)
+			programs := map[string]string{"": "drover"}
+			if other := os.Getenv("OTHER_DROVER"); other != "" {
+				programs["other-"] = other
+			}
 			figures := map[string][]float64{}
 			for b.Loop() {
-				began := time.Now()
-				play := dir.Start("drover play -i hosts.ini --profile " + playbook)
-				output := play.Exits(0)
-				whole := time.Since(began)
-				if done := strings.Count(output, ": ok=2 "); done != hosts {
-					b.Fatalf("%d of %d hosts ran both tasks", done, hosts)
-				}
-				warm, err := time.ParseDuration(secondTask.FindStringSubmatch(output)[1])
-				proc.Must(b, err)
-				peak := play.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-				for unit, figure := range map[string]float64{"cold-s": (whole - warm).Seconds(), "open-s": warm.Seconds(), "peak-MiB": float64(peak >> 10)} {
-					figures[unit] = append(figures[unit], figure)
+				for prefix, program := range programs {
+					for unit, figure := range measurePlay(b, dir, program, hosts) {
+						figures[prefix+unit] = append(figures[prefix+unit], figure)
+					}
 				}
 			}
 			for unit, all := range figures {
@@ -141,5 +135,31 @@ func BenchmarkFleet(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 		})
+	}
+}
+
+var secondTask = regexp.MustCompile(`([\d.]+s)  Again \(slowest`)
+
+// measurePlay gives figures by unit. The cold time is the whole command but for the second task.
+// CPU time and memory are the controller's alone.
+func measurePlay(b *testing.B, dir proc.Dir, program string, hosts int) map[string]float64 {
+	playbook := filepath.Join(testkit.Root(b), "scripts/bench/workloads/ping.yml")
+	began := time.Now()
+	play := dir.Start(program + " play -i hosts.ini --profile " + playbook)
+	output := play.Exits(0)
+	whole := time.Since(began)
+	if done := strings.Count(output, ": ok=2 "); done != hosts {
+		b.Fatalf("%d of %d hosts ran both tasks", done, hosts)
+	}
+	warm, err := time.ParseDuration(secondTask.FindStringSubmatch(output)[1])
+	proc.Must(b, err)
+	cpu := play.ProcessState.UserTime() + play.ProcessState.SystemTime()
+	peakKiB := float64(play.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	return map[string]float64{
+		"cold-s":      (whole - warm).Seconds(),
+		"open-s":      warm.Seconds(),
+		"peak-MiB":    peakKiB / 1024,
+		"KiB/host":    peakKiB / float64(hosts),
+		"cpu-ms/host": cpu.Seconds() * 1000 / float64(hosts),
 	}
 }

@@ -136,7 +136,9 @@ source "$here/network.sh"
 source "$here/sessions.sh"
 # shellcheck source=scripts/bench/relay.sh
 source "$here/relay.sh"
+# shellcheck source=scripts/bench/growth.sh
+source "$here/growth.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language sessions latency network deltas relay width scale server
+(($# > 0)) || set -- playbooks bridged fanout files language sessions latency network deltas relay width scale server growth
 for suite; do "suite_$suite"; done

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -268,23 +269,40 @@ func partition(fromRight bool) stringMethod {
 }
 
 // SplitLines is Python's str.splitlines.
-func SplitLines(s string, keepEnds bool) (lines []string) {
-	lines = slices.Grow(lines, strings.Count(s, "\n")+1)
-	for s != "" {
-		at := indexLineBreak(s)
-		if at < 0 {
-			return append(lines, s)
-		}
-		_, size := utf8.DecodeRuneInString(s[at:])
-		if strings.HasPrefix(s[at:], "\r\n") {
-			size++
-		}
-		if keepEnds {
-			at, size = at+size, 0
-		}
-		lines, s = append(lines, s[:at]), s[at+size:]
+func SplitLines(s string, keepEnds bool) []string {
+	return slices.AppendSeq(make([]string, 0, strings.Count(s, "\n")+1), linesOf(s, keepEnds))
+}
+
+// Lines is the List of a text's lines. Those of a long text take no memory until one is read.
+func Lines(s string) *value.List {
+	const long = 64 << 10
+	if len(s) < long {
+		return value.ListOf(SplitLines(s, false))
 	}
-	return lines
+	return value.ListLater(linesOf(s, false))
+}
+
+func linesOf(text string, keepEnds bool) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for s := text; s != ""; {
+			at := indexLineBreak(s)
+			if at < 0 {
+				yield(s)
+				return
+			}
+			_, size := utf8.DecodeRuneInString(s[at:])
+			if strings.HasPrefix(s[at:], "\r\n") {
+				size++
+			}
+			if keepEnds {
+				at, size = at+size, 0
+			}
+			if !yield(s[:at]) {
+				return
+			}
+			s = s[at+size:]
+		}
+	}
 }
 
 func indexLineBreak(s string) int {

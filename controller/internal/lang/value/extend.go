@@ -32,7 +32,7 @@ func (l *List) Extended(more *List) (*List, bool) {
 	if !ok {
 		return nil, false
 	}
-	items := l.items
+	items := l.stored()
 	if !l.room.take() {
 		items = slices.Clip(items)
 	}

@@ -30,7 +30,7 @@ func (r *reader) earlyOn(i int, raw Value) (Value, bool) {
 // read. It belongs to one goroutine.
 func (l *List) Lazy(resolve func(Value) Value) *List {
 	if l.Len() >= worthSharing && l.frozen {
-		return &List{items: l.items, places: slices.Clip(l.places), Pos: l.Pos, reader: reader{resolve: resolve, early: &earlyReads{}}}
+		return &List{items: l.stored(), places: slices.Clip(l.places), Pos: l.Pos, reader: reader{resolve: resolve, early: &earlyReads{}}}
 	}
 	c := l.Clone()
 	c.resolve, c.raw = resolve, false

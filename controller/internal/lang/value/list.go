@@ -12,6 +12,8 @@ type List struct {
 	places []diag.Pos // Beside items; only what a loader made has them.
 	room   *room
 	index  *textIndex
+	// pending, if set, stands for the items of a frozen List.
+	pending *pending
 	reader
 	raw    bool
 	frozen bool
@@ -42,6 +44,9 @@ func (l *List) Len() int {
 	if l == nil {
 		return 0
 	}
+	if l.pending != nil {
+		return l.pending.count
+	}
 	return len(l.items)
 }
 
@@ -56,7 +61,7 @@ func (l *List) At(i int) Value {
 	if l.IsLazy() {
 		l.items[i] = l.read(l.items[i])
 	}
-	return l.items[i]
+	return l.stored()[i]
 }
 
 // Items returns the items, which the caller must not change.
@@ -69,7 +74,7 @@ func (l *List) Items() []Value {
 			l.At(i)
 		}
 	}
-	return slices.Clip(l.items)
+	return slices.Clip(l.stored())
 }
 
 // Append adds items at the end.
@@ -106,7 +111,8 @@ func (l *List) Clone() *List {
 		return &List{}
 	}
 	c := *l
-	c.items, c.places = slices.Clone(l.items), slices.Clip(l.places)
+	c.items, c.places = slices.Clone(l.stored()), slices.Clip(l.places)
+	c.pending = nil
 	for i := 0; l.early != nil && i < len(l.early.at); i++ {
 		c.items[l.early.at[i]] = l.early.values[i]
 	}

@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -20,10 +21,9 @@ type handler struct {
 	loops []vars.Layer
 	items string // The loops' variables as text.
 	// name is rendered when it is first needed.
-	name  string
-	named bool
-	// added orders the handlers by when their role was last included.
-	added int
+	name string
+	// file counts up with each file of handlers that is added, and place with each handler. Adding it again renews both.
+	file, place int
 }
 
 // id is the same from run to run.
@@ -31,11 +31,14 @@ func (h *handler) id() string { return h.ID + h.items }
 
 // handlers is the handlers of a batch.
 type handlers struct {
-	mu    sync.Mutex
-	list  []*handler // In the order in which they run.
-	byID  map[string]*handler
-	adds  int
-	found map[string][]*handler // By topic.
+	mu            sync.Mutex
+	list          []*handler // In the order in which they run.
+	byID          map[string]*handler
+	files, places int
+	// byTopic has the handlers that may answer to each topic, but for the unnamed, whose names have yet to be rendered.
+	byTopic map[string][]*handler
+	unnamed []*handler
+	found   map[string][]*handler // By topic.
 }
 
 func (hs *handlers) add(more []*playbook.Task, loops []vars.Layer) {
@@ -45,16 +48,44 @@ func (hs *handlers) add(more []*playbook.Task, loops []vars.Layer) {
 	items := digest(loops)
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	hs.adds++
 	hs.found = nil
-	for _, t := range more {
+	for i, t := range more {
 		h := &handler{Task: t, loops: loops, items: items}
-		if hs.byID[h.id()] == nil {
+		if known := hs.byID[h.id()]; known != nil {
+			h = known
+		} else {
 			put(&hs.byID, h.id(), h)
 			hs.list = append(hs.list, h)
+			hs.unnamed = append(hs.unnamed, h)
 		}
-		hs.byID[h.id()].added = hs.adds
+		if i == 0 || t.Pos.File != more[i-1].Pos.File || t.Role != more[i-1].Role {
+			hs.files++
+		}
+		hs.places++
+		h.file = hs.files
+		h.place = hs.places
 	}
+}
+
+// index renders the names that it can, and files those handlers under their topics.
+func (hs *handlers) index(render func(*handler) (name string, ok bool)) {
+	var left []*handler
+	for _, h := range hs.unnamed {
+		named := !h.Name.IsSet()
+		if !named {
+			h.name, named = render(h)
+		}
+		if !named {
+			left = append(left, h)
+			continue
+		}
+		for _, name := range append([]string{h.name}, h.Listen...) {
+			for _, topic := range topicsOf(h.Task, name) {
+				put(&hs.byTopic, topic, append(hs.byTopic[topic], h))
+			}
+		}
+	}
+	hs.unnamed = left
 }
 
 // digest is equal for equal loop variables, and empty for none.
@@ -89,10 +120,10 @@ func (hs *handlers) find(topic string, render func(*handler) (name string, ok bo
 	}
 	var found []*handler
 	named, listening := false, map[string]bool{}
-	for _, h := range hs.searchOrder() {
-		if !h.named && h.Name.IsSet() {
-			h.name, h.named = render(h)
-		}
+	hs.index(render)
+	candidates := slices.Concat(hs.byTopic[topic], hs.unnamed)
+	slices.SortFunc(candidates, searchOrder)
+	for _, h := range slices.Compact(candidates) {
 		if !named && h.name != "" && answersTo(h.Task, h.name, topic) {
 			named = true
 			found = append(found, h)
@@ -108,28 +139,25 @@ func (hs *handlers) find(topic string, render func(*handler) (name string, ok bo
 }
 
 // searchOrder is the files of handlers from last to first, and each from its top.
-func (hs *handlers) searchOrder() []*handler {
-	list := slices.Clone(hs.list)
-	slices.SortStableFunc(list, func(a, b *handler) int { return a.added - b.added })
-	together := func(a, b *handler) bool { return a.Pos.File == b.Pos.File && a.Role == b.Role && a.added == b.added }
-	order := make([]*handler, 0, len(list))
-	for end := len(list); end > 0; {
-		start := end - 1
-		for start > 0 && together(list[start-1], list[end-1]) {
-			start--
-		}
-		order = append(order, list[start:end]...)
-		end = start
+func searchOrder(a, b *handler) int { return cmp.Or(b.file-a.file, a.place-b.place) }
+
+// topicsOf lists the ways to spell a handler's name, or a topic that it listens to.
+func topicsOf(handler *playbook.Task, name string) []string {
+	if handler.Role == nil {
+		return []string{name}
 	}
-	return order
+	return []string{name, handler.Label(name), handler.Role.Name + " : " + name}
 }
 
 func answersTo(handler *playbook.Task, name, topic string) bool {
-	return topic == name || handler.Role != nil && (topic == handler.Label(name) || topic == handler.Role.Name+" : "+name)
+	return slices.Contains(topicsOf(handler, name), topic)
 }
 
 func (b *batch) findHandlers(ctx context.Context, topic string) []*handler {
 	return b.handlers.find(topic, func(h *handler) (string, bool) {
+		if name, plain := h.Name.Value.(string); plain {
+			return name, true
+		}
 		scope, err := b.vars.Scope(ctx, nil, h.Task, h.loops)
 		if err != nil {
 			return "", false

@@ -3,14 +3,11 @@ package strategy
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/task"
-	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -24,12 +21,13 @@ func (b *batch) settle(ctx context.Context, d *dispatch, h *host, outcome *task.
 	if d.shared {
 		takers = b.those(b.hosts, func(h *host) bool { return !h.record.unreachable })
 	}
-	for _, taker := range takers {
-		if succeeded {
-			b.learn(taker, outcome.Learned)
-		}
-		if d.task.Register != "" {
-			taker.Set(value.DictOf(d.task.Register, outcome.Values))
+	if succeeded {
+		b.learn(takers, outcome.Learned)
+	}
+	if d.task.Register != "" {
+		registered := value.DictOf(d.task.Register, outcome.Values)
+		for _, taker := range takers {
+			taker.Set(registered)
 		}
 	}
 	if succeeded && outcome.Changed {
@@ -40,48 +38,6 @@ func (b *batch) settle(ctx context.Context, d *dispatch, h *host, outcome *task.
 	}
 	outcome.Includes = nil
 	b.report(d, h, outcome)
-}
-
-func (b *batch) learn(h *host, all []task.Learned) {
-	// A long loop's items are gathered first, so that a host's variables are copied once.
-	type gathered struct {
-		facts, set, included value.Dict
-		authored             map[string]bool
-	}
-	byHost := map[*vars.Host]*gathered{}
-	for _, learned := range all {
-		target := h.Host
-		if learned.Delegate != nil {
-			target = learned.Delegate
-		}
-		if byHost[target] == nil {
-			byHost[target] = &gathered{authored: map[string]bool{}}
-		}
-		g := byHost[target]
-		g.facts.Update(learned.Facts)
-		g.set.Update(learned.Set)
-		for name := range learned.Set.All() {
-			delete(g.authored, value.Str(name))
-		}
-		for _, name := range learned.Authored {
-			g.authored[name] = true
-		}
-		if b.Config.MergeHashes() {
-			target.Include(learned.Included)
-		} else {
-			g.included.Update(learned.Included)
-		}
-	}
-	for target, g := range byHost {
-		target.Set(&g.set, slices.Collect(maps.Keys(g.authored))...)
-		target.Include(&g.included)
-		if g.facts.Len() == 0 {
-			continue
-		}
-		if err := target.AddFacts(&g.facts); err != nil {
-			b.Events.Warn(diag.Pos{}, "the facts of "+target.Name+" could not be cached: "+err.Error())
-		}
-	}
 }
 
 // report counts a result, moves a failed host on to its rescue or out, and sends the event.

@@ -162,7 +162,7 @@ func asResult(parsed value.Value) (*value.Dict, error) {
 	result.Delete("unreachable")
 	for _, name := range [...][2]string{{"stdout", "stdout_lines"}, {"stderr", "stderr_lines"}} {
 		if text, ok := result.Value(name[0]).(string); ok && !result.Has(name[1]) {
-			result.Set(name[1], value.ListOf(jinja.SplitLines(text, false)))
+			result.Set(name[1], jinja.Lines(text))
 		}
 	}
 	return result, nil

@@ -22,8 +22,8 @@ type Play struct {
 	play  *playbook.Play
 	own   []Layer
 	// static is what the play's own roles give to all its tasks. public adds the public roles that have been included.
-	static     playbook.RoleLayers
-	public     atomic.Pointer[playbook.RoleLayers]
+	static     *exported
+	public     atomic.Pointer[exported]
 	publishing sync.Mutex
 	about      *value.Dict
 	hosts      atomic.Pointer[value.Dict]
@@ -36,15 +36,17 @@ type Play struct {
 func (s *Store) Play(play *playbook.Play, prompted *value.Dict) *Play {
 	p := &Play{store: s, play: play, own: []Layer{{Label: "play vars", Vars: play.Vars}, {Label: "vars_prompt", Vars: prompted}}}
 	var names, dependencies []string
+	var public []*playbook.Role
 	for _, role := range play.StaticRoles {
 		if role.Public {
-			p.static = withExports(p.static, role)
+			public = append(public, role)
 		}
 		names = append(names, role.FQCN)
 		for _, dependency := range role.AllDependencies() {
 			dependencies = append(dependencies, dependency.FQCN)
 		}
 	}
+	p.static = s.export(playbook.RoleLayers{}, public...)
 	p.Unpublish()
 	p.about = value.Freeze(value.DictOf(
 		"ansible_play_name", play.Title(),
@@ -61,29 +63,15 @@ func unique(names []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// withExports leaves one copy of each layer, since many roles may depend on the same one.
-func withExports(public playbook.RoleLayers, role *playbook.Role) playbook.RoleLayers {
-	add := func(layers, more []playbook.Layer) []playbook.Layer {
-		layers = slices.Clone(layers)
-		for _, layer := range more {
-			layers = append(slices.DeleteFunc(layers, func(l playbook.Layer) bool { return l.Vars == layer.Vars }), layer)
-		}
-		return layers
-	}
-	exports := role.Exports()
-	return playbook.RoleLayers{Defaults: add(public.Defaults, exports.Defaults), Vars: add(public.Vars, exports.Vars)}
-}
-
 // Publish gives the variables of an included public role to the later tasks of all hosts.
 func (p *Play) Publish(role *playbook.Role) {
 	p.publishing.Lock()
 	defer p.publishing.Unlock()
-	public := withExports(*p.public.Load(), role)
-	p.public.Store(&public)
+	p.public.Store(p.store.export(p.public.Load().RoleLayers, role))
 }
 
 // Unpublish forgets the included roles, as each batch starts without them.
-func (p *Play) Unpublish() { p.public.Store(&p.static) }
+func (p *Play) Unpublish() { p.public.Store(p.static) }
 
 // SetHosts says which hosts the play has: all that matched, and those that haven't failed.
 func (p *Play) SetHosts(all, alive []string) {
@@ -105,7 +93,8 @@ func (p *Play) setHostLists(pairs ...any) {
 // Scope is the variables of a task on a host. Either may be nil: a play's
 // keywords see no host. loops holds the loop variables of the includes around the task.
 func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops []Layer) (*Scope, error) {
-	parts := stacking{dir: p.play.Dir, public: *p.public.Load(), play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
+	parts := stacking{dir: p.play.Dir, play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
+	parts.publicDefaults, parts.publicVars = p.public.Load().layers(host != nil)
 	if host != nil {
 		if parts.listed, parts.learned = host.snapshot(p.play.Dir); parts.listed.err != nil {
 			return nil, parts.listed.err

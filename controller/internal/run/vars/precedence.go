@@ -10,14 +10,15 @@ type stacking struct {
 	dir     string
 	listed  listed
 	learned *learned
-	// public is what the play's roles give to all its tasks, and role what the task's own gives.
-	public, role playbook.RoleLayers
-	play         []Layer
-	task         []playbook.Layer
-	params       []playbook.Layer
-	loops        []Layer     // The loop variables of the includes around the task.
-	hosts        *value.Dict // ansible_play_hosts and its kin.
-	magic        []*value.Dict
+	// publicDefaults and publicVars are what the play's roles give to all its tasks, and role what the task's own gives.
+	publicDefaults, publicVars []Layer
+	role                       playbook.RoleLayers
+	play                       []Layer
+	task                       []playbook.Layer
+	params                     []playbook.Layer
+	loops                      []Layer     // The loop variables of the includes around the task.
+	hosts                      *value.Dict // ansible_play_hosts and its kin.
+	magic                      []*value.Dict
 }
 
 // stack is the order of precedence, lowest first.
@@ -27,7 +28,7 @@ func (s *Store) stack(parts stacking) *Scope {
 		learned = &noneLearned
 	}
 	scope := &Scope{store: s, dir: parts.dir, layers: make([]Layer, 0, 16+len(parts.listed.layers))}
-	scope.addAll(parts.public.Defaults)
+	scope.layers = append(scope.layers, parts.publicDefaults...)
 	scope.addAll(parts.role.Defaults)
 	scope.layers = append(scope.layers, parts.listed.layers...)
 	if s.Config.InjectFactsAsVars {
@@ -37,11 +38,11 @@ func (s *Store) stack(parts stacking) *Scope {
 	}
 	scope.add("facts", learned.named, true)
 	scope.layers = append(scope.layers, parts.play...)
-	scope.addAll(parts.public.Vars)
+	scope.layers = append(scope.layers, parts.publicVars...)
 	scope.addAll(parts.role.Vars)
 	scope.addAll(parts.task)
-	scope.add("include_vars", learned.included, false)
-	scope.layers = append(scope.layers, Layer{Label: "set_fact or register", Vars: learned.set, Data: true, authored: learned.authored})
+	scope.layers = append(scope.layers, learned.included...)
+	scope.layers = append(scope.layers, learned.set...)
 	scope.addAll(parts.role.Params)
 	scope.addAll(parts.params)
 	scope.layers = append(scope.layers, parts.loops...)

@@ -18,6 +18,8 @@ type Layer struct {
 
 	// authored names the variables of a Data layer that hold only what the user wrote.
 	authored map[string]bool
+	// parts, if set, are the layers that this one joins.
+	parts []Layer
 }
 
 func (l *Layer) holdsData(name string) bool { return l.Data && !l.authored[name] }
@@ -146,9 +148,14 @@ func (s *Scope) Origin(name string) (diag.Pos, bool) {
 
 // Setters returns the layers that set a variable, the one that wins first.
 func (s *Scope) Setters(name string) []Layer {
-	var setters []Layer
-	for _, layer := range slices.Backward(s.layers) {
-		if layer.Vars.Has(name) {
+	return appendSetters(nil, s.layers, name)
+}
+
+func appendSetters(setters, layers []Layer, name string) []Layer {
+	for _, layer := range slices.Backward(layers) {
+		if layer.parts != nil {
+			setters = appendSetters(setters, layer.parts, name)
+		} else if layer.Vars.Has(name) {
 			setters = append(setters, layer)
 		}
 	}

@@ -3,7 +3,6 @@
 package vars
 
 import (
-	"maps"
 	"strings"
 	"sync"
 
@@ -71,9 +70,8 @@ type Host struct {
 type learned struct {
 	facts    *value.Dict // As modules return them, most with ansible_ in front.
 	named    *value.Dict // Holds only ansible_facts, whose keys have no such prefix.
-	included *value.Dict
-	set      *value.Dict     // By set_fact and register.
-	authored map[string]bool // Those of set that hold only what the user wrote.
+	included pile
+	set      pile // By set_fact and register.
 }
 
 // listed is what the inventory says of a host, for one playbook folder.
@@ -102,6 +100,19 @@ func (h *Host) current() *learned {
 
 func (l *learned) setFacts(facts *value.Dict) {
 	l.facts, l.named = value.Freeze(facts), value.Freeze(value.DictOf("ansible_facts", WithoutPrefix(facts)))
+}
+
+func (l *learned) addFacts(more *value.Dict) {
+	// Where two facts have one short name the later in order counts, so only new ones can simply be added.
+	facts, extended := l.facts.Extended(more)
+	if extended && facts.Len() == l.facts.Len()+more.Len() {
+		if short, ok := l.named.Dict("ansible_facts").Extended(WithoutPrefix(more)); ok {
+			l.facts = facts
+			l.named = value.Freeze(value.DictOf("ansible_facts", short))
+			return
+		}
+	}
+	l.setFacts(source.Combine(l.facts, more, false))
 }
 
 // WithoutPrefix returns facts under the names that they have in ansible_facts.
@@ -134,28 +145,28 @@ func (h *Host) Fork() *Host {
 
 // Set records variables from set_fact or register. authored names those that hold only what the user wrote.
 func (h *Host) Set(vars *value.Dict, authored ...string) {
-	h.change(func(l *learned) {
-		l.set, l.authored = source.Combine(l.set, vars, false), maps.Clone(l.authored)
-		for name := range vars.All() {
-			delete(l.authored, value.Str(name))
-		}
-		if l.authored == nil && len(authored) > 0 {
-			l.authored = make(map[string]bool, len(authored))
-		}
-		for _, name := range authored {
-			l.authored[name] = true
-		}
-	})
+	top := Layer{Label: "set_fact or register", Vars: vars, Data: true}
+	if len(authored) > 0 {
+		top.authored = make(map[string]bool, len(authored))
+	}
+	for _, name := range authored {
+		top.authored[name] = true
+	}
+	// A scope that merges hashes would merge a variable with its own earlier value in another layer.
+	h.change(func(l *learned) { l.set = l.set.with(top, h.store.Config.MergeHashes(), false) })
 }
 
 // Include records variables from include_vars.
 func (h *Host) Include(vars *value.Dict) {
-	h.change(func(l *learned) { l.included = source.Combine(l.included, vars, h.store.Config.MergeHashes()) })
+	merging := h.store.Config.MergeHashes()
+	h.change(func(l *learned) {
+		l.included = l.included.with(Layer{Label: "include_vars", Vars: vars}, merging, merging)
+	})
 }
 
 // AddFacts records facts, in the fact cache too.
 func (h *Host) AddFacts(facts *value.Dict) error {
-	now := h.change(func(l *learned) { l.setFacts(source.Combine(l.facts, facts, false)) })
+	now := h.change(func(l *learned) { l.addFacts(facts) })
 	if h.store.Cache == nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package vars_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -100,4 +101,39 @@ func TestTextFromAHostIsNeverACondition(t *testing.T) {
 	if o.Commands("h1") != "a" {
 		t.Errorf("h1 ran %q", o.Commands("h1"))
 	}
+}
+
+func TestTheLastOfManyRolesWins(t *testing.T) {
+	files := map[string]string{}
+	var roles []string
+	for i := range 20 {
+		role := fmt.Sprint("r", i)
+		roles = append(roles, role)
+		files["roles/"+role+"/defaults/main.yml"] = fmt.Sprintf("{low: %s, both: default, only_%[1]s: '{{ low }}'}", role)
+		files["roles/"+role+"/vars/main.yml"] = "both: " + role
+	}
+	files["roles/r3/tasks/main.yml"] = `- command: "{{ low }} {{ both }} {{ only_r19 }}"`
+	o := runtest.Run(t, runtest.Scenario{Files: files, Playbook: runtest.Tasks(`
+roles: [` + strings.Join(roles, ", ") + `]
+tasks: [command: "{{ low }} {{ both }} {{ only_r0 }}"]`)})
+	if got := o.Commands("h1"); got != "r3 r3 r3 r19 r19 r19" {
+		t.Errorf("h1 ran %q", got)
+	}
+}
+
+func TestTheLinesOfALongOutputAreAList(t *testing.T) {
+	runtest.Run(t, runtest.Scenario{
+		Hosts: 3,
+		Playbook: runtest.Tasks(`
+tasks:
+  - {command: a, register: r, run_once: true}
+  - assert:
+      that:
+        - r.stdout_lines | length == 40000 and r.stdout_lines[-1] == 'b' and 'a' in r.stdout_lines
+        - r.stdout_lines == r.stdout.splitlines() and (r.stdout_lines + ['c'])[-2:] == ['b', 'c']
+        - (r | to_json | from_json).stdout_lines[1] == 'b'`),
+		Answer: func(remotetest.Run) (remotetest.Values, error) {
+			return remotetest.Values{"stdout": strings.Repeat("a\r\nb\n", 20000)}, nil
+		},
+	}).WantExit(t, engine.ExitOK)
 }
