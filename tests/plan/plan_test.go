@@ -133,14 +133,17 @@ func TestWhatDependsOnACommandIsSaidToBeUnknown(t *testing.T) {
     - {name: If, copy: {content: if, dest: "{{ at }}/if"}, when: "'one' in out.stdout"}
     - {name: Other, copy: {content: "{{ hostvars.h1.words[1] }}", dest: "{{ at }}/other"}}
     - {name: More, include_tasks: more.yml, when: words | length == 2}
+    - {name: Stop, meta: end_host, when: out.stdout == ''}
+    - {include_tasks: each.yml, loop: "{{ [out.stdout[:1] or 'guess'] }}"}
     - {name: Sure, assert: {that: out.stdout != ''}}
     - block: [{command: "false"}]
       rescue: [{copy: {content: rescued, dest: "{{ at }}/rescued"}}]
-`, "project/more.yml", `- copy: {content: more, dest: "{{ at }}/more"}`)
+`, "project/more.yml", `- copy: {content: more, dest: "{{ at }}/more"}`,
+		"project/each.yml", `- copy: {content: "{{ item }}", dest: "{{ at }}/each"}`)
 	proc.Match(t, d.Run(0, makePlan), `!WOULD CHANGE`, `\? Each.*\n.*\n  because it depends on words`, `\? If.*\n.*\n  because it depends on out`,
-		`\? Other`, `\? More`)
+		`\? Other`, `\? More`, `\? Stop`)
 	d.Run(0, apply)
-	proc.Match(t, d.Run(0, "cd h2; cat one two if other more rescued"), `\Aonetwoiftwomorerescued\z`)
+	proc.Match(t, d.Run(0, "cd h2; cat one two if other more each rescued"), `\Aonetwoiftwomoreorescued\z`)
 }
 
 func TestRandomValuesAndLookupsAreThoseThatWereShown(t *testing.T) {

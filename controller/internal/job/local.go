@@ -17,6 +17,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run"
@@ -70,13 +71,14 @@ func (l *Local) enter(content io.Reader) error {
 	j.guard = newGuard(j.Dir, spec)
 	j.guard.localSince = j.unpacked
 	withheld.Use(j.guard)
+	value.OnMissingKey = j.guard.missingKey
 
 	// A home's ansible.cfg is in the copy, if the plan had one. Tasks on this machine get the real home.
 	env := slices.DeleteFunc(slices.Clone(l.env), func(entry string) bool { return !ofThisMachine(entry) })
 	for _, entry := range spec.GetEnv() {
 		env = append(env, string(entry))
 	}
-	env = append(env, "PWD="+dir)
+	env = append(env, "PWD="+dir, IDVariable+"="+filepath.Base(j.Dir))
 	err := cmp.Or(os.MkdirAll(dir, 0o700), os.Chdir(dir), setEnv(append(env, "HOME="+j.Path(j.guard.home))))
 	if err != nil {
 		return err

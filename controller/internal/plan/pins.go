@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/run/journal"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
@@ -75,8 +76,8 @@ func (p *pins) recall(name string) (jinja.Drawn, bool) {
 	if p.recording || p.values[name] == nil {
 		return jinja.Drawn{}, false
 	}
-	v, err := p.decode(p.values[name].GetEncoded())
-	return jinja.Drawn{Value: v, Secret: p.values[name].GetSecret()}, err == nil
+	v := mapText(journal.Decode(string(p.values[name].GetEncoded())), p.restore)
+	return jinja.Drawn{Value: v, Secret: p.values[name].GetSecret()}, true
 }
 
 // record leaves out a value that has no stored form. A step that it then changes is refused.
@@ -84,10 +85,10 @@ func (p *pins) record(name string, drawn jinja.Drawn) {
 	if !p.recording {
 		return
 	}
-	if encoded, err := p.encode(drawn.Value); err == nil {
+	if encoded, exact := journal.Encode(mapText(drawn.Value, p.hide)); exact {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.values[name] = &controllerv1.PinnedValue{Encoded: encoded, Secret: drawn.Secret}
+		p.values[name] = &controllerv1.PinnedValue{Encoded: []byte(encoded), Secret: drawn.Secret}
 	}
 }
 
@@ -102,31 +103,25 @@ func (p *pins) pin(name string, live func() (jinja.Drawn, error)) (jinja.Drawn, 
 	return drawn, err
 }
 
-// A value is stored as JSON, but for a time, which follows one of these marks.
-const (
-	naiveTime = 0
-	zonedTime = 1
-)
-
-func (p *pins) encode(v value.Value) ([]byte, error) {
-	date, isDate := v.(value.Date)
-	switch {
-	case isDate && date.HasZone:
-		return date.Time.AppendBinary([]byte{zonedTime})
-	case isDate:
-		return date.Time.AppendBinary([]byte{naiveTime})
+// mapText gives v with change applied to each string in it.
+func mapText(v value.Value, change func(string) string) value.Value {
+	switch v := v.(type) {
+	case string:
+		return change(v)
+	case *value.List:
+		mapped := value.NewList()
+		for _, item := range v.Items() {
+			mapped.Append(mapText(item, change))
+		}
+		return mapped
+	case *value.Dict:
+		mapped := value.NewDict(v.Len())
+		for key, item := range v.All() {
+			mapped.Set(key, mapText(item, change))
+		}
+		return mapped
 	}
-	encoded, err := value.ToJSON(v)
-	return []byte(p.hide(string(encoded))), err
-}
-
-func (p *pins) decode(encoded []byte) (value.Value, error) {
-	if len(encoded) == 0 || encoded[0] > zonedTime {
-		return value.FromJSON([]byte(p.restore(string(encoded))))
-	}
-	date := value.Date{HasTime: true, HasZone: encoded[0] == zonedTime}
-	err := date.Time.UnmarshalBinary(encoded[1:])
-	return date, err
+	return v
 }
 
 // pinner is the jinja.Pinner of one job or, with no job, of all that is rendered between jobs.
@@ -173,6 +168,12 @@ func (p pinnedPrompter) Ask(ctx context.Context, prompt *eventsv1.Prompt) (strin
 		err = engine.ErrNobodyToAsk
 	}
 	return answer, err
+}
+
+type nobody struct{}
+
+func (nobody) Ask(context.Context, *eventsv1.Prompt) (string, error) {
+	return "", engine.ErrNobodyToAsk
 }
 
 // factsName names what a job's call gathers.

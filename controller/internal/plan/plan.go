@@ -180,6 +180,7 @@ func apply(ctx context.Context, spec *run.Spec, rt run.Runtime, dir folder) int 
 	var errs []*eventsv1.Event
 	quiet := rt
 	quiet.Warn = func(error) {} // The real run gives the same warnings.
+	quiet.Deps.Prompter = nobody{}
 	quiet.Deps.Events = func(e *eventsv1.Event) {
 		if e.GetNotice().GetLevel() == eventsv1.Level_LEVEL_ERROR {
 			errs = append(errs, e)

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/run/task"
+	"github.com/drover-project/drover/controller/internal/run/vars"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/plugins/spec"
@@ -64,6 +65,9 @@ func (p *predictor) tooOld() error {
 
 func (p *predictor) Begin(ctx context.Context, job task.Job) (context.Context, task.Oversight) {
 	j := &predictedJob{predictor: p, job: job, name: p.pins.jobName(job)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	j.loopsGuessed = p.blind[job.Host.Name] && len(job.Loops) > 0
 	ctx = jinja.WithPinner(ctx, pinner{pins: p.pins, job: j.name, readsFile: j.readsFile})
 	return context.WithValue(ctx, callerKey{}, j), j
 }
@@ -76,6 +80,8 @@ type predictedJob struct {
 
 	count         int // Of its steps so far.
 	readsHostvars bool
+	// loopsGuessed says that the items of the includes around it may be others in the real run.
+	loopsGuessed bool
 	// open says why its conditions or arguments are a guess, if they are.
 	open string
 	// guessed says that its result is a guess.
@@ -101,7 +107,8 @@ func (j *predictedJob) Read(name string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.readsHostvars = j.readsHostvars || name == "hostvars"
-	if j.open == "" && j.guesses.has(name, j.job.Host.Name, j.readsHostvars) {
+	ofLoop := j.loopsGuessed && slices.ContainsFunc(j.job.Loops, func(loop vars.Layer) bool { return loop.Vars.Has(name) })
+	if j.open == "" && (ofLoop || j.guesses.has(name, j.job.Host.Name, j.readsHostvars)) {
 		j.open = "it depends on " + name + ", which only the real run can know"
 	}
 }
@@ -218,6 +225,8 @@ func (j *predictedJob) After(r task.StepResult) *value.Dict {
 	switch {
 	case untried != "" || widens(action) || acts(t.Step) && j.open != "":
 		reason = cmp.Or(untried, j.open)
+	case t.edited != "" && acts(t.Step) && r.NoLog:
+		reason = "an earlier task changes its file first"
 	case t.edited != "" && acts(t.Step):
 		reason = "an earlier task changes " + t.edited + " first"
 	}
@@ -316,6 +325,10 @@ func (j *predictedJob) End(r task.StepResult) *value.Dict {
 	t := j.job.Task
 	if t.Register != "" {
 		j.guesses.set(t.Register, j.job, j.guessed || j.open != "")
+	}
+	if t.Action.Is(playbook.Meta) && j.open != "" { // All that it might cut off has to be planned.
+		j.review.note(j.job, j.open, true)
+		return value.NewDict(0)
 	}
 	if t.Loop == nil || j.open == "" {
 		return nil

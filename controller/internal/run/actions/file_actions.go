@@ -105,7 +105,7 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		if err != nil {
 			return nil, t.Errorf("content", "%w", err)
 		}
-		return t.without("remote_src").send(ctx, offerBytes("content", 0o600, data))
+		return t.without("remote_src").send(ctx, OfferBytes("content", 0o600, data))
 	case a.RemoteSrc:
 		return t.send(ctx, nil)
 	}
@@ -114,7 +114,7 @@ func copyAction(ctx context.Context, t *Task) (*value.Dict, error) {
 		return nil, err
 	}
 	if path == os.DevNull { // The usual way to empty a file.
-		return t.send(ctx, offerBytes(filepath.Base(path), 0o666, []byte{}))
+		return t.send(ctx, OfferBytes(filepath.Base(path), 0o666, []byte{}))
 	}
 	links, root := filetree.FollowLinks, path
 	if info, err := os.Stat(path); err == nil && info.IsDir() && a.LocalFollow != nil && !*a.LocalFollow {
@@ -230,5 +230,5 @@ func assembleAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, t.Errorf("src", "%w", err)
 	}
-	return t.send(ctx, offerBytes("content", 0o644, []byte(whole.String())))
+	return t.send(ctx, OfferBytes("content", 0o644, []byte(whole.String())))
 }

@@ -186,13 +186,8 @@ func startsAsVault(path string) (bool, error) {
 	return vault.IsEncrypted(head), err
 }
 
-// OfferBytes is offerBytes for a caller that replaces the content of a call.
+// OfferBytes returns the sources for one file that exists only in memory.
 func OfferBytes(name string, perm uint32, content []byte) []remote.Source {
-	return offerBytes(name, perm, content)
-}
-
-// offerBytes returns the sources for one file that exists only in memory.
-func offerBytes(name string, perm uint32, content []byte) []remote.Source {
 	m := filetree.Manifest{Entries: []*filetree.Entry{
 		{Path: name, Kind: filetree.File, Perm: perm, Size: int64(len(content)), Source: 1, Digest: filetree.SumBytes(content)},
 	}}

@@ -49,7 +49,7 @@ func templateAction(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return decline(t.Errorf("output_encoding", "%w", err)), nil
 	}
-	return t.forCopy().with("src", path).send(ctx, offerBytes(filepath.Base(path), safefile.MetaOf(info).Perm, content))
+	return t.forCopy().with("src", path).send(ctx, OfferBytes(filepath.Base(path), safefile.MetaOf(info).Perm, content))
 }
 
 func (t *Task) templateSyntax(a spec.Template) (jinja.Syntax, error) {

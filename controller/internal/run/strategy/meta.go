@@ -49,9 +49,13 @@ func (b *batch) metaFor(ctx context.Context, d *dispatch, h *host) (verb string,
 	ctx = step.Bind(ctx)
 	scope, err := b.vars.Scope(ctx, h.Host, d.task, d.at.loops)
 	if err == nil {
+		ctx, undecided := b.OverseeMeta(ctx, b.job(d, h), scope)
 		k := vars.Keywords{Renderer: b.Store.Env.Renderer(scope.Bind(ctx), scope)}
 		if _, holds, err = scope.All(k.Renderer, d.task.When); holds {
 			verb, err = k.Text(playbook.Setting{Value: d.task.Args.Value(playbook.RawParams), Pos: d.task.Pos}, ""), k.Err
+		}
+		if undecided() {
+			return "", false
 		}
 	}
 	if step != nil && ctx.Err() == nil {

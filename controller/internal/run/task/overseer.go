@@ -6,6 +6,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
+	"github.com/drover-project/drover/controller/internal/run/vars"
 )
 
 // Overseer has a say in each step of a run, as a plan and its apply have. It is called from many goroutines.
@@ -72,6 +73,16 @@ func (e *execution) executeOverseen(ctx context.Context) *result {
 		last.values = values
 	}
 	return last
+}
+
+// OverseeMeta shows the Overseer what a meta task reads. Call undecided after its condition, and pass the task over if that says so.
+func (r *Runner) OverseeMeta(ctx context.Context, job Job, scope *vars.Scope) (_ context.Context, undecided func() bool) {
+	if r.Overseer == nil {
+		return ctx, func() bool { return false }
+	}
+	ctx, oversight := r.Overseer.Begin(ctx, job)
+	scope.OnRead = oversight.Read
+	return ctx, func() bool { return oversight.End(StepResult{}) != nil }
 }
 
 // runItem is runRequest under the job's Oversight, if it has one.
