@@ -31,8 +31,8 @@ const planRules = `rules:
 
 func TestAnApprovedPlanIsAppliedOnce(t *testing.T) {
 	files := []string{
-		"site/site.yml", head + `    - include_tasks: "{{ playbook_dir }}/tasks.yml"` + "\n" + count,
-		"site/tasks.yml", `- template: {src: conf.j2, dest: "{{ dir }}/{{ inventory_hostname }}.conf"}`,
+		"site/site.yml", head + `    - include_tasks: {file: "{{ playbook_dir }}/tasks.yml", apply: {vars: {at: "{{ dir }}"}}}` + "\n" + count,
+		"site/tasks.yml", `- template: {src: conf.j2, dest: "{{ at }}/{{ inventory_hostname }}.conf"}`,
 		"site/conf.j2", "drawn {{ 1000000000 | random }} {{ lookup('file', 'word') }}\n", "site/word", "planned",
 	}
 	const makePlan = "cd site && drover plan site.yml --enrolled -e dir=$OLDPWD "

@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"io"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/run/actions"
@@ -49,3 +50,5 @@ func (g *guard) sourcesWithoutRoot(module string, sources []remote.Source) []rem
 	}
 	return actions.OfferBytes(manifest.Entries[0].Path, manifest.Entries[0].Perm, plain)
 }
+
+func (g *guard) OnClient(text string) string { return strings.ReplaceAll(text, g.root, "") }

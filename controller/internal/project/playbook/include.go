@@ -243,7 +243,7 @@ func fingerprint(v value.Value) string {
 		}
 		return "[" + strings.Join(parts, ",") + "]"
 	case value.Deferred:
-		return fmt.Sprintf("%p", v)
+		return fmt.Sprintf("\x00%p\x00", v)
 	}
 	return value.Repr(v)
 }

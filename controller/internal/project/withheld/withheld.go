@@ -26,6 +26,8 @@ type Guard interface {
 	Script(dir, text string) error
 	// Names lists the variables that a library must not find missing.
 	Names() []string
+	// OnClient gives a text with each path in the job's copy as the client knows it.
+	OnClient(text string) string
 }
 
 // Hint follows the failure of a program in a job, since nothing shows whether it missed something.
@@ -76,6 +78,9 @@ func Script(dir, text string) error { return current().Script(dir, text) }
 // Names is Guard.Names for this process.
 func Names() []string { return current().Names() }
 
+// OnClient is Guard.OnClient for this process.
+func OnClient(text string) string { return current().OnClient(text) }
+
 // ForPython is the entry of the environment that passes Names on. No name holds an equals sign.
 func ForPython() string { return "DROVER_WITHHELD=" + strings.Join(Names(), "=") }
 
@@ -88,3 +93,4 @@ func (local) Sent(string) bool                   { return true }
 func (local) Variable(string) error              { return nil }
 func (local) Script(string, string) error        { return nil }
 func (local) Names() []string                    { return nil }
+func (local) OnClient(text string) string        { return text }
