@@ -38,9 +38,15 @@ type rig struct {
 
 func newRig(t testing.TB, settings string, files ...string) *rig {
 	t.Helper()
+	return newRigOf(t, 2, settings, files...)
+}
+
+// newRigOf is newRig with another number of hosts.
+func newRigOf(t testing.TB, hosts int, settings string, files ...string) *rig {
+	t.Helper()
 	testkit.NeedIsolation(t)
 	r := &rig{relay: relay.New(t, "127.0.0.1:1")}
-	r.Dir, r.home = proc.NewDir(t, files...).Lab("--hosts 2")
+	r.Dir, r.home = proc.NewDir(t, files...).Lab(fmt.Sprint("--hosts ", hosts))
 	r.Dir = r.With("DROVER_SERVER=" + r.relay.Address())
 	r.configure(settings)
 	r.start()

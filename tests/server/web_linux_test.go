@@ -23,18 +23,29 @@ type site struct {
 // newSite takes settings that go on from within `web:`.
 func newSite(t *testing.T, settings string, files ...string) *site {
 	t.Helper()
+	return newSiteOf(t, 2, settings, files...)
+}
+
+func newSiteOf(t *testing.T, hosts int, settings string, files ...string) *site {
+	t.Helper()
 	s := &site{front: relay.New(t, "127.0.0.1:1")}
 	s.url = fmt.Sprintf("http://localhost:%d", s.front.Port())
-	s.rig = newRig(t, "web:\n  url: "+s.url+"\n"+settings, files...)
+	s.rig = newRigOf(t, hosts, "web:\n  url: "+s.url+"\n"+settings, files...)
 	s.connect()
 	return s
 }
 
-func (s *site) connect() { s.front.Retarget(s.server.Await(`web page\t\{"listen": "(\S+)"`)) }
+const webListen = `web page\t\{"listen": "(\S+)"`
+
+func (s *site) connect() { s.front.Retarget(s.server.Await(webListen)) }
+
+func signInLink(as proc.Dir, job string) string {
+	return strings.TrimSpace(as.Run(0, "drover web "+job))
+}
 
 func signIn(b *browser.Tab, as proc.Dir, job string) {
 	as.T.Helper()
-	b.Go(strings.TrimSpace(as.Run(0, "drover web "+job)))
+	b.Go(signInLink(as, job))
 	b.Click("#by-link button")
 	b.See("#who", ".")
 }
@@ -104,9 +115,9 @@ func TestABrowserFollowsARunThroughACut(t *testing.T) {
 	b.Shoot("jobs")
 	b.Click("[name=host]")
 	b.Press("h2" + kb.Enter)
-	b.See("tbody", `^failed\s+play site.yml[^\n]*\s*$`)
+	b.See("tbody", `^failed\s+failed\s+play site.yml[^\n]*\s*$`)
 	s.Run(0, "drover run h2 -m ping")
-	b.See("tbody", `^succeeded`)
+	b.See("tbody", `^ok\s+succeeded`)
 	b.Go(s.url + "/jobs?state=lost")
 	b.See("#listing", "No job")
 	b.Click("nav [href='/hosts']")
@@ -160,7 +171,9 @@ func TestABrowserAnswersAndCancelsAsTheRulesAllow(t *testing.T) {
 	b.See("#state", "needs an answer")
 	b.Click("#answer[type=password]")
 	b.Shoot("prompt")
-	b.Press("s3 & ü=+" + kb.Enter)
+	b.Press("s3 & ü=+")
+	b.Aim("#prompt button")
+	b.Press(kb.Enter)
 	b.See("#prompt", "^$")
 	b.See("#legend", "2 running")
 	b.Click("#tab-notices")

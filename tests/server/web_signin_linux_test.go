@@ -107,7 +107,7 @@ func TestLinksAndSessions(t *testing.T) {
 	}
 	proc.Match(t, v.get(job+"/cancel"), "^404")
 	proc.Match(t, v.get(job+"/feed?offset=-1"), "^400", "whole number")
-	proc.Match(t, v.get(s.url+"/jobs?state=done"), "^400", "one of queued")
+	proc.Match(t, v.get(s.url+"/jobs?state=done"), "^400", "one of failed")
 
 	// A revocation ends the session, and its open feed.
 	feed, err := v.Get(job + "/feed")
@@ -211,10 +211,11 @@ rules:
 	proc.Match(t, v.spend(s.With("DROVER_HOME="+t.TempDir(), "DROVER_SERVER_CA="+s.pin(), "DROVER_TOKEN="+token).Run(0, "drover web"), ""), `Max-Age=[12]\d\d;`)
 
 	b := browser.Open(t)
-	b.Go(s.url + "/jobs/" + id)
+	b.Go(s.url + "/jobs/" + id + "#host=h1&task=1")
 	b.Shoot("signin-oidc")
 	b.Click("#by-oidc")
 	b.Click("#allow")
 	b.See("#who", `u1 \(dana@example.com\)`)
 	b.See("#state", "succeeded")
+	b.See("#cell h2", "h1 › ping")
 }

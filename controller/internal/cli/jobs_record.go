@@ -57,7 +57,7 @@ func listJobsCommand(server *serverFlag) *cobra.Command {
 	flags.StringVar(&state, "state", "", "only jobs in this `STATE`: "+jobStates)
 	flags.StringVar(&req.Host, "host", "", "only jobs that reached the host of this `NAME`")
 	flags.StringVar(&outcome, "outcome", "", "only jobs in which that host, or any, had this `OUTCOME`: "+hostOutcomes)
-	flags.StringVar(&req.Search, "search", "", "only jobs with this `TEXT` in their title, caller or revision")
+	flags.StringVar(&req.Search, "search", "", "only jobs with this `TEXT` in their title, id, caller or revision")
 	flags.StringVar(&req.Before, "before", "", "only jobs older than the one with this `ID`")
 	flags.Uint32VarP(&req.Limit, "limit", "n", 50, "list at most this `NUMBER`, up to 1000")
 	flags.BoolVar(&asJSON, "json", false, "print each job's whole record, one JSON object a line")

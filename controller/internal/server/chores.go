@@ -39,6 +39,7 @@ func (s *Server) startChores(ctx context.Context) {
 		return hosts.Patrol(ctx)
 	})
 	s.every(ctx, "call on new hosts", 2*time.Second, nil, func() error { return hosts.Greet(ctx) })
+	s.every(ctx, "call on the hosts that jobs could not reach", time.Second, nil, func() error { return hosts.CheckDoubted(ctx) })
 	s.every(ctx, "look for lost jobs", time.Duration(s.options.Lease)/9, nil, func() error {
 		err := s.runner.Reap(ctx, false)
 		if err != nil {

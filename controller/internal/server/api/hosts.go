@@ -26,14 +26,28 @@ const (
 	maxLabels        = 64
 )
 
+// seeing has the actions that let a caller see a host.
+var seeing = []access.Action{access.Hosts, access.Plan, access.Run}
+
 // Hosts lists the hosts that the caller may see.
 func (s *Service) Hosts(ctx context.Context, c *access.Caller) ([]*controllerv1.Host, error) {
-	seeing := []access.Action{access.Hosts, access.Plan, access.Run}
 	if !c.May(seeing...) {
 		return nil, denied(c, "list hosts")
 	}
 	hosts, err := s.Registry.Hosts(ctx)
 	return slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool { return !c.MayOnHost(h.GetName(), seeing...) }), err
+}
+
+// CheckHost calls on a host that the caller may see, and records how it is.
+func (s *Service) CheckHost(ctx context.Context, c *access.Caller, name string) error {
+	err := store.ErrNotFound
+	if c.MayOnHost(name, seeing...) {
+		err = s.Registry.Check(ctx, name)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return status.Errorf(codes.NotFound, "there is no host %q that you may see", name)
+	}
+	return err
 }
 
 // CreateToken makes a join token.

@@ -55,7 +55,7 @@ func (s *Service) Jobs(ctx context.Context, c *access.Caller, req *controllerv1.
 	if limit == 0 {
 		limit = defaultListed
 	}
-	// Jobs on none of the caller's hosts drop out, so it may take several pages to fill one.
+	// Jobs on none of the caller's hosts drop out, as may some that a search found, so it may take several pages to fill one.
 	for page := proto.CloneOf(req); ; {
 		jobs, err := s.Store.Jobs(ctx, c.Scope(access.View), page, limit)
 		if err != nil {
@@ -72,7 +72,7 @@ func (s *Service) Jobs(ctx context.Context, c *access.Caller, req *controllerv1.
 			if err != nil {
 				return nil, err
 			}
-			if view == nil || view.matches(record, req) {
+			if store.HasText(record, req.GetSearch()) && (view == nil || view.matches(req)) {
 				shown = append(shown, record)
 			}
 			if len(shown) == limit {

@@ -72,12 +72,8 @@ func (v *partialView) trimJob(job *controllerv1.Job) {
 	}
 }
 
-// matches applies a list's filters to what is shown, so that they tell nothing of the rest.
-func (v *partialView) matches(job *controllerv1.Job, req *controllerv1.ListJobsRequest) bool {
-	searched := strings.ToLower(job.GetTitle() + " " + job.GetCaller() + " " + job.GetRevision())
-	if v.hidesAny && !strings.Contains(searched, strings.ToLower(req.GetSearch())) {
-		return false
-	}
+// matches applies a list's host filters to what is shown, so that they tell nothing of the rest.
+func (v *partialView) matches(req *controllerv1.ListJobsRequest) bool {
 	return slices.ContainsFunc(v.results, func(result *controllerv1.HostResult) bool {
 		host, outcome := req.GetHost(), req.GetHostOutcome()
 		named := host == "" || host == result.GetHost() || host == store.AgentsOf(result)[0]

@@ -37,6 +37,41 @@ func (r *Registry) Patrol(ctx context.Context) error {
 	return errors.Join(kept, r.callOnAll(ctx, hosts, job.HomeHosts(hosts)))
 }
 
+// Check calls on one host now. It gives store.ErrNotFound for a name that no host has.
+func (r *Registry) Check(ctx context.Context, name string) error {
+	hosts, err := r.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(hosts, func(h *controllerv1.Host) bool { return h.GetName() == name })
+	if at < 0 {
+		return store.ErrNotFound
+	}
+	return r.callOnAll(ctx, hosts[at:at+1], job.HomeHosts(hosts))
+}
+
+// Doubt has CheckDoubted call on a host that a job could not reach. A job's word alone marks no host.
+func (r *Registry) Doubt(name string) { r.doubted.Store(name, nil) }
+
+// CheckDoubted calls on the hosts that are in doubt, and not known to be unreachable.
+func (r *Registry) CheckDoubted(ctx context.Context) error {
+	doubted := map[any]bool{}
+	for name := range r.doubted.Range {
+		doubted[name] = true
+		r.doubted.Delete(name)
+	}
+	if len(doubted) == 0 {
+		return nil
+	}
+	hosts, err := r.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	known := job.HomeHosts(hosts)
+	hosts = slices.DeleteFunc(hosts, func(h *controllerv1.Host) bool { return !doubted[h.GetName()] || h.GetProblem() != "" })
+	return r.callOnAll(ctx, hosts, known)
+}
+
 // Expect has Greet call on a host that has just joined, or dialled in.
 func (r *Registry) Expect(name string) { r.newcomers.Store(name, time.Now()) }
 

@@ -42,6 +42,7 @@ type Registry struct {
 	Tunnels tunnel.Opener
 
 	newcomers sync.Map // When each host joined or dialled in, by name, until it has answered.
+	doubted   sync.Map // The names of the hosts that a job could not reach, until they have been called on.
 	replaced  sync.Map // A replacement by name, until the old machine has been called on.
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,15 @@ func (r *recorder) useHosts(use *controllerv1.UseHosts) error {
 		r.reply(reply)
 	})
 	return nil
+}
+
+// doubtUnreachable has the server call on a host that the job could not reach. The tally must be locked.
+func (r *recorder) doubtUnreachable(e *eventsv1.Event) {
+	if result := e.GetResult(); result.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE {
+		for _, agent := range r.tally.Agents(cmp.Or(result.GetDelegatedTo(), e.GetHost())) {
+			r.Registry.Doubt(agent)
+		}
+	}
 }
 
 // lock waits for the hosts. With mayPark the job has run nothing, so it may start afresh if this server stops meanwhile.

@@ -255,6 +255,7 @@ func (r *recorder) progress(events []*eventsv1.Event, due bool) store.Progress {
 	defer r.tallyMu.Unlock()
 	for _, e := range events {
 		r.tally.Add(e)
+		r.doubtUnreachable(e)
 	}
 	if !due && !r.tally.Urgent() {
 		return store.Progress{}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -57,8 +59,9 @@ func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 			if !seen.Failed.IsZero() {
 				age = time.Since(seen.Failed)
 			}
-			err := q.exec(`INSERT INTO hosts (name, address, port, labels, joined, problem) VALUES ($1, '', 0, '{}', 0, $2)
-				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem WHERE $2 = '' OR hosts.last_seen <= {now} - $3`,
+			err := q.exec(`INSERT INTO hosts (name, address, port, labels, joined, problem, last_check) VALUES ($1, '', 0, '{}', 0, $2, {now})
+				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem, last_check = excluded.last_check
+				WHERE $2 = '' OR hosts.last_seen <= {now} - $3`,
 				seen.Name, text(seen.Problem), age.Microseconds())
 			if err == nil && seen.Problem == "" {
 				troubles, _ := json.Marshal(seen.Troubles) // Strings always can be.
@@ -71,6 +74,18 @@ func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 		}
 		return nil
 	})
+}
+
+// LastChecks says when the server last called on each host.
+func (s *Store) LastChecks(ctx context.Context) (map[string]*timestamppb.Timestamp, error) {
+	checks := map[string]*timestamppb.Timestamp{}
+	return checks, s.read(ctx).each(func(rows *sql.Rows) error {
+		var name string
+		var at int64
+		err := rows.Scan(&name, &at)
+		checks[name] = timestamp(at)
+		return err
+	}, `SELECT name, last_check FROM hosts`)
 }
 
 // ForgetHost removes a host, unless its certificate lasts past expires: then it has just joined anew, through another replica.

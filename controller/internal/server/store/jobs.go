@@ -177,7 +177,7 @@ type Scope struct {
 	Rules, OwnRules []string
 }
 
-// Jobs lists the jobs of a scope that a request asks for, the newest first.
+// Jobs lists the jobs of a scope that a request asks for, the newest first. See HasText about a search.
 func (s *Store) Jobs(ctx context.Context, scope Scope, req *controllerv1.ListJobsRequest, limit int) ([]Job, error) {
 	var p params
 	where := []string{"1 = 1"}
@@ -194,8 +194,7 @@ func (s *Store) Jobs(ctx context.Context, scope Scope, req *controllerv1.ListJob
 		where = append(where, hostFilter(&p, req.GetHost(), req.GetHostOutcome()))
 	}
 	if search := req.GetSearch(); search != "" {
-		literal := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text(search))
-		where = append(where, "LOWER(title || ' ' || caller || ' ' || revision) LIKE LOWER("+p.add("%"+literal+"%")+") ESCAPE '!'")
+		where = append(where, searchFilter(&p, search))
 	}
 	rest := "WHERE " + strings.Join(where, " AND ") + " ORDER BY created DESC, id DESC LIMIT " + p.add(limit)
 	jobs, err := s.read(ctx).jobs(rest, p...)

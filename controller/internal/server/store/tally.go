@@ -87,6 +87,9 @@ func AgentsOf(result *controllerv1.HostResult) []string {
 	return result.GetAgents()
 }
 
+// Agents gives the agents that a name has stood for.
+func (t *Tally) Agents(name string) []string { return t.agents[name] }
+
 func (t *Tally) host(name string) *controllerv1.HostResult {
 	result, known := t.hosts[name]
 	if known {

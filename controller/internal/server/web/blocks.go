@@ -20,13 +20,8 @@ type block struct {
 	Kind  string `json:"kind"` // stdout, stderr, failure, diff, values, item or note.
 	Title string `json:"title"`
 	Text  string `json:"text"`
-}
-
-func streamName(stderr bool) string {
-	if stderr {
-		return "stderr"
-	}
-	return "stdout"
+	// At is when a notice was given, or a prompt put.
+	At string `json:"at,omitempty"`
 }
 
 // blocksOf describes any event but output. With streamed set, a result's output has been told already.
@@ -35,19 +30,29 @@ func blocksOf(e *eventsv1.Event, streamed bool) []block {
 	case *eventsv1.Event_Result:
 		return resultBlocks(kind.Result, streamed)
 	case *eventsv1.Event_Retry:
-		return []block{{"note", fmt.Sprintf("Attempt %d failed", kind.Retry.GetAttempt()), kind.Retry.GetCause()}}
+		return []block{{Kind: "note", Title: fmt.Sprintf("Attempt %d failed", kind.Retry.GetAttempt()), Text: kind.Retry.GetCause()}}
 	case *eventsv1.Event_Included:
-		return []block{{"note", strings.TrimSpace("Included " + kind.Included.GetItem()), kind.Included.GetName()}}
+		return []block{{Kind: "note", Title: strings.TrimSpace("Included " + kind.Included.GetItem()), Text: kind.Included.GetName()}}
 	case *eventsv1.Event_Notice:
-		return []block{{"note", "Notice", noticeText(kind.Notice)}}
+		return []block{{Kind: "note", Title: "Notice", Text: noticeText(kind.Notice), At: stamp(e.GetTime())}}
+	case *eventsv1.Event_Prompt:
+		return []block{{Kind: "note", Title: "Asked", Text: kind.Prompt.GetText(), At: stamp(e.GetTime())}}
 	}
 	return nil
+}
+
+// streamOrder puts stderr first after a failure, since it has the cause and is mostly the shorter.
+func streamOrder(result *eventsv1.Result) []string {
+	if result.GetFailure() != nil {
+		return []string{"stderr", "stdout"}
+	}
+	return []string{"stdout", "stderr"}
 }
 
 func resultBlocks(result *eventsv1.Result, streamed bool) (blocks []block) {
 	add := func(kind, title, text string) {
 		if text != "" {
-			blocks = append(blocks, block{kind, title, text})
+			blocks = append(blocks, block{Kind: kind, Title: title, Text: text})
 		}
 	}
 	if result.Item != nil {
@@ -62,7 +67,7 @@ func resultBlocks(result *eventsv1.Result, streamed bool) (blocks []block) {
 	}
 	parsed, _ := value.FromJSON(result.GetValues())
 	values, _ := parsed.(*value.Dict)
-	for _, name := range []string{"stdout", "stderr", "msg"} {
+	for _, name := range append(streamOrder(result), "msg") {
 		text, ok := values.Value(name).(string)
 		if !ok {
 			continue
@@ -113,9 +118,17 @@ func noticeText(notice *eventsv1.Notice) string {
 	return notice.GetText()
 }
 
-var escapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]`) })
+// escapes matches ECMA-48's sequences, and the controls for the bell and the character set.
+var escapes = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		control = `\[[0-?]*[ -/]*[@-~]`
+		command = `[\]PX^_][^\a\x1b\n]*(?:\a|\x1b\\)` // Such as a link, or a window's title.
+		short   = `[ -/]*[0-~]`
+	)
+	return regexp.MustCompile(`\x1b(?:` + control + "|" + command + "|" + short + `)|[\a\x0e\x0f]`)
+})
 
-// plain drops a terminal's colours and cursor movements.
+// plain drops a terminal's colours, cursor movements and links.
 func plain(text string) string {
 	if strings.IndexByte(text, 0x1b) < 0 {
 		return text

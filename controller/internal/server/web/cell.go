@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -34,11 +37,20 @@ func (s *Site) readCell(v *visit, reader cellReader) error {
 	if err != nil {
 		return err
 	}
-	host, begun, streamed := v.URL.Query().Get("host"), false, false
+	host := v.URL.Query().Get("host")
+	var begun, streamed, asking bool
 	return s.scan(v.Context(), v, from, func(g *glance) error {
 		ofHost, ofTask := string(g.host) == host, g.task == uint32(task)
 		if begun && ofHost && !ofTask && g.task != 0 {
 			return errEnough
+		} else if begun && g.task == 0 && len(g.host) == 0 {
+			// A prompt names no task. It belongs to the one that waits meanwhile, as does the notice of who answered.
+			e, err := g.decode()
+			asking = e.GetPrompt() != nil || asking && e.GetPromptClosed() == nil
+			if asking {
+				reader.event(e, blocksOf(e, false))
+			}
+			return err
 		} else if !ofTask || !ofHost && len(g.host) > 0 {
 			return nil
 		}
@@ -69,7 +81,11 @@ type cellView struct {
 	DelegatedTo string  `json:"delegatedTo"`
 	NoLog       bool    `json:"noLog"`
 	Progress    string  `json:"progress"`
+	// Live says that the last blocks are a running task's last lines, and Hidden why they are not there.
+	Live   bool   `json:"live"`
+	Hidden string `json:"hidden"`
 
+	ended        bool
 	streams      [2][]byte // Since the last block.
 	failed, rest shelf
 }
@@ -116,6 +132,7 @@ func (c *cellView) event(e *eventsv1.Event, blocks []block) {
 	result := e.GetResult()
 	if result != nil {
 		c.User, c.DelegatedTo, c.NoLog, c.Progress = result.GetUser(), result.GetDelegatedTo(), result.GetNoLog(), ""
+		c.ended = result.Item == nil
 	} else if e.GetRetry() == nil { // Nothing else ends a run of output.
 		c.shelve(&c.rest, blocks)
 		return
@@ -125,19 +142,27 @@ func (c *cellView) event(e *eventsv1.Event, blocks []block) {
 	for at < len(blocks) && (blocks[at].Kind == "item" || blocks[at].Kind == "failure") {
 		at++
 	}
-	if blocks = slices.Insert(blocks, at, c.takeOutput()...); result.GetFailure() != nil {
+	if blocks = slices.Insert(blocks, at, c.takeOutput(result)...); result.GetFailure() != nil {
 		c.shelve(&c.failed, blocks)
 	} else {
 		c.shelve(&c.rest, blocks)
 	}
 }
 
-func (c *cellView) takeOutput() (blocks []block) {
+func (c *cellView) takeOutput(result *eventsv1.Result) []block {
+	blocks := outputBlocks(result, c.streams[0], c.streams[1])
 	for i, stream := range c.streams {
-		if name := streamName(i == 1); len(stream) > 0 {
-			blocks = append(blocks, block{name, name, string(stream)})
-		}
 		c.streams[i] = stream[:0]
+	}
+	return blocks
+}
+
+func outputBlocks(result *eventsv1.Result, stdout, stderr []byte) (blocks []block) {
+	streams := map[string][]byte{"stdout": stdout, "stderr": stderr}
+	for _, name := range streamOrder(result) {
+		if len(streams[name]) > 0 {
+			blocks = append(blocks, block{Kind: name, Title: name, Text: string(streams[name])})
+		}
 	}
 	return blocks
 }
@@ -180,9 +205,37 @@ func (s *Site) cell(v *visit) error {
 	if err := s.readCell(v, view); err != nil {
 		return err
 	}
-	view.shelve(&view.rest, view.takeOutput())
+	output := view.takeOutput(nil)
+	if len(output) == 0 && !view.ended && v.URL.Query().Has("live") {
+		var err error
+		if output, err = s.peek(v, view); err != nil {
+			return err
+		}
+	}
+	view.shelve(&view.rest, output)
 	view.Blocks = slices.Concat(slices.Concat(view.failed.groups...), slices.Concat(view.rest.groups...))
 	return sendJSON(v, view)
+}
+
+// peek gives the last lines of a running task, which no event holds.
+func (s *Site) peek(v *visit, view *cellView) (blocks []block, err error) {
+	task, err := v.number("task", 32)
+	if err != nil {
+		return nil, err
+	}
+	tails, err := s.Service.Peek(v.Context(), v.caller, v.jobID(), []string{v.URL.Query().Get("host")})
+	if status.Code(err) == codes.FailedPrecondition {
+		view.Hidden = status.Convert(err).Message()
+		return nil, nil
+	}
+	for _, tail := range tails {
+		if tail.GetTask() == uint32(task) {
+			view.Hidden = tail.GetHidden()
+			blocks = append(blocks, outputBlocks(nil, tail.GetStdout(), tail.GetStderr())...)
+		}
+	}
+	view.Live = len(blocks) > 0
+	return blocks, err
 }
 
 // cellFile writes a whole cell: its output as it came, and headings before anything else.
@@ -201,7 +254,7 @@ func (f *cellFile) event(_ *eventsv1.Event, blocks []block) {
 		if f.midLine {
 			_ = f.WriteByte('\n')
 		}
-		f.output(false, fmt.Appendf(nil, "==> %s\n%s", b.Title, b.Text))
+		f.output(false, fmt.Appendf(nil, "==> %s\n%s", strings.TrimSpace(b.Title+" "+b.At), b.Text))
 	}
 }
 

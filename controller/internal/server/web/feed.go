@@ -25,11 +25,12 @@ const (
 
 // frame is one line of a feed. Its rows are the events that the grid needs, without any output.
 type frame struct {
-	Next uint64   `json:"next,omitempty"`
-	Rows []row    `json:"rows,omitempty"`
-	Job  *jobView `json:"job,omitempty"`
-	Now  int64    `json:"now,omitempty"`
-	Done bool     `json:"done,omitempty"`
+	Next  uint64   `json:"next,omitempty"`
+	Rows  []row    `json:"rows,omitempty"`
+	Diffs int      `json:"diffs,omitempty"`
+	Job   *jobView `json:"job,omitempty"`
+	Now   int64    `json:"now,omitempty"`
+	Done  bool     `json:"done,omitempty"`
 
 	prompted bool
 }
@@ -47,6 +48,7 @@ func newFrame(batch store.Batch) (frame, error) {
 		if r := rowOf(e); r != nil {
 			f.Rows = append(f.Rows, r)
 		}
+		f.Diffs += len(e.GetResult().GetDiffs())
 		f.prompted = f.prompted || e.GetPrompt() != nil || e.GetPromptClosed() != nil
 		return err
 	})
@@ -58,22 +60,22 @@ func rowOf(e *eventsv1.Event) row {
 	switch kind := e.GetKind().(type) {
 	case *eventsv1.Event_PlayStarted:
 		play := kind.PlayStarted
-		return row{"play", at, play.GetName(), play.GetPlaybook(), append([]string{}, play.GetHosts()...), play.GetCheck()}
+		return row{"play", at, play.GetName(), play.GetPlaybook(), append([]string{}, play.GetHosts()...), play.GetCheck(),
+			append([]string{}, play.GetLaterHosts()...)}
 	case *eventsv1.Event_TaskStarted:
 		task := kind.TaskStarted
-		return row{"task", at, e.GetTask(), e.GetOffset(), task.GetName(), place(task.GetPosition()), task.GetHandler()}
+		return row{"task", at, e.GetTask(), e.GetOffset(), task.GetName(), place(task.GetPosition()), task.GetHandler(), task.GetCheck()}
 	case *eventsv1.Event_HostStarted:
 		return row{"start", at, e.GetTask(), e.GetHost()}
 	case *eventsv1.Event_Result:
 		result := kind.Result
-		if result.Item != nil {
+		if result.Item != nil && result.GetFailure() == nil {
 			return nil
+		} else if result.Item != nil {
+			return append(row{"failedItem", at, e.GetTask(), e.GetHost()}, causeOf(e)...)
 		}
 		r := row{"result", at, e.GetTask(), e.GetHost(), statusOf(result), result.GetDuration().AsDuration().Milliseconds()}
-		if result.GetFailure() != nil {
-			r = append(r, plain(report.Gist(result)))
-		}
-		return r
+		return append(r, causeOf(e)...)
 	case *eventsv1.Event_Included: // An include that succeeds has no result.
 		return row{"included", at, e.GetTask(), append([]string{}, kind.Included.GetHosts()...)}
 	case *eventsv1.Event_Notice:
@@ -83,6 +85,16 @@ func rowOf(e *eventsv1.Event) row {
 		return row{"end", at}
 	}
 	return nil
+}
+
+// causeOf gives a failure's gist, and what it has in common with those of hosts that failed alike.
+func causeOf(e *eventsv1.Event) row {
+	result := e.GetResult()
+	if result.GetFailure() == nil {
+		return nil
+	}
+	gist := plain(report.Gist(result))
+	return row{gist, report.WithoutParticulars(gist, e.GetHost(), result.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE)}
 }
 
 func statusOf(result *eventsv1.Result) string {

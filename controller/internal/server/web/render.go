@@ -18,7 +18,7 @@ import (
 var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(template.FuncMap{"job": describe, "host": describeHost}).ParseFS(files, "templates/*.html"))
+	return template.Must(template.New("").ParseFS(files, "templates/*.html"))
 })
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 type hit struct {
 	Host string `json:"host"`
 	Task uint32 `json:"task"`
-	Line string `json:"line"`
+	Line string `json:"line,omitempty"`
 }
 
 type cellKey struct {
@@ -34,14 +36,19 @@ type finder struct {
 	Hits  []hit `json:"hits"`
 	Total int   `json:"total"`
 
-	needle  []byte
+	needle []byte
+	// quoted is the needle as it stands within a string of JSON.
+	quoted  []byte
 	lowered []byte
 	// The unfinished lines of stdout and stderr, for each cell that is streaming.
 	open map[cellKey]*[2][]byte
 }
 
 func newFinder(text string) *finder {
-	return &finder{Hits: []hit{}, needle: bytes.ToLower([]byte(text)), open: map[cellKey]*[2][]byte{}}
+	f := &finder{Hits: []hit{}, needle: bytes.ToLower([]byte(text)), open: map[cellKey]*[2][]byte{}}
+	quoted, _ := value.ToJSON(string(f.needle)) // Any string has a JSON form.
+	f.quoted = bytes.TrimSuffix(bytes.TrimPrefix(quoted, []byte(`"`)), []byte(`"`))
+	return f
 }
 
 func (s *Site) search(v *visit) error {
@@ -73,7 +80,11 @@ func (f *finder) event(g *glance) error {
 	key := cellKey{g.task, e.GetHost()}
 	streamed := (e.GetResult() != nil || e.GetRetry() != nil) && f.finish(key)
 	for _, b := range blocksOf(e, streamed) {
-		f.look(key, []byte(b.Text))
+		if b.Kind == "values" {
+			f.look(key, []byte(b.Text), f.needle, f.quoted)
+		} else {
+			f.look(key, []byte(b.Text), f.needle)
+		}
 	}
 	return nil
 }
@@ -97,15 +108,15 @@ func (f *finder) output(g *glance) {
 	if len(rest) > maxLine { // The overlap is too short to hold a match by itself.
 		whole, rest = len(text), text[len(text)-len(f.needle)+1:]
 	}
-	f.look(cellKey{g.task, string(g.host)}, text[:whole])
+	f.look(cellKey{g.task, string(g.host)}, text[:whole], f.needle)
 	*held = append((*held)[:0], rest...)
 }
 
 func (f *finder) finish(key cellKey) (streamed bool) {
 	streams := f.open[key]
 	if streams != nil {
-		f.look(key, streams[0])
-		f.look(key, streams[1])
+		f.look(key, streams[0], f.needle)
+		f.look(key, streams[1], f.needle)
 		delete(f.open, key)
 	}
 	return streams != nil
@@ -120,22 +131,28 @@ func (f *finder) finishAll() {
 }
 
 // look takes whole lines. Lower case may change their lengths, but not their number.
-func (f *finder) look(key cellKey, text []byte) {
+func (f *finder) look(key cellKey, text []byte, needles ...[]byte) {
 	if bytes.IndexByte(text, 0x1b) >= 0 {
 		text = []byte(plain(string(text)))
 	}
 	lowered := f.lower(text)
-	if !bytes.Contains(lowered, f.needle) {
+	if !slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(lowered, needle) }) {
 		return
 	}
 	for len(lowered) > 0 {
 		var line, low []byte
 		line, text, _ = bytes.Cut(text, []byte("\n"))
 		low, lowered, _ = bytes.Cut(lowered, []byte("\n"))
-		if at := bytes.Index(low, f.needle); at >= 0 {
-			if f.Total++; f.Total <= maxHits {
-				f.Hits = append(f.Hits, hit{strings.Clone(key.host), key.task, excerpt(line, utf8.RuneCount(low[:at]), len(f.needle))})
+		for _, needle := range needles {
+			at := bytes.Index(low, needle)
+			if at < 0 {
+				continue
 			}
+			f.Total++
+			if f.Total <= maxHits {
+				f.Hits = append(f.Hits, hit{strings.Clone(key.host), key.task, excerpt(line, utf8.RuneCount(low[:at]), len(needle))})
+			}
+			break
 		}
 	}
 }

@@ -123,7 +123,7 @@ var ownPage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 // nextPage keeps a sign-in from leading anywhere but to one of the site's pages.
 func nextPage(asked string) string {
 	if u, err := url.Parse(asked); err == nil && ownPage().MatchString(u.Path) {
-		return (&url.URL{Path: u.Path, RawQuery: u.Query().Encode()}).String()
+		return (&url.URL{Path: u.Path, RawQuery: u.Query().Encode(), Fragment: u.Fragment, RawFragment: u.RawFragment}).String()
 	}
 	return "/jobs"
 }

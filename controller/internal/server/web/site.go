@@ -25,7 +25,7 @@ const (
 		"base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 	maxBody  = 256 << 10
 	bodyTime = 30 * time.Second
-	// maxSearches is how many searches read the database at once.
+	// maxSearches is how many searches, and comparisons of diffs, read the database at once.
 	maxSearches = 4
 )
 
@@ -73,11 +73,13 @@ func New(options Options) (*Site, error) {
 	routes.Handle("GET /", s.page(func(*visit) error { return status.Error(codes.NotFound, "there is no such page") }))
 	routes.Handle("GET /jobs", s.page(s.jobsPage))
 	routes.Handle("GET /hosts", s.page(s.hostsPage))
+	routes.Handle("POST /hosts/check", s.data(s.checkHost))
 	routes.Handle("GET /jobs/{id}", s.page(s.jobPage))
 	routes.Handle("GET /jobs/{id}/feed", s.data(s.feed))
 	routes.Handle("GET /jobs/{id}/cell", s.data(s.cell))
 	routes.Handle("GET /jobs/{id}/text", s.data(s.cellText))
 	routes.Handle("GET /jobs/{id}/search", s.data(s.search))
+	routes.Handle("GET /jobs/{id}/diffs", s.data(s.diffs))
 	routes.Handle("POST /jobs/{id}/cancel", s.data(s.cancel))
 	routes.Handle("POST /jobs/{id}/answer", s.data(s.answer))
 	s.routes = http.NewCrossOriginProtection().Handler(routes)

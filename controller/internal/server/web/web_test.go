@@ -96,7 +96,8 @@ func TestLargeCellsAreClippedOnlyOnThePage(t *testing.T) {
 
 func TestASignInLeadsOnlyToOwnPages(t *testing.T) {
 	for asked, want := range map[string]string{
-		"/jobs/abc": "/jobs/abc", "/jobs?state=lost": "/jobs?state=lost", "/hosts": "/hosts", "": "/jobs", "//example.com": "/jobs",
+		"/jobs/abc": "/jobs/abc", "/jobs?state=lost": "/jobs?state=lost", "/hosts": "/hosts",
+		"/jobs/abc#host=a%26b&task=2": "/jobs/abc#host=a%26b&task=2", "": "/jobs", "//example.com": "/jobs",
 		`/\example.com`: "/jobs", "https://example.com/hosts": "/hosts", "/signout": "/jobs", "/jobs/a;b": "/jobs", "javascript:/hosts": "/hosts",
 	} {
 		if got := nextPage(asked); got != want {
@@ -206,7 +207,7 @@ func BenchmarkLargeJob(b *testing.B) {
 	busy = tab.Busy
 	const (
 		loaded = `new Promise(done => job.ariaBusy == "false" ? done(1) : new MutationObserver(() => done(1)).observe(job, {attributes: true}))`
-		drawn  = `; new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(1))))`
+		drawn  = ` && new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(1))))`
 	)
 	tab.See("#failures", "1 of 1,000 hosts")
 	measure("browser/load", func() {
@@ -215,9 +216,9 @@ func BenchmarkLargeJob(b *testing.B) {
 	})
 	tab.See("#cell .stdout", "part 9 of step 100")
 	tab.Shoot("large")
-	measure("browser/scroll", func() { browser.Eval[int](tab, `grid.scrollTop = (grid.scrollTop + 997) % 26000`+drawn) })
+	measure("browser/scroll", func() { browser.Eval[int](tab, `(grid.scrollTop = (grid.scrollTop + 997) % 26000, 1)`+drawn) })
 	measure("browser/timeline", func() {
-		browser.Eval[int](tab, `for (const id of ["tab-grid", "tab-timeline"]) document.getElementById(id).click()`+drawn)
+		browser.Eval[int](tab, `["tab-grid", "tab-timeline"].map(id => document.getElementById(id).click())`+drawn)
 	})
 	tab.Shoot("large-timeline")
 }

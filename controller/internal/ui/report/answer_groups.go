@@ -20,7 +20,7 @@ func (t *text) noteAnswer(host string, r *eventsv1.Result) {
 	printed.adHocResult("", r, false)
 	key := string(printed.buf)
 	if r.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE {
-		key = withoutParticulars(key, host, true)
+		key = WithoutParticulars(key, host, true)
 	}
 	if t.answers[key] == nil {
 		t.answers[key] = &answer{result: r}

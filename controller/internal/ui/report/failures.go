@@ -31,10 +31,10 @@ var (
 	numbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d[\d.:]+\d`) })
 )
 
-// withoutParticulars keeps the numbers that tell failures apart, such as 404 and 503.
+// WithoutParticulars gives what hosts that failed alike have in common. It keeps the numbers that tell failures apart, such as 404 and 503.
 // Those in Drover's own words for an unreachable host are only ports, waits and serials.
-func withoutParticulars(message, host string, unreachable bool) string {
-	message = particulars().ReplaceAllString(replaceWord(message, host, ""), "")
+func WithoutParticulars(message, host string, unreachable bool) string {
+	message = particulars().ReplaceAllString(WithoutHost(message, host), "")
 	if unreachable {
 		return numbers().ReplaceAllString(message, "")
 	}
@@ -73,7 +73,7 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 		return
 	}
 	message := Gist(cause)
-	alike := withoutParticulars(message, host, r.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE)
+	alike := WithoutParticulars(message, host, r.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE)
 	key := fmt.Sprint(of.GetName(), of.GetPosition().GetLine(), cause.GetFailure().GetClass(), alike)
 	if f.groups[key] == nil {
 		f.groups[key] = &failureGroup{
@@ -84,6 +84,9 @@ func (f *failures) note(host string, of *task, r *eventsv1.Result) {
 	f.groups[key].hosts = append(f.groups[key].hosts, host)
 	f.hosts++
 }
+
+// WithoutHost takes a host's name out of a text.
+func WithoutHost(text, host string) string { return replaceWord(text, host, "") }
 
 // replaceWord replaces word wherever it is not part of a longer one.
 func replaceWord(text, word, with string) string {

@@ -1,4 +1,4 @@
-// The server's calls about one job.
+// The server's calls, most of them about one job.
 
 // A feed speaks each second, so one that is silent for this long is broken.
 const patience = 15000;
@@ -15,6 +15,8 @@ async function request(url, options) {
   if (!response.ok) throw new Refusal(response.status, await response.text());
   return response;
 }
+
+export const post = (url, form) => request(url, { method: "POST", body: new URLSearchParams(form) });
 
 export const describe = (error) => (error instanceof Refusal ? error.message : "the server can't be reached");
 
@@ -49,7 +51,7 @@ export class JobAPI {
   }
 
   async post(what, form = {}) {
-    return (await request(`${this.base}/${what}`, { method: "POST", body: new URLSearchParams(form) })).json();
+    return (await post(`${this.base}/${what}`, form)).json();
   }
 
   // follow hands over each frame once, to the job's last, whatever happens to the connection.

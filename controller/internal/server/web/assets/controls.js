@@ -2,9 +2,13 @@
 import { describe } from "./api.js";
 import { byId, say, setText } from "./dom.js";
 
+// A new prompt takes no answer for this long, or the second half of a double click would approve it unread.
+const readingTime = 1000;
+
 export class Controls {
   #prompt = 0;
   #answered = 0;
+  #reading;
 
   constructor(api) {
     this.api = api;
@@ -34,18 +38,21 @@ export class Controls {
 
   async #answer() {
     const prompt = this.#prompt;
-    if (!(await this.#post("answer", { prompt, answer: byId("answer").value }))) return;
-    this.#answered = prompt;
-    if (this.#prompt === prompt) this.#ask(null);
+    const button = byId("prompt").querySelector("button");
+    button.disabled = true;
+    const taken = await this.#post("answer", { prompt, answer: byId("answer").value });
+    if (taken) this.#answered = prompt;
+    if (this.#prompt !== prompt) return;
+    if (taken) this.#ask(null);
+    else button.disabled = false;
   }
 
   show(job) {
     const over = job.ExitCode !== null;
-    const state = job.Asking ? "needs an answer" : job.State;
-    setText(byId("state"), state);
-    byId("state").dataset.state = job.Asking ? "asking" : job.State;
-    document.title = `${state}: ${this.title}`;
-    const took = job.Took && `${over ? "took" : "running for"} ${job.Took}`;
+    setText(byId("state"), job.Words);
+    byId("state").dataset.state = job.Sign;
+    document.title = `${job.Words}: ${this.title}`;
+    const took = job.Took && `${over ? "took" : "under way for"} ${job.Took}`;
     const cause = job.State === "cancelled" && job.Cause;
     setText(byId("took"), [took, job.ExitCode && `exit code ${job.ExitCode}`, cause].filter(Boolean).join(", "));
     if (byId("cancel")) byId("cancel").hidden = over;
@@ -63,6 +70,10 @@ export class Controls {
     setText(byId("question"), prompt?.Text ?? "");
     if (!input) return;
     Object.assign(input, { value: "", type: prompt?.Secret ? "password" : "text", hidden: Boolean(prompt?.Timed) });
-    setText(form.querySelector("button"), prompt?.Timed ? "Continue now" : "Answer");
+    const button = form.querySelector("button");
+    setText(button, prompt?.Timed ? "Continue now" : "Answer");
+    button.disabled = true;
+    clearTimeout(this.#reading);
+    this.#reading = setTimeout(() => button.removeAttribute("disabled"), readingTime);
   }
 }

@@ -25,26 +25,46 @@ export function say(banner, text) {
   banner.hidden = !text;
 }
 
+// grow adds to the text that an element ends in, if that is all that the other has more. A selection survives it.
+function grow(element, grown) {
+  const [end, grownEnd] = [element.lastChild, grown.lastChild];
+  if (element.nodeName !== "PRE" || !(end instanceof Text && grownEnd instanceof Text) || !grownEnd.data.startsWith(end.data)) return;
+  end.appendData(grownEnd.data.slice(end.length));
+}
+
 // refill replaces what differs. The keyboard's focus goes to the new element with the same data-key.
 export function refill(parent, children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
   const fresh = children.filter(Boolean);
   const old = [...parent.childNodes];
-  fresh.forEach((child, i) => {
+  for (const [i, child] of fresh.entries()) {
+    if (old[i]) grow(old[i], child);
     if (!old[i]) parent.append(child);
     else if (!old[i].isEqualNode(child)) old[i].replaceWith(child);
-  });
+  }
   for (const spare of old.slice(fresh.length)) spare.remove();
   if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
-// marked gives text as children, with the first finds of needle marked.
+// marked gives text as children, with the first finds of needle marked, also where JSON has put backslashes in it.
 export function marked(text, needle) {
   if (!needle) return [text];
-  const parts = text.split(new RegExp(`(${needle.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")})`, "iu"));
+  const forms = [JSON.stringify(needle).slice(1, -1), needle].map((form) => form.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  const parts = text.split(new RegExp(`(${forms.join("|")})`, "iu"));
   const rest = parts.splice(1000).join("");
   return [...parts.map((part, i) => (i % 2 ? el("mark", {}, part) : part)), rest];
 }
+
+export function diffLines(text, needle) {
+  return text.replace(/\n$/, "").split("\n").map((line, i) => {
+    const content = marked(`${line}\n`, needle);
+    if (line.startsWith("@@") || (i < 2 && /^(---|\+\+\+) /.test(line))) return el("span", { class: "hunk" }, content);
+    return el({ "+": "ins", "-": "del" }[line[0]] ?? "span", {}, content);
+  });
+}
+
+// byName puts h2 before h10.
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -56,8 +76,16 @@ export function duration(ms) {
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const timeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const localTime = (time) => timeFormat.format(new Date(time));
 
 export function localiseTimes(root) {
-  for (const time of root.querySelectorAll("time")) time.textContent = localTime.format(new Date(time.dateTime));
+  for (const time of root.querySelectorAll("time")) time.textContent = localTime(time.dateTime);
+}
+
+// sayStale says why the page may be out of date, or with no text that it no longer is. Meanwhile its states lose their colours.
+export function sayStale(text) {
+  say(byId("connection"), text);
+  document.body.classList.toggle("stale", Boolean(text));
 }

@@ -1,5 +1,5 @@
 // Hosts by tasks. Only the cells in view exist, so its cost doesn't grow with the job.
-import { duration, el, setText } from "./dom.js";
+import { byName, duration, el, setText } from "./dom.js";
 
 const rowHeight = 27;
 const [narrowest, wordsFit, widest] = [28, 88, 150];
@@ -35,6 +35,7 @@ class Pool {
 }
 
 export class Grid {
+  #hosts = [];
   #rows = [];
   #order = -1;
   #filter = "";
@@ -47,8 +48,8 @@ export class Grid {
   #headings = new Pool(this.#head);
   #lines = new Pool(this.#body);
 
-  constructor(element, run, { onChoose, onOpen }) {
-    Object.assign(this, { element, run, onChoose, onOpen });
+  constructor(element, run, { onChoose, onClick, onOpen }) {
+    Object.assign(this, { element, run, onChoose, onClick, onOpen });
     element.append(this.#head, this.#body);
     element.addEventListener("scroll", () => this.#drawSoon());
     element.addEventListener("keydown", (event) => this.#key(event));
@@ -67,7 +68,7 @@ export class Grid {
     if (!this.#measure()) return;
     const { element } = this;
     const { names, head, width } = this.#size;
-    const [top, left] = [this.#rows.indexOf(host) * rowHeight, column * width];
+    const [top, left] = [this.#rows.indexOf(host) * rowHeight, column.index * width];
     if (top >= 0) element.scrollTop = clamp(element.scrollTop, top + rowHeight + head + 4 - element.clientHeight, top);
     element.scrollLeft = clamp(element.scrollLeft, left + width + names + this.#size.spare - element.clientWidth, left);
     this.draw();
@@ -85,10 +86,10 @@ export class Grid {
   #sort() {
     if (this.#order === this.run.order) return;
     this.#order = this.run.order;
-    const hosts = [...this.run.hosts.values()];
-    const shown = hosts.filter((host) => host.name.toLowerCase().includes(this.#filter));
+    if (this.#hosts.length !== this.run.hosts.size) this.#hosts = [...this.run.hosts.values()].sort((a, b) => byName(a.name, b.name));
+    const shown = this.#hosts.filter((host) => host.name.toLowerCase().includes(this.#filter));
     this.#rows = [...shown.filter((host) => host.failures), ...shown.filter((host) => !host.failures)];
-    this.#longestName = hosts.reduce((most, host) => Math.max(most, host.name.length), 0);
+    this.#longestName = this.#hosts.reduce((most, host) => Math.max(most, host.name.length), 0);
   }
 
   #measure() {
@@ -105,6 +106,7 @@ export class Grid {
     element.classList.toggle("slanted", slanted);
     const lengths = { names, column: width, row: rowHeight, head: this.#size.head, width: names + columns * width + spare };
     for (const [name, px] of Object.entries(lengths)) element.style.setProperty(`--${name}`, `${px}px`);
+    element.style.setProperty("--height", `${this.#size.head + this.#rows.length * rowHeight + 24}px`);
     this.#body.style.height = `${this.#rows.length * rowHeight + 6}px`;
     element.ariaRowCount = this.#rows.length + 1;
     element.ariaColCount = columns + 1;
@@ -119,9 +121,12 @@ export class Grid {
     const first = (offset, step, before) => Math.max(0, Math.floor(offset / step) - before);
     const columns = this.run.columns.slice(first(scrollLeft, width, 4), (scrollLeft + clientWidth - names) / width + 3);
     for (const column of columns) {
-      const heading = this.#headings.get(column, () => el("div", { role: "columnheader", title: column.name, "aria-colindex": column.index + 2 }, withoutRole(column.name)));
+      const heading = this.#headings.get(column, () => el("div", { role: "columnheader" }));
+      setText(heading, withoutRole(column.name));
+      heading.title = column.name;
+      heading.ariaColIndex = column.index + 2;
       heading.style.left = `${names + column.index * width}px`;
-      heading.classList.toggle("chosen", column.index === this.#chosen?.column);
+      heading.classList.toggle("chosen", column === this.#chosen?.column);
     }
     const end = Math.min(this.#rows.length, (scrollTop + clientHeight) / rowHeight + 2);
     for (let row = first(scrollTop, rowHeight, 4); row < end; row++) this.#drawRow(row, columns);
@@ -139,23 +144,25 @@ export class Grid {
     line.ariaRowIndex = row + 2;
     line.firstChild.classList.toggle("failing", host.failures > 0);
     for (const column of columns) {
-      const box = line.boxes.get(column, () => el("div", { role: "gridcell", "aria-colindex": column.index + 2, onclick: () => this.onChoose(host, column) }));
+      const box = line.boxes.get(column, () => el("div", { role: "gridcell", onclick: () => this.onClick(host, column) }));
       this.#drawBox(box, row, host, column);
     }
+    line.firstChild.classList.toggle("dim", !host.cells.length);
     line.boxes.sweep();
   }
 
   #drawBox(box, row, host, column) {
-    const cell = host.cells[column.index];
-    const chosen = this.#chosen?.host === host && this.#chosen.column === column.index;
+    const cell = host.cells[column.id];
+    const chosen = this.#chosen?.host === host && this.#chosen.column === column;
     const left = this.#size.names + column.index * this.#size.width;
     const look = `${cell?.state} ${chosen} ${left} ${row}`;
     if (box.look !== look) {
       box.look = look;
       box.id = `cell-${row}-${column.index}`;
       box.style.left = `${left}px`;
+      box.ariaColIndex = column.index + 2;
       box.ariaSelected = chosen;
-      box.title = `${host.name}, ${column.name}: ${cell?.state ?? "not run"}`;
+      box.title = `${host.name}, ${(cell?.task ?? column).name}: ${cell?.state ?? "not run"}`;
       box.ariaLabel = box.title;
       if (cell) box.dataset.state = cell.state;
     }
@@ -175,7 +182,7 @@ export class Grid {
     event.preventDefault();
     const row = rows.indexOf(this.#chosen?.host);
     if (row < 0 && event.key.startsWith("Arrow")) step.fill(0);
-    const column = (this.#chosen?.column ?? 0) + step[1];
+    const column = (this.#chosen?.column.index ?? 0) + step[1];
     this.onChoose(rows[clamp(Math.max(row, 0) + step[0], 0, rows.length - 1)], columns[clamp(column, 0, columns.length - 1)]);
     if (event.key === "Enter") this.onOpen();
   }

@@ -2,50 +2,72 @@
 import { describe, JobAPI } from "./api.js";
 import { CellPane } from "./cell.js";
 import { Controls } from "./controls.js";
-import { byId, localiseTimes, say } from "./dom.js";
+import { DiffsView } from "./diffs.js";
+import { byId, localiseTimes, sayStale } from "./dom.js";
 import { Grid } from "./grid.js";
 import { Run } from "./model.js";
 import { setUpSearch } from "./search.js";
-import { drawErrors, drawFailures, drawLegend, drawNotices } from "./summary.js";
+import { drawErrors, drawFailures, drawLegend, drawNotices, drawWhy } from "./summary.js";
 import { drawTimeline } from "./timeline.js";
 
 const api = new JobAPI(byId("job").dataset.id);
 const run = new Run();
 const controls = new Controls(api);
 const pane = new CellPane(byId("cell"), run, api);
-const grid = new Grid(byId("grid"), run, { onChoose: choose, onOpen: () => byId("cell").focus() });
+const grid = new Grid(byId("grid"), run, { onChoose: choose, onClick: open, onOpen: () => byId("cell").focus() });
+const diffsView = new DiffsView(byId("view-diffs"), run, api, chooseCell);
 const tabs = [...document.querySelectorAll('[role="tab"]')];
-const linked = new URLSearchParams(location.hash.slice(1));
-let timer, remembering;
+// The cell that the address names, until it is shown.
+let linked = new URLSearchParams(location.hash.slice(1));
+let timer, remembering, latestJob;
 
-function choose(host, column, needle) {
-  grid.choose(host, column.index);
-  pane.show(host, column, needle);
+function choose(host, column, hit) {
+  linked = new URLSearchParams();
+  grid.choose(host, column);
+  pane.show(host, column, hit);
   // Browsers limit how often the address may change, and an arrow key may be held down.
   clearTimeout(remembering);
   remembering = setTimeout(() => {
-    const task = host.cells[column.index]?.task.id;
+    const task = host.cells[column.id]?.task.id;
     history.replaceState(null, "", task ? `#${new URLSearchParams({ host: host.name, task })}` : location.pathname);
   }, 300);
 }
 
-const chooseCell = (cell, needle) => choose(cell.host, cell.column, needle);
+// open also brings the pane into view, since on a small screen it lies below the grid.
+function open(host, column, hit) {
+  choose(host, column, hit);
+  byId("cell").scrollIntoView({ block: "nearest" });
+}
+
+function chooseCell(cell, hit) {
+  open(cell.host, cell.column, hit);
+}
 
 // Until the reader chooses, the pane shows the cell that the link names, or else the first failure.
 function chooseFirst() {
-  const cell = linked.has("task") ? run.tasks.get(Number(linked.get("task")))?.cells.get(linked.get("host")) : run.failures.values().next().value;
-  if (cell && !pane.host) chooseCell(cell);
+  const named = run.tasks.get(Number(linked.get("task")))?.cells.get(linked.get("host"));
+  const failure = run.failures.values().next().value;
+  if (named) chooseCell(named);
+  else if (failure && !pane.host && !linked.has("task")) choose(failure.host, failure.column);
 }
+
+addEventListener("hashchange", () => {
+  clearTimeout(remembering);
+  linked = new URLSearchParams(location.hash.slice(1));
+  chooseFirst();
+});
 
 function draw() {
   clearTimeout(timer);
   timer = null;
   drawErrors(run);
+  drawWhy(run, latestJob);
   drawFailures(run, chooseCell);
   drawLegend(run);
   chooseFirst();
   grid.draw();
   pane.update();
+  diffsView.update();
   if (!byId("view-timeline").hidden) drawTimeline(byId("view-timeline"), run, chooseCell);
   if (!byId("view-notices").hidden) drawNotices(run);
 }
@@ -58,7 +80,7 @@ function showTab(chosen) {
   }
   byId("host-filter").hidden = chosen !== tabs[0];
   draw();
-  if (chosen === tabs[0] && pane.host) grid.choose(pane.host, pane.column.index);
+  if (chosen === tabs[0] && pane.host) grid.choose(pane.host, pane.column);
 }
 
 for (const [i, tab] of tabs.entries()) {
@@ -84,26 +106,31 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-byId("host-filter").addEventListener("input", ({ target }) => (grid.filter = target.value));
+byId("host-filter").addEventListener("input", ({ target }) => {
+  grid.filter = target.value;
+});
 setUpSearch(run, api, chooseCell);
 localiseTimes(document);
 showTab(tabs[0]);
 
-function onFrame({ rows, job, now }) {
+function onFrame({ rows, diffs = 0, job, now }) {
   if (rows) run.apply(rows);
+  run.diffCount += diffs;
   if (job) {
+    latestJob = job;
+    run.expect(job.NotRun ?? []);
     run.clock = now;
     controls.show(job);
     grid.following ||= job.ExitCode === null;
   }
-  say(byId("connection"), "");
+  sayStale("");
   timer ??= setTimeout(draw, byId("view-timeline").hidden ? 100 : 500);
 }
 
 try {
-  await api.follow(onFrame, () => say(byId("connection"), "The connection to the server is broken. Trying again…"));
+  await api.follow(onFrame, () => sayStale("The connection to the server is broken. Trying again…"));
 } catch (error) {
-  say(byId("connection"), `${describe(error)}. This page no longer follows the job; load it again to carry on.`);
+  sayStale(`${describe(error)}. This page no longer follows the job; load it again to carry on.`);
 }
 draw();
 byId("job").ariaBusy = false;

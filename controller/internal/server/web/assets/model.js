@@ -1,6 +1,7 @@
 // A run as the feed has told it: every cell's state, and none of its output.
+import { Columns } from "./columns.js";
 
-const states = ["failed", "unreachable", "running", "changed", "ok", "skipped", "ignored", "rescued", "cancelled"];
+const states = ["failed", "unreachable", "running", "changed", "would change", "ok", "skipped", "ignored", "rescued", "cancelled"];
 const maxNotices = 1000;
 
 const isFailure = (cell) => cell.state === "failed" || cell.state === "unreachable";
@@ -8,11 +9,13 @@ const isFailure = (cell) => cell.state === "failed" || cell.state === "unreachab
 export class Run {
   hosts = new Map();
   tasks = new Map();
-  columns = [];
   failures = new Set();
   notices = [];
   errors = [];
   noticeCount = 0;
+  diffCount = 0;
+  // The notices that came since a task last started, which say what a waiting job waits for.
+  latestNotices = [];
   counts = Object.fromEntries(states.map((state) => [state, 0]));
   start = 0;
   // The time of the latest event, by the server's clock.
@@ -22,9 +25,10 @@ export class Run {
   // Counts the changes that may reorder the hosts.
   order = 0;
 
-  #play = { name: "" };
+  #play = { name: "", begun: new Set() };
   #skew = 0;
-  #alike = new Map();
+  #columns = new Columns();
+  columns = this.#columns.all;
 
   // A row is a kind, a time, and the rest of that kind's arguments.
   apply(rows) {
@@ -40,27 +44,34 @@ export class Run {
   }
 
   #kinds = {
-    play: (_at, name, playbook, hosts, check) => {
-      if (name !== this.#play.name || playbook !== this.#play.playbook) {
-        this.#play = { name, playbook };
-        this.#alike = new Map();
+    play: (_at, name, playbook, hosts, check, later) => {
+      const play = this.#play;
+      if (name !== play.name || playbook !== play.playbook || hosts.some((host) => play.begun.has(host))) {
+        this.#play = { name, playbook, begun: new Set() };
+        this.#columns.beginPlay();
       }
+      this.#columns.beginBatch();
       this.check ||= check;
-      for (const host of hosts) this.#host(host);
+      for (const host of hosts) this.#play.begun.add(host);
+      this.expect([...hosts, ...later]);
     },
-    task: (at, id, from, name, place, handler) => {
-      const key = `${place} ${name}`;
-      if (!this.#alike.has(key)) this.#alike.set(key, { columns: [], taken: new Map() });
-      this.tasks.set(id, { id, from, name, place, handler, play: this.#play.name, alike: this.#alike.get(key), cells: new Map(), start: at, end: at, running: 0 });
+    task: (at, id, from, name, place, handler, check) => {
+      this.latestNotices = [];
+      this.tasks.set(id, { id, from, name, place, handler, check, play: this.#play.name, cells: new Map(), start: at, end: at, running: 0 });
     },
     start: (at, task, host) => this.#settle(this.#cell(task, host, at), "running"),
-    result: (at, task, host, state, ms, message = "") => {
+    // A loop's own result says only that an item failed.
+    failedItem: (at, task, host, message, likeness) => {
+      const cell = this.#cell(task, host, at);
+      if (cell) cell.cause ??= { message, likeness };
+    },
+    result: (at, task, host, state, ms, message, likeness) => {
       const cell = this.#cell(task, host, at - ms);
       if (!cell) return;
       cell.ms = ms;
-      cell.message = message;
+      if (message !== undefined) cell.cause ??= { message, likeness };
       cell.task.end = at;
-      this.#settle(cell, state);
+      this.#settle(cell, state === "changed" && cell.task.check ? "would change" : state);
     },
     included: (at, task, hosts) => {
       for (const host of hosts) {
@@ -71,7 +82,9 @@ export class Run {
     notice: (_at, level, host, text) => {
       const notice = { level, text: host ? `${host}: ${text}` : text };
       if (level === "error" && this.errors.length < 20) this.errors.push(notice);
-      if (++this.noticeCount <= maxNotices) this.notices.push(notice);
+      this.noticeCount++;
+      if (this.noticeCount <= maxNotices) this.notices.push(notice);
+      this.latestNotices = [...this.latestNotices.slice(-2), notice];
     },
     end: (at) => {
       this.over = true;
@@ -97,6 +110,15 @@ export class Run {
     return cell.state === "running" ? this.clock - cell.start : cell.ms;
   }
 
+  // expect adds hosts that the job is to work on.
+  expect(names) {
+    for (const name of names) this.#host(name);
+  }
+
+  get notRun() {
+    return [...this.hosts.values()].filter((host) => !host.cells.length).length;
+  }
+
   #host(name) {
     let host = this.hosts.get(name);
     if (!host) {
@@ -107,23 +129,13 @@ export class Run {
     return host;
   }
 
-  // Each batch of a serial play starts its tasks anew. A host's nth run of a task goes in that task's nth column.
   #cell(id, name, start) {
     const task = this.tasks.get(id);
     if (!task || task.cells.has(name)) return task?.cells.get(name);
-    const host = this.#host(name);
-    const { columns, taken } = task.alike;
-    const nth = taken.get(host) ?? 0;
-    taken.set(host, nth + 1);
-    if (!columns[nth]) {
-      columns[nth] = { index: this.columns.length, name: task.name, tasks: [] };
-      this.columns.push(columns[nth]);
-    }
-    const column = columns[nth];
-    if (!task.cells.size) column.tasks.push(task);
-    const cell = { task, host, column, start, state: "", ms: 0, message: "" };
+    task.column ??= this.#columns.place(task);
+    const cell = { task, host: this.#host(name), column: task.column, start, state: "", ms: 0, cause: null };
     task.cells.set(name, cell);
-    host.cells[column.index] = cell;
+    cell.host.cells[cell.column.id] = cell;
     return cell;
   }
 

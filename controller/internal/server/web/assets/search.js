@@ -17,9 +17,10 @@ export function setUpSearch(run, api, choose) {
     try {
       const { hits, total } = await api.get("search", { q: needle }, signal);
       if (signal.aborted) return;
-      list.replaceChildren(...hits.map(({ host, task, line }) => {
+      list.replaceChildren(...hits.map(({ host, task, line }, i) => {
+        const nth = hits.slice(0, i).filter((hit) => hit.host === host && hit.task === task && hit.line === line).length;
         const cell = run.tasks.get(task)?.cells.get(host);
-        const where = cell ? cellLink(cell, `${host} › ${cell.column.name}`, () => choose(cell, needle)) : el("span", { class: "dim" }, host || "Notice");
+        const where = cell ? cellLink(cell, `${host} › ${cell.task.name}`, () => choose(cell, { needle, line, nth })) : el("span", { class: "dim" }, host || "Notice");
         return el("li", {}, where, el("code", {}, marked(line, needle)));
       }));
       const shown = total > hits.length ? `; these are the first ${hits.length}` : "";

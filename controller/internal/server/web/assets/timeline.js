@@ -15,7 +15,8 @@ function measure(run) {
   });
   const hosts = [...run.hosts.values()].map((host) => {
     const total = { name: host.name, ms: 0, most: -1 };
-    host.cells.forEach((cell, column) => {
+    host.cells.forEach((cell) => {
+      const column = cell.column.index;
       const ms = cell.state === "running" ? clock - cell.start : cell.ms;
       total.ms += ms;
       if (ms > total.most) Object.assign(total, { most: ms, slowest: cell });
