@@ -32,3 +32,5 @@ func scenario(t *testing.T, script string, programs ...string) {
 func TestChroot(t *testing.T)  { scenario(t, "chroot.sh") }
 func TestPodman(t *testing.T)  { scenario(t, "podman.sh", "podman", "crun") }
 func TestBuildah(t *testing.T) { scenario(t, "buildah.sh", "buildah") }
+
+func TestMolecule(t *testing.T) { scenario(t, "molecule.sh", "podman", "crun", "molecule") }

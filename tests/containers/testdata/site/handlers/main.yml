@@ -1,0 +1,2 @@
+- name: Reload
+  ansible.builtin.shell: echo reloaded >>/srv/reloads

@@ -1,0 +1,1 @@
+galaxy_info: {namespace: example, role_name: site}

@@ -1,0 +1,3 @@
+- hosts: all
+  roles:
+    - "{{ lookup('env', 'MOLECULE_PROJECT_DIRECTORY') }}"

@@ -1,0 +1,6 @@
+platforms:
+  - name: box
+provisioner:
+  inventory:
+    host_vars:
+      box: {ansible_connection: containers.podman.podman}
