@@ -6,8 +6,8 @@ import (
 	"github.com/drover-project/drover/tests/proc"
 )
 
-func TestAJobEntersNoChroot(t *testing.T) {
-	s := newSite(t, "roots.ini", "web1 ansible_connection=chroot ansible_host=root\n")
-	said := s.serve("").Run(1, "drover run web1 -i roots.ini -m ping")
-	proc.Match(t, said, `web1 has the connection chroot, which a server's job can't use`)
+func TestAJobEntersNoContainer(t *testing.T) {
+	s := newSite(t, "boxes.ini", "web1 ansible_connection=podman ansible_host=box\n")
+	said := s.serve("").Run(1, "drover run web1 -i boxes.ini -m ping")
+	proc.Match(t, said, `web1 has the connection podman, which a server's job can't use`)
 }

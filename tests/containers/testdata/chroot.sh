@@ -19,6 +19,10 @@ mkdir empty
 passes CHANGED drover run all -i empty, -c chroot -m copy -a 'content=hello dest=/file'
 [ "$(ls -A empty)" = file ]
 
+# A plan works in a copy of the project, where the folder's path would lead astray.
+cp "$DATA/play.yml" .
+fails "connection chroot, which a plan" drover plan -i empty, -c chroot play.yml -o plan
+
 fails "can't enter the chroot gone: there is no such folder" drover run all -i gone, -c chroot -m ping
 
 # The number in a program's header says that it is for RISC-V.

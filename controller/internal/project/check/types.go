@@ -90,7 +90,11 @@ func spellsContainer(t *value.Template) bool {
 		return false
 	}
 	ends := text[:1] + text[len(text)-1:]
-	return ends == "{}" && strings.Contains(text, ":") || ends == "[]" && strings.ContainsAny(text, `,'"`)
+	if ends == "{}" {
+		return strings.Contains(text, ":")
+	}
+	// Brackets also go around an IPv6 address, a section's name and a query.
+	return ends == "[]" && strings.ContainsAny(strings.TrimSpace(text[1:])[:1], `,'"{[`)
 }
 
 // types reports what the notes show, once every variable has been seen.

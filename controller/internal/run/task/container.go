@@ -6,6 +6,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/py/shlex"
 )
@@ -44,6 +45,11 @@ func (c *connection) findContainer(target *remote.Target, connection string, set
 		}
 	default:
 		box.Program = text("exe", settings.ChrootProgram)
+		if withheld.InJob() { // The folder's path could lead into the copy, and the real one would stay as it is.
+			c.vars.Err = diag.Errorf(c.variable("ansible_connection").Pos,
+				"%s has the connection chroot, which a plan or a server's job can't use", target.Name).
+				WithHint("use drover play, without --server")
+		}
 	}
 	var err error
 	if box.Args, err = shlex.Split(extraArgs); err != nil && c.vars.Err == nil {
