@@ -49,7 +49,7 @@ type Socket struct {
 	net.Conn
 	// Self and Peer are nil on a transport that needs no certificates.
 	Self, Peer *identity.Peer
-	// Handshake is how long it took to prove who answers.
+	// Handshake is the quickest round trip of those that it took to prove who is at each end.
 	Handshake time.Duration
 
 	admission *admission // Nil if the agent is known to have let us in.

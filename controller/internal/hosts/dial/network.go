@@ -66,7 +66,9 @@ func (n *Network) open(ctx context.Context, at home.Endpoint, timeout time.Durat
 	a := attempt{Network: n, self: self, timeout: timeout}
 	socket := Socket{Self: self.Self()}
 	expect := identity.Expect{Names: at.Names, AllowExpired: options.AllowExpired}
+	var proved time.Time
 	expect.Proved = func(took time.Duration) func(error) {
+		proved = time.Now()
 		socket.Handshake = took
 		if !options.Hurry || took < worthHurrying {
 			return nil
@@ -75,6 +77,9 @@ func (n *Network) open(ctx context.Context, at home.Endpoint, timeout time.Durat
 		return socket.admission.decide
 	}
 	socket.Conn, socket.Peer, err = a.secure(ctx, at, expect)
+	if socket.admission == nil { // Waiting to be let in was a round trip too.
+		socket.Handshake = min(socket.Handshake, time.Since(proved))
+	}
 	leave(err == nil)
 	return socket, err
 }

@@ -26,6 +26,7 @@ type conn struct {
 	link      *dial.Conn
 	client    agentv1.AgentServiceClient
 	warnings  []string
+	probing   sync.Once
 	closing   sync.Once
 	freeing   sync.Once // Of its slot.
 	lenders   sync.Map  // Of *lender, by the SSH agent's socket.
@@ -65,12 +66,6 @@ func (f *Fleet) dial(ctx context.Context, c *conn, hurry bool) error {
 	c.agent = link.Peer.Name
 	c.roundTrip = link.Handshake
 	return nil
-}
-
-func (f *Fleet) roundTrip(c *conn) time.Duration {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return c.roundTrip
 }
 
 // writeBufferSize favours speed on files, unless thousands of connections may each hold a buffer at once.

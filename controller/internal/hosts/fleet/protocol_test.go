@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -79,6 +80,24 @@ func (m mockAgent) Run(stream agentv1.AgentService_RunServer) (err error) {
 		err = stream.Send(m.response)
 	}
 	return err
+}
+
+func TestAnAgentWithoutRunAfterRunsNothingEarly(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, fleet.Options{})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	server := grpc.NewServer(grpc.Creds(s.cas.Agent("mock").ServerCredentials(identity.Accept{Roles: identity.Controllers()})))
+	defer server.Stop()
+	done := &modulev1.Event{Result: []byte("{}"), Outcome: &modulev1.Outcome{Ending: modulev1.Ending_ENDING_RETURNED}}
+	agentv1.RegisterAgentServiceServer(server, mockAgent{response: &agentv1.RunResponse{Event: done}})
+	go func() { _ = server.Serve(listener) }()
+	early := call("ping")
+	early.After = make([]byte, 16)
+	_, err = s.Run(t.Context(), remote.Target{AgentName: "mock", Address: listener.Addr().String()}, early)
+	if !errors.Is(err, remote.ErrCannotFollow) {
+		t.Errorf("the call ended with %v", err)
+	}
 }
 
 func TestMisbehavingAgentFailsOnlyItsOwnCall(t *testing.T) {

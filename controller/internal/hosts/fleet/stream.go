@@ -62,7 +62,8 @@ func (r *run) follow(ctx context.Context, c *conn) (*remote.Reply, error) {
 	err = stream.Send(first)
 	if fresh && r.call.OnSent != nil && !r.announced {
 		r.announced = true
-		r.call.OnSent(remote.Sent{ID: r.id, RoundTrip: r.fleet.roundTrip(c)})
+		isSlow := func(limit time.Duration) bool { return r.fleet.isSlow(c, limit) }
+		r.call.OnSent(remote.Sent{ID: r.id, RoundTrip: r.fleet.roundTrip(c), IsSlow: isSlow})
 	}
 	if err == nil || errors.Is(err, io.EOF) { // The cause of an EOF shows on receiving.
 		reply, err = r.receive(streamCtx, c, content)
@@ -140,8 +141,8 @@ func (r *run) receive(ctx context.Context, c *conn, content *sender) (*remote.Re
 
 // finish lets the agent forget the task, and notes how fast the connection can be.
 func (r *run) finish(c *conn) {
+	r.fleet.noteExchange(c, time.Since(r.sentAt))
 	r.fleet.mu.Lock()
 	defer r.fleet.mu.Unlock()
 	c.finished = append(c.finished, r.id)
-	c.roundTrip = min(c.roundTrip, time.Since(r.sentAt))
 }

@@ -127,6 +127,8 @@ type Sent struct {
 	ID []byte
 	// RoundTrip is the shortest exchange with the host so far. It is zero if the host is on no network.
 	RoundTrip time.Duration
+	// IsSlow makes sure that it is the link which takes as long as limit, and no busy machine. It may wait that long.
+	IsSlow func(limit time.Duration) bool
 }
 
 // Become is a change of user after a login.

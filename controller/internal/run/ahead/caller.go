@@ -23,6 +23,7 @@ const (
 	// than the controller, which takes longer for each further host.
 	slowLink    = 8 * time.Millisecond
 	timePerHost = 500 * time.Microsecond
+	maxHosts    = 256
 	// maxUnderWay bounds the calls that are out before their turn, over all hosts.
 	maxUnderWay = 2048
 )
@@ -72,23 +73,36 @@ func (c *Caller) Run(ctx context.Context, target remote.Target, call *remote.Cal
 	}
 	var sent *chain
 	var foreseeing sync.WaitGroup
-	// What the other hosts' calls change would spoil every look behind this one.
-	if turn.Foresee != nil && !target.IsLocal() && (!turn.InStep || mayLeaveAlone(call)) {
+	if c.mayLead(target, call, turn) {
 		before := c.changes.Load()
+		slow := slowLink + time.Duration(turn.Hosts)*timePerHost
 		call.OnSent = func(lead remote.Sent) {
-			if !c.Always && lead.RoundTrip < slowLink+time.Duration(turn.Hosts)*timePerHost {
+			if !c.Always && lead.RoundTrip < slow {
 				return
 			}
-			if f := c.host(turn.Host).newForecast(target, call, lead.ID, before); f != nil {
-				sent = f.chain
-				foreseeing.Go(func() { f.run(turn.Foresee) })
-			}
+			foreseeing.Go(func() {
+				if !c.Always && !lead.IsSlow(slow) {
+					return
+				}
+				if f := c.host(turn.Host).newForecast(target, call, lead.ID, before); f != nil {
+					sent = f.chain
+					f.run(turn.Foresee)
+				}
+			})
 		}
 	}
 	reply, err := c.Fleet.Run(ctx, target, call)
 	foreseeing.Wait()
 	c.count(call, reply, sent)
 	return reply, err
+}
+
+func (c *Caller) mayLead(target remote.Target, call *remote.Call, turn Turn) bool {
+	if turn.Foresee == nil || target.IsLocal() || turn.Hosts > maxHosts && !c.Always {
+		return false
+	}
+	// What the other hosts' calls change would spoil every look behind this one.
+	return !turn.InStep || mayLeaveAlone(call)
 }
 
 // count notes a call that has ended. The looks behind it, if any, have seen what it did.
