@@ -279,7 +279,7 @@ func Lines(s string) *value.List {
 	if len(s) < long {
 		return value.ListOf(SplitLines(s, false))
 	}
-	return value.ListLater(linesOf(s, false))
+	return value.ListLater(s, linesOf(s, false))
 }
 
 func linesOf(text string, keepEnds bool) iter.Seq[string] {

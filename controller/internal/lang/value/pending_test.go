@@ -4,7 +4,7 @@ import "testing"
 
 func TestAListMadeLaterIsMadeOnceAndOnlyIfRead(t *testing.T) {
 	walks := 0
-	list := ListLater(func(yield func(string) bool) {
+	list := ListLater("a b", func(yield func(string) bool) {
 		walks++
 		_ = yield("a") && yield("b")
 	})

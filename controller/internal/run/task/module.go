@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
-	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/internal/diag"
@@ -160,11 +159,7 @@ func asResult(parsed value.Value) (*value.Dict, error) {
 	}
 	// Only the controller can say that a host is unreachable.
 	result.Delete("unreachable")
-	for _, name := range [...][2]string{{"stdout", "stdout_lines"}, {"stderr", "stderr_lines"}} {
-		if text, ok := result.Value(name[0]).(string); ok && !result.Has(name[1]) {
-			result.Set(name[1], jinja.Lines(text))
-		}
-	}
+	addLines(result)
 	return result, nil
 }
 

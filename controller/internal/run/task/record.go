@@ -235,7 +235,7 @@ func (req *request) keepReply(rep reply, try int) {
 	}
 	var values, args, message, class value.Value
 	if rep.Values != nil {
-		values = req.valuesToKeep(rep.Values)
+		values = foldLines(req.valuesToKeep(rep.Values))
 	}
 	if rep.args != nil && req.task.Register != "" {
 		args = rep.args

@@ -43,6 +43,7 @@ func (e *execution) judgeAgain(ctx context.Context, req *request, past *journal.
 	values, args, message, class, noLog := kept[0], kept[1], kept[2], kept[3], kept[4]
 	rep := reply{Result: actions.Result{NoLog: noLog == true}}
 	rep.Values, _ = values.(*value.Dict)
+	unfoldLines(rep.Values)
 	rep.args, _ = args.(*value.Dict)
 	if message != nil {
 		rep.err = errors.New(value.Str(message))
