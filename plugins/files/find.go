@@ -118,7 +118,7 @@ func (f *finder) full() bool { return f.Limit != nil && len(f.found) >= *f.Limit
 
 func (f *finder) skip(path string, why error) {
 	f.skipped[path] = sdk.Message(why)
-	f.task.Warn("Skipped '%s' path due to this access issue: %s", path, f.skipped[path])
+	f.task.Warn("%s was skipped: %s", path, f.skipped[path])
 }
 
 // searchTop searches one of the task's paths. As under Ansible, a file that is not in the encoding ends that search.
@@ -139,7 +139,7 @@ func (f *finder) searchTop(ctx context.Context, path string) error {
 type undecodableError struct{ path, encoding string }
 
 func (e *undecodableError) Error() string {
-	return fmt.Sprintf("Failed to read the file %s due to an encoding error. current encoding: %s", e.path, e.encoding)
+	return fmt.Sprintf("%s is not in the encoding %s; encoding: latin-1 reads any file", e.path, e.encoding)
 }
 
 // readUnsorted lists a directory in the filesystem's own order, which is that of Ansible's results.

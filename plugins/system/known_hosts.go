@@ -104,9 +104,9 @@ func wantedHostKeys(host string, a spec.KnownHosts) (keys []hostKey, err error) 
 		case key.blob == "":
 			return nil, fmt.Errorf("each line of key must be \"HOST TYPE KEY\", as ssh-keyscan prints it, with %s as its host", host)
 		case strings.Contains(host, ","):
-			return nil, sdk.Fail("Comma separated list of names is not supported. Please pass a single name to lookup in the known_hosts file.")
+			return nil, sdk.Fail("name takes one host, with no commas; loop over them")
 		case !key.covers(host):
-			return nil, sdk.Fail("Host parameter does not match hashed host field in supplied key")
+			return nil, sdk.Fail("name does not match the host at the start of key")
 		}
 		if a.HashHost {
 			salt := make([]byte, sha1.Size)

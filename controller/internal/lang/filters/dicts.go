@@ -114,7 +114,7 @@ func records(in Value) ([]Value, error) {
 func rekeyOnMember(c *jinja.Call, in Value) (Value, error) {
 	items, err := records(in)
 	if err != nil {
-		return nil, tested("Type is not a valid list, set, or dict", err)
+		return nil, err
 	}
 	var member Value
 	duplicates := "error"
@@ -127,19 +127,18 @@ func rekeyOnMember(c *jinja.Call, in Value) (Value, error) {
 	result := value.NewDict(len(items))
 	for _, item := range items {
 		if _, isDict := item.(value.Mapping); !isDict {
-			return nil, tested("List item is not a valid dict", mustBe("each item", "a dict", item))
+			return nil, mustBe("each item", "a dict", item)
 		}
 		key, err := keyField(item, member)
 		if err != nil {
 			return nil, err
 		}
 		if _, taken := result.Lookup(key); taken && duplicates == "error" {
-			return nil, fmt.Errorf("the key %s is not unique, cannot convert to dict; duplicates='overwrite' keeps the last", value.Repr(key))
+			return nil, fmt.Errorf("the key %s is not unique; duplicates='overwrite' keeps the last", value.Repr(key))
 		}
 		result.Set(key, item)
 	}
-	err = oneOf("duplicates", duplicates, "error", "overwrite")
-	return result, tested("the duplicates parameter to rekey_on_member has unknown value", err)
+	return result, oneOf("duplicates", duplicates, "error", "overwrite")
 }
 
 func subelements(c *jinja.Call, items []Value) (Value, error) {

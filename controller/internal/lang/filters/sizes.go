@@ -49,7 +49,7 @@ func fileSize(c *jinja.Call, in Value) (Value, error) {
 func humanReadable(c *jinja.Call, in Value) (Value, error) {
 	size, err := asNumber(in)
 	if err != nil {
-		return nil, tested("it failed on bad input", err)
+		return nil, err
 	}
 	var isBits bool
 	var unit string

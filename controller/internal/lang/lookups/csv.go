@@ -25,7 +25,7 @@ func keyOf(term string, o *options, missing error) string {
 	return key
 }
 
-var errNoSearchKey = tested("Search key is required but was not found; put it first, as in 'web1 file=hosts.csv'")
+var errNoSearchKey = errors.New("there is no key to look for; put it first, as in 'web1 file=hosts.csv'")
 
 func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 	if len(c.Args) == 0 {
@@ -43,7 +43,7 @@ func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 		}
 		text, path, err := s.read(c, o.text("file", "ansible.csv"), o.text("encoding", ""))
 		if errors.Is(err, fs.ErrNotExist) {
-			err = tested("No such file or directory: %w", err)
+			err = fmt.Errorf("No such file or directory: %w", err)
 		}
 		if err = cmp.Or(o.err, err); err != nil {
 			return nil, err

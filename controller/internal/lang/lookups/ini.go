@@ -18,7 +18,7 @@ const propertiesSection = "java_properties"
 // iniFile looks keys up as Python's configparser does. A key with no value holds nil.
 type iniFile struct{ pyini.Options }
 
-var errNoINIKey = tested("No key to look up was provided as first term within string inline options; write 'user file=db.ini'")
+var errNoINIKey = errors.New("there is no key to look for; put it first, as in 'user file=db.ini'")
 
 func (s *Set) ini(c *jinja.Call) ([]Value, error) {
 	o := optionsOf(c, "file", "section", "type", "re", "default", "encoding",
@@ -63,12 +63,12 @@ func (f *iniFile) section(text, path, name string) (*value.Dict, error) {
 		case errors.Is(err, pyini.ErrNoValue):
 			fault.Hint = "for keys without values, set allow_no_value=true"
 		case errors.Is(err, pyini.ErrRepeated):
-			fault.Err = tested("Duplicate option in this file: %w", err)
+			fault.Err = fmt.Errorf("an option is repeated: %w", err)
 		}
 		return nil, fault
 	}
 	if _, found := file[name]; !found && name != pyini.DefaultSection {
-		return nil, tested("No section [%s] in %s", name, path)
+		return nil, fmt.Errorf("there is no section [%s] in %s", name, path)
 	}
 	entries := value.NewDict(len(file[name]))
 	for _, entry := range file.Entries(name) {

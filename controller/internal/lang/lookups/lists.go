@@ -38,7 +38,7 @@ func dict(terms []Value) ([]Value, error) {
 	for _, term := range terms {
 		m, ok := term.(value.Mapping)
 		if !ok {
-			return nil, tested("this lookup plugin expects a dictionary: %w", mustBe("each term", "a dict", term))
+			return nil, tested("it expects a dictionary: %w", mustBe("each term", "a dict", term))
 		}
 		for key, v := range value.Items(m) {
 			entries = append(entries, value.DictOf("key", key, "value", v))
@@ -63,7 +63,7 @@ func together(terms []Value) ([]Value, error) {
 // rowsOf combines the terms, each of which is a list, into flat rows.
 func rowsOf(name string, terms []Value, combine func(lists [][]Value) ([]Value, error)) (rows []Value, err error) {
 	if len(terms) == 0 {
-		return nil, tested("with_%s requires at least one element in each list, and was given no list", name)
+		return nil, fmt.Errorf("with_%s was given no list", name)
 	}
 	lists := make([][]Value, len(terms))
 	for i, term := range terms {

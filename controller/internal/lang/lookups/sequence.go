@@ -32,7 +32,7 @@ func sequence(c *jinja.Call) ([]Value, error) {
 			return nil, fmt.Errorf("%q is neither name=value nor [start-]end[/stride][:format]", rest)
 		}
 		if errors.Is(o.err, errNoOption) {
-			return nil, tested("unrecognized arguments to with_sequence: %w", o.err)
+			return nil, o.err
 		}
 		return numbers(o)
 	})
@@ -48,17 +48,17 @@ func numbers(o *options) ([]Value, error) {
 	case o.err != nil:
 		return nil, o.err
 	case !o.has("end") && !o.has("count"):
-		return nil, tested("you must specify count or end in with_sequence, as in end=10")
+		return nil, errors.New("the sequence has no end; add one, as in end=10 or count=10")
 	case o.has("end") && o.has("count"):
-		return nil, tested("you can't specify both count and end in with_sequence; remove one")
+		return nil, errors.New("count and end exclude each other; remove one")
 	case strings.Count(format, "%") != 1:
-		return nil, tested("bad formatting string: %s must have just one %%, as in web%%02d", format)
+		return nil, fmt.Errorf("the format %s must have just one %%, as in web%%02d", format)
 	case stride == 0 || o.has("count") && count == 0:
 		return nil, nil
 	case stride > 0 && end < start:
-		return nil, tested("end is below start; to count backwards make stride negative")
+		return nil, errors.New("end is below start; to count down, set a negative stride")
 	case stride < 0 && end > start:
-		return nil, tested("end is above start; to count forward don't make stride negative")
+		return nil, errors.New("end is above start; to count up, set a positive stride")
 	case (float64(end)-float64(start))/float64(stride) >= maxMade:
 		return nil, fmt.Errorf("the sequence is longer than the limit of %d items", maxMade)
 	}

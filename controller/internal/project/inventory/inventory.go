@@ -228,16 +228,16 @@ func (inv *Inventory) groupName(name string) string {
 	case valid == name || policy == "silently":
 		return valid
 	case policy == "always":
-		inv.warnOfNames("and automatically replaced: %s is now %s; set force_valid_group_names = silently to hide this", name, valid)
+		inv.warnOfNames("so %s is now %s; set force_valid_group_names = silently to hide this", name, valid)
 		return valid
 	}
-	inv.warnOfNames("but not replaced: write groups['%s'] in templates; set force_valid_group_names = ignore to hide this", name)
+	inv.warnOfNames("so write groups['%s'] in templates; set force_valid_group_names = ignore to hide this", name)
 	return name
 }
 
-// warnOfNames gives one example. It starts in Ansible's words, which people search their logs for.
+// warnOfNames gives one example.
 func (inv *Inventory) warnOfNames(format string, args ...any) {
-	const start = "Invalid characters were found in group names "
+	const start = "a group's name has invalid characters, "
 	if !inv.warned[start] {
 		inv.warned[start] = true
 		inv.warn(fmt.Errorf(start+format, args...))

@@ -34,7 +34,7 @@ func debug(_ context.Context, t *Task) (Result, error) {
 	}
 	text, isText := expression.(string)
 	if !isText {
-		return Result{}, t.Errorf("var", "var takes an expression; this %s is not a string and conversion is not allowed", value.TypeName(expression)).
+		return Result{}, t.Errorf("var", "var takes an expression, not a %s", value.TypeName(expression)).
 			WithHint("write the variable's name without {{ }}, or use msg")
 	}
 	shown, err := t.Vars.Eval(text, pos)
