@@ -139,7 +139,7 @@ func (l *Local) Leave() error { return errors.Join(os.Chdir(l.cwd), setEnv(l.env
 // Changes hands save all that the run changed in its copy.
 func (l *Local) Changes(save func(*controllerv1.File, io.Reader) error) error {
 	for _, file := range l.changes {
-		var content io.ReadCloser = io.NopCloser(strings.NewReader(""))
+		content := io.NopCloser(strings.NewReader(""))
 		var err error
 		if file.GetSha256() != nil {
 			content, err = os.Open(l.job.root + string(file.GetPath()))

@@ -32,7 +32,7 @@ type predictor struct {
 	machineOf map[string]string
 	pending   machines
 	guesses   guesses
-	// blind has the hosts for which the real run may include tasks that this one has not seen.
+	// blind has the hosts for which the real run may include tasks or variables that this one has not seen.
 	blind map[string]bool
 	// visitors has, for each machine, the hosts whose tasks run there.
 	visitors    map[string]map[string]bool
@@ -242,7 +242,7 @@ func (j *predictedJob) After(r task.StepResult) *value.Dict {
 // whyUntried is empty for a step whose outcome stands, be it a failure.
 func (j *predictedJob) whyUntried(r task.StepResult) string {
 	t := &j.current
-	onController := t.Due && len(t.machines) == 0 && t.Task.Action.Kind != playbook.Engine
+	onController := t.Due && len(t.machines) == 0 && (t.Task.Action.Kind != playbook.Engine || t.Task.Action.Is("include_vars"))
 	switch {
 	case r.Unreachable:
 		return ""
@@ -275,7 +275,7 @@ func (j *predictedJob) finding(r task.StepResult) []byte {
 func (j *predictedJob) notePending(r task.StepResult) {
 	t, action := &j.current, j.current.Task.Action
 	switch {
-	case widens(action) && j.open != "":
+	case (widens(action) || action.Is("include_vars")) && j.open != "":
 		j.blind[j.job.Host.Name] = true
 	case action.Traits().ReadOnly && action.Traits().Foreground && t.Due: // It brings a file back.
 		j.pending.of(here).unknown = true
