@@ -2,8 +2,8 @@
 # The suite that looks for work that grows faster than its size. run.sh sources this file.
 # Each grow_NAME N writes play.yml for N of something, and perhaps the inventory `hosts`, in the current folder.
 
-play_head() { printf -- '- hosts: %s\n  gather_facts: false\n' "${1:-all}"; }
-tasks_head() { play_head "$@" && echo '  tasks:'; }
+play_head() { printf -- '- hosts: all\n  gather_facts: false\n'; }
+tasks_head() { play_head && echo '  tasks:'; }
 # each N TEXT prints TEXT for each number up to N, with that number for @.
 each() { seq "$1" | awk -v text="$2" '{ line = text; gsub(/@/, $1, line); print line }'; }
 many_hosts() { echo "h[1:$1]" >hosts; }

@@ -24,7 +24,7 @@ with_scp() {
   scp -F "$PEER_DIR/ssh_config" -P "$far_sshd" "${3#src=}" "h1:${out:?}/"
 }
 
-with_rsync_far() {
+with_rsync_over_ssh() {
   [[ -n ${far_sshd:-} ]] && command -v rsync >/dev/null || return 2
   rsync -a -e "ssh -F $PEER_DIR/ssh_config -p $far_sshd -c aes128-gcm@openssh.com" "${3#src=}" "h1:${out:?}/h1/"
 }
@@ -38,7 +38,7 @@ put_old_blob() {
 }
 
 suite_deltas() {
-  local blob=$scratch/blob old=$scratch/old-blob both="with_drover_far with_rsync_far"
+  local blob=$scratch/blob old=$scratch/old-blob both="with_drover_far with_rsync_over_ssh"
   use_hosts 1
   start_link "$(agent_port)" -mbit 100 -rtt 50ms
   far_agent=$link_port
