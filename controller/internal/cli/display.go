@@ -19,7 +19,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
-	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -71,7 +70,7 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 	if cfg.ResultFormat == "yaml" {
 		opts.Dump = dumpYAML
 	}
-	if f.adHoc { // As in Ansible, callbacks are for playbooks.
+	if f.adHoc && !cfg.AdHocCallbacks { // As in Ansible, callbacks are for playbooks.
 		return opts
 	}
 	if cfg.HasCallback(config.YAMLCallbacks) {
@@ -79,9 +78,6 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 	}
 	opts.Profile = opts.Profile || cfg.HasCallback(config.ProfileCallbacks)
 	opts.HideSkipped = opts.HideSkipped || cfg.HasCallback(config.TerseCallbacks)
-	for _, callback := range cfg.ForeignCallbacks() {
-		warn(&diag.Error{Err: fmt.Errorf("Drover does not run the callback plugin %s", callback), Hint: "see --output json, --junit and --profile"}) //nolint:staticcheck // A name.
-	}
 	if cfg.DisplayArgsToStdout {
 		warn(errors.New("display_args_to_stdout has no effect: -vvv shows each task's arguments, with secrets masked"))
 	}

@@ -135,7 +135,8 @@ func EngineOptions(spec *Spec, cfg *config.Config) engine.Options {
 		Playbooks: spec.GetPlaybooks(), AdHoc: task, ExtraVars: spec.GetExtraVars(), Limit: spec.GetLimit(),
 		Check: spec.GetCheck(), FlushCache: spec.GetFlushCache(), Step: spec.GetStep(), StartAtTask: spec.GetStartAtTask(),
 		Stream: stream, AllValues: task != nil || spec.GetAllValues(),
-		AllArgs: spec.GetAllValues() || spec.GetPlanning() != nil,
+		AllArgs:   spec.GetAllValues() || spec.GetPlanning() != nil,
+		Callbacks: (task == nil || cfg.AdHocCallbacks) && spec.GetPlanning() == nil,
 	}
 }
 

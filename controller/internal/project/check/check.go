@@ -87,10 +87,10 @@ func (c *Checker) implicitPlugins() {
 	}
 	files, named := c.Loader.Content().Callbacks()
 	for _, file := range files {
-		c.use(string(content.Callback), stem(file), Unsupported, diag.Pos{File: file})
+		c.use(string(content.Callback), stem(file), Bridged, diag.Pos{File: file})
 	}
 	for name, origin := range named {
-		c.use(string(content.Callback), name, Unsupported, diag.Pos{File: origin})
+		c.use(string(content.Callback), name, Bridged, diag.Pos{File: origin})
 	}
 }
 

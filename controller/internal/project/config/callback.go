@@ -5,31 +5,38 @@ import (
 	"strings"
 )
 
-// The callbacks of Ansible and its collections that Drover has a format for, by their short names.
+// The callbacks of Ansible and its collections that change Drover's own text, by their short names.
 var (
 	YAMLCallbacks    = []string{"yaml", "debug"}
 	ProfileCallbacks = []string{"profile_tasks", "profile_roles", "timer"}
 	TerseCallbacks   = []string{"skippy"}
 )
 
-func (c *Config) callbacks() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append([]string{c.StdoutCallback}, c.CallbacksEnabled...))))
+// Callbacks returns the callbacks that the settings name, the one for standard output first.
+func (c *Config) Callbacks() []string {
+	names := []string{c.StdoutCallback}
+	for _, name := range c.CallbacksEnabled {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
-func among(short []string) func(callback string) bool {
-	return func(callback string) bool {
-		return slices.Contains(short, callback[strings.LastIndexByte(callback, '.')+1:])
+// NativeCallback returns the short name of a callback that needs no Python, or else "".
+func NativeCallback(name string) string {
+	for _, collection := range [...]string{"ansible.builtin.", "ansible.legacy.", "ansible.posix.", "community.general."} {
+		name = strings.TrimPrefix(name, collection)
 	}
+	if slices.Contains(slices.Concat([]string{"default"}, YAMLCallbacks, ProfileCallbacks, TerseCallbacks), name) {
+		return name
+	}
+	return ""
 }
 
 // HasCallback reports whether the settings name one of these callbacks.
 func (c *Config) HasCallback(short []string) bool {
-	return slices.ContainsFunc(c.callbacks(), among(short))
-}
-
-// ForeignCallbacks returns the callbacks in the settings that Drover has no format for.
-func (c *Config) ForeignCallbacks() []string {
-	return slices.DeleteFunc(c.callbacks(), among(slices.Concat([]string{"default"}, YAMLCallbacks, ProfileCallbacks, TerseCallbacks)))
+	return slices.ContainsFunc(c.Callbacks(), func(name string) bool { return slices.Contains(short, NativeCallback(name)) })
 }
 
 // CallbackOrigin is the Origin of the setting that names a callback.

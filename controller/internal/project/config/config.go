@@ -149,6 +149,7 @@ type Config struct {
 	LogPath             string   `name:"DEFAULT_LOG_PATH" kind:"path"`
 	StdoutCallback      string   `name:"DEFAULT_STDOUT_CALLBACK" kind:"plugin" default:"default"`
 	CallbacksEnabled    []string `name:"CALLBACKS_ENABLED"`
+	AdHocCallbacks      bool     `name:"DEFAULT_LOAD_CALLBACK_PLUGINS" ini:"bin_ansible_callbacks"`
 	ResultFormat        string   `name:"CALLBACK_RESULT_FORMAT" choices:"json,yaml"`
 	DisplayOKHosts      bool     `name:"DISPLAY_OK_HOSTS" default:"true"`
 	DisplaySkippedHosts bool     `name:"DISPLAY_SKIPPED_HOSTS" default:"true"`

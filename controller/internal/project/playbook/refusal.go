@@ -34,10 +34,6 @@ func (l *Loader) Preflight(p *Play, selection Tags) error {
 	if err := p.Refusal(); err != nil {
 		r.fail(err)
 	}
-	files, _ := l.Content().Callbacks() // Whoever reads the settings warns of the others.
-	for _, file := range files {
-		l.warnf(diag.Pos{File: file}, "Drover does not run callback plugins")
-	}
 	for t := range p.AllTasks() {
 		tags, err := l.TagsOf(t)
 		switch {

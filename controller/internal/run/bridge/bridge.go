@@ -82,7 +82,7 @@ func (b *Bridge) places() *value.Dict {
 	places := value.DictOf("collections", value.ListOf(b.Content.CollectionRoots()))
 	for _, kind := range [...]content.Kind{
 		content.Module, content.ModuleUtils, content.Action, content.Filter, content.Test, content.Lookup,
-		content.Inventory, content.Vars, content.Cache, content.DocFragments,
+		content.Inventory, content.Vars, content.Cache, content.DocFragments, content.Callback,
 	} {
 		places.Set(string(kind), value.ListOf(b.Content.Dirs(kind)))
 	}

@@ -28,6 +28,8 @@ type Stream struct {
 	names       sync.Map // A host's name or a title, to how it is shown.
 	hiddenHosts atomic.Int64
 
+	listener atomic.Pointer[Listener]
+
 	mu   sync.Mutex
 	next uint64
 }
@@ -56,6 +58,7 @@ func (s *Stream) Send(event *eventsv1.Event) {
 
 func (s *Stream) release(event *eventsv1.Event) {
 	s.clean(event)
+	s.tell(event)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	event.Offset = s.next

@@ -37,6 +37,8 @@ type Options struct {
 	AllValues bool
 	// AllArgs sends each task's rendered arguments, as -vvv does.
 	AllArgs bool
+	// Callbacks runs the callback plugins that the settings and the project name.
+	Callbacks bool
 }
 
 // Deps is what a run works with.

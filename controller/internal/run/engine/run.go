@@ -62,6 +62,10 @@ func (e *Engine) run(ctx context.Context, ended *eventsv1.RunEnded) (int, error)
 	if err := e.reserve(ctx, books); err != nil {
 		return ExitError, err
 	}
+	return e.playWithCallbacks(ctx, books, ended)
+}
+
+func (e *Engine) play(ctx context.Context, books []*playbook.Playbook, ended *eventsv1.RunEnded) (int, error) {
 	shared := &actions.Shared{
 		Config: e.deps.Config, Files: e.deps.Files, Store: e.store, Collect: e.deps.Collect, Bridged: e.python.Run,
 		Prompts: actions.NewPrompts(e.events, e.deps.Prompter),

@@ -132,6 +132,7 @@ func (b *batch) announce(d *dispatch, hosts []*host) {
 		defer func() { b.announced[arrival] = d.id }()
 	}
 	d.id = b.lastTask.Add(1)
+	started.Detail = b.taskDetail(d, hosts)
 	b.Events.Send(&eventsv1.Event{Task: d.id, Kind: &eventsv1.Event_TaskStarted{TaskStarted: started}})
 }
 

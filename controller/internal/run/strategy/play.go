@@ -33,6 +33,8 @@ type play struct {
 	source *playbook.Play
 	vars   *vars.Play
 	hosts  []string
+	// patterns is the hosts keyword, for callbacks.
+	patterns []string
 
 	title               string
 	free, forceHandlers bool
@@ -76,6 +78,9 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	p.title = vars.Title(k.Renderer, source.Title())
 	if !value.IsRaw(source.Title()) {
 		r.Events.Public(p.title)
+	}
+	if r.Events.WantsDetail() {
+		p.patterns = flatten(k.List(source.Hosts))
 	}
 	if len(p.hosts) == 0 {
 		step.End(false)
@@ -169,6 +174,7 @@ func (p *play) announce(path string, hosts, later []string) {
 	p.played = true
 	p.playsBegun = p.plays
 	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.Check}
+	started.Detail = p.detail()
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})
 }
 

@@ -38,6 +38,9 @@ func (e *execution) describe(r *result, took time.Duration) *eventsv1.Result {
 			event.Values, _ = value.ToJSON(value.DictOf("msg", "the result can't be shown: "+err.Error()))
 		}
 	}
+	if e.Events.WantsDetail() {
+		event.Detail = resultDetail(r)
+	}
 	if event.GetShow() && r.task.Action.Traits().Prints {
 		event.RevealedValues = event.GetValues() // The user asks to see this, secret or not.
 	}

@@ -42,6 +42,8 @@ type tracker struct {
 	tasks  map[uint32]*task
 	active map[uint32]*task
 	now    func() time.Time // The reader's clock, since a server's may differ.
+	// silent leaves the screen to a stdout callback.
+	silent bool
 }
 
 func newTracker() *tracker {
@@ -67,7 +69,13 @@ func (t *tracker) note(e *eventsv1.Event) *task {
 		clear(t.active)
 	case *eventsv1.Event_HostStarted:
 		of.running[e.GetHost()] = &attempt{host: e.GetHost(), since: t.now()}
-		t.active[of.id] = of
+		if !t.silent {
+			t.active[of.id] = of
+		}
+	case *eventsv1.Event_Notice:
+		if kind.Notice.GetLevel() == eventsv1.Level_LEVEL_SHOWN_BY {
+			t.silent = kind.Notice.GetText() != ""
+		}
 	case *eventsv1.Event_Progress:
 		if current != nil {
 			current.moved = kind.Progress

@@ -19,6 +19,7 @@ type text struct {
 	opts Options
 
 	heading   *task           // The task whose banner is the last on the page.
+	replaced  bool            // A stdout callback shows the run.
 	begun     bool            // A task has started.
 	first     *task           // The first task, while its banner waits.
 	explained map[string]bool // The errors whose details are under that banner.
@@ -40,6 +41,9 @@ func newText(out Printer, opts Options) *text {
 }
 
 func (t *text) event(e *eventsv1.Event, of *task) {
+	if t.leftToCallbacks(e) {
+		return
+	}
 	t.fold.now = e.GetTime().GetSeconds()
 	switch kind := e.GetKind().(type) {
 	case *eventsv1.Event_PlayStarted:

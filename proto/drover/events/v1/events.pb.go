@@ -154,6 +154,11 @@ const (
 	Level_LEVEL_BANNER Level = 4
 	// Who tasks log in as; sent once for each user.
 	Level_LEVEL_USER Level = 5
+	// What callback plugins print, on standard output and standard error. It may end in mid-line.
+	Level_LEVEL_CALLBACK_STDOUT Level = 6
+	Level_LEVEL_CALLBACK_STDERR Level = 7
+	// Names the stdout callback that shows the run from here on. With no text, Drover shows it again.
+	Level_LEVEL_SHOWN_BY Level = 8
 )
 
 // Enum value maps for Level.
@@ -165,14 +170,20 @@ var (
 		3: "LEVEL_ERROR",
 		4: "LEVEL_BANNER",
 		5: "LEVEL_USER",
+		6: "LEVEL_CALLBACK_STDOUT",
+		7: "LEVEL_CALLBACK_STDERR",
+		8: "LEVEL_SHOWN_BY",
 	}
 	Level_value = map[string]int32{
-		"LEVEL_UNSPECIFIED": 0,
-		"LEVEL_INFO":        1,
-		"LEVEL_WARNING":     2,
-		"LEVEL_ERROR":       3,
-		"LEVEL_BANNER":      4,
-		"LEVEL_USER":        5,
+		"LEVEL_UNSPECIFIED":     0,
+		"LEVEL_INFO":            1,
+		"LEVEL_WARNING":         2,
+		"LEVEL_ERROR":           3,
+		"LEVEL_BANNER":          4,
+		"LEVEL_USER":            5,
+		"LEVEL_CALLBACK_STDOUT": 6,
+		"LEVEL_CALLBACK_STDERR": 7,
+		"LEVEL_SHOWN_BY":        8,
 	}
 )
 
@@ -497,7 +508,9 @@ type PlayStarted struct {
 	Hosts []string `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Check bool     `protobuf:"varint,4,opt,name=check,proto3" json:"check,omitempty"`
 	// With the first batch: the hosts of the batches to come. One that no later PlayStarted names was never started.
-	LaterHosts    []string `protobuf:"bytes,5,rep,name=later_hosts,json=laterHosts,proto3" json:"later_hosts,omitempty"`
+	LaterHosts []string `protobuf:"bytes,5,rep,name=later_hosts,json=laterHosts,proto3" json:"later_hosts,omitempty"`
+	// What callback plugins need besides, as a JSON object. Only they get it: it is never stored or sent.
+	Detail        []byte `protobuf:"bytes,30,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +580,13 @@ func (x *PlayStarted) GetLaterHosts() []string {
 	return nil
 }
 
+func (x *PlayStarted) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
 type TaskStarted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// With its role in front, as Ansible shows it.
@@ -575,8 +595,10 @@ type TaskStarted struct {
 	Position *Position `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
 	Handler  bool      `protobuf:"varint,4,opt,name=handler,proto3" json:"handler,omitempty"`
 	// How many hosts are to run it; 0 under the free strategy, where it is not known.
-	Hosts         uint32 `protobuf:"varint,5,opt,name=hosts,proto3" json:"hosts,omitempty"`
-	Check         bool   `protobuf:"varint,6,opt,name=check,proto3" json:"check,omitempty"`
+	Hosts uint32 `protobuf:"varint,5,opt,name=hosts,proto3" json:"hosts,omitempty"`
+	Check bool   `protobuf:"varint,6,opt,name=check,proto3" json:"check,omitempty"`
+	// As in PlayStarted.
+	Detail        []byte `protobuf:"bytes,30,opt,name=detail,proto3" json:"detail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +673,13 @@ func (x *TaskStarted) GetCheck() bool {
 		return x.Check
 	}
 	return false
+}
+
+func (x *TaskStarted) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
 }
 
 type HostStarted struct {
@@ -921,8 +950,10 @@ type Result struct {
 	// What debug shows, with no secret masked. Only a run's own terminal gets it:
 	// it is never stored, and never sent by a server.
 	RevealedValues []byte `protobuf:"bytes,21,opt,name=revealed_values,json=revealedValues,proto3" json:"revealed_values,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As in PlayStarted.
+	Detail        []byte `protobuf:"bytes,30,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
@@ -1056,6 +1087,13 @@ func (x *Result) GetArgs() []byte {
 func (x *Result) GetRevealedValues() []byte {
 	if x != nil {
 		return x.RevealedValues
+	}
+	return nil
+}
+
+func (x *Result) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
 	}
 	return nil
 }
@@ -1883,21 +1921,23 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x06prompt\x18\x13 \x01(\v2\x18.drover.events.v1.PromptH\x00R\x06prompt\x12E\n" +
 	"\rprompt_closed\x18\x14 \x01(\v2\x1e.drover.events.v1.PromptClosedH\x00R\fpromptClosed\x129\n" +
 	"\trun_ended\x18\x15 \x01(\v2\x1a.drover.events.v1.RunEndedH\x00R\brunEndedB\x06\n" +
-	"\x04kind\"\x8a\x01\n" +
+	"\x04kind\"\xa2\x01\n" +
 	"\vPlayStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bplaybook\x18\x02 \x01(\tR\bplaybook\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12\x14\n" +
 	"\x05check\x18\x04 \x01(\bR\x05check\x12\x1f\n" +
 	"\vlater_hosts\x18\x05 \x03(\tR\n" +
-	"laterHosts\"\xb7\x01\n" +
+	"laterHosts\x12\x16\n" +
+	"\x06detail\x18\x1e \x01(\fR\x06detail\"\xcf\x01\n" +
 	"\vTaskStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x126\n" +
 	"\bposition\x18\x03 \x01(\v2\x1a.drover.events.v1.PositionR\bposition\x12\x18\n" +
 	"\ahandler\x18\x04 \x01(\bR\ahandler\x12\x14\n" +
 	"\x05hosts\x18\x05 \x01(\rR\x05hosts\x12\x14\n" +
-	"\x05check\x18\x06 \x01(\bR\x05check\"\r\n" +
+	"\x05check\x18\x06 \x01(\bR\x05check\x12\x16\n" +
+	"\x06detail\x18\x1e \x01(\fR\x06detail\"\r\n" +
 	"\vHostStarted\"W\n" +
 	"\x06Output\x12\x16\n" +
 	"\x06stderr\x18\x01 \x01(\bR\x06stderr\x12\x12\n" +
@@ -1912,7 +1952,7 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12!\n" +
 	"\fretries_left\x18\x04 \x01(\rR\vretriesLeft\x12-\n" +
-	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\xf9\x03\n" +
+	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\x91\x04\n" +
 	"\x06Result\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.drover.events.v1.StatusR\x06status\x12\x17\n" +
 	"\x04item\x18\x02 \x01(\tH\x00R\x04item\x88\x01\x01\x12\x16\n" +
@@ -1929,7 +1969,8 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\bduration\x18\f \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x15\n" +
 	"\x06no_log\x18\r \x01(\bR\x05noLog\x12\x12\n" +
 	"\x04args\x18\x14 \x01(\fR\x04args\x12'\n" +
-	"\x0frevealed_values\x18\x15 \x01(\fR\x0erevealedValuesB\a\n" +
+	"\x0frevealed_values\x18\x15 \x01(\fR\x0erevealedValues\x12\x16\n" +
+	"\x06detail\x18\x1e \x01(\fR\x06detailB\a\n" +
 	"\x05_item\"\xdc\x01\n" +
 	"\aFailure\x124\n" +
 	"\x05class\x18\x01 \x01(\x0e2\x1e.drover.events.v1.FailureClassR\x05class\x12\x18\n" +
@@ -2010,7 +2051,7 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x16FAILURE_CLASS_IDENTITY\x10\x02\x12\x18\n" +
 	"\x14FAILURE_CLASS_DENIED\x10\x03\x12\x16\n" +
 	"\x12FAILURE_CLASS_LOST\x10\x04\x12\x18\n" +
-	"\x14FAILURE_CLASS_FAILED\x10\x05*t\n" +
+	"\x14FAILURE_CLASS_FAILED\x10\x05*\xbe\x01\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -2019,7 +2060,10 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\vLEVEL_ERROR\x10\x03\x12\x10\n" +
 	"\fLEVEL_BANNER\x10\x04\x12\x0e\n" +
 	"\n" +
-	"LEVEL_USER\x10\x05BBZ@github.com/drover-project/drover/proto/drover/events/v1;eventsv1b\x06proto3"
+	"LEVEL_USER\x10\x05\x12\x19\n" +
+	"\x15LEVEL_CALLBACK_STDOUT\x10\x06\x12\x19\n" +
+	"\x15LEVEL_CALLBACK_STDERR\x10\a\x12\x12\n" +
+	"\x0eLEVEL_SHOWN_BY\x10\bBBZ@github.com/drover-project/drover/proto/drover/events/v1;eventsv1b\x06proto3"
 
 var (
 	file_drover_events_v1_events_proto_rawDescOnce sync.Once

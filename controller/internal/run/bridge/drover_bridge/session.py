@@ -23,6 +23,7 @@ LOADERS = {
     "lookup": plugins.lookup_loader,
     "inventory": plugins.inventory_loader,
     "vars": plugins.vars_loader,
+    "callback": plugins.callback_loader,
     "cache": plugins.cache_loader,
     "doc_fragments": plugins.fragment_loader,
 }

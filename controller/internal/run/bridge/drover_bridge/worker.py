@@ -22,6 +22,13 @@ from .link import Encoded, Link, Message, RelayedError, encode
 from .session import Session
 from .variables import Rendered
 
+
+def run_callbacks(session: Session, request: Message) -> None:
+    from . import callbacks  # Other calls need none of what it imports.
+
+    callbacks.run(session, request, lambda error: describe(error, "")["message"])
+
+
 OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
     "locate": templates.locate,
     "filter": templates.apply,
@@ -32,6 +39,7 @@ OPERATIONS: dict[str, Callable[[Session, Message], object]] = {
     "pack": modules.pack,
     "inventory": inventory.parse,
     "vars": vars_plugins.gather,
+    "callbacks": run_callbacks,
 }
 
 plugins.init_plugin_loader()
