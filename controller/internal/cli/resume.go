@@ -72,9 +72,8 @@ func (r *resumption) resume(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer r.resumed.Close()
-	if _, chosen := r.choices.GetRunUnknown()[""]; r.resumed.MayLackRecords && !chosen {
-		return diag.Errorf(diag.Pos{}, "this machine stopped during %s, so the tasks of the run's last second may not be in its journal", r.resumed.ID).
-			WithHint("check the hosts, then add --unknown run or --unknown skip; with either, a task that is not in the journal runs")
+	if err := r.resumed.CheckWhole(&r.choices); err != nil {
+		return err
 	}
 	if err := os.Chdir(string(r.resumed.Origin.GetDir())); err != nil {
 		return fmt.Errorf("go to the run's folder: %w", err)
@@ -191,7 +190,7 @@ func (in *invocation) localJournal() (j *journal.Journal, release func(), err er
 	if in.spec.GetOrigin() == nil {
 		return nil, func() {}, nil
 	}
-	file, err := journal.Create(home.Dir(), in.spec.GetOrigin())
+	file, err := journal.Create(home.Dir(), journal.NewID(), in.spec.GetOrigin())
 	if err != nil {
 		return journal.New("", nil, fmt.Errorf("its journal could not be written: %w", err)), func() {}, nil
 	}

@@ -41,21 +41,21 @@ const LocalPrefix = "run-"
 // ErrNotFound says that no journal fits.
 var ErrNotFound = errors.New("no such journal")
 
-// File is the Store of a local run. It holds the file's lock until it is closed.
+// File is the Store of a local run, or of a lone server's job. It holds the file's lock until it is closed.
 type File struct {
 	ID     string
 	Origin *controllerv1.Origin
 	// Records holds those that the file had when it was opened.
 	Records []byte
-	// MayLackRecords says that the machine has stopped while the run was under way.
-	MayLackRecords bool
 
 	file   *os.File
 	key    *sealed.Key
 	count  int
 	buffer []byte
 	dirty  atomic.Bool
-	marked bool // By this process.
+	// mayLackRecords says that the machine has stopped while the run was under way.
+	mayLackRecords bool
+	marked         bool // By this process.
 }
 
 // bootMark is the same for every boot where the system has no id for them.
@@ -68,13 +68,16 @@ func blankMark() []byte { return bytes.Repeat([]byte{' '}, markSize) }
 
 func pathOf(home, id string) string { return filepath.Join(home, folder, id+suffix) }
 
+// NewID names a local run.
+func NewID() string { return LocalPrefix + strings.ToLower(rand.Text()[:8]) }
+
 // Create starts a journal in a controller's home, and removes those that have expired.
-func Create(home string, origin *controllerv1.Origin) (*File, error) {
+func Create(home, id string, origin *controllerv1.Origin) (*File, error) {
 	encoded, err := proto.Marshal(origin)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{ID: LocalPrefix + strings.ToLower(rand.Text()[:8]), Origin: origin, marked: true}
+	f := &File{ID: id, Origin: origin, marked: true}
 	f.key, err = sealed.HomeKey(home)
 	if err != nil {
 		return nil, err
@@ -225,6 +228,15 @@ func Open(home, id string) (*File, error) {
 	return f, nil
 }
 
+// CheckWhole refuses a journal whose last records may be missing, unless the user has chosen for all unknown outcomes.
+func (f *File) CheckWhole(choices *controllerv1.Resume) error {
+	if _, chosen := choices.GetRunUnknown()[""]; chosen || !f.mayLackRecords {
+		return nil
+	}
+	return fmt.Errorf("the controller's machine stopped during %s, so the tasks of its last second may not be in the journal, "+
+		"and would run again; check the hosts, then add --unknown run or --unknown skip", f.ID)
+}
+
 func (f *File) take() error {
 	err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
@@ -254,7 +266,7 @@ func (f *File) readOrigin() error {
 		return fmt.Errorf("it is not of format version %d, which this drover reads", Version)
 	}
 	mark := start[len(heading):][:markSize]
-	f.MayLackRecords = !bytes.Equal(mark, blankMark()) && !bytes.Equal(mark, bootMark())
+	f.mayLackRecords = !bytes.Equal(mark, blankMark()) && !bytes.Equal(mark, bootMark())
 	data, err := io.ReadAll(io.LimitReader(f.file, int64(binary.BigEndian.Uint32(start[len(heading)+markSize:]))))
 	if err != nil {
 		return err

@@ -34,7 +34,7 @@ func finish(j *journal.Journal, task, reply string) {
 // written leaves a journal of the finished tasks a, b and c.
 func written(t *testing.T) (home, id, path string) {
 	home = t.TempDir()
-	file, err := journal.Create(home, &controllerv1.Origin{Dir: []byte("/project")})
+	file, err := journal.Create(home, journal.NewID(), &controllerv1.Origin{Dir: []byte("/project")})
 	must(t, err)
 	defer file.Close()
 	j := journal.New(file.ID, file, nil)
@@ -53,8 +53,8 @@ func resume(home, id string) (finished string, err error) {
 		return "", err
 	}
 	defer file.Close()
-	if file.MayLackRecords {
-		return "", errors.New("it bears the mark of another boot")
+	if err := file.CheckWhole(nil); err != nil {
+		return "", err
 	}
 	j, err := journal.Resume(id, file, file.Records, nil)
 	if err != nil {

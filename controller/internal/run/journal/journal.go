@@ -106,15 +106,8 @@ func (j *Journal) add(r *Record, hadBegun bool) {
 	j.pending = r.appendTo(j.pending)
 	j.owes = j.owes || hadBegun
 	if j.timer == nil {
-		j.timer = time.AfterFunc(flushAfter, j.flushLater)
+		j.timer = time.AfterFunc(flushAfter, j.flush)
 	}
-}
-
-func (j *Journal) flushLater() {
-	j.mu.Lock()
-	j.timer = nil
-	j.mu.Unlock()
-	j.flush()
 }
 
 // Settle comes before a wait that Begin does not, so that a kill during it leaves no finished step unknown.
@@ -138,6 +131,10 @@ func (j *Journal) flush() {
 	records := j.pending
 	j.pending = j.spare[:0]
 	j.owes = false
+	if j.timer != nil {
+		j.timer.Stop()
+		j.timer = nil
+	}
 	j.size += len(records)
 	size, broken := j.size, j.broken
 	j.mu.Unlock()

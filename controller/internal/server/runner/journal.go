@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"syscall"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/run/journal"
@@ -15,26 +16,55 @@ import (
 type jobJournal struct {
 	// id is that of the run's first job.
 	id string
+	// file has the records on a lone server, where a commit for each task would double a job's time. Replicas share no disk.
+	file *journal.File
 	// earlier holds the records of the run's earlier jobs, until they are sent.
 	earlier []byte
-	// stored is how many bytes the store has, and arriving the parts that follow them.
-	stored   int
-	arriving []byte
+	// stored is how many bytes are stored, and arriving the parts that follow them.
+	stored    int
+	arriving  []byte
+	discarded bool
 }
 
-func (r *run) openJournal(start *controllerv1.Start) error {
-	spec := start.GetSpec()
-	r.journal.id = cmp.Or(spec.GetResume().GetId(), r.claim.GetId())
-	if spec.GetOrigin() == nil {
-		return nil
+func (r *run) openJournal(start *controllerv1.Start) (err error) {
+	spec, j := start.GetSpec(), &r.journal
+	j.id = cmp.Or(spec.GetResume().GetId(), r.claim.GetId())
+	switch dir := r.Store.OwnDir(); {
+	case spec.GetOrigin() == nil:
+	case dir != "":
+		err = j.openFile(dir, spec)
+	default:
+		err = r.persist(func(ctx context.Context) (err error) {
+			j.earlier, err = r.Store.JournalRecords(ctx, j.id)
+			return err
+		})
 	}
-	err := r.persist(func(ctx context.Context) (err error) {
-		r.journal.earlier, err = r.Store.JournalRecords(ctx, r.journal.id)
-		return err
-	})
-	r.journal.stored = len(r.journal.earlier)
-	start.JournalSize = int64(r.journal.stored)
+	j.stored = len(j.earlier)
+	start.JournalSize = int64(j.stored)
 	return err
+}
+
+func (j *jobJournal) openFile(dir string, spec *controllerv1.RunSpec) (err error) {
+	j.file, err = journal.Open(dir, j.id)
+	if errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil {
+		j.file, err = journal.Create(dir, j.id, nil)
+		return err
+	} else if errors.Is(err, journal.ErrNotFound) {
+		return errors.New("the job that it resumes has left no journal; start anew with drover play")
+	} else if err != nil {
+		return err
+	}
+	j.earlier = j.file.Records
+	j.file.Records = nil
+	return j.file.CheckWhole(spec.GetResume())
+}
+
+// close lets a resume have the file. It must come before the job's end is stored.
+func (j *jobJournal) close() {
+	if j.file != nil {
+		j.file.Close()
+		j.file = nil
+	}
 }
 
 func (r *run) feedJournal() error {
@@ -49,24 +79,47 @@ func (r *run) feedJournal() error {
 }
 
 // takeJournalPart stores records once they are whole. The job sends a host nothing that it has not had stored.
-func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) error {
+func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) (err error) {
 	j := &r.journal
-	if part.GetDiscard() {
-		return r.persist(func(ctx context.Context) error { return r.Store.DiscardJournal(ctx, r.claim) })
-	}
 	j.arriving = append(j.arriving, part.GetData()...)
-	if j.stored+len(j.arriving) > journal.MaxSize {
-		return errors.New("its journal is over the limit")
-	}
-	if part.GetMore() {
+	switch {
+	case part.GetDiscard() && j.file != nil:
+		j.file.Discard()
+		j.discarded = true
 		return nil
+	case part.GetDiscard():
+		return r.forgetJournal()
+	case j.stored+len(j.arriving) > journal.MaxSize:
+		return errors.New("its journal is over the limit")
+	case part.GetMore():
+		return nil
+	case j.file != nil:
+		err = j.file.Append(j.arriving)
+	default:
+		err = r.persist(func(ctx context.Context) error {
+			return r.Store.AppendJournal(ctx, r.claim, j.id, j.stored, j.arriving)
+		})
 	}
-	if err := r.persist(func(ctx context.Context) error {
-		return r.Store.AppendJournal(ctx, r.claim, j.id, j.stored, j.arriving)
-	}); err != nil {
+	if errors.Is(err, syscall.ENOSPC) {
+		r.diskFull.Store(true)
+	}
+	if err != nil {
 		return err
 	}
 	j.stored += len(j.arriving)
-	j.arriving = nil
+	j.arriving = j.arriving[:0]
 	return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_JournalStored{JournalStored: true}})
+}
+
+func (r *run) forgetJournal() error {
+	return r.persist(func(ctx context.Context) error { return r.Store.DiscardJournal(ctx, r.claim) })
+}
+
+// endJournal comes with the job's last event. The end of a job that succeeds forgets its journal in the same commit.
+func (r *run) endJournal(exitCode int32) error {
+	r.journal.close()
+	if r.journal.discarded && exitCode != 0 {
+		return r.forgetJournal()
+	}
+	return nil
 }

@@ -156,7 +156,7 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 		r.closePrompt()
 		err = r.persist(func(ctx context.Context) error { return r.Store.SetPrompt(ctx, r.claim, nil) })
 	case *eventsv1.Event_RunEnded:
-		err = cmp.Or(r.files.Close(r.held), r.allowRetry())
+		err = cmp.Or(r.files.Close(r.held), r.allowRetry(), r.endJournal(kind.RunEnded.GetExitCode()))
 		r.failure = r.overLimit.Load()
 		if r.failure != nil {
 			kind.RunEnded.ExitCode = 1

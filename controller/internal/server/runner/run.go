@@ -70,6 +70,7 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store.Outcome {
 	defer r.helpers.Wait()
 	defer r.release()
+	defer r.journal.close()
 	if why := r.forbidden(); why != "" {
 		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: why})
 	}
@@ -127,6 +128,7 @@ func (r *run) leaseIsOver() bool { return job.Clock() >= r.leaseEnd() }
 func (r *run) leaseEnd() int64 { return r.renewed.Load() + int64(r.Lease*5/6) }
 
 func (r *run) abandon(outcome store.Outcome) store.Outcome {
+	r.journal.close()
 	if err := r.persist(func(ctx context.Context) error { return r.Store.Abandon(ctx, r.claim, outcome) }); err != nil {
 		return store.Outcome{State: store.Lost, ExitCode: store.ExitLost, Cause: err.Error()} // As the reaper will record it.
 	}

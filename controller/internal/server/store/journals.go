@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -101,9 +102,17 @@ func (s *Store) DiscardJournal(ctx context.Context, c Claim) error {
 	return s.write(ctx, func(q session) error { return q.exec(`DELETE FROM journals WHERE holder = $1`, c.GetId()) })
 }
 
-// resumeID is what resumes a job that has recorded anything. It is empty for any other.
+// OwnDir is a lone server's folder, in which its jobs' records are kept as files. It is empty for replicas.
+func (s *Store) OwnDir() string {
+	if s.fetchedDir == "" || s.peers != nil {
+		return ""
+	}
+	return filepath.Dir(s.fetchedDir)
+}
+
+// resumeID is what resumes a job that has started, and has a journal. It is empty for any other.
 func (q session) resumeID(holder string) (id string, err error) {
-	err = q.one([]any{&id}, `SELECT id FROM journals WHERE holder = $1 AND EXISTS (SELECT 1 FROM journal_parts WHERE journal_id = journals.id)`, holder)
+	err = q.one([]any{&id}, `SELECT journals.id FROM journals JOIN jobs ON jobs.id = holder WHERE holder = $1 AND started > 0`, holder)
 	if errors.Is(err, ErrNotFound) {
 		return "", nil
 	}

@@ -94,6 +94,11 @@ func (q session) end(id string, o Outcome) error {
 		WHERE id = $4`, int32(o.State), o.ExitCode, text(o.Cause), id); err != nil {
 		return err
 	}
+	if o.State == Succeeded {
+		if err := q.exec(`DELETE FROM journals WHERE holder = $1`, id); err != nil {
+			return err
+		}
+	}
 	for _, table := range []string{"commands", "attendants", "host_locks"} {
 		if err := q.exec(`DELETE FROM `+table+` WHERE job_id = $1`, id); err != nil {
 			return err

@@ -29,6 +29,9 @@ func (s *Store) CopyTo(ctx context.Context, to *Store) (jobs int, err error) {
 				return fmt.Errorf("copy the table %s: %w", table, err)
 			}
 		}
+		if err := q.exec(`DELETE FROM journals`); err != nil { // Their records are in files, which stay behind.
+			return err
+		}
 		return s.copyFetched(from, q)
 	})
 }
