@@ -80,7 +80,7 @@ func TestAKilledControllerResumes(t *testing.T) {
 			running.Signal(syscall.SIGKILL)
 			running.Exits(-1)
 		}
-		proc.Match(t, r.Run(1, "drover resume"), `the outcome of 'shell' is unknown on h1`)
+		proc.Match(t, r.Run(1, "drover resume"), `the outcome of 'shell'.* is unknown on h1`)
 
 		running = r.Start("drover resume --unknown run")
 		running.Await(`holding`)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -83,14 +84,20 @@ func (r *resumption) resume(cmd *cobra.Command, args []string) error {
 
 func (r *resumption) readUnknown() error {
 	r.choices.RunUnknown = map[string]bool{}
+	r.choices.SkipCount = map[string]uint32{}
 	for _, given := range r.unknown {
 		at := strings.LastIndexByte(given, '=')
 		hosts, choice := given[:max(at, 0)], given[at+1:]
+		count, err := strconv.ParseUint(strings.TrimPrefix(choice, "skip:"), 10, 32)
+		if err == nil && count > 0 && strings.HasPrefix(choice, "skip:") {
+			choice = "skip"
+		}
 		if choice != "run" && choice != "skip" || at >= 0 && slices.Contains(strings.Split(hosts, ","), "") {
-			return exitWith(exitUsage, fmt.Errorf("--unknown takes run, skip, HOST=run or HOST=skip, not %q", given))
+			return exitWith(exitUsage, fmt.Errorf("--unknown takes run, skip or skip:N, alone or after HOST=, not %q", given))
 		}
 		for host := range strings.SplitSeq(hosts, ",") {
 			r.choices.RunUnknown[host] = choice == "run"
+			r.choices.SkipCount[host] = uint32(count)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/run/journal"
+	"github.com/drover-project/drover/controller/internal/run/runtest"
 	"github.com/drover-project/drover/internal/diag"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -153,5 +154,28 @@ func TestValuesKeepTheirTypes(t *testing.T) {
 	encoded, exact := journal.Encode(v)
 	if got := value.Repr(journal.Decode(encoded)); got != value.Repr(v) || !exact {
 		t.Errorf("%s comes back as %s", value.Repr(v), got)
+	}
+}
+
+func TestSkipTakesOnlyTheFirstUnknownTasksAsDone(t *testing.T) {
+	var stored runtest.Records
+	tasks := []string{"a", "b", "c"}
+	killed := journal.New("run", &stored, nil)
+	for _, task := range append(tasks, "a") { // The first begins again at its turn.
+		journal.Begin(killed.Step(key(task), task, diag.Pos{}))
+	}
+	for count, want := range []string{"a", "a", "ab", "abc"} {
+		choices := &controllerv1.Resume{RunUnknown: map[string]bool{"web": false}, SkipCount: map[string]uint32{"web": uint32(count)}}
+		j, err := journal.Resume("run", &countingStore{}, stored, choices)
+		must(t, err)
+		skipped := ""
+		for _, task := range tasks {
+			if j.Step(key(task), task, diag.Pos{}).Past != nil {
+				skipped += task
+			}
+		}
+		if skipped != want {
+			t.Errorf("a count of %d skips %q", count, skipped)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/internal/diag"
@@ -21,6 +22,8 @@ type history struct {
 	// mendable holds the tasks that are to run again because they failed, on whichever host.
 	mendable map[place]bool
 	secrets  map[string]bool
+	// unknown holds, by host and in order, a record of each task whose outcome is unknown.
+	unknown map[string][]*Record
 	// byHost is in the order of writing. It holds records that later ones have replaced, too.
 	byHost map[string][]*Record
 	// rewinds holds, since the last resume, the position that each host goes back to.
@@ -54,11 +57,35 @@ func Resume(id string, store Store, records []byte, choices *controllerv1.Resume
 		h.add(r)
 	}
 	h.reopen()
+	h.listUnknown()
 	j := open(id, store, nil, started.Local())
 	j.sequence = sequence
 	j.history = h
 	j.size = len(records)
+	for _, r := range h.steps {
+		if run, _ := h.choice(r); r.state == begun && run { // The choice holds even if this process does not get that far.
+			again := *r
+			again.state = undone
+			j.write(&again)
+		}
+	}
 	return j, nil
+}
+
+func (h *history) listUnknown() {
+	h.unknown = map[string][]*Record{}
+	for host, records := range h.byHost {
+		for _, r := range records {
+			if r.state == begun && h.rank(r) < 0 {
+				h.unknown[host] = append(h.unknown[host], r)
+			}
+		}
+	}
+}
+
+// rank is the place of a step's task among those of its host that are unknown, or -1.
+func (h *history) rank(r *Record) int {
+	return slices.IndexFunc(h.unknown[r.Host], func(other *Record) bool { return other.whole() == r.whole() })
 }
 
 func (h *history) add(r *Record) {
@@ -79,15 +106,19 @@ func (h *history) add(r *Record) {
 			step.state = failed
 		}
 	default:
+		for _, text := range r.secrets {
+			h.secrets[text] = true
+		}
 		if replaced := h.steps[r.Key]; replaced != nil {
+			if replaced.state == begun && r.state == begun { // A command that was sent ahead keeps its place.
+				*replaced = *r
+				return
+			}
 			replaced.state = undone
 		}
 		h.steps[r.Key] = r
 		h.started[r.whole()] = true
 		h.byHost[r.Host] = append(h.byHost[r.Host], r)
-		for _, text := range r.secrets {
-			h.secrets[text] = true
-		}
 	}
 }
 
@@ -145,11 +176,12 @@ func (h *history) undo(r *Record) {
 
 // choice says what the user wants done with a step whose outcome is unknown.
 func (h *history) choice(r *Record) (run, chosen bool) {
-	run, chosen = h.choices.GetRunUnknown()[r.Host]
-	if !chosen {
-		run, chosen = h.choices.GetRunUnknown()[""]
+	for _, name := range []string{r.Host, ""} {
+		if run, chosen = h.choices.GetRunUnknown()[name]; chosen {
+			return run || h.rank(r) >= max(1, int(h.choices.GetSkipCount()[name])), true
+		}
 	}
-	return run, chosen
+	return false, false
 }
 
 func (j *Journal) past(key Key) *Record {
@@ -170,17 +202,28 @@ func (j *Journal) Started(key Key) bool { return j.Resumes() && j.history.starte
 
 // Undecided refuses to go on while the user has not said what to do about each unknown outcome.
 func (j *Journal) Undecided() error {
-	hosts := map[string][]string{}
-	for _, r := range j.history.steps {
-		if _, chosen := j.history.choice(r); r.state == begun && !chosen {
-			hosts[r.Title] = append(hosts[r.Title], r.Host)
+	hosts, several := map[string][]string{}, map[string]bool{}
+	for host, records := range j.history.unknown {
+		if _, chosen := j.history.choice(records[0]); chosen {
+			continue
 		}
+		var titles []string
+		for _, r := range records {
+			titles = append(titles, "'"+r.Title+"'")
+		}
+		tasks := strings.Join(titles, ", then ")
+		hosts[tasks] = append(hosts[tasks], host)
+		several[tasks] = len(titles) > 1
 	}
 	var problems []error
-	for _, title := range slices.Sorted(maps.Keys(hosts)) {
-		problems = append(problems, diag.Errorf(diag.Pos{}, "the outcome of '%s' is unknown on %s: it may have run in full, in part or not at all",
-			title, hostList(hosts[title])).
-			WithHint("look there, then add --unknown run to run it again, or --unknown skip to take it as done; --unknown HOST=run is for one host"))
+	for _, tasks := range slices.Sorted(maps.Keys(hosts)) {
+		hint := "look there, then add --unknown run to run it again, or --unknown skip to take it as done"
+		if several[tasks] {
+			hint = "look there, then add --unknown run to run them all, --unknown skip to take the first as done and run the rest, " +
+				"or --unknown skip:N to take the first N as done"
+		}
+		problems = append(problems, diag.Errorf(diag.Pos{}, "the outcome of %s is unknown on %s: it may have run in full, in part or not at all",
+			tasks, hostList(hosts[tasks])).WithHint("%s; --unknown HOST=run is for one host", hint))
 	}
 	return errors.Join(problems...)
 }

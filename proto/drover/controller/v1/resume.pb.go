@@ -144,7 +144,10 @@ type Resume struct {
 	// The empty name stands for all other hosts.
 	RunUnknown map[string]bool `protobuf:"bytes,2,rep,name=run_unknown,json=runUnknown,proto3" json:"run_unknown,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Go on although finished tasks would now differ. They don't run again.
-	KeepFinished  bool `protobuf:"varint,3,opt,name=keep_finished,json=keepFinished,proto3" json:"keep_finished,omitempty"`
+	KeepFinished bool `protobuf:"varint,3,opt,name=keep_finished,json=keepFinished,proto3" json:"keep_finished,omitempty"`
+	// A host has several unknown tasks if commands were sent ahead of their turn. By host, as in run_unknown,
+	// this is how many of them are taken as done, from the first; the default is one. The rest run.
+	SkipCount     map[string]uint32 `protobuf:"bytes,4,rep,name=skip_count,json=skipCount,proto3" json:"skip_count,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,6 +201,13 @@ func (x *Resume) GetKeepFinished() bool {
 		return x.KeepFinished
 	}
 	return false
+}
+
+func (x *Resume) GetSkipCount() map[string]uint32 {
+	if x != nil {
+		return x.SkipCount
+	}
+	return nil
 }
 
 type GetOriginRequest struct {
@@ -319,15 +329,20 @@ const file_drover_controller_v1_resume_proto_rawDesc = "" +
 	"\x13ask_become_password\x18\x06 \x01(\bR\x11askBecomePassword\x12\x16\n" +
 	"\x06bundle\x18\a \x03(\tR\x06bundle\x12\x19\n" +
 	"\bsend_env\x18\b \x03(\tR\asendEnv\x12\x18\n" +
-	"\areceive\x18\t \x03(\tR\areceive\"\xcb\x01\n" +
+	"\areceive\x18\t \x03(\tR\areceive\"\xd5\x02\n" +
 	"\x06Resume\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12M\n" +
 	"\vrun_unknown\x18\x02 \x03(\v2,.drover.controller.v1.Resume.RunUnknownEntryR\n" +
 	"runUnknown\x12#\n" +
-	"\rkeep_finished\x18\x03 \x01(\bR\fkeepFinished\x1a=\n" +
+	"\rkeep_finished\x18\x03 \x01(\bR\fkeepFinished\x12J\n" +
+	"\n" +
+	"skip_count\x18\x04 \x03(\v2+.drover.controller.v1.Resume.SkipCountEntryR\tskipCount\x1a=\n" +
 	"\x0fRunUnknownEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\";\n" +
+	"\x05value\x18\x02 \x01(\bR\x05value:\x028\x01\x1a<\n" +
+	"\x0eSkipCountEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\";\n" +
 	"\x10GetOriginRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\"`\n" +
@@ -347,22 +362,24 @@ func file_drover_controller_v1_resume_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_resume_proto_rawDescData
 }
 
-var file_drover_controller_v1_resume_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_drover_controller_v1_resume_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_drover_controller_v1_resume_proto_goTypes = []any{
 	(*Origin)(nil),            // 0: drover.controller.v1.Origin
 	(*Resume)(nil),            // 1: drover.controller.v1.Resume
 	(*GetOriginRequest)(nil),  // 2: drover.controller.v1.GetOriginRequest
 	(*GetOriginResponse)(nil), // 3: drover.controller.v1.GetOriginResponse
 	nil,                       // 4: drover.controller.v1.Resume.RunUnknownEntry
+	nil,                       // 5: drover.controller.v1.Resume.SkipCountEntry
 }
 var file_drover_controller_v1_resume_proto_depIdxs = []int32{
 	4, // 0: drover.controller.v1.Resume.run_unknown:type_name -> drover.controller.v1.Resume.RunUnknownEntry
-	0, // 1: drover.controller.v1.GetOriginResponse.origin:type_name -> drover.controller.v1.Origin
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 1: drover.controller.v1.Resume.skip_count:type_name -> drover.controller.v1.Resume.SkipCountEntry
+	0, // 2: drover.controller.v1.GetOriginResponse.origin:type_name -> drover.controller.v1.Origin
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_resume_proto_init() }
@@ -376,7 +393,7 @@ func file_drover_controller_v1_resume_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_resume_proto_rawDesc), len(file_drover_controller_v1_resume_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
