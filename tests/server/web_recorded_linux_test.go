@@ -32,6 +32,7 @@ func laterBatchesCount(t *testing.T, s stage, b *browser.Tab) {
 	b.Go(s.job("rollout"))
 	b.See("#failures-title", "^2 of 12 hosts failed, 8 not run$")
 	b.See("[role=rowheader].dim", `^(h\d+\n?){8}$`)
+	b.See("#resume", "drover resume "+s.jobs["rollout"])
 	b.Shoot("rollout")
 }
 
@@ -64,6 +65,10 @@ func predictionsDiffer(t *testing.T, s stage, b *browser.Tab) {
 	}
 	b.See("#cell", `(?s)^would change.*check mode`)
 	b.Shoot("predict")
+	for job, totals := range map[string]string{"predict": `^1 changed\s*$`, "drift": `^4 would change\s*$`} {
+		b.Go(s.url + "/jobs?search=" + s.jobs[job])
+		b.See(".totals", totals)
+	}
 }
 
 func eachDiffOnce(t *testing.T, s stage, b *browser.Tab) {

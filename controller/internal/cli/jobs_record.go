@@ -19,7 +19,7 @@ const (
 	maxJobsListed, jobsPerPage = 1000, 20
 
 	jobStates    = "queued, running, succeeded, failed, cancelled or lost"
-	hostOutcomes = "ok, changed, failed, unreachable, unfinished or not_reached"
+	hostOutcomes = "ok, changed, would_change, failed, unreachable, unfinished or not_reached"
 )
 
 func listJobsCommand(server *serverFlag) *cobra.Command {
@@ -119,6 +119,7 @@ func hostTotals(job *controllerv1.Job) string {
 	add(totals.GetUnreachable(), "unreachable")
 	add(totals.GetUnfinished(), "unfinished")
 	add(totals.GetChanged(), "changed")
+	add(totals.GetWouldChange(), "would change")
 	add(totals.GetOk(), "ok")
 	add(totals.GetNotReached(), "not reached")
 	switch {

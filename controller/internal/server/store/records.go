@@ -90,6 +90,8 @@ func addTo(totals *controllerv1.HostTotals, outcome controllerv1.HostOutcome, ho
 		totals.Ok += hosts
 	case HostChanged:
 		totals.Changed += hosts
+	case HostWouldChange:
+		totals.WouldChange += hosts
 	case HostFailed:
 		totals.Failed += hosts
 	case HostUnreachable:

@@ -16,6 +16,7 @@ const (
 	HostUnfinished  = controllerv1.HostOutcome_HOST_OUTCOME_UNFINISHED
 	HostOK          = controllerv1.HostOutcome_HOST_OUTCOME_OK
 	HostChanged     = controllerv1.HostOutcome_HOST_OUTCOME_CHANGED
+	HostWouldChange = controllerv1.HostOutcome_HOST_OUTCOME_WOULD_CHANGE
 	HostFailed      = controllerv1.HostOutcome_HOST_OUTCOME_FAILED
 	HostUnreachable = controllerv1.HostOutcome_HOST_OUTCOME_UNREACHABLE
 )
@@ -34,6 +35,9 @@ type Tally struct {
 	// unsaved are the hosts that have changed since the last Take.
 	unsaved map[string]bool
 	urgent  bool
+	// checking has the tasks that are in check mode, and predicted counts the changes that they gave each host.
+	checking  map[uint32]bool
+	predicted map[string]uint32
 
 	played, matched, ended bool
 }
@@ -46,7 +50,10 @@ type Progress struct {
 
 // NewTally starts with no hosts.
 func NewTally() *Tally {
-	return &Tally{hosts: map[string]*controllerv1.HostResult{}, agents: map[string][]string{}, unsaved: map[string]bool{}}
+	return &Tally{
+		hosts: map[string]*controllerv1.HostResult{}, agents: map[string][]string{}, unsaved: map[string]bool{},
+		checking: map[uint32]bool{}, predicted: map[string]uint32{},
+	}
 }
 
 // Urgent says that Take has what must be stored with the events so far: the end, or hosts, by which access is decided.
@@ -132,6 +139,10 @@ func (t *Tally) Add(e *eventsv1.Event) {
 		for _, name := range kind.PlayStarted.GetLaterHosts() {
 			t.host(name)
 		}
+	case *eventsv1.Event_TaskStarted:
+		if kind.TaskStarted.GetCheck() && len(t.checking) < maxTallied {
+			t.checking[e.GetTask()] = true
+		}
 	case *eventsv1.Event_HostStarted:
 		t.reach(e.GetHost())
 	case *eventsv1.Event_Included:
@@ -139,13 +150,13 @@ func (t *Tally) Add(e *eventsv1.Event) {
 			t.reach(name)
 		}
 	case *eventsv1.Event_Result:
-		t.addResult(e.GetHost(), kind.Result)
+		t.addResult(e.GetHost(), kind.Result, t.checking[e.GetTask()])
 	case *eventsv1.Event_RunEnded:
 		t.end(kind.RunEnded)
 	}
 }
 
-func (t *Tally) addResult(name string, r *eventsv1.Result) {
+func (t *Tally) addResult(name string, r *eventsv1.Result, check bool) {
 	if delegate := r.GetDelegatedTo(); delegate != "" && delegate != Localhost {
 		if r.GetStatus() == eventsv1.Status_STATUS_SKIPPED || r.GetStatus() == eventsv1.Status_STATUS_UNREACHABLE {
 			t.host(delegate)
@@ -169,6 +180,9 @@ func (t *Tally) addResult(name string, r *eventsv1.Result) {
 	case status == eventsv1.Status_STATUS_CHANGED:
 		counts.Ok++
 		counts.Changed++
+		if check && t.hosts[name] != nil {
+			t.predicted[name]++
+		}
 	case status == eventsv1.Status_STATUS_SKIPPED:
 		counts.Skipped++
 	case status == eventsv1.Status_STATUS_FAILED:
@@ -176,7 +190,7 @@ func (t *Tally) addResult(name string, r *eventsv1.Result) {
 	case status == eventsv1.Status_STATUS_UNREACHABLE:
 		counts.Unreachable++
 	}
-	result.Outcome = outcomeOf(counts, false)
+	result.Outcome = t.outcomeOf(name, counts, false)
 	t.touch(name)
 }
 
@@ -193,13 +207,13 @@ func (t *Tally) end(ended *eventsv1.RunEnded) {
 	}
 	for name, result := range t.hosts {
 		if result.GetCounts() != nil {
-			result.Outcome = outcomeOf(result.GetCounts(), !ended.GetCancelled() && !ended.GetNoRecap())
+			result.Outcome = t.outcomeOf(name, result.GetCounts(), !ended.GetCancelled() && !ended.GetNoRecap())
 			t.touch(name)
 		}
 	}
 }
 
-func outcomeOf(counts *eventsv1.HostRecap, finished bool) controllerv1.HostOutcome {
+func (t *Tally) outcomeOf(name string, counts *eventsv1.HostRecap, finished bool) controllerv1.HostOutcome {
 	switch {
 	case counts.GetUnreachable() > 0:
 		return HostUnreachable
@@ -207,8 +221,10 @@ func outcomeOf(counts *eventsv1.HostRecap, finished bool) controllerv1.HostOutco
 		return HostFailed
 	case !finished:
 		return HostUnfinished
-	case counts.GetChanged() > 0:
+	case counts.GetChanged() > t.predicted[name]:
 		return HostChanged
+	case counts.GetChanged() > 0:
+		return HostWouldChange
 	}
 	return HostOK
 }

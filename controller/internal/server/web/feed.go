@@ -82,7 +82,7 @@ func rowOf(e *eventsv1.Event) row {
 		level := strings.ToLower(strings.TrimPrefix(kind.Notice.GetLevel().String(), "LEVEL_"))
 		return row{"notice", at, level, e.GetHost(), noticeText(kind.Notice)}
 	case *eventsv1.Event_RunEnded:
-		return row{"end", at}
+		return row{"end", at, kind.RunEnded.GetUnfinished().GetResumeId() != ""}
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ var stateFilters = []stateFilter{
 	{"failed", "failed", store.Failed, store.HostFailed},
 	{"unreachable", "host unreachable", 0, store.HostUnreachable},
 	{"changed", "host changed", 0, store.HostChanged},
+	{"would_change", "host would change", 0, store.HostWouldChange},
 	{"ok", "host ok", 0, store.HostOK},
 	{"unfinished", "host unfinished", 0, store.HostUnfinished},
 	{"not_reached", "host not run", 0, store.HostNotReached},
@@ -68,7 +69,8 @@ func outcomeBadge(outcome controllerv1.HostOutcome) badge {
 	if outcome == store.HostNotReached {
 		return badge{"unrun", "not run"}
 	}
-	return badge{api.OutcomeName(outcome), api.OutcomeName(outcome)}
+	words := strings.ReplaceAll(api.OutcomeName(outcome), "_", " ")
+	return badge{words, words}
 }
 
 func rowFor(job *controllerv1.Job, host string) jobRow {
@@ -82,6 +84,7 @@ func rowFor(job *controllerv1.Job, host string) jobRow {
 	count(store.HostFailed, totals.GetFailed())
 	count(store.HostUnreachable, totals.GetUnreachable())
 	count(store.HostChanged, totals.GetChanged())
+	count(store.HostWouldChange, totals.GetWouldChange())
 	count(store.HostOK, totals.GetOk())
 	count(store.HostUnfinished, totals.GetUnfinished())
 	count(store.HostNotReached, totals.GetNotReached())

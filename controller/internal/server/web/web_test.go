@@ -94,6 +94,17 @@ func TestLargeCellsAreClippedOnlyOnThePage(t *testing.T) {
 	proc.Match(t, f.get("/search?q=%22once"), `"total":1}`)
 }
 
+func TestPlainDropsEscapesAndKeepsTheRest(t *testing.T) {
+	for text, want := range map[string]string{
+		"a\x1b(B\x1b[mb": "ab", "\x1b[38:5:196mred\x1b[m\x0f": "red", "\x1b]8;;http://a\x1b\\link\x1b]8;;\a": "link",
+		"\x1b7\x1b[?25la\x1b8": "a", "\x1b]no end\nnext\a": "no end\nnext", "[1m ü\t": "[1m ü\t",
+	} {
+		if got := plain(text); got != want {
+			t.Errorf("%q became %q, not %q", text, got, want)
+		}
+	}
+}
+
 func TestASignInLeadsOnlyToOwnPages(t *testing.T) {
 	for asked, want := range map[string]string{
 		"/jobs/abc": "/jobs/abc", "/jobs?state=lost": "/jobs?state=lost", "/hosts": "/hosts",

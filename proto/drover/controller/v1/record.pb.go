@@ -34,6 +34,8 @@ const (
 	HostOutcome_HOST_OUTCOME_CHANGED     HostOutcome = 4
 	HostOutcome_HOST_OUTCOME_FAILED      HostOutcome = 5
 	HostOutcome_HOST_OUTCOME_UNREACHABLE HostOutcome = 6
+	// All its changes were of tasks in check mode.
+	HostOutcome_HOST_OUTCOME_WOULD_CHANGE HostOutcome = 7
 )
 
 // Enum value maps for HostOutcome.
@@ -46,15 +48,17 @@ var (
 		4: "HOST_OUTCOME_CHANGED",
 		5: "HOST_OUTCOME_FAILED",
 		6: "HOST_OUTCOME_UNREACHABLE",
+		7: "HOST_OUTCOME_WOULD_CHANGE",
 	}
 	HostOutcome_value = map[string]int32{
-		"HOST_OUTCOME_UNSPECIFIED": 0,
-		"HOST_OUTCOME_NOT_REACHED": 1,
-		"HOST_OUTCOME_UNFINISHED":  2,
-		"HOST_OUTCOME_OK":          3,
-		"HOST_OUTCOME_CHANGED":     4,
-		"HOST_OUTCOME_FAILED":      5,
-		"HOST_OUTCOME_UNREACHABLE": 6,
+		"HOST_OUTCOME_UNSPECIFIED":  0,
+		"HOST_OUTCOME_NOT_REACHED":  1,
+		"HOST_OUTCOME_UNFINISHED":   2,
+		"HOST_OUTCOME_OK":           3,
+		"HOST_OUTCOME_CHANGED":      4,
+		"HOST_OUTCOME_FAILED":       5,
+		"HOST_OUTCOME_UNREACHABLE":  6,
+		"HOST_OUTCOME_WOULD_CHANGE": 7,
 	}
 )
 
@@ -294,6 +298,7 @@ type HostTotals struct {
 	Changed       uint32                 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
 	Failed        uint32                 `protobuf:"varint,6,opt,name=failed,proto3" json:"failed,omitempty"`
 	Unreachable   uint32                 `protobuf:"varint,7,opt,name=unreachable,proto3" json:"unreachable,omitempty"`
+	WouldChange   uint32                 `protobuf:"varint,8,opt,name=would_change,json=wouldChange,proto3" json:"would_change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +382,13 @@ func (x *HostTotals) GetUnreachable() uint32 {
 	return 0
 }
 
+func (x *HostTotals) GetWouldChange() uint32 {
+	if x != nil {
+		return x.WouldChange
+	}
+	return 0
+}
+
 var File_drover_controller_v1_record_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_record_proto_rawDesc = "" +
@@ -402,7 +414,7 @@ const file_drover_controller_v1_record_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12;\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2!.drover.controller.v1.HostOutcomeR\aoutcome\x123\n" +
 	"\x06counts\x18\x03 \x01(\v2\x1b.drover.events.v1.HostRecapR\x06counts\x12\x16\n" +
-	"\x06agents\x18\x04 \x03(\tR\x06agents\"\xc3\x01\n" +
+	"\x06agents\x18\x04 \x03(\tR\x06agents\"\xe6\x01\n" +
 	"\n" +
 	"HostTotals\x12\x10\n" +
 	"\x03all\x18\x01 \x01(\rR\x03all\x12\x1f\n" +
@@ -414,7 +426,8 @@ const file_drover_controller_v1_record_proto_rawDesc = "" +
 	"\x02ok\x18\x04 \x01(\rR\x02ok\x12\x18\n" +
 	"\achanged\x18\x05 \x01(\rR\achanged\x12\x16\n" +
 	"\x06failed\x18\x06 \x01(\rR\x06failed\x12 \n" +
-	"\vunreachable\x18\a \x01(\rR\vunreachable*\xcc\x01\n" +
+	"\vunreachable\x18\a \x01(\rR\vunreachable\x12!\n" +
+	"\fwould_change\x18\b \x01(\rR\vwouldChange*\xeb\x01\n" +
 	"\vHostOutcome\x12\x1c\n" +
 	"\x18HOST_OUTCOME_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18HOST_OUTCOME_NOT_REACHED\x10\x01\x12\x1b\n" +
@@ -422,7 +435,8 @@ const file_drover_controller_v1_record_proto_rawDesc = "" +
 	"\x0fHOST_OUTCOME_OK\x10\x03\x12\x18\n" +
 	"\x14HOST_OUTCOME_CHANGED\x10\x04\x12\x17\n" +
 	"\x13HOST_OUTCOME_FAILED\x10\x05\x12\x1c\n" +
-	"\x18HOST_OUTCOME_UNREACHABLE\x10\x06BJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
+	"\x18HOST_OUTCOME_UNREACHABLE\x10\x06\x12\x1d\n" +
+	"\x19HOST_OUTCOME_WOULD_CHANGE\x10\aBJZHgithub.com/drover-project/drover/proto/drover/controller/v1;controllerv1b\x06proto3"
 
 var (
 	file_drover_controller_v1_record_proto_rawDescOnce sync.Once

@@ -123,8 +123,8 @@ export class Grid {
     for (const column of columns) {
       const heading = this.#headings.get(column, () => el("div", { role: "columnheader" }));
       setText(heading, withoutRole(column.name));
-      heading.title = column.name;
-      heading.ariaColIndex = column.index + 2;
+      if (heading.title !== column.name) heading.title = column.name;
+      if (Number(heading.ariaColIndex) !== column.index + 2) heading.ariaColIndex = column.index + 2;
       heading.style.left = `${names + column.index * width}px`;
       heading.classList.toggle("chosen", column === this.#chosen?.column);
     }

@@ -62,6 +62,7 @@ function draw() {
   timer = null;
   drawErrors(run);
   drawWhy(run, latestJob);
+  byId("resume").hidden = !run.resumable;
   drawFailures(run, chooseCell);
   drawLegend(run);
   chooseFirst();

@@ -22,6 +22,7 @@ export class Run {
   now = 0;
   check = false;
   over = false;
+  resumable = false;
   // Counts the changes that may reorder the hosts.
   order = 0;
 
@@ -32,10 +33,12 @@ export class Run {
 
   // A row is a kind, a time, and the rest of that kind's arguments.
   apply(rows) {
-    for (const [kind, at, ...rest] of rows) {
+    for (const row of rows) {
+      const kind = row.shift();
+      const at = row[0];
       this.start ||= at;
       this.now = Math.max(this.now, at);
-      this.#kinds[kind]?.(at, ...rest);
+      this.#kinds[kind]?.(...row);
     }
   }
 
@@ -57,7 +60,7 @@ export class Run {
     },
     task: (at, id, from, name, place, handler, check) => {
       this.latestNotices = [];
-      this.tasks.set(id, { id, from, name, place, handler, check, play: this.#play.name, cells: new Map(), start: at, end: at, running: 0 });
+      this.tasks.set(id, { id, from, name, place, handler, check, play: this.#play.name, column: null, cells: new Map(), start: at, end: at, running: 0 });
     },
     start: (at, task, host) => this.#settle(this.#cell(task, host, at), "running"),
     // A loop's own result says only that an item failed.
@@ -86,7 +89,8 @@ export class Run {
       if (this.noticeCount <= maxNotices) this.notices.push(notice);
       this.latestNotices = [...this.latestNotices.slice(-2), notice];
     },
-    end: (at) => {
+    end: (at, resumable) => {
+      this.resumable = resumable;
       this.over = true;
       for (const task of this.tasks.values()) {
         if (!task.running) continue;
