@@ -35,8 +35,10 @@ func TestCallbacksRunHereAndInAJob(t *testing.T) {
 		"site.yml", head+"    - {name: Greet, command: 'echo hello {{ ansible_password }}'}\n")
 	line := "drover play site.yml -i inventory -e ansible_password=MARKER-12345"
 
-	d := r.With("ANSIBLE_STDOUT_CALLBACK=said")
-	proc.Match(t, d.Run(0, line), `^h1 said hello \*{8}$`, `!PLAY`)
+	d := r.With("ANSIBLE_STDOUT_CALLBACK=said", "ANSIBLE_CALLBACKS_ENABLED=junit", "JUNIT_OUTPUT_DIR=reports")
+	proc.Match(t, d.Run(1, line), `JUNIT_OUTPUT_DIR`, `--send-env`)
+	proc.Match(t, d.Run(0, line+" --send-env JUNIT_OUTPUT_DIR"), `^h1 said hello \*{8}$`, `!PLAY`)
+	proc.Match(t, d.Run(0, "cat reports/site-*.xml"), `\[h1\] .*Greet`, `!MARKER`)
 
 	d = d.With("DROVER_SERVER=", "ANSIBLE_CALLBACKS_ENABLED=community.general.splunk", "SPLUNK_URL="+mock.URL, "SPLUNK_AUTHTOKEN=abc")
 	proc.Match(t, d.Run(0, line), `^h1 said hello \*{8}$`, `!PLAY`, `!failed`)

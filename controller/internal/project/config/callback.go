@@ -12,6 +12,9 @@ var (
 	TerseCallbacks   = []string{"skippy"}
 )
 
+// formats is the callbacks that are written in Go.
+var formats = []string{"default", "json", "junit", "minimal", "oneline", "tree"}
+
 // Callbacks returns the callbacks that the settings name, the one for standard output first.
 func (c *Config) Callbacks() []string {
 	names := []string{c.StdoutCallback}
@@ -28,7 +31,7 @@ func NativeCallback(name string) string {
 	for _, collection := range [...]string{"ansible.builtin.", "ansible.legacy.", "ansible.posix.", "community.general."} {
 		name = strings.TrimPrefix(name, collection)
 	}
-	if slices.Contains(slices.Concat([]string{"default"}, YAMLCallbacks, ProfileCallbacks, TerseCallbacks), name) {
+	if slices.Contains(slices.Concat(formats, YAMLCallbacks, ProfileCallbacks, TerseCallbacks), name) {
 		return name
 	}
 	return ""

@@ -150,6 +150,8 @@ type Config struct {
 	StdoutCallback      string   `name:"DEFAULT_STDOUT_CALLBACK" kind:"plugin" default:"default"`
 	CallbacksEnabled    []string `name:"CALLBACKS_ENABLED"`
 	AdHocCallbacks      bool     `name:"DEFAULT_LOAD_CALLBACK_PLUGINS" ini:"bin_ansible_callbacks"`
+	CallbackTreeDir     string   `name:"CALLBACK_TREE_DIR" ini:"callback_tree.directory" kind:"path" default:"~/.ansible/tree"`
+	JSONIndent          int      `name:"JSON_INDENT" default:"4"`
 	ResultFormat        string   `name:"CALLBACK_RESULT_FORMAT" choices:"json,yaml"`
 	DisplayOKHosts      bool     `name:"DISPLAY_OK_HOSTS" default:"true"`
 	DisplaySkippedHosts bool     `name:"DISPLAY_SKIPPED_HOSTS" default:"true"`

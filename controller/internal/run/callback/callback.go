@@ -1,9 +1,10 @@
-// Package callback feeds a run's masked events to Ansible's callback plugins.
+// Package callback feeds a run's masked events to Ansible's callback plugins, of which the common ones are written here.
 // What they print goes back into the run's events.
 package callback
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -26,6 +27,9 @@ type Options struct {
 	Events  *emit.Stream
 	// About describes the run. It is called only if a plugin is written in Python.
 	About func() *value.Dict
+	// Collect and Keep are the engine's, for the files that callbacks write. Both are nil in a local run.
+	Collect func(dest string) string
+	Keep    func(path string) error
 	// Stop ends the run with an error.
 	Stop func(error)
 }
@@ -48,18 +52,26 @@ type Feed struct {
 func Start(ctx context.Context, options Options) (*Feed, error) {
 	f := &Feed{events: options.Events}
 	files, named := options.Content.Callbacks()
+	own := &native{Options: options}
 	var wanted plugins
 	for _, file := range files {
 		wanted.found = append(wanted.found, strings.TrimSuffix(filepath.Base(file), ".py"))
 	}
 	for _, name := range options.Config.Callbacks() {
+		isStdout := name == options.Config.StdoutCallback
 		switch {
 		case named[name] == "":
-		case name == options.Config.StdoutCallback:
+			if err := own.add(name, isStdout); err != nil {
+				return nil, fmt.Errorf("can't run the callback %s: %w", name, err)
+			}
+		case isStdout:
 			wanted.stdout = name
 		default:
 			wanted.enabled = append(wanted.enabled, name)
 		}
+	}
+	if len(own.formats) > 0 {
+		f.receivers = append(f.receivers, own)
 	}
 	if len(wanted.names()) > 0 {
 		bridged, err := startPython(ctx, options, wanted)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import base64
 import copy
+import inspect
 import json
 import os
 import uuid
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from ansible import context
@@ -26,11 +28,14 @@ from ansible.playbook.role_include import IncludeRole
 from ansible.playbook.task import Task
 from ansible.playbook.task_include import TaskInclude
 from ansible.utils.context_objects import CLIArgs
+from ansible.utils.vars import transform_to_native_types
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
 from .link import Message
 
+# Later releases of ansible-core wrap a record of their own.
+RESULTS_TAKE_VALUES = "return_data" in inspect.signature(CallbackTaskResult).parameters
 INCLUDES = {"ansible.builtin.include_tasks": TaskInclude, "ansible.builtin.include_role": IncludeRole}
 OUTCOMES = {"STATUS_OK": "ok", "STATUS_CHANGED": "ok", "STATUS_SKIPPED": "skipped", "STATUS_FAILED": "failed", "STATUS_UNREACHABLE": "unreachable"}
 COUNTS = {"ok": "ok", "changed": "changed", "unreachable": "dark", "failed": "failures", "skipped": "skipped", "rescued": "rescued", "ignored": "ignored"}
@@ -45,6 +50,15 @@ def diff_of(fields: Message) -> Message:
     if "prepared" in fields and "before" not in fields and "after" not in fields:
         return fields
     return fields | {side: base64.b64decode(fields.get(side, "")).decode(errors="replace") for side in ("before", "after")}
+
+
+def result_of(host: Any, task: Any, values: Message) -> Any:
+    if RESULTS_TAKE_VALUES:
+        fields = {name: getattr(task, name) for name in ("name", "action", "args", "ignore_errors", "no_log", "check_mode", "tags", "delegate_to")}
+        return CallbackTaskResult(host, task, values, fields)
+    plain = transform_to_native_types(values)
+    known = {name: values.get(name) for name in ("changed", "unreachable", "exception", "warnings", "deprecations", "failed", "skipped")}
+    return CallbackTaskResult(host, task, SimpleNamespace(**known, no_log=task.no_log, as_result_dict=lambda **_: plain))
 
 
 class Replay:
@@ -202,8 +216,7 @@ class Replay:
         self.send_result("v2_runner_on_" + outcome, host, task, values, **keywords)
 
     def send_result(self, method: str, host: str, task: Any, values: Message, **keywords: object) -> None:
-        fields = {name: getattr(task, name) for name in ("name", "action", "args", "ignore_errors", "no_log", "check_mode", "tags", "delegate_to")}
-        self.call(method, lambda: (CallbackTaskResult(self.host(host), task, values, fields),), **keywords)
+        self.call(method, lambda: (result_of(self.host(host), task, values),), **keywords)
 
     def count(self, host: str, outcome: str, fields: Message, values: Message) -> None:
         """Keeps the stats that end each playbook but the last, which has the run's own recap."""

@@ -26,7 +26,7 @@ from .session import Session
 
 # The source only decides whether the run waits for a plugin. What the plugin does decides whether the run stops.
 SETS_VARIABLES = re.compile(
-    r"(?<!self)\.(_?extra_vars|vars|args)(\[.*\]\s*=[^=]|\.(update|setdefault|pop)\(|\s*=[^=])"
+    r"(?<!self)\.(_?extra_vars|vars|args)(\[.*\]\s*=[^=]|\.(update|setdefault|pop)\()|(play|host|task|manager)\.(_?extra_vars|vars|args)\s*=[^=]"
     r"|\.(set_variable|set_host_variable|set_host_facts|set_nonpersistent_facts|set_priority|add_host|add_group)\("
 )
 STEERS = re.compile(r"\bexit\(|SystemExit|environ(\[.*\]\s*=[^=]|\.update\()|\b(task|play)\.[a-z]\w*\s*=[^=]")
