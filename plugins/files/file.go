@@ -229,7 +229,7 @@ func (f *fileTask) touch(ctx context.Context) error {
 		if errors.Is(err, fs.ErrExist) { // Another task has just made it.
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("Error, could not touch target: %w", err) //nolint:staticcheck // Ansible's wording.
+			return fmt.Errorf("Error, could not touch target: %w", err)
 		}
 		made = true
 		return errors.Join(file.Close(), fileops.LabelNew(found.Path, selinux.File))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -42,9 +41,6 @@ func (s *Set) csvFile(c *jinja.Call) ([]Value, error) {
 			o.fail(errors.New("the delimiter must be one character, or TAB"))
 		}
 		text, path, err := s.read(c, o.text("file", "ansible.csv"), o.text("encoding", ""))
-		if errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("No such file or directory: %w", err)
-		}
 		if err = cmp.Or(o.err, err); err != nil {
 			return nil, err
 		}

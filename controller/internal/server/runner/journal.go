@@ -46,12 +46,13 @@ func (r *run) openJournal(start *controllerv1.Start) (err error) {
 
 func (j *jobJournal) openFile(dir string, spec *controllerv1.RunSpec) (err error) {
 	j.file, err = journal.Open(dir, j.id)
-	if errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil {
+	switch {
+	case errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil:
 		j.file, err = journal.Create(dir, j.id, nil)
 		return err
-	} else if errors.Is(err, journal.ErrNotFound) {
+	case errors.Is(err, journal.ErrNotFound):
 		return errors.New("the job that it resumes has left no journal; start anew with drover play")
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	j.earlier = j.file.Records
