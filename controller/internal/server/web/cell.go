@@ -41,9 +41,10 @@ func (s *Site) readCell(v *visit, reader cellReader) error {
 	var begun, streamed, asking bool
 	return s.scan(v.Context(), v, from, func(g *glance) error {
 		ofHost, ofTask := string(g.host) == host, g.task == uint32(task)
-		if begun && ofHost && !ofTask && g.task != 0 {
+		switch {
+		case begun && ofHost && !ofTask && g.task != 0:
 			return errEnough
-		} else if begun && g.task == 0 && len(g.host) == 0 {
+		case begun && g.task == 0 && len(g.host) == 0:
 			// A prompt names no task. It belongs to the one that waits meanwhile, as does the notice of who answered.
 			e, err := g.decode()
 			asking = e.GetPrompt() != nil || asking && e.GetPromptClosed() == nil
@@ -51,7 +52,7 @@ func (s *Site) readCell(v *visit, reader cellReader) error {
 				reader.event(e, blocksOf(e, false))
 			}
 			return err
-		} else if !ofTask || !ofHost && len(g.host) > 0 {
+		case !ofTask || !ofHost && len(g.host) > 0:
 			return nil
 		}
 		if begun = begun || ofHost; g.isOutput {

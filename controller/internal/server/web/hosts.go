@@ -31,12 +31,13 @@ func describeHost(h *controllerv1.Host) hostView {
 		Name: h.GetName(), Address: report.HostPlace(h), Version: h.GetVersion(), State: "reachable",
 		Problem: h.GetProblem(), Labels: h.GetLabels(), LastSeen: stamp(h.GetLastSeen()), Expires: stamp(h.GetCertificateExpires()),
 	}
-	if view.Problem != "" {
+	switch {
+	case view.Problem != "":
 		view.State = "unreachable"
-	} else if len(h.GetTroubles()) > 0 {
+	case len(h.GetTroubles()) > 0:
 		view.State = "degraded"
 		view.Problem = strings.Join(h.GetTroubles(), "; ")
-	} else if view.LastSeen == "" {
+	case view.LastSeen == "":
 		view.State = "unchecked"
 	}
 	if view.Expires != "" {
