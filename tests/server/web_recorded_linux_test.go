@@ -65,6 +65,9 @@ func predictionsDiffer(t *testing.T, s stage, b *browser.Tab) {
 	}
 	b.See("#cell", `(?s)^would change.*check mode`)
 	b.Shoot("predict")
+	b.Go(s.job("mixed"))
+	b.Click(cell("h2, All: would change"))
+	b.Click(cell("h2, Some: changed"))
 	for job, totals := range map[string]string{"predict": `^1 changed\s*$`, "drift": `^4 would change\s*$`} {
 		b.Go(s.url + "/jobs?search=" + s.jobs[job])
 		b.See(".totals", totals)

@@ -83,6 +83,9 @@ var stageFiles = []string{
     - {name: Dry play, copy: {content: a, dest: "{{ dir }}/dry"}}
     - {name: Forced, copy: {content: a, dest: "{{ dir }}/forced"}, check_mode: false}
 `,
+	"mixed.yml", head + `    - {name: All, debug: , changed_when: true, check_mode: "{{ true }}"}
+    - {name: Some, debug: , changed_when: true, check_mode: "{{ inventory_hostname == 'h1' }}"}
+`,
 	"drift.yml", head + `    - name: Set the port
       copy: {content: "port = 443\n", dest: "{{ dir }}/{{ inventory_hostname }}.conf"}
 `, "h1.conf", "port = 80\n", "h2.conf", "port = 80\n", "h3.conf", "port = 8080\n", "h10.conf", "port = 80\n",
@@ -110,6 +113,7 @@ rules: [{name: keeper, certificate: client/keeper, actions: [view, hosts], jobs:
 	s.record("causes", 2, "causes.yml -l h1,h2,h3,h4,h5,h10")
 	s.record("batches", 0, "batches.yml -l h1,h2")
 	s.record("predict", 0, "predict.yml -l h1")
+	s.record("mixed", 0, "mixed.yml -l h1,h2")
 	s.record("drift", 0, "drift.yml -l h1,h2,h3,h10 --check --diff")
 	s.record("text", 0, "Überprüfung.yml -l h1 --stream")
 	return s

@@ -60,6 +60,7 @@ func (b *batch) dispatch(ctx context.Context, d *dispatch, hosts []*host) {
 		hosts = b.deciding(d, hosts)
 	}
 	d.hosts = len(hosts)
+	d.check = d.check && b.allInCheckMode(ctx, d, hosts)
 	b.announce(d, hosts)
 	outcomes := b.fanOut(ctx, d, hosts)
 	if ctx.Err() != nil {
@@ -101,6 +102,25 @@ func (b *batch) plan(ctx context.Context, d *dispatch, first *host) error {
 	}
 	d.shared, d.fatal = false, false
 	return err
+}
+
+// allInCheckMode keeps a task that really changes one host from being shown as a prediction, for the sake of the first.
+func (b *batch) allInCheckMode(ctx context.Context, d *dispatch, hosts []*host) bool {
+	if len(hosts) < 2 || !value.IsRaw(d.task.CheckMode.Value) {
+		return true
+	}
+	for _, h := range hosts[1:] {
+		scope, err := b.vars.Scope(ctx, h.Host, d.task, d.at.loops)
+		if err != nil {
+			continue // The task fails there.
+		}
+		k := vars.Keywords{Renderer: b.Store.Env.Renderer(ctx, scope)}
+		k.Renderer.HideWarnings(true) // The task renders it again.
+		if !k.Bool(d.task.CheckMode, b.Check) {
+			return false
+		}
+	}
+	return true
 }
 
 // announce gives the task its id. Under the free strategy the first host to arrive does it for all.
