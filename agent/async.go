@@ -63,8 +63,8 @@ func (t *task) runJob(
 	return last
 }
 
-// jobStatus is the async_status module.
-func (t *task) jobStatus(request *modulev1.Task, user string, as login.Process) *modulev1.Event {
+// jobStatus is the async_status module. A folder, if given, is where the job must have its file.
+func (t *task) jobStatus(request *modulev1.Task, user string, as login.Process, folder string) *modulev1.Event {
 	var args spec.AsyncStatus
 	given, err := spec.ParseValues(request.GetArgs())
 	if err == nil {
@@ -80,7 +80,7 @@ func (t *task) jobStatus(request *modulev1.Task, user string, as login.Process) 
 		return returned(values)
 	}
 	record, err := store.Read(args.Jid)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && record.User != user {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (record.User != user || liesElsewhere(record.File, folder)) {
 		return fail("could not find job")
 	}
 	if err == nil && args.Mode == "cleanup" {

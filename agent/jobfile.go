@@ -34,6 +34,14 @@ func jobFilePath(dir string, env surroundings, id taskID) string {
 	if dir == "" {
 		return ""
 	}
+	return filepath.Join(jobFolder(dir, env), id.jobID())
+}
+
+// jobFolder is the full path of an ansible_async_dir, or empty for none.
+func jobFolder(dir string, env surroundings) string {
+	if dir == "" {
+		return ""
+	}
 	for _, home := range []string{"~", "$HOME", "${HOME}"} {
 		if rest, ok := strings.CutPrefix(dir+"/", home+"/"); ok {
 			dir = filepath.Join(env.home, rest)
@@ -42,7 +50,18 @@ func jobFilePath(dir string, env surroundings, id taskID) string {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(env.dir, dir)
 	}
-	return filepath.Join(dir, id.jobID())
+	return filepath.Clean(dir)
+}
+
+// liesElsewhere reports whether a job has a file, and has it outside the given folder.
+func liesElsewhere(file, folder string) bool {
+	if file == "" || folder == "" || filepath.Dir(file) == folder {
+		return false
+	}
+	// A link may give one folder two names. A folder that is missing is the same as no other.
+	own, _ := os.Stat(filepath.Dir(file))
+	given, _ := os.Stat(folder)
+	return !os.SameFile(own, given)
 }
 
 func (f jobFile) write(state spec.Values) error {

@@ -149,7 +149,7 @@ func (t *task) run(start *agentv1.Start) {
 	var last *modulev1.Event
 	switch {
 	case info.Plugin == spec.AgentPlugin:
-		last = t.explainStop(t.jobStatus(request, info.User, key.As), limit)
+		last = t.explainStop(t.jobStatus(request, info.User, key.As, jobFolder(start.GetAsyncDir(), env)), limit)
 	case t.async:
 		file := jobFile{server: s, as: key.As, path: jobFilePath(start.GetAsyncDir(), env, t.id)}
 		last = t.runJob(info, request, file, reply, func(emit sink) *modulev1.Event {

@@ -9,8 +9,8 @@ import (
 // JobStatusModule is the module that reports on a background job.
 const JobStatusModule = "async_status"
 
-// GatherFacts describes gather_facts, which runs each of the facts_modules. It takes setup's parameters.
-var GatherFacts = &Module{Name: "gather_facts", Args: Setup{}, GathersFacts: true, ReadOnly: true}
+// GatherFacts describes gather_facts, which runs each of the facts_modules. It takes setup's parameters, and theirs.
+var GatherFacts = &Module{Name: "gather_facts", Args: Setup{}, PassesOn: true, GathersFacts: true, ReadOnly: true}
 
 // Arguments gives a task's argument as text, which is empty if the task lacks it.
 type Arguments func(name string) string

@@ -91,7 +91,7 @@ type Call struct {
 	// Async, if set, starts the task as a background job with this time limit.
 	// The reply then holds its ansible_job_id.
 	Async time.Duration
-	// AsyncDir, if set, is where the job's user gets a file with the job's state.
+	// AsyncDir, if set, is where the job's user gets a file with the job's state, or where async_status expects it.
 	AsyncDir string
 	// Become says how User is reached from a login. The zero value logs in as User.
 	Become Become

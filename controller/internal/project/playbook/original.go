@@ -39,7 +39,7 @@ func Original(finder *content.Finder, native *Action) (*Action, error) {
 
 // For returns the action that is to take args: Ansible's own module, if only that has all their parameters.
 func (l *Loader) For(action *Action, args *value.Dict) *Action {
-	if action.Kind != Native {
+	if action.Kind != Native || action.Traits().PassesOn {
 		return action
 	}
 	lacking := Lacking(action.Spec, args)

@@ -90,7 +90,7 @@ func badLiterals(t *Task) []error {
 
 // UnknownParameters returns an error for each argument that the action has no parameter for.
 func (a *Action) UnknownParameters(args *value.Dict) []error {
-	if a.Spec == nil || a.Spec.Open || a.Spec.PassesOn {
+	if a.Spec == nil || a.Spec.Open || a.Traits().PassesOn {
 		return nil
 	}
 	var faults []error

@@ -71,6 +71,9 @@ type Host interface {
 	Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
 	// Step is Run for a step along the way, which is no background job even if the task is.
 	Step(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error)
+	// SideBySide runs the works and waits for them. Only their calls to the host overlap, so they need no locks.
+	// None may wait for anything else that another can hold, such as a place for an action plugin.
+	SideBySide(works []func())
 	// Setting renders one of this host's variables as text.
 	Setting(name, fallback string) (string, error)
 	// DoneRendering lets other hosts' tasks use the controller. Call it before a wait that is not one of Host's.

@@ -21,15 +21,18 @@ func gatherFacts(ctx context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
+	answers, err := t.gatherAll(ctx, names)
+	if err != nil {
+		return nil, err
+	}
 	all := value.DictOf("ansible_facts", value.NewDict(0))
 	failures, skips := value.NewDict(0), value.NewDict(0)
-	for _, name := range names {
-		result, err := t.gatherWith(ctx, name, len(names) > 1)
-		if _, onHost := errors.AsType[*remote.Error](err); onHost || err != nil && result == nil {
-			return result, err
-		}
+	for i, name := range names {
+		result := answers[i].values
 		switch {
-		case err != nil || failed(result):
+		case answers[i].endsTask():
+			return result, answers[i].err
+		case answers[i].err != nil || failed(result):
 			failures.Set(name, result)
 		case value.Truth(result.Value("skipped")):
 			skips.Set(name, result)
@@ -54,6 +57,56 @@ func gatherFacts(ctx context.Context, t *Task) (*value.Dict, error) {
 		all.Update(value.DictOf("failed", true, "failed_modules", failures, "msg", strings.Join(lines, "\n")))
 	}
 	return all, nil
+}
+
+// gathered is one facts module's answer.
+type gathered struct {
+	values *value.Dict
+	err    error
+}
+
+// endsTask reports whether more has gone wrong than that the module has failed.
+func (g gathered) endsTask() bool {
+	_, onHost := errors.AsType[*remote.Error](g.err)
+	return onHost || g.err != nil && g.values == nil
+}
+
+// gatherAll gives the modules' answers in the order of names.
+func (t *Task) gatherAll(ctx context.Context, names []string) ([]gathered, error) {
+	parallel, err := t.gathersInParallel(len(names))
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]gathered, len(names))
+	var together []func()
+	for i, name := range names {
+		action, err := t.resolve(name)
+		if err != nil {
+			return nil, err
+		}
+		work := func() { answers[i].values, answers[i].err = t.gatherWith(ctx, action, parallel) }
+		if parallel && len(names) > 1 && action.ActionPlugin == nil {
+			together = append(together, work)
+			continue
+		}
+		work()
+		if answers[i].endsTask() {
+			return nil, answers[i].err
+		}
+	}
+	if len(together) > 0 {
+		t.Host.SideBySide(together)
+	}
+	return answers, nil
+}
+
+// gathersInParallel reads ansible_facts_parallel, or else the argument. The default is yes for several modules.
+func (t *Task) gathersInParallel(modules int) (bool, error) {
+	parallel, err := t.flag("parallel", modules > 1)
+	k := vars.Keywords{Renderer: t.Vars}
+	raw, _ := t.Scope.Explicit("ansible_facts_parallel")
+	parallel = k.Bool(playbook.Setting{Value: raw, Pos: t.Pos}, parallel)
+	return parallel, errors.Join(err, k.Err)
 }
 
 // factsModules reads ansible_facts_modules, or else the setting.
@@ -94,19 +147,16 @@ func (t *Task) isStandardFacts(name string) bool {
 }
 
 // gatherWith runs one facts module, with its own module_defaults under the task's arguments.
-func (t *Task) gatherWith(ctx context.Context, name string, oneOfSeveral bool) (*value.Dict, error) {
-	action, err := t.resolve(name)
-	if err != nil {
-		return nil, err
-	}
+func (t *Task) gatherWith(ctx context.Context, action *playbook.Action, parallel bool) (*value.Dict, error) {
 	step := t.without("parallel")
 	if action.Traits() == t.Action.Traits() {
-		return nil, t.Errorf("", "%s can't be one of its own facts_modules", name)
+		return nil, t.Errorf("", "%s can't be one of its own facts_modules", action.Written)
 	}
 	var limit time.Duration
+	var err error
 	if !action.Traits().GathersFacts && action.Name != t.Name {
 		step = step.without("gather_subset", "gather_timeout", "filter", "fact_path")
-		limit, err = t.limitOfOthers(oneOfSeveral)
+		limit, err = t.limitOfOthers(parallel)
 	}
 	if err != nil {
 		return nil, err
@@ -130,14 +180,13 @@ func (t *Task) gatherWith(ctx context.Context, name string, oneOfSeveral bool) (
 var errGatherTimeout = errors.New("gather_timeout has passed")
 
 // limitOfOthers is how long a module that does not take gather_timeout may run, or 0.
-// Ansible holds it to that only in parallel mode, which is the default for several modules.
+// Ansible holds it to that only in parallel mode.
 func (t *Task) limitOfOthers(parallel bool) (time.Duration, error) {
-	parallel, flagErr := t.flag("parallel", parallel)
-	seconds, numberErr := t.number("gather_timeout", 0)
+	seconds, err := t.number("gather_timeout", 0)
 	if !parallel {
 		seconds = 0
 	}
-	return time.Duration(seconds) * time.Second, errors.Join(flagErr, numberErr)
+	return time.Duration(seconds) * time.Second, err
 }
 
 func (t *Task) passOnWarnings(result *value.Dict) {

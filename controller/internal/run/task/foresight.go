@@ -62,6 +62,7 @@ type glimpse struct {
 
 // dispatch makes a call of the attempt.
 func (a *attempt) dispatch(ctx context.Context, target remote.Target, call *remote.Call) (*remote.Reply, error) {
+	defer a.yield()()
 	switch {
 	case a.glimpse != nil:
 		a.offer(target, call)
@@ -70,7 +71,7 @@ func (a *attempt) dispatch(ctx context.Context, target remote.Target, call *remo
 		return a.Fleet.Run(ctx, target, call)
 	}
 	turn := ahead.Turn{Host: a.Host.Name, Task: a.Task}
-	if a.Outlook != nil && a.delegate == nil && a.async <= 0 && actsOnlyByCalls(a.task.Action) {
+	if a.Outlook != nil && a.delegate == nil && a.async <= 0 && a.turn == nil && actsOnlyByCalls(a.task.Action) {
 		turn.Foresee = a.foresee
 		turn.Hosts, turn.InStep = a.Outlook.Company()
 	}

@@ -22,11 +22,11 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 		return nil, diag.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
 			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(a.async.Seconds()))
 	}
-	if a.poll <= 0 { // A job that is waited for leaves no file.
-		dir, err := a.Setting("ansible_async_dir", a.Config.AsyncDir)
-		if err != nil {
-			return nil, err
-		}
+	dir, err := a.asyncDir()
+	if err != nil {
+		return nil, err
+	}
+	if a.poll <= 0 || dir != usualAsyncDir { // Nobody looks in the usual folder for a job that is waited for.
 		call.AsyncDir = dir
 	}
 	call.Async = a.async
@@ -35,6 +35,12 @@ func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (
 		return started, err
 	}
 	return a.await(ctx, started.Value("ansible_job_id"))
+}
+
+const usualAsyncDir = "~/.ansible_async"
+
+func (a *attempt) asyncDir() (string, error) {
+	return a.Setting("ansible_async_dir", a.Config.AsyncDir)
 }
 
 // Step runs a module to its end, even if the task is a background job.
@@ -96,6 +102,11 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 			args.Set("executable", shell)
 		}
 	}
+	if native && module.ReadsJobs {
+		if call.AsyncDir, err = a.asyncDir(); err != nil {
+			return nil, err
+		}
+	}
 	if call.Args, err = value.ToJSON(args); err != nil {
 		return nil, err
 	}
@@ -116,7 +127,10 @@ func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) 
 	a.DoneRendering()
 	if a.delegate != nil || route.target.IsLocal() {
 		limit := a.limits.get(callLimit(route.place()), maxDelegated)
-		if err := limit.Acquire(ctx, 1); err != nil {
+		resume := a.yield()
+		err := limit.Acquire(ctx, 1)
+		resume()
+		if err != nil {
 			return nil, err
 		}
 		defer limit.Release(1)

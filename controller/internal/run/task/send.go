@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/run/actions"
@@ -14,6 +15,7 @@ type attempt struct {
 	route *route // Found when it is first needed.
 	// user and trace are those of the last call.
 	user, trace string
+	turn        *sync.Mutex // Set during SideBySide.
 }
 
 // reply is what came of sending a request once.
