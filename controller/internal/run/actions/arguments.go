@@ -56,6 +56,15 @@ func (t *Task) flag(name string, fallback bool) (bool, error) {
 	return yes, nil
 }
 
+// looseFlag is flag for the arguments where Ansible takes anything unknown as no.
+func (t *Task) looseFlag(name string, fallback bool) bool {
+	yes, err := t.flag(name, fallback)
+	if err != nil {
+		t.Host.Warn(err.Error() + "; it is taken as false")
+	}
+	return yes
+}
+
 // number reads a numeric argument, dropping any fraction.
 func (t *Task) number(name string, fallback int) (int, error) {
 	v := t.Args.Value(name)

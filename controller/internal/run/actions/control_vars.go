@@ -71,14 +71,8 @@ func setStats(_ context.Context, t *Task) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	perHost, err := t.flag("per_host", false)
-	if err != nil {
-		return nil, err
-	}
-	aggregate, err := t.flag("aggregate", true)
-	if err != nil {
-		return nil, err
-	}
+	perHost := t.looseFlag("per_host", false)
+	aggregate := t.looseFlag("aggregate", true)
 	owner := "_run"
 	if perHost {
 		owner = t.Hostname
