@@ -56,6 +56,7 @@ type Config struct {
 	InventoryIgnorePatterns []string `name:"INVENTORY_IGNORE_PATTERNS" env:"INVENTORY_IGNORE_REGEX" ini:"inventory.ignore_patterns,inventory_ignore_patterns"`
 	InventoryExport         bool     `name:"INVENTORY_EXPORT" ini:"inventory.export"`
 	UnparsedIsFailed        bool     `name:"INVENTORY_UNPARSED_IS_FAILED" env:"INVENTORY_UNPARSED_FAILED" ini:"inventory.unparsed_is_failed"`
+	ShowScriptStderr        bool     `name:"INVENTORY_PLUGIN_SCRIPT_STDERR" ini:"inventory_plugin_script.always_show_stderr" default:"true"`
 	AnyUnparsedIsFailed     bool     `name:"INVENTORY_ANY_UNPARSED_IS_FAILED" ini:"inventory.any_unparsed_is_failed"`
 	UnparsedWarning         bool     `name:"INVENTORY_UNPARSED_WARNING" ini:"inventory.inventory_unparsed_warning" default:"true"`
 	LocalhostWarning        bool     `name:"LOCALHOST_WARNING" default:"true"`
@@ -125,8 +126,9 @@ type Config struct {
 	// LookAhead is Drover's own. With auto, a run looks ahead only on slow links.
 	LookAhead string `name:"DROVER_LOOK_AHEAD" env:"$DROVER_LOOK_AHEAD" ini:"drover.look_ahead" choices:"auto,always,never" default:"auto"`
 	// These two are for the processes of tasks.
-	AsyncDir        string `name:"ASYNC_DIR" default:"~/.ansible_async"`
-	ModuleOpenFiles int    `name:"PYTHON_MODULE_RLIMIT_NOFILE"`
+	ValidateActionGroups bool   `name:"VALIDATE_ACTION_GROUP_METADATA" default:"true"`
+	AsyncDir             string `name:"ASYNC_DIR" default:"~/.ansible_async"`
+	ModuleOpenFiles      int    `name:"PYTHON_MODULE_RLIMIT_NOFILE"`
 	// These two are for sudo on the controller's own machine.
 	BecomeAskPass      bool   `name:"DEFAULT_BECOME_ASK_PASS" ini:"privilege_escalation.become_ask_pass"`
 	BecomePasswordFile string `name:"BECOME_PASSWORD_FILE" kind:"path"`

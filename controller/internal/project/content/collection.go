@@ -147,8 +147,8 @@ func (c *Collection) route(kind Kind, name string) (*value.Dict, error) {
 }
 
 // ActionGroup returns the full names of the members of a group of
-// module_defaults, with those of the groups that it extends.
-func (f *Finder) ActionGroup(name string) ([]string, error) {
+// module_defaults, with those of the groups that it extends. warn hears of metadata that is malformed.
+func (f *Finder) ActionGroup(name string, warn func(text string)) ([]string, error) {
 	if _, _, full := SplitName(name); !full {
 		name = Builtin + "." + name
 	}
@@ -159,6 +159,9 @@ func (f *Finder) ActionGroup(name string) ([]string, error) {
 		entries, err := f.groupEntries(collection, group)
 		if err != nil && i == 0 {
 			return nil, err
+		}
+		if faults := metadataFaults(entries); len(faults) > 0 {
+			warn("the action group " + groups[i] + " is malformed in meta/runtime.yml: " + strings.Join(faults, "; "))
 		}
 		for _, entry := range entries {
 			metadata, isMetadata := entry.(*value.Dict)
@@ -179,6 +182,38 @@ func (f *Finder) ActionGroup(name string) ([]string, error) {
 		}
 	}
 	return members, nil
+}
+
+// metadataFaults says how a group's mappings differ from a single `metadata: {extend_group: NAMES}`.
+func metadataFaults(entries []value.Value) (faults []string) {
+	mappings := 0
+	for _, entry := range entries {
+		mapping, isMapping := entry.(*value.Dict)
+		if !isMapping {
+			continue
+		}
+		mappings++
+		for key, v := range mapping.All() {
+			if key != "metadata" {
+				faults = append(faults, "an entry has the key "+value.Repr(key)+", where only metadata is known")
+			} else if _, isMapping := v.(*value.Dict); !isMapping {
+				faults = append(faults, "metadata must be a mapping, not "+value.Repr(v))
+			}
+		}
+		for key, v := range mapping.Dict("metadata").All() {
+			_, isList := value.Sequence(v)
+			_, isName := v.(string)
+			if key != "extend_group" {
+				faults = append(faults, "metadata has the key "+value.Repr(key)+", where only extend_group is known")
+			} else if !isList && !isName {
+				faults = append(faults, "extend_group must be a name or a list, not "+value.Repr(v))
+			}
+		}
+	}
+	if mappings > 1 {
+		faults = append(faults, "it has more than one metadata entry")
+	}
+	return faults
 }
 
 func (f *Finder) groupEntries(collection, group string) ([]value.Value, error) {

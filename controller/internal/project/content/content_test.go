@@ -92,7 +92,7 @@ func TestCollectionsHoldRolesPlaybooksAndGroups(t *testing.T) {
 	if path, _ := finder.Playbook("acme.net.up"); finder.CollectionOf(path) != "acme.net" {
 		t.Errorf("the playbook is %q", path)
 	}
-	if members, err := finder.ActionGroup("acme.net.all"); !slices.Equal(members, []string{"acme.net.port", "acme.other.link"}) {
+	if members, err := finder.ActionGroup("acme.net.all", func(text string) { t.Error(text) }); !slices.Equal(members, []string{"acme.net.port", "acme.other.link"}) {
 		t.Errorf("the group is %v, %v", members, err)
 	}
 }

@@ -54,10 +54,14 @@ func (r reader) run(ctx context.Context, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, r.path, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = time.Second // A daemon that it starts may keep the pipes open.
-	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		const shown = 4096
-		said := bytes.TrimRight(append([]byte("\n"), stderr.data[max(0, len(stderr.data)-shown):]...), "\n")
+	err := cmd.Run()
+	const shown = 4096
+	said := bytes.TrimRight(append([]byte("\n"), stderr.data[max(0, len(stderr.data)-shown):]...), "\n")
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return nil, withheld.Explain(fmt.Errorf("the inventory script %s %s failed: %w%s", r.path, strings.Join(args, " "), err, said))
+	}
+	if len(said) > 0 && r.options.Config.ShowScriptStderr && r.options.Warn != nil {
+		r.options.Warn(fmt.Errorf("the inventory script %s says: %s", r.path, said[1:]))
 	}
 	return stdout.data, nil
 }

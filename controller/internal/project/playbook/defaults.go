@@ -51,7 +51,7 @@ func (r *reading) defaultsFor(entry field) ([]moduleDefaults, error) {
 }
 
 func (r *reading) groupDefaults(group string, entry field) ([]moduleDefaults, error) {
-	members, err := r.groupMembers(group)
+	members, err := r.groupMembers(group, entry.at)
 	if err != nil && !errors.Is(err, content.ErrNoCore) { // Without it no member could run.
 		return nil, diag.Errorf(entry.at, "module_defaults can't use the group %s: %w", group, err)
 	}
@@ -62,11 +62,15 @@ func (r *reading) groupDefaults(group string, entry field) ([]moduleDefaults, er
 }
 
 // groupMembers returns the identities of a group's actions, after redirects. It resolves each group once.
-func (l *Loader) groupMembers(group string) ([]string, error) {
+func (l *Loader) groupMembers(group string, at diag.Pos) ([]string, error) {
 	if known, ok := l.groups.Load(group); ok {
 		return known.([]string), nil
 	}
-	members, err := l.Content().ActionGroup(group)
+	members, err := l.Content().ActionGroup(group, func(text string) {
+		if l.opts.Config.ValidateActionGroups {
+			l.warnf(at, "%s", text)
+		}
+	})
 	if err != nil {
 		return nil, err
 	}

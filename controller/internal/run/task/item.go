@@ -20,7 +20,7 @@ func (e *execution) runRequest(ctx context.Context, req *request) *result {
 	}
 	switch action := req.task.Action; {
 	case req.unmet != nil:
-		return skipped(req, *req.unmet)
+		return e.conclude(skipped(req, *req.unmet))
 	case req.err != nil:
 		return e.conclude(failed(req, req.err))
 	case action.Is(playbook.IncludeTasks) || action.Is(playbook.IncludeRole):
@@ -89,6 +89,7 @@ func (r *result) outOfRetries() *result {
 // conclude adds what a successful item has learned, and whom it notifies, to the outcome.
 // Of a failure it decides whether it is ignored.
 func (e *execution) conclude(r *result) *result {
+	e.noteDeprecations(r)
 	if r.failed() {
 		return e.decideIgnored(r)
 	}

@@ -24,6 +24,8 @@ type request struct {
 	// unmet is the condition that skips the item, and err why it can't be sent. With either, the rest may be missing.
 	unmet *playbook.Condition
 	err   error
+	// bracedWhen says that a condition of when is written inside {{ }}.
+	bracedWhen bool
 
 	args     *value.Dict
 	authored []string   // The variables among args that hold only what the user wrote.
@@ -54,6 +56,7 @@ func (e *execution) bareRequest() *request {
 func (e *execution) prepare() *request {
 	req := e.bareRequest()
 	unmet, holds, err := e.scope.All(e.renderer, e.Task.When)
+	req.bracedWhen = e.scope.TakeMetBraces()
 	if err == nil && !holds {
 		req.unmet = &unmet
 		return req

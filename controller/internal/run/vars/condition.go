@@ -86,8 +86,12 @@ func contains(v value.Value, text string) bool {
 func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos diag.Pos) (unmet playbook.Condition, holds bool, err error) {
 	list, isList := raw.(*value.List)
 	if !isList {
+		_, isTemplate := raw.(*value.Template)
 		if raw, err = s.Expression(r, raw, pos); err != nil {
 			return unmet, false, err
+		}
+		if isTemplate && isVerdict(raw) {
+			s.metBraces = true
 		}
 		list, isList = raw.(*value.List)
 	}
@@ -112,6 +116,22 @@ func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos diag.Pos) (un
 		}
 	}
 	return unmet, true, nil
+}
+
+// isVerdict reports whether a template has given a condition's answer, and not its text.
+func isVerdict(v value.Value) bool {
+	if items, isList := value.Sequence(v); isList {
+		return slices.ContainsFunc(items, isVerdict)
+	}
+	_, isText := v.(string)
+	return !isText
+}
+
+// TakeMetBraces reports whether a condition written inside {{ }} has been evaluated since it was last called.
+func (s *Scope) TakeMetBraces() bool {
+	met := s.metBraces
+	s.metBraces = false
+	return met
 }
 
 // All is FirstUnmet for the conditions of a keyword.

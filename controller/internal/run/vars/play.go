@@ -30,6 +30,8 @@ type Play struct {
 
 	files sync.Map // *Host to its varsFiles.
 	tasks sync.Map // *playbook.Task to its magic variables.
+	// checked holds the tasks whose variables have been looked through for reserved names.
+	checked sync.Map
 }
 
 // Play starts a play's variables. prompted holds the answers to vars_prompt.
@@ -114,6 +116,9 @@ func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops
 	}
 	scope := p.store.own(parts)
 	scope.task = task
+	if host != nil && host.origin == nil {
+		p.checkNames(task, scope)
+	}
 	return scope, nil
 }
 

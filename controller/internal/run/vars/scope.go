@@ -37,6 +37,7 @@ type Scope struct {
 	reading      *reading
 	findDelegate func() *Delegate
 	groups       *value.Dict
+	metBraces    bool
 }
 
 const (

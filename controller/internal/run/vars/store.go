@@ -145,6 +145,7 @@ func (h *Host) Fork() *Host {
 
 // Set records variables from set_fact or register. authored names those that hold only what the user wrote.
 func (h *Host) Set(vars *value.Dict, authored ...string) {
+	h.checkNames(vars)
 	top := Layer{Label: "set_fact or register", Vars: vars, Data: true}
 	if len(authored) > 0 {
 		top.authored = make(map[string]bool, len(authored))
@@ -158,6 +159,7 @@ func (h *Host) Set(vars *value.Dict, authored ...string) {
 
 // Include records variables from include_vars.
 func (h *Host) Include(vars *value.Dict) {
+	h.checkNames(vars)
 	merging := h.store.Config.MergeHashes()
 	h.change(func(l *learned) {
 		l.included = l.included.with(Layer{Label: "include_vars", Vars: vars}, merging, merging)
@@ -224,6 +226,7 @@ func (h *Host) list(dir string) listed {
 	value.Freeze(l.identity)
 	layers, err := inv.Layers(host, dir)
 	for _, layer := range layers {
+		h.checkNames(layer.Vars)
 		l.layers = append(l.layers, Layer{Label: layer.Label, Vars: layer.Vars, Data: h.added})
 	}
 	l.err = err

@@ -16,6 +16,7 @@ from ansible.plugins import loader as plugins
 from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
 
+from . import deprecations
 from .link import Link, Message
 from .session import Session
 
@@ -118,7 +119,8 @@ def run(session: Session, request: Message) -> Any:
         raise AnsibleError(f"ansible-core finds no action plugin {request['name']}")
     session.plugin = action._original_path
     try:
-        result = action.run(task_vars=variables)
+        with deprecations.collected(request["name"]) as notices:
+            result = action.run(task_vars=variables)
     except AnsibleAction as end:
         if not end.omit_failed_key:
             raise
@@ -132,4 +134,6 @@ def run(session: Session, request: Message) -> Any:
         action.cleanup()
     if not isinstance(result, Mapping):
         raise AnsibleError(f"it returned a {type(result).__name__}, not a dict")
+    if notices:
+        return {**result, "deprecations": [*notices, *(result.get("deprecations") or [])]}
     return result
