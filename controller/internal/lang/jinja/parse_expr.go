@@ -356,8 +356,8 @@ func (p *parser) call(callee expression) *callExpr {
 		if plugin, ok := call.positional[0].(*constant); ok {
 			p.prog.uses = append(p.prog.uses, Use{LookupKind, value.Str(plugin.value), plugin.site, false})
 		}
-		for i, term := range call.positional {
-			call.positional[i] = embed(term)
+		for i, term := range call.positional[1:] { // The lookup's own name is never a template.
+			call.positional[i+1] = embed(term)
 		}
 	}
 	return call
