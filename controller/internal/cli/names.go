@@ -74,8 +74,9 @@ and ansible-vault. Started through one, drover acts as that program.
 
 It prints the shell command that puts the folder first on PATH. Keep Ansible further
 along, for ansible-galaxy and for modules and plugins that are written in Python.`,
-		Example: `  eval "$(drover links ~/.drover-links)" && molecule test`,
-		Args:    cobra.ExactArgs(1),
+		Example: `  drover links ~/.drover-links
+  eval "$(drover links ~/.drover-links)" && molecule test`,
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := filepath.Abs(args[0])
 			if err != nil {

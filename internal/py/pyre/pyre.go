@@ -29,7 +29,7 @@ const (
 const maxCached = 4096
 
 // ErrRunaway is wrapped by the error of a search that met the limit of time or memory.
-var ErrRunaway = errors.New("it backtracks too much on this text")
+var ErrRunaway = errors.New("it backtracks too much on this text, past the limit of time or memory")
 
 // Regexp is a compiled pattern, safe for concurrent use.
 type Regexp struct {
