@@ -106,9 +106,16 @@ func (e *Engine) Load() ([]*playbook.Playbook, error) {
 		return []*playbook.Playbook{book}, err
 	}
 	books := make([]*playbook.Playbook, len(e.options.Playbooks))
-	problems := make([]error, len(books))
+	var problems []error
 	for i, path := range e.options.Playbooks {
-		books[i], problems[i] = e.Loader.Load(path)
+		book, err := e.Loader.Load(path)
+		books[i] = book
+		if err == nil {
+			continue
+		}
+		for _, each := range emit.Split(err) {
+			problems = append(problems, e.deps.Files.Conceal(each))
+		}
 	}
 	return books, errors.Join(problems...)
 }
