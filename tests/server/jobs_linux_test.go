@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,11 +23,12 @@ func TestAJobReadsLikeALocalRunAndIsRecorded(t *testing.T) {
 	d := r.With("RELEASE=1.4", "OTHER=x", "GITHUB_SHA=abc123", "ANSIBLE_CALLBACK_RESULT_FORMAT=yaml")
 	line := "drover play $PWD/site.yml -i $PWD/inventory -e @$PWD/vars.yml -e name=OTHER --send-env OTHER -vv 2>/dev/null"
 	local, remote := d.With("DROVER_SERVER=").Run(2, line), d.Run(2, line)
-	if local != remote || !strings.Contains(remote, "msg: 1.4 x hello") {
+	resumed := regexp.MustCompile(`drover resume .*`) // Each run has an id of its own.
+	if resumed.ReplaceAllString(local, "") != resumed.ReplaceAllString(remote, "") || !strings.Contains(remote, "msg: 1.4 x hello") {
 		t.Errorf("here:\n%s\nas a job:\n%s", local, remote)
 	}
 	id := strings.Fields(strings.Split(r.Run(0, "drover jobs list --state failed --host h1 --search SITE"), "\n")[1])[0]
-	if replay := d.Run(2, "drover jobs watch -vv "+id); replay != remote {
+	if replay := d.Run(2, "drover jobs watch -vv "+id+" 2>/dev/null"); replay != remote {
 		t.Errorf("replayed:\n%s", replay)
 	}
 	proc.Match(t, r.Run(0, "drover jobs show "+id), `^state: +failed`, `^exit code: +2`, `^caller: +admin/lab`, `^revision: +abc123`, `^h1 +failed`)

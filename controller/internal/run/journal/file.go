@@ -112,23 +112,37 @@ func (f *File) seal(data, record []byte) []byte {
 	return data
 }
 
-// Append implements Store.
+// Append implements Store. If it fails, the file is as it was, and it may be tried again.
 func (f *File) Append(records []byte) error {
 	if !f.marked {
-		f.marked = true
 		if err := f.mark(bootMark()); err != nil {
 			return err
 		}
+		f.marked = true
 	}
+	count := f.count
 	f.buffer = f.buffer[:0]
 	for record := range frames(records) {
 		f.buffer = f.seal(f.buffer, record)
 	}
-	_, err := f.file.Write(f.buffer)
+	written, err := f.file.Write(f.buffer)
+	if err != nil {
+		f.count = count
+		return errors.Join(err, f.cut(written))
+	}
 	if !f.dirty.Swap(true) {
 		time.AfterFunc(syncAfter, f.sync)
 	}
-	return err
+	return nil
+}
+
+// cut takes bytes off the end of the file.
+func (f *File) cut(bytes int) error {
+	size, err := f.file.Seek(-int64(bytes), io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	return f.file.Truncate(size)
 }
 
 // mark puts the mark on the disk, after all records so far.
@@ -303,11 +317,7 @@ func (f *File) readRecords() error {
 	if f.holdsNextRecord(torn) {
 		return sealed.ErrUnreadable
 	}
-	size, err := f.file.Seek(-int64(len(torn)), io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	return f.file.Truncate(size)
+	return f.cut(len(torn))
 }
 
 // holdsNextRecord reports whether anything but zeros follows an unreadable record, whose length may be what is damaged.

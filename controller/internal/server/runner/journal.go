@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"syscall"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/run/journal"
+	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -39,6 +39,9 @@ func (r *run) openJournal(start *controllerv1.Start) (err error) {
 			return err
 		})
 	}
+	if errors.Is(err, journal.ErrNotFound) || errors.Is(err, store.ErrNotFound) {
+		return errors.New("the job that it resumes has left no journal; start anew with drover play")
+	}
 	j.stored = len(j.earlier)
 	start.JournalSize = int64(j.stored)
 	return err
@@ -46,13 +49,11 @@ func (r *run) openJournal(start *controllerv1.Start) (err error) {
 
 func (j *jobJournal) openFile(dir string, spec *controllerv1.RunSpec) (err error) {
 	j.file, err = journal.Open(dir, j.id)
-	switch {
-	case errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil:
+	if errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil {
 		j.file, err = journal.Create(dir, j.id, nil)
 		return err
-	case errors.Is(err, journal.ErrNotFound):
-		return errors.New("the job that it resumes has left no journal; start anew with drover play")
-	case err != nil:
+	}
+	if err != nil {
 		return err
 	}
 	j.earlier = j.file.Records
@@ -95,14 +96,11 @@ func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) (err error) {
 	case part.GetMore():
 		return nil
 	case j.file != nil:
-		err = j.file.Append(j.arriving)
+		err = r.persist(func(context.Context) error { return j.file.Append(j.arriving) })
 	default:
 		err = r.persist(func(ctx context.Context) error {
 			return r.Store.AppendJournal(ctx, r.claim, j.id, j.stored, j.arriving)
 		})
-	}
-	if errors.Is(err, syscall.ENOSPC) {
-		r.diskFull.Store(true)
 	}
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"syscall"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -15,6 +16,9 @@ const postgresDiskFull = "53100"
 
 // IsFull says whether a write failed for want of room on the database's disk.
 func IsFull(err error) bool {
+	if errors.Is(err, syscall.ENOSPC) {
+		return true
+	}
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
 		return failure.Code() == sqlitecodes.SQLITE_FULL || failure.Code() == sqlitecodes.SQLITE_IOERR_SHMSIZE
 	}

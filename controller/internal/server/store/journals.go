@@ -72,8 +72,12 @@ func (s *Store) Journals(ctx context.Context, owner, id string) (journals []Jour
 
 func journalPlace(id string, start int) string { return fmt.Sprint("journal/", id, "/", start) }
 
-// JournalRecords gives all that a journal holds.
+// JournalRecords gives all that a journal holds, or ErrNotFound.
 func (s *Store) JournalRecords(ctx context.Context, id string) (records []byte, err error) {
+	err = s.read(ctx).one([]any{&id}, `SELECT id FROM journals WHERE id = $1`, text(id))
+	if err != nil {
+		return nil, err
+	}
 	err = s.read(ctx).each(func(rows *sql.Rows) error {
 		var sealed sql.RawBytes
 		if err := rows.Scan(&sealed); err != nil {

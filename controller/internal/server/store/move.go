@@ -29,7 +29,9 @@ func (s *Store) CopyTo(ctx context.Context, to *Store) (jobs int, err error) {
 				return fmt.Errorf("copy the table %s: %w", table, err)
 			}
 		}
-		if err := q.exec(`DELETE FROM journals`); err != nil { // Their records are in files, which stay behind.
+		// Journals' records are in files, which stay behind. A queued job that resumes nothing has none yet.
+		const stranded = `DELETE FROM journals WHERE id NOT IN (SELECT id FROM jobs WHERE state = $1)`
+		if err := q.exec(stranded, int32(Queued)); err != nil {
 			return err
 		}
 		return s.copyFetched(from, q)
