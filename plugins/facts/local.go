@@ -7,7 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/py/pyini"
@@ -26,12 +27,10 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 			local = append(local, spec.Pair{Key: name})
 		}
 	}
-	var running sync.WaitGroup
-	slots := make(chan struct{}, 8)
+	var running errgroup.Group
+	running.SetLimit(8)
 	for i := range local {
-		slots <- struct{}{}
-		running.Go(func() {
-			defer func() { <-slots }()
+		running.Go(func() error {
 			path := filepath.Join(string(h.args.FactPath), local[i].Key+".fact")
 			fact, err := h.localFact(ctx, path)
 			if err != nil {
@@ -39,9 +38,10 @@ func localFacts(ctx context.Context, h *host) (sdk.Values, error) {
 				h.task.Warn("%s", fact)
 			}
 			local[i].Value = fact
+			return nil
 		})
 	}
-	running.Wait()
+	_ = running.Wait() // None returns an error.
 	return sdk.NewValues("local", local), nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/drover-project/drover/internal/identity"
 	"github.com/drover-project/drover/internal/tunnel"
 	"github.com/drover-project/drover/internal/wire"
-	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
 // UpgradeHint is for an agent that doesn't know what it was asked.
@@ -155,12 +153,8 @@ func (r Route) CallFailure(err error) *remote.Error {
 			wire.MaxRequest>>20, wire.MaxResponse>>20, text)
 		return &remote.Error{Class: remote.Failed, Err: err}
 	case codes.Unimplemented:
-		if strings.Contains(text, agentv1.SessionService_ServiceDesc.ServiceName) {
-			err := errors.New("the agent is too old for drover shell, cp and forward")
-			return &remote.Error{Class: remote.Denied, Err: err, Hint: "upgrade it, with `drover hosts upgrade`"}
-		}
-		err := fmt.Errorf("the agent doesn't speak protocol %d: %s", wire.Protocol, text)
-		return &remote.Error{Class: remote.Denied, Err: err, Hint: UpgradeHint}
+		err := fmt.Errorf("the agent is too old for this: %s", text)
+		return &remote.Error{Class: remote.Denied, Err: err, Hint: "upgrade it, with `drover hosts upgrade`"}
 	case codes.DeadlineExceeded:
 		return Transient(err, "", "timed out waiting for the agent at %s", r.Place)
 	case codes.Unavailable:
