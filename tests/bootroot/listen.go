@@ -3,6 +3,7 @@
 package bootroot
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -14,26 +15,28 @@ import (
 // Listen opens a port at ControllerAddress, for a service that the test itself provides.
 func (n *Network) Listen() net.Listener {
 	n.t.Helper()
-	var listener net.Listener
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // For good, so that the thread ends with this goroutine.
-		err := n.enter()
-		if err == nil {
-			listener, err = net.Listen("tcp", ControllerAddress+":0")
-		}
-		done <- err
-	}()
-	if err := <-done; err != nil {
+	// The thread must go home and live on: if it ended, so would every host that it has started.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	defer home.Close()
+	if err := enterNetworkOf(n.holder); err != nil {
+		n.t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", ControllerAddress+":0")
+	if err := errors.Join(err, unix.Setns(int(home.Fd()), unix.CLONE_NEWNET)); err != nil {
 		n.t.Fatal(err)
 	}
 	n.t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
 
-// enter moves the calling thread to the controller's network.
-func (n *Network) enter() error {
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", n.holder))
+// enterNetworkOf moves the calling thread to the network of a process.
+func enterNetworkOf(pid int) error {
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))
 	if err != nil {
 		return err
 	}
