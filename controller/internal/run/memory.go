@@ -7,21 +7,29 @@ import (
 	"runtime/metrics"
 )
 
-// spareMemory paces garbage collection in a run with very many hosts. Open connections are most of
-// its heap, and letting that double would cost hundreds of megabytes. Collecting often is slow, though,
-// so that is put off until the heap nears the size that the connections will give it anyway.
-func spareMemory(hosts int) {
-	const many, heapForEach = 4000, 56 << 10
-	if hosts > many && os.Getenv("GOGC") == "" {
-		aimHeapAt(hosts * heapForEach)
+// paceCollection puts off collecting garbage until the heap nears a size that suits the run.
+//
+// A small run would otherwise collect every few megabytes. With very many hosts, open connections are
+// most of the heap, and letting that double would cost hundreds of megabytes.
+func paceCollection(hosts int) {
+	const many, heapForEach, smallHeap = 4000, 56 << 10, 32 << 20
+	switch {
+	case os.Getenv("GOGC") != "":
+	case hosts > many:
+		heapGoal{size: hosts * heapForEach, leastPercent: 25}.aim()
+	default:
+		heapGoal{size: smallHeap, leastPercent: 100}.aim()
 	}
 }
 
-func aimHeapAt(size int) {
-	const leastPercent, mostPercent = 25, 400
+// heapGoal lets the heap grow to size, and from there by leastPercent between collections.
+type heapGoal struct{ size, leastPercent int }
+
+func (g heapGoal) aim() {
+	const mostPercent = 400
 	sizes := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(sizes)
 	live, stacks := int(sizes[0].Value.Uint64()), int(sizes[1].Value.Uint64())
-	debug.SetGCPercent(min(max(100*(size-live)/(live+stacks+1), leastPercent), mostPercent))
-	runtime.AddCleanup(new(*int), aimHeapAt, size) // That runs after the next collection.
+	debug.SetGCPercent(min(max(100*(g.size-live)/(live+stacks+1), g.leastPercent), mostPercent))
+	runtime.AddCleanup(new(*int), heapGoal.aim, g) // That runs after the next collection.
 }
