@@ -152,6 +152,7 @@ func TestHowManyHostsGoAtOnce(t *testing.T) {
 		{keys: "module_defaults: {service: {state: restarted}}\ntasks: [service: {name: web}]", want: 5},
 		{keys: "tasks: [shell: sleep 2 && /sbin/shutdown -r now]", want: 5},
 		{keys: "tasks: [drover.site.daemon: {state: restarted}]", want: 5},
+		{keys: "tasks: [{reboot: {reboot_timeout: 1}, ignore_errors: true}]", want: 5},
 		{keys: "tasks: [{command: x, delegate_to: h1}]", want: 6}, // With h1's own.
 		{keys: "tasks: [{command: x, delegate_to: localhost}]", want: 5},
 		{keys: `tasks: [{file: {path: "{{ item }}"}, loop: [a, b], delegate_to: lb}]`, want: 5},
