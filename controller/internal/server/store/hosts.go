@@ -57,7 +57,7 @@ func (s *Store) NoteHosts(ctx context.Context, sightings []Sighting) error {
 		for _, seen := range sightings {
 			var age time.Duration
 			if !seen.Failed.IsZero() {
-				age = time.Since(seen.Failed)
+				age = time.Since(seen.Failed).Truncate(time.Millisecond) // SQLite's clock is no finer.
 			}
 			err := q.exec(`INSERT INTO hosts (name, address, port, labels, joined, problem, last_check) VALUES ($1, '', 0, '{}', 0, $2, {now})
 				ON CONFLICT (name) DO UPDATE SET problem = excluded.problem, last_check = excluded.last_check
