@@ -3,7 +3,7 @@
   hosts: all
   vars:
     root: "{{ base }}/{{ inventory_hostname }}"
-    port: 8080
+    http_port: 8080
   tasks:
     - name: Make the folders
       ansible.builtin.file:

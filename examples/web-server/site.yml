@@ -6,7 +6,7 @@
   become: true
   vars:
     site: shop
-    port: 80
+    http_port: 80
     root: /srv/{{ site }}
   tasks:
     - name: Install the packages
