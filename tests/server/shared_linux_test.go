@@ -50,6 +50,15 @@ func TestEveryKindOfChangeToSharedFilesComesBack(t *testing.T) {
 	}
 }
 
+func TestSwappedFoldersOfASmallProjectComeBack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", onLocalhost(`mv a c; mv b a; mv c b`), "a/in/same", "a", "b/in/same", "b")
+	r.Run(0, "touch -r site.yml */in/same && "+play+"site.yml")
+	if got := r.Read("a/in/same") + r.Read("b/in/same"); got != "ba" {
+		t.Errorf("the files hold %q", got)
+	}
+}
+
 func TestWhatAJobLeavesInTmpComesBack(t *testing.T) {
 	t.Parallel()
 	testkit.NeedRoot(t)

@@ -10,12 +10,39 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/internal/filetree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
+
+// noteUnpacked remembers the fresh copy, so that its changes can be found without reading every file.
+func (j *Job) noteUnpacked(files []*controllerv1.File) {
+	j.unpacked = time.Now().UnixNano()
+	if j.shared {
+		return
+	}
+	j.folders = map[string]uint64{}
+	for _, file := range files {
+		folder := filepath.Dir(string(file.GetPath()))
+		if _, noted := j.folders[folder]; !noted {
+			j.folders[folder] = j.inodeOf(folder)
+		}
+	}
+}
+
+// isInPlace is false for a folder that has come here by a renaming, which leaves its files' times as they were.
+func (j *Job) isInPlace(folder string) bool { return j.folders[folder] == j.inodeOf(folder) }
+
+func (j *Job) inodeOf(name string) uint64 {
+	info, err := os.Lstat(j.root + name)
+	if err != nil {
+		return 0
+	}
+	return filetree.StampOf(info).Inode
+}
 
 // findChanges lists what was removed, the deepest first, and then what is new or different, folders before what they hold.
 func (j *Job) findChanges() ([]*controllerv1.File, error) {
@@ -112,8 +139,8 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 		}
 		return nil, nil
 	}
-	// In an overlay, what a renamed folder holds has its old times.
-	if !j.shared && had.GetModified() == info.ModTime().UnixNano() && filetree.StampOf(info).Changed <= j.unpacked {
+	hasOldTimes := had.GetModified() == info.ModTime().UnixNano() && filetree.StampOf(info).Changed <= j.unpacked
+	if hasOldTimes && !j.shared && j.isInPlace(filepath.Dir(name)) {
 		return nil, nil
 	}
 	collected := j.guard.isCollected(name)

@@ -71,8 +71,9 @@ type Job struct {
 	journalStored chan struct{}
 
 	guard      *guard
-	shared     bool  // The copy is an overlay.
-	unpacked   int64 // When the copy was whole, in nanoseconds since 1970.
+	shared     bool              // The copy is an overlay.
+	unpacked   int64             // When the copy was whole, in nanoseconds since 1970.
+	folders    map[string]uint64 // The inode that each folder with files had then, unless the copy is shared.
 	collecting sync.Mutex
 	opened     map[*controllerv1.File]bool // The left-out paths whose stand-ins have made way for what is collected.
 }
@@ -149,7 +150,7 @@ func (j *Job) prepare(box Sandbox, own accounts) error {
 	if err := j.openJournal(content); err != nil {
 		return err
 	}
-	j.unpacked = time.Now().UnixNano()
+	j.noteUnpacked(spec.GetFiles())
 	j.opened = map[*controllerv1.File]bool{}
 	j.guard = newGuard(j.Dir, spec)
 	j.guard.installed = slices.Concat(box.Readable, resolved(box.Readable))

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -66,7 +65,7 @@ func (l *Local) enter(content io.Reader) error {
 	if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
 		return err
 	}
-	j.unpacked = time.Now().UnixNano()
+	j.noteUnpacked(spec.GetFiles())
 	j.opened = map[*controllerv1.File]bool{}
 	j.guard = newGuard(j.Dir, spec)
 	j.guard.localSince = j.unpacked
