@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/hosts/sshargs"
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
@@ -138,8 +139,9 @@ func (c *connection) target(name string, task *playbook.Task, settings *config.C
 			WithHint("Drover reaches hosts through their agents; remove the setting, or use local, docker, podman, buildah or chroot")
 	}
 	if target.Connection == remote.Agent {
-		c.findRelay(&target, settings)
-		target.SSHAgent = c.forwardedAgent(settings)
+		args := c.sshArgs(settings)
+		c.findRelay(&target, args, settings)
+		target.SSHAgent = sshargs.ForwardAgent(args)
 	}
 	return target
 }

@@ -13,13 +13,13 @@ import (
 )
 
 // findRelay says which relay a target is reached through: the one that drover_via names, or else an SSH proxy.
-func (c *connection) findRelay(target *remote.Target, settings *config.Config) {
+func (c *connection) findRelay(target *remote.Target, sshArgs string, settings *config.Config) {
 	if slices.Contains(c.behind, target.Name) {
 		return // The relays go in a circle, which the dialer reports.
 	}
 	setting := c.variable("drover_via")
 	if !setting.IsSet() {
-		c.findProxy(target, settings)
+		c.findProxy(target, sshArgs, settings)
 		return
 	}
 	name := strings.TrimSpace(c.vars.Text(setting, ""))
@@ -32,8 +32,8 @@ func (c *connection) findRelay(target *remote.Target, settings *config.Config) {
 	target.Direct = target.Via == nil
 }
 
-func (c *connection) findProxy(target *remote.Target, settings *config.Config) {
-	proxy := sshargs.ProxyOf(c.sshArgs(settings))
+func (c *connection) findProxy(target *remote.Target, sshArgs string, settings *config.Config) {
+	proxy := sshargs.ProxyOf(sshArgs)
 	var via *remote.Target
 	for _, host := range proxy.Hosts {
 		name := c.scope.HostAt(host)
@@ -78,9 +78,4 @@ func (c *connection) relay(name, behind string, settings *config.Config) *remote
 		return nil
 	}
 	return &relay
-}
-
-// forwardedAgent is the project's ForwardAgent for the host, or nothing if that is off.
-func (c *connection) forwardedAgent(settings *config.Config) string {
-	return sshargs.ForwardAgent(c.sshArgs(settings))
 }
