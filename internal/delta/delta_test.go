@@ -105,6 +105,23 @@ func TestAnUnrelatedFileIsBarelyRead(t *testing.T) {
 	}
 }
 
+func TestASampleShowsAnyLongRunThatWasReplaced(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 4))
+	for range 50 {
+		size := int64(8<<20 + random.IntN(1<<20))
+		data := make([]byte, size)
+		sample := must(NewSample(section(data), size))
+		if sample.Differs(section(data), size) {
+			t.Fatalf("a file of %d bytes differs from itself", size)
+		}
+		at := random.Int64N(size - stride)
+		copy(data[at:], bytes.Repeat([]byte{1}, stride))
+		if !sample.Differs(section(data), size) {
+			t.Fatalf("the run at %d of %d bytes is missed", at, size)
+		}
+	}
+}
+
 func TestAnIndexStaysSmallAndMustFit(t *testing.T) {
 	for size := int64(MinSize); size <= MaxSize; size += size / 3 {
 		if got := IndexSize(size); got > min(size/200, 4<<20+chunkBytes) {

@@ -76,7 +76,7 @@ func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) 
 	if asked.Step == spec.MirrorIndex || asked.Step == spec.MirrorSend {
 		return sdk.Plan{}, sendDelta(ctx, t, file, asked)
 	}
-	if a.Have != "" && (asked.Step == "" || asked.Size == info.Size() || info.Size() <= pageSize) {
+	if a.Have != "" && mayBeSame(file, info.Size(), asked) {
 		if sum, err := checksum(ctx, string(a.Src), "sha1"); err != nil || sum == a.Have {
 			return sdk.Plan{Values: sdk.NewValues("checksum", sum, "sent", false)}, err
 		}
@@ -95,6 +95,14 @@ func planFetch(ctx context.Context, t *sdk.Task, a fetchArgs) (sdk.Plan, error) 
 		return sdk.Plan{}, err
 	}
 	return sdk.Plan{Values: sdk.NewValues("checksum", digest.Checksum(), "sent", true)}, nil
+}
+
+// mayBeSame reports whether only a checksum can tell the file from the controller's old copy.
+func mayBeSame(file io.ReaderAt, size int64, asked spec.FetchDelta) bool {
+	if asked.Step == "" || size <= pageSize {
+		return true
+	}
+	return asked.Size == size && !delta.Sample(asked.Sample).Differs(file, size)
 }
 
 // sendDelta goes by the size that was sampled, so that a log may go on growing.

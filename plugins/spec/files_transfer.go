@@ -55,6 +55,8 @@ type FetchDelta struct {
 	Step    string
 	Size    int64
 	Missing wire.Ranges
+	// Sample is the old copy's, with MirrorList.
+	Sample []byte
 }
 
 // Synchronize holds the arguments of synchronize.

@@ -75,7 +75,9 @@ func fetchAction(ctx context.Context, t *Task) (*value.Dict, error) {
 // fetch asks for a delta if the old copy is large, and for the whole file if that leads nowhere.
 func (t *Task) fetch(ctx context.Context, arriving *download, oldSize int64) (*value.Dict, error) {
 	if oldSize > delta.MinSize {
-		reply, err := t.fetchStep(ctx, spec.FetchDelta{Step: spec.MirrorList, Size: oldSize}, arriving)
+		old := &filetree.Entry{Kind: filetree.File, Origin: arriving.dest, Size: oldSize}
+		filetree.OfferDeltas([]*filetree.Entry{old})
+		reply, err := t.fetchStep(ctx, spec.FetchDelta{Step: spec.MirrorList, Size: oldSize, Sample: old.Sample}, arriving)
 		if err != nil || !reply.Has("sample") {
 			return reply, err
 		}
