@@ -242,7 +242,10 @@ type RunSpec struct {
 	// Change nothing, and make a plan.
 	Planning *Planning `protobuf:"bytes,50,opt,name=planning,proto3" json:"planning,omitempty"`
 	// An encoded Predictions, which the run is held to. A server sets it for ApplyPlan, and takes it from nobody.
-	Predictions   []byte `protobuf:"bytes,51,opt,name=predictions,proto3" json:"predictions,omitempty"`
+	Predictions []byte `protobuf:"bytes,51,opt,name=predictions,proto3" json:"predictions,omitempty"`
+	// PROJECT/JOB, and the values of its inputs. A server sets them for Launch, and takes them from nobody.
+	SavedJob      string        `protobuf:"bytes,80,opt,name=saved_job,json=savedJob,proto3" json:"saved_job,omitempty"`
+	Inputs        []*InputValue `protobuf:"bytes,81,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -585,6 +588,91 @@ func (x *RunSpec) GetPredictions() []byte {
 	return nil
 }
 
+func (x *RunSpec) GetSavedJob() string {
+	if x != nil {
+		return x.SavedJob
+	}
+	return ""
+}
+
+func (x *RunSpec) GetInputs() []*InputValue {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+// InputValue is an extra variable that is only ever data.
+type InputValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// In JSON. With a group it is a list of hosts, or empty for all of the group's.
+	Value  []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Secret bool   `protobuf:"varint,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The group that the hosts must be in. The run is limited to them.
+	Group         string `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InputValue) Reset() {
+	*x = InputValue{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InputValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InputValue) ProtoMessage() {}
+
+func (x *InputValue) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InputValue.ProtoReflect.Descriptor instead.
+func (*InputValue) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *InputValue) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *InputValue) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *InputValue) GetSecret() bool {
+	if x != nil {
+		return x.Secret
+	}
+	return false
+}
+
+func (x *InputValue) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // AdHocTask is the task of `drover run`.
 type AdHocTask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -605,7 +693,7 @@ type AdHocTask struct {
 
 func (x *AdHocTask) Reset() {
 	*x = AdHocTask{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +705,7 @@ func (x *AdHocTask) String() string {
 func (*AdHocTask) ProtoMessage() {}
 
 func (x *AdHocTask) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +718,7 @@ func (x *AdHocTask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdHocTask.ProtoReflect.Descriptor instead.
 func (*AdHocTask) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{2}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AdHocTask) GetPattern() string {
@@ -700,7 +788,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +800,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +813,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{3}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *File) GetPath() []byte {
@@ -879,7 +967,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +979,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +992,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{4}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LeftOut) GetWhy() string {
@@ -931,7 +1019,7 @@ type VaultPassword struct {
 
 func (x *VaultPassword) Reset() {
 	*x = VaultPassword{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1031,7 @@ func (x *VaultPassword) String() string {
 func (*VaultPassword) ProtoMessage() {}
 
 func (x *VaultPassword) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1044,7 @@ func (x *VaultPassword) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultPassword.ProtoReflect.Descriptor instead.
 func (*VaultPassword) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *VaultPassword) GetId() string {
@@ -984,7 +1072,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1084,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1097,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitResponse) GetJob() *Job {
@@ -1039,7 +1127,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1139,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1152,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UploadRequest) GetSha256() []byte {
@@ -1096,7 +1184,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1196,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1209,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
 }
 
 type Job struct {
@@ -1160,14 +1248,16 @@ type Job struct {
 	// It is over, and none of its plays had a host.
 	MatchedNoHost bool `protobuf:"varint,21,opt,name=matched_no_host,json=matchedNoHost,proto3" json:"matched_no_host,omitempty"`
 	// It has hosts that the caller may not see. They are left out of this record and of its events.
-	Partial       bool `protobuf:"varint,22,opt,name=partial,proto3" json:"partial,omitempty"`
+	Partial bool `protobuf:"varint,22,opt,name=partial,proto3" json:"partial,omitempty"`
+	// Set if it was launched, or applies or resumes a job that was.
+	SavedJob      *SavedJobRun `protobuf:"bytes,23,opt,name=saved_job,json=savedJob,proto3" json:"saved_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1269,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1282,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Job) GetId() string {
@@ -1349,6 +1439,13 @@ func (x *Job) GetPartial() bool {
 	return false
 }
 
+func (x *Job) GetSavedJob() *SavedJobRun {
+	if x != nil {
+		return x.SavedJob
+	}
+	return nil
+}
+
 type WatchRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	JobId  string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
@@ -1361,7 +1458,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1470,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1483,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchRequest) GetJobId() string {
@@ -1419,7 +1516,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1528,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1541,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchResponse) GetEvents() []*v1.Event {
@@ -1463,7 +1560,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1572,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1585,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetJobRequest) GetJobId() string {
@@ -1507,7 +1604,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1616,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1629,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -1556,14 +1653,16 @@ type ListJobsRequest struct {
 	// Only jobs in which host, or with none any host, had this outcome.
 	HostOutcome HostOutcome `protobuf:"varint,6,opt,name=host_outcome,json=hostOutcome,proto3,enum=drover.controller.v1.HostOutcome" json:"host_outcome,omitempty"`
 	// Give each job's hosts and results too.
-	WithHosts     bool `protobuf:"varint,7,opt,name=with_hosts,json=withHosts,proto3" json:"with_hosts,omitempty"`
+	WithHosts bool `protobuf:"varint,7,opt,name=with_hosts,json=withHosts,proto3" json:"with_hosts,omitempty"`
+	// Only jobs of this PROJECT/JOB.
+	SavedJob      string `protobuf:"bytes,8,opt,name=saved_job,json=savedJob,proto3" json:"saved_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1674,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1687,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListJobsRequest) GetLimit() uint32 {
@@ -1640,6 +1739,13 @@ func (x *ListJobsRequest) GetWithHosts() bool {
 	return false
 }
 
+func (x *ListJobsRequest) GetSavedJob() string {
+	if x != nil {
+		return x.SavedJob
+	}
+	return ""
+}
+
 type ListJobsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Jobs          []*Job                 `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
@@ -1649,7 +1755,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1767,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1780,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -1693,7 +1799,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1705,7 +1811,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1718,7 +1824,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelRequest) GetJobId() string {
@@ -1737,7 +1843,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1855,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1868,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelResponse) GetJob() *Job {
@@ -1784,7 +1890,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1902,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1915,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AnswerRequest) GetJobId() string {
@@ -1841,7 +1947,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1959,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1972,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
 }
 
 type DownloadRequest struct {
@@ -1878,7 +1984,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +1996,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2009,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DownloadRequest) GetJobId() string {
@@ -1924,7 +2030,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2042,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2055,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DownloadResponse) GetFile() *File {
@@ -1976,7 +2082,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2094,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2107,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetPlanRequest) GetName() string {
@@ -2020,7 +2126,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2138,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2151,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetPlanResponse) GetPlan() *Plan {
@@ -2064,7 +2170,7 @@ type ApprovePlanRequest struct {
 
 func (x *ApprovePlanRequest) Reset() {
 	*x = ApprovePlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2182,7 @@ func (x *ApprovePlanRequest) String() string {
 func (*ApprovePlanRequest) ProtoMessage() {}
 
 func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2195,7 @@ func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApprovePlanRequest) GetDigest() string {
@@ -2108,7 +2214,7 @@ type ApprovePlanResponse struct {
 
 func (x *ApprovePlanResponse) Reset() {
 	*x = ApprovePlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2226,7 @@ func (x *ApprovePlanResponse) String() string {
 func (*ApprovePlanResponse) ProtoMessage() {}
 
 func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2239,7 @@ func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApprovePlanResponse) GetPlan() *Plan {
@@ -2159,7 +2265,7 @@ type ApplyPlanRequest struct {
 
 func (x *ApplyPlanRequest) Reset() {
 	*x = ApplyPlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2277,7 @@ func (x *ApplyPlanRequest) String() string {
 func (*ApplyPlanRequest) ProtoMessage() {}
 
 func (x *ApplyPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2290,7 @@ func (x *ApplyPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPlanRequest.ProtoReflect.Descriptor instead.
 func (*ApplyPlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ApplyPlanRequest) GetDigest() string {
@@ -2245,7 +2351,7 @@ type ApplyPlanResponse struct {
 
 func (x *ApplyPlanResponse) Reset() {
 	*x = ApplyPlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2257,7 +2363,7 @@ func (x *ApplyPlanResponse) String() string {
 func (*ApplyPlanResponse) ProtoMessage() {}
 
 func (x *ApplyPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2270,7 +2376,7 @@ func (x *ApplyPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPlanResponse.ProtoReflect.Descriptor instead.
 func (*ApplyPlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ApplyPlanResponse) GetJob() *Job {
@@ -2304,7 +2410,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2316,7 +2422,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2329,7 +2435,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Host) GetName() string {
@@ -2417,7 +2523,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2429,7 +2535,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2442,7 +2548,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
 }
 
 type ListHostsResponse struct {
@@ -2454,7 +2560,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2466,7 +2572,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2479,7 +2585,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListHostsResponse) GetHosts() []*Host {
@@ -2508,7 +2614,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2626,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2639,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{31}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2588,7 +2694,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2600,7 +2706,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2613,7 +2719,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{32}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2645,7 +2751,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2657,7 +2763,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2670,7 +2776,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{33}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *JoinRequest) GetToken() string {
@@ -2711,7 +2817,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2723,7 +2829,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2736,7 +2842,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{34}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *JoinResponse) GetBundle() []byte {
@@ -2756,7 +2862,7 @@ type CreateSignInRequest struct {
 
 func (x *CreateSignInRequest) Reset() {
 	*x = CreateSignInRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2768,7 +2874,7 @@ func (x *CreateSignInRequest) String() string {
 func (*CreateSignInRequest) ProtoMessage() {}
 
 func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2781,7 +2887,7 @@ func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{35}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CreateSignInRequest) GetJobId() string {
@@ -2802,7 +2908,7 @@ type CreateSignInResponse struct {
 
 func (x *CreateSignInResponse) Reset() {
 	*x = CreateSignInResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +2920,7 @@ func (x *CreateSignInResponse) String() string {
 func (*CreateSignInResponse) ProtoMessage() {}
 
 func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +2933,7 @@ func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
 func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{36}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CreateSignInResponse) GetUrl() string {
@@ -2855,7 +2961,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\x96\f\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xed\f\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -2907,10 +3013,18 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06origin\x18< \x01(\v2\x1c.drover.controller.v1.OriginR\x06origin\x124\n" +
 	"\x06resume\x18= \x01(\v2\x1c.drover.controller.v1.ResumeR\x06resume\x12:\n" +
 	"\bplanning\x182 \x01(\v2\x1e.drover.controller.v1.PlanningR\bplanning\x12 \n" +
-	"\vpredictions\x183 \x01(\fR\vpredictionsB\b\n" +
+	"\vpredictions\x183 \x01(\fR\vpredictions\x12\x1b\n" +
+	"\tsaved_job\x18P \x01(\tR\bsavedJob\x128\n" +
+	"\x06inputs\x18Q \x03(\v2 .drover.controller.v1.InputValueR\x06inputsB\b\n" +
 	"\x06_limitB\t\n" +
 	"\a_streamB\b\n" +
-	"\x06_umaskJ\x04\b\x01\x10\x02R\x04args\"\xdc\x01\n" +
+	"\x06_umaskJ\x04\b\x01\x10\x02R\x04args\"d\n" +
+	"\n" +
+	"InputValue\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\bR\x06secret\x12\x14\n" +
+	"\x05group\x18\x04 \x01(\tR\x05group\"\xdc\x01\n" +
 	"\tAdHocTask\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x16\n" +
 	"\x06module\x18\x02 \x01(\tR\x06module\x12\x12\n" +
@@ -2946,7 +3060,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"\x10\n" +
-	"\x0eUploadResponse\"\xb3\x06\n" +
+	"\x0eUploadResponse\"\xf3\x06\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1e.drover.controller.v1.JobStateR\x05state\x12 \n" +
@@ -2970,7 +3084,8 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06totals\x18\x13 \x01(\v2 .drover.controller.v1.HostTotalsR\x06totals\x12*\n" +
 	"\x11waiting_for_hosts\x18\x14 \x01(\bR\x0fwaitingForHosts\x12&\n" +
 	"\x0fmatched_no_host\x18\x15 \x01(\bR\rmatchedNoHost\x12\x18\n" +
-	"\apartial\x18\x16 \x01(\bR\apartialB\f\n" +
+	"\apartial\x18\x16 \x01(\bR\apartial\x12>\n" +
+	"\tsaved_job\x18\x17 \x01(\v2!.drover.controller.v1.SavedJobRunR\bsavedJobB\f\n" +
 	"\n" +
 	"_exit_code\"_\n" +
 	"\fWatchRequest\x12\x15\n" +
@@ -2982,7 +3097,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\rGetJobRequest\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"=\n" +
 	"\x0eGetJobResponse\x12+\n" +
-	"\x03job\x18\x01 \x01(\v2\x19.drover.controller.v1.JobR\x03job\"\x86\x02\n" +
+	"\x03job\x18\x01 \x01(\v2\x19.drover.controller.v1.JobR\x03job\"\xa3\x02\n" +
 	"\x0fListJobsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x124\n" +
@@ -2991,7 +3106,8 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06search\x18\x05 \x01(\tR\x06search\x12D\n" +
 	"\fhost_outcome\x18\x06 \x01(\x0e2!.drover.controller.v1.HostOutcomeR\vhostOutcome\x12\x1d\n" +
 	"\n" +
-	"with_hosts\x18\a \x01(\bR\twithHosts\"A\n" +
+	"with_hosts\x18\a \x01(\bR\twithHosts\x12\x1b\n" +
+	"\tsaved_job\x18\b \x01(\tR\bsavedJob\"A\n" +
 	"\x10ListJobsResponse\x12-\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x19.drover.controller.v1.JobR\x04jobs\"&\n" +
 	"\rCancelRequest\x12\x15\n" +
@@ -3115,145 +3231,149 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
 	(*RunSpec)(nil),               // 2: drover.controller.v1.RunSpec
-	(*AdHocTask)(nil),             // 3: drover.controller.v1.AdHocTask
-	(*File)(nil),                  // 4: drover.controller.v1.File
-	(*LeftOut)(nil),               // 5: drover.controller.v1.LeftOut
-	(*VaultPassword)(nil),         // 6: drover.controller.v1.VaultPassword
-	(*SubmitResponse)(nil),        // 7: drover.controller.v1.SubmitResponse
-	(*UploadRequest)(nil),         // 8: drover.controller.v1.UploadRequest
-	(*UploadResponse)(nil),        // 9: drover.controller.v1.UploadResponse
-	(*Job)(nil),                   // 10: drover.controller.v1.Job
-	(*WatchRequest)(nil),          // 11: drover.controller.v1.WatchRequest
-	(*WatchResponse)(nil),         // 12: drover.controller.v1.WatchResponse
-	(*GetJobRequest)(nil),         // 13: drover.controller.v1.GetJobRequest
-	(*GetJobResponse)(nil),        // 14: drover.controller.v1.GetJobResponse
-	(*ListJobsRequest)(nil),       // 15: drover.controller.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 16: drover.controller.v1.ListJobsResponse
-	(*CancelRequest)(nil),         // 17: drover.controller.v1.CancelRequest
-	(*CancelResponse)(nil),        // 18: drover.controller.v1.CancelResponse
-	(*AnswerRequest)(nil),         // 19: drover.controller.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 20: drover.controller.v1.AnswerResponse
-	(*DownloadRequest)(nil),       // 21: drover.controller.v1.DownloadRequest
-	(*DownloadResponse)(nil),      // 22: drover.controller.v1.DownloadResponse
-	(*GetPlanRequest)(nil),        // 23: drover.controller.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),       // 24: drover.controller.v1.GetPlanResponse
-	(*ApprovePlanRequest)(nil),    // 25: drover.controller.v1.ApprovePlanRequest
-	(*ApprovePlanResponse)(nil),   // 26: drover.controller.v1.ApprovePlanResponse
-	(*ApplyPlanRequest)(nil),      // 27: drover.controller.v1.ApplyPlanRequest
-	(*ApplyPlanResponse)(nil),     // 28: drover.controller.v1.ApplyPlanResponse
-	(*Host)(nil),                  // 29: drover.controller.v1.Host
-	(*ListHostsRequest)(nil),      // 30: drover.controller.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),     // 31: drover.controller.v1.ListHostsResponse
-	(*CreateTokenRequest)(nil),    // 32: drover.controller.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 33: drover.controller.v1.CreateTokenResponse
-	(*JoinRequest)(nil),           // 34: drover.controller.v1.JoinRequest
-	(*JoinResponse)(nil),          // 35: drover.controller.v1.JoinResponse
-	(*CreateSignInRequest)(nil),   // 36: drover.controller.v1.CreateSignInRequest
-	(*CreateSignInResponse)(nil),  // 37: drover.controller.v1.CreateSignInResponse
-	nil,                           // 38: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 39: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*Origin)(nil),                // 41: drover.controller.v1.Origin
-	(*Resume)(nil),                // 42: drover.controller.v1.Resume
-	(*Planning)(nil),              // 43: drover.controller.v1.Planning
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 45: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 46: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 47: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 48: drover.controller.v1.HostTotals
-	(*v1.Event)(nil),              // 49: drover.events.v1.Event
-	(HostOutcome)(0),              // 50: drover.controller.v1.HostOutcome
-	(*Plan)(nil),                  // 51: drover.controller.v1.Plan
-	(*GetOriginRequest)(nil),      // 52: drover.controller.v1.GetOriginRequest
-	(*ConnectRequest)(nil),        // 53: drover.controller.v1.ConnectRequest
-	(*PeekRequest)(nil),           // 54: drover.controller.v1.PeekRequest
-	(*GetOriginResponse)(nil),     // 55: drover.controller.v1.GetOriginResponse
-	(*ConnectResponse)(nil),       // 56: drover.controller.v1.ConnectResponse
-	(*PeekResponse)(nil),          // 57: drover.controller.v1.PeekResponse
+	(*InputValue)(nil),            // 3: drover.controller.v1.InputValue
+	(*AdHocTask)(nil),             // 4: drover.controller.v1.AdHocTask
+	(*File)(nil),                  // 5: drover.controller.v1.File
+	(*LeftOut)(nil),               // 6: drover.controller.v1.LeftOut
+	(*VaultPassword)(nil),         // 7: drover.controller.v1.VaultPassword
+	(*SubmitResponse)(nil),        // 8: drover.controller.v1.SubmitResponse
+	(*UploadRequest)(nil),         // 9: drover.controller.v1.UploadRequest
+	(*UploadResponse)(nil),        // 10: drover.controller.v1.UploadResponse
+	(*Job)(nil),                   // 11: drover.controller.v1.Job
+	(*WatchRequest)(nil),          // 12: drover.controller.v1.WatchRequest
+	(*WatchResponse)(nil),         // 13: drover.controller.v1.WatchResponse
+	(*GetJobRequest)(nil),         // 14: drover.controller.v1.GetJobRequest
+	(*GetJobResponse)(nil),        // 15: drover.controller.v1.GetJobResponse
+	(*ListJobsRequest)(nil),       // 16: drover.controller.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 17: drover.controller.v1.ListJobsResponse
+	(*CancelRequest)(nil),         // 18: drover.controller.v1.CancelRequest
+	(*CancelResponse)(nil),        // 19: drover.controller.v1.CancelResponse
+	(*AnswerRequest)(nil),         // 20: drover.controller.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 21: drover.controller.v1.AnswerResponse
+	(*DownloadRequest)(nil),       // 22: drover.controller.v1.DownloadRequest
+	(*DownloadResponse)(nil),      // 23: drover.controller.v1.DownloadResponse
+	(*GetPlanRequest)(nil),        // 24: drover.controller.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),       // 25: drover.controller.v1.GetPlanResponse
+	(*ApprovePlanRequest)(nil),    // 26: drover.controller.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),   // 27: drover.controller.v1.ApprovePlanResponse
+	(*ApplyPlanRequest)(nil),      // 28: drover.controller.v1.ApplyPlanRequest
+	(*ApplyPlanResponse)(nil),     // 29: drover.controller.v1.ApplyPlanResponse
+	(*Host)(nil),                  // 30: drover.controller.v1.Host
+	(*ListHostsRequest)(nil),      // 31: drover.controller.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),     // 32: drover.controller.v1.ListHostsResponse
+	(*CreateTokenRequest)(nil),    // 33: drover.controller.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 34: drover.controller.v1.CreateTokenResponse
+	(*JoinRequest)(nil),           // 35: drover.controller.v1.JoinRequest
+	(*JoinResponse)(nil),          // 36: drover.controller.v1.JoinResponse
+	(*CreateSignInRequest)(nil),   // 37: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 38: drover.controller.v1.CreateSignInResponse
+	nil,                           // 39: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 40: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*Origin)(nil),                // 42: drover.controller.v1.Origin
+	(*Resume)(nil),                // 43: drover.controller.v1.Resume
+	(*Planning)(nil),              // 44: drover.controller.v1.Planning
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 46: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 47: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 48: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 49: drover.controller.v1.HostTotals
+	(*SavedJobRun)(nil),           // 50: drover.controller.v1.SavedJobRun
+	(*v1.Event)(nil),              // 51: drover.events.v1.Event
+	(HostOutcome)(0),              // 52: drover.controller.v1.HostOutcome
+	(*Plan)(nil),                  // 53: drover.controller.v1.Plan
+	(*GetOriginRequest)(nil),      // 54: drover.controller.v1.GetOriginRequest
+	(*ConnectRequest)(nil),        // 55: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 56: drover.controller.v1.PeekRequest
+	(*GetOriginResponse)(nil),     // 57: drover.controller.v1.GetOriginResponse
+	(*ConnectResponse)(nil),       // 58: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 59: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
-	40, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
-	3,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
-	6,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
-	4,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	41, // 5: drover.controller.v1.RunSpec.origin:type_name -> drover.controller.v1.Origin
-	42, // 6: drover.controller.v1.RunSpec.resume:type_name -> drover.controller.v1.Resume
-	43, // 7: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
-	5,  // 8: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
-	10, // 9: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 10: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	44, // 11: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	44, // 12: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	44, // 13: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	45, // 14: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	46, // 15: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	47, // 16: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	48, // 17: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	49, // 18: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	10, // 19: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 20: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	50, // 21: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
-	10, // 22: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	10, // 23: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	4,  // 24: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	51, // 25: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
-	51, // 26: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
-	10, // 27: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
-	38, // 28: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	44, // 29: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	44, // 30: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	29, // 31: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	39, // 32: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	40, // 33: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	44, // 34: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	44, // 35: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 36: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	8,  // 37: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	11, // 38: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	13, // 39: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	15, // 40: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	17, // 41: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	19, // 42: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	21, // 43: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	23, // 44: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
-	25, // 45: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
-	27, // 46: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
-	52, // 47: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
-	30, // 48: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	32, // 49: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	34, // 50: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	36, // 51: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	53, // 52: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	54, // 53: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	7,  // 54: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	9,  // 55: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	12, // 56: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	14, // 57: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	16, // 58: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	18, // 59: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	20, // 60: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	22, // 61: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	24, // 62: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
-	26, // 63: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
-	28, // 64: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
-	55, // 65: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
-	31, // 66: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	33, // 67: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	35, // 68: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	37, // 69: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	56, // 70: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	57, // 71: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	54, // [54:72] is the sub-list for method output_type
-	36, // [36:54] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	41, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	4,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
+	7,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
+	5,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
+	42, // 5: drover.controller.v1.RunSpec.origin:type_name -> drover.controller.v1.Origin
+	43, // 6: drover.controller.v1.RunSpec.resume:type_name -> drover.controller.v1.Resume
+	44, // 7: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
+	3,  // 8: drover.controller.v1.RunSpec.inputs:type_name -> drover.controller.v1.InputValue
+	6,  // 9: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
+	11, // 10: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 11: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	45, // 12: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	45, // 13: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	45, // 14: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	46, // 15: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	47, // 16: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	48, // 17: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	49, // 18: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	50, // 19: drover.controller.v1.Job.saved_job:type_name -> drover.controller.v1.SavedJobRun
+	51, // 20: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	11, // 21: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 22: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	52, // 23: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	11, // 24: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	11, // 25: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	5,  // 26: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	53, // 27: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
+	53, // 28: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
+	11, // 29: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
+	39, // 30: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	45, // 31: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	45, // 32: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	30, // 33: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	40, // 34: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	41, // 35: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	45, // 36: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	45, // 37: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 38: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	9,  // 39: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	12, // 40: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	14, // 41: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	16, // 42: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	18, // 43: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	20, // 44: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	22, // 45: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	24, // 46: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
+	26, // 47: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
+	28, // 48: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
+	54, // 49: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
+	31, // 50: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	33, // 51: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	35, // 52: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	37, // 53: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	55, // 54: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	56, // 55: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	8,  // 56: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	10, // 57: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	13, // 58: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	15, // 59: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	17, // 60: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	19, // 61: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	21, // 62: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	23, // 63: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	25, // 64: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
+	27, // 65: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
+	29, // 66: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
+	57, // 67: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
+	32, // 68: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	34, // 69: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	36, // 70: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	38, // 71: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	58, // 72: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	59, // 73: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	56, // [56:74] is the sub-list for method output_type
+	38, // [38:56] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -3266,8 +3386,8 @@ func file_drover_controller_v1_controller_proto_init() {
 	file_drover_controller_v1_record_proto_init()
 	file_drover_controller_v1_resume_proto_init()
 	file_drover_controller_v1_controller_proto_msgTypes[1].OneofWrappers = []any{}
-	file_drover_controller_v1_controller_proto_msgTypes[2].OneofWrappers = []any{}
-	file_drover_controller_v1_controller_proto_msgTypes[3].OneofWrappers = []any{
+	file_drover_controller_v1_controller_proto_msgTypes[3].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[4].OneofWrappers = []any{
 		(*File_Sha256)(nil),
 		(*File_Content)(nil),
 		(*File_Link)(nil),
@@ -3275,14 +3395,14 @@ func file_drover_controller_v1_controller_proto_init() {
 		(*File_LeftOut)(nil),
 		(*File_Removed)(nil),
 	}
-	file_drover_controller_v1_controller_proto_msgTypes[9].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

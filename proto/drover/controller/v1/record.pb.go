@@ -389,6 +389,95 @@ func (x *HostTotals) GetWouldChange() uint32 {
 	return 0
 }
 
+// SavedJobRun says which saved job a job was launched from.
+type SavedJobRun struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// PROJECT/JOB.
+	Name    string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Commit  string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The inputs that had a value, but for secret ones.
+	Inputs map[string]string `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The names of the secret inputs that were given.
+	SecretInputs []string `protobuf:"bytes,5,rep,name=secret_inputs,json=secretInputs,proto3" json:"secret_inputs,omitempty"`
+	// The schedule that launched it, if any.
+	Schedule      string `protobuf:"bytes,6,opt,name=schedule,proto3" json:"schedule,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedJobRun) Reset() {
+	*x = SavedJobRun{}
+	mi := &file_drover_controller_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedJobRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedJobRun) ProtoMessage() {}
+
+func (x *SavedJobRun) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedJobRun.ProtoReflect.Descriptor instead.
+func (*SavedJobRun) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SavedJobRun) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SavedJobRun) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SavedJobRun) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *SavedJobRun) GetInputs() map[string]string {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *SavedJobRun) GetSecretInputs() []string {
+	if x != nil {
+		return x.SecretInputs
+	}
+	return nil
+}
+
+func (x *SavedJobRun) GetSchedule() string {
+	if x != nil {
+		return x.Schedule
+	}
+	return ""
+}
+
 var File_drover_controller_v1_record_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_record_proto_rawDesc = "" +
@@ -427,7 +516,17 @@ const file_drover_controller_v1_record_proto_rawDesc = "" +
 	"\achanged\x18\x05 \x01(\rR\achanged\x12\x16\n" +
 	"\x06failed\x18\x06 \x01(\rR\x06failed\x12 \n" +
 	"\vunreachable\x18\a \x01(\rR\vunreachable\x12!\n" +
-	"\fwould_change\x18\b \x01(\rR\vwouldChange*\xeb\x01\n" +
+	"\fwould_change\x18\b \x01(\rR\vwouldChange\"\x96\x02\n" +
+	"\vSavedJobRun\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit\x12E\n" +
+	"\x06inputs\x18\x04 \x03(\v2-.drover.controller.v1.SavedJobRun.InputsEntryR\x06inputs\x12#\n" +
+	"\rsecret_inputs\x18\x05 \x03(\tR\fsecretInputs\x12\x1a\n" +
+	"\bschedule\x18\x06 \x01(\tR\bschedule\x1a9\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xeb\x01\n" +
 	"\vHostOutcome\x12\x1c\n" +
 	"\x18HOST_OUTCOME_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18HOST_OUTCOME_NOT_REACHED\x10\x01\x12\x1b\n" +
@@ -451,22 +550,25 @@ func file_drover_controller_v1_record_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_record_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_drover_controller_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_drover_controller_v1_record_proto_goTypes = []any{
 	(HostOutcome)(0),     // 0: drover.controller.v1.HostOutcome
 	(*JobRequest)(nil),   // 1: drover.controller.v1.JobRequest
 	(*HostResult)(nil),   // 2: drover.controller.v1.HostResult
 	(*HostTotals)(nil),   // 3: drover.controller.v1.HostTotals
-	(*v1.HostRecap)(nil), // 4: drover.events.v1.HostRecap
+	(*SavedJobRun)(nil),  // 4: drover.controller.v1.SavedJobRun
+	nil,                  // 5: drover.controller.v1.SavedJobRun.InputsEntry
+	(*v1.HostRecap)(nil), // 6: drover.events.v1.HostRecap
 }
 var file_drover_controller_v1_record_proto_depIdxs = []int32{
 	0, // 0: drover.controller.v1.HostResult.outcome:type_name -> drover.controller.v1.HostOutcome
-	4, // 1: drover.controller.v1.HostResult.counts:type_name -> drover.events.v1.HostRecap
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 1: drover.controller.v1.HostResult.counts:type_name -> drover.events.v1.HostRecap
+	5, // 2: drover.controller.v1.SavedJobRun.inputs:type_name -> drover.controller.v1.SavedJobRun.InputsEntry
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_record_proto_init() }
@@ -480,7 +582,7 @@ func file_drover_controller_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_record_proto_rawDesc), len(file_drover_controller_v1_record_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

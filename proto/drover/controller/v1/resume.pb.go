@@ -35,9 +35,11 @@ type Origin struct {
 	BecomePasswordFile string `protobuf:"bytes,5,opt,name=become_password_file,json=becomePasswordFile,proto3" json:"become_password_file,omitempty"`
 	AskBecomePassword  bool   `protobuf:"varint,6,opt,name=ask_become_password,json=askBecomePassword,proto3" json:"ask_become_password,omitempty"`
 	// The flags --bundle, --send-env and --receive.
-	Bundle        []string `protobuf:"bytes,7,rep,name=bundle,proto3" json:"bundle,omitempty"`
-	SendEnv       []string `protobuf:"bytes,8,rep,name=send_env,json=sendEnv,proto3" json:"send_env,omitempty"`
-	Receive       []string `protobuf:"bytes,9,rep,name=receive,proto3" json:"receive,omitempty"`
+	Bundle  []string `protobuf:"bytes,7,rep,name=bundle,proto3" json:"bundle,omitempty"`
+	SendEnv []string `protobuf:"bytes,8,rep,name=send_env,json=sendEnv,proto3" json:"send_env,omitempty"`
+	Receive []string `protobuf:"bytes,9,rep,name=receive,proto3" json:"receive,omitempty"`
+	// PROJECT/JOB, for a job that was launched. Launch continues it, and the rest is not set.
+	SavedJob      string `protobuf:"bytes,20,opt,name=saved_job,json=savedJob,proto3" json:"saved_job,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +135,13 @@ func (x *Origin) GetReceive() []string {
 		return x.Receive
 	}
 	return nil
+}
+
+func (x *Origin) GetSavedJob() string {
+	if x != nil {
+		return x.SavedJob
+	}
+	return ""
 }
 
 // Resume continues an earlier run from its journal.
@@ -319,7 +328,7 @@ var File_drover_controller_v1_resume_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_resume_proto_rawDesc = "" +
 	"\n" +
-	"!drover/controller/v1/resume.proto\x12\x14drover.controller.v1\"\xa8\x02\n" +
+	"!drover/controller/v1/resume.proto\x12\x14drover.controller.v1\"\xc5\x02\n" +
 	"\x06Origin\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x12\n" +
 	"\x04spec\x18\x02 \x01(\fR\x04spec\x12\x1b\n" +
@@ -329,7 +338,8 @@ const file_drover_controller_v1_resume_proto_rawDesc = "" +
 	"\x13ask_become_password\x18\x06 \x01(\bR\x11askBecomePassword\x12\x16\n" +
 	"\x06bundle\x18\a \x03(\tR\x06bundle\x12\x19\n" +
 	"\bsend_env\x18\b \x03(\tR\asendEnv\x12\x18\n" +
-	"\areceive\x18\t \x03(\tR\areceive\"\xd5\x02\n" +
+	"\areceive\x18\t \x03(\tR\areceive\x12\x1b\n" +
+	"\tsaved_job\x18\x14 \x01(\tR\bsavedJob\"\xd5\x02\n" +
 	"\x06Resume\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12M\n" +
 	"\vrun_unknown\x18\x02 \x03(\v2,.drover.controller.v1.Resume.RunUnknownEntryR\n" +
