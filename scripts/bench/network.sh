@@ -15,7 +15,7 @@ stop_links() {
   links=()
 }
 
-agent_port() { drover inventory --host "${1:-h1}" | sed -n 's/.*"drover_port": \([0-9]*\).*/\1/p'; }
+agent_port() { drover inventory --host h1 | sed -n 's/.*"drover_port": \([0-9]*\).*/\1/p'; }
 
 with_drover_far() { with_drover "$@" -e drover_port="$far_agent"; }
 
@@ -58,44 +58,26 @@ suite_deltas() {
   rm "$blob" "$old"
 }
 
-# move_away MILLISECONDS puts h1, h2 and the sshd behind links with that round trip, and leaves their ports in $scratch/far.json.
+# move_away MILLISECONDS puts h1 and the sshd behind links with that round trip, and leaves their ports in $scratch/far.json.
 move_away() {
   local ports=() to
-  for to in "$(agent_port h1)" "$(agent_port h2)" "${PEER_PORT:-$(agent_port h1)}"; do
+  for to in "$(agent_port)" "${PEER_PORT:-$(agent_port)}"; do
     start_link "$to" -rtt "$1ms"
     ports+=("$link_port")
   done
-  printf '{"far": {"h1": %d, "h2": %d}, "drover_port": "{{ far[inventory_hostname] }}", "ansible_port": %d}\n' "${ports[@]}" >"$scratch/far.json"
+  printf '{"drover_port": %d, "ansible_port": %d}\n' "${ports[@]}" >"$scratch/far.json"
 }
 
 with_drover_in_order() { DROVER_LOOK_AHEAD=never with_drover "$@"; }
 
-# role_playbook NAME FOLDER... writes a playbook of those roles, and runs it once so that the hosts are converged.
-role_playbook() {
-  local book=$scratch/$1.yml role
-  shift
-  printf -- '- hosts: all\n  roles:\n' >"$book"
-  for role; do printf -- '    - role: "%s"\n' "$(realpath "$role")" >>"$book"; done
-  use_hosts 1
-  time_once /dev/null with_drover "$book"
-}
-
 suite_latency() {
-  local all="with_drover with_mitogen with_drover_in_order" far=(-e "@$scratch/far.json") roles delay i
-  IFS=: read -ra roles <<<"${ROLES:-}"
-  ((${#roles[@]} < 2)) || role_playbook roles "${roles[@]}"
-  for i in "${!roles[@]}"; do role_playbook "role-$i" "${roles[i]}"; done
+  local all="with_drover with_mitogen with_drover_in_order" far=(-e "@$scratch/far.json") delay
+  use_hosts 1
   for delay in ${DELAYS:-1 20 50 100}; do
     move_away "$delay"
-    use_hosts 1
     compare "$delay ms: shell.yml, 1 host" empty_out "$all" "${workloads:?}/shell.yml" "${far[@]}"
     time_once /dev/null with_drover "$workloads/converge.yml"
     compare "$delay ms: converge.yml, 1 host, second run" keep_out "$all" "$workloads/converge.yml" "${far[@]}"
-    use_hosts 2
-    for i in "${!roles[@]}"; do
-      compare "$delay ms: $(basename "${roles[i]}"), 2 converged hosts" keep_out "$all" "$scratch/role-$i.yml" "${far[@]}"
-    done
-    ((${#roles[@]} < 2)) || compare "$delay ms: all ${#roles[@]} roles, 2 converged hosts" keep_out "$all" "$scratch/roles.yml" "${far[@]}"
     stop_links
   done
 }

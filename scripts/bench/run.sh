@@ -11,8 +11,7 @@
 # path of a playbook of your own whose loading is timed too.
 #
 # The suite latency runs at the round trips in DELAYS (default "1 20 50 100", in ms).
-# ROLES, if set, lists folders of roles that you have fetched, with colons between
-# them. They are applied to THIS machine, so set it only on one that you throw away.
+# The suite roles needs ROLES, a folder of roles that you have fetched: see roles/doc.go.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -130,6 +129,15 @@ suite_width() {
   go test -C "$here/width" -run '^$' -bench . -benchtime 1x -timeout 30m -cases "${CASES:-}" -patience "${PATIENCE:-2s}"
 }
 
+suite_roles() {
+  if [[ -z ${ROLES:-} ]]; then
+    echo "bench: ROLES names no folder of roles, so none are timed" >&2
+    return
+  fi
+  go test -C "$here/roles" -run '^$' -bench . -benchtime 1x -timeout 0 -roles "$(realpath "$ROLES")" \
+    -sets "${SETS:-}" -delays "${DELAYS:-0 1 20 50 100}" -runs "$RUNS" -peer-runs "${PEER_RUNS:-$RUNS}"
+}
+
 # shellcheck source=scripts/bench/network.sh
 source "$here/network.sh"
 # shellcheck source=scripts/bench/sessions.sh
@@ -140,5 +148,5 @@ source "$here/relay.sh"
 source "$here/growth.sh"
 
 print_heading
-(($# > 0)) || set -- playbooks bridged fanout files language sessions latency network deltas relay width scale server growth
+(($# > 0)) || set -- playbooks bridged fanout files language sessions latency roles network deltas relay width scale server growth
 for suite; do "suite_$suite"; done

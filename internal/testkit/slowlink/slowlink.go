@@ -11,6 +11,8 @@ import (
 // Link forwards to Target. Each direction of each connection has the whole rate.
 type Link struct {
 	Target string
+	// Dial, if set, connects to Target.
+	Dial func(address string) (net.Conn, error)
 	// BytesPerSecond is unlimited if 0.
 	BytesPerSecond float64
 	RoundTrip      time.Duration
@@ -27,7 +29,7 @@ func (l *Link) Serve(listener net.Listener) error {
 		}
 		go func() {
 			defer near.Close()
-			far, err := net.Dial("tcp", l.Target)
+			far, err := l.dial()
 			if err != nil {
 				return
 			}
@@ -38,6 +40,13 @@ func (l *Link) Serve(listener net.Listener) error {
 			both.Wait()
 		}()
 	}
+}
+
+func (l *Link) dial() (net.Conn, error) {
+	if l.Dial != nil {
+		return l.Dial(l.Target)
+	}
+	return net.Dial("tcp", l.Target)
 }
 
 func (l *Link) carry(to, from net.Conn) {
