@@ -14,11 +14,11 @@ import (
 
 // describe returns what the first of the programs that works prints about
 // itself. Starting one takes longer than all the other facts together, so the
-// answer is kept in the cache folder until a program changes. A wrapper
+// answer is kept in the cache folder until a program or state changes. A wrapper
 // script can change what it runs unseen, so no answer is kept past an hour.
-func (h *host) describe(ctx context.Context, programs []string, args ...string) (answer string, err error) {
+func (h *host) describe(ctx context.Context, state string, programs []string, args ...string) (answer string, err error) {
 	name := sha256.Sum256(fmt.Append(nil, programs, args))
-	stamp := []byte("drover facts 1")
+	stamp := []byte("drover facts 1" + state)
 	for _, program := range programs {
 		if info, err := os.Stat(program); err == nil {
 			stamp = fmt.Appendf(stamp, " %d/%d", info.Size(), info.ModTime().UnixNano())

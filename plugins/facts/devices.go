@@ -29,7 +29,7 @@ type blockDevices struct {
 	ids, uuids, labels, masters map[string][]string
 }
 
-func deviceFacts(_ context.Context, h *host) (sdk.Values, error) {
+func deviceFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	b := blockDevices{h.tree, h.links("by-id"), h.links("by-uuid"), h.links("by-label"), map[string][]string{}}
 	disks := h.list("/sys/block")
 	for _, disk := range disks {
@@ -37,12 +37,45 @@ func deviceFacts(_ context.Context, h *host) (sdk.Values, error) {
 			b.masters[below] = append(b.masters[below], disk)
 		}
 	}
+	adapters := h.pciDevices(ctx)
 	devices := make(sdk.Values, len(disks))
-	for i, disk := range disks {
-		devices[i] = spec.Pair{Key: disk, Value: b.disk(disk)}
+	for i, name := range disks {
+		disk := b.disk(name)
+		disk.Set("host", b.adapter(name, adapters))
+		devices[i] = spec.Pair{Key: name, Value: disk}
 	}
 	return sdk.NewValues("devices", devices,
 		"device_links", sdk.NewValues("ids", b.ids, "uuids", b.uuids, "labels", b.labels, "masters", b.masters)), nil
+}
+
+// pciDevices has what lspci, if it is installed, calls each address. The answer is kept while the bus has the same ones.
+func (h *host) pciDevices(ctx context.Context) map[string]string {
+	program, err := h.task.LookPath("lspci")
+	if err != nil {
+		return nil
+	}
+	bus := strings.Join(h.list("/sys/bus/pci/devices"), " ")
+	listing, _ := h.describe(ctx, bus, []string{program}, "-D") // Without it, no disk has a host.
+	names := map[string]string{}
+	for line := range strings.SplitSeq(listing, "\n") {
+		address, name, _ := strings.Cut(line, " ")
+		names[address] = name
+	}
+	return names
+}
+
+// adapter names the PCI device that is nearest to a disk.
+func (b blockDevices) adapter(disk string, names map[string]string) string {
+	if names == nil {
+		return ""
+	}
+	place, _ := os.Readlink(b.path("/sys/block", disk))
+	for _, step := range slices.Backward(strings.Split(place, "/")) {
+		if name := names[step]; name != "" {
+			return name
+		}
+	}
+	return ""
 }
 
 func (b blockDevices) disk(name string) sdk.Values {
@@ -73,7 +106,7 @@ func (b blockDevices) disk(name string) sdk.Values {
 			partitions.Set(entry, partition)
 		}
 	}
-	return append(disk, sdk.NewValues("virtual", 1, "host", "", "removable", b.text(dir, "removable"),
+	return append(disk, sdk.NewValues("virtual", 1, "removable", b.text(dir, "removable"),
 		"support_discard", b.text(dir, "queue/discard_granularity"), "rotational", b.text(dir, "queue/rotational"),
 		"scheduler_mode", field(field(b.text(dir, "queue/scheduler"), "[", 1), "]", 0), "partitions", partitions)...)
 }

@@ -13,3 +13,18 @@ func TestLocalFactsAreInterpolated(t *testing.T) {
 		}
 	}
 }
+
+func TestFacterAndOhaiAreAskedWhereTheyAreInstalled(t *testing.T) {
+	root := plant(t, map[string]string{
+		"bin/facter": "#!/bin/sh\n[ $1 != --puppet ] && echo '{\"is-virtual\": true}'",
+		"bin/ohai":   "#!/bin/sh\necho '{\"platform\": \"debian\"}'",
+	})
+	env := []string{"HOME=" + t.TempDir(), "PATH=" + root.path("/bin")}
+	facts, _ := run(t, root, collectors(), args{"gather_subset": "!all,!min,facter,ohai"}, env...)
+	if facts["facter_is_virtual"] != true || facts["ohai_platform"] != "debian" {
+		t.Errorf("the facts are %v", facts)
+	}
+	if facts, _ := run(t, root, collectors(), args{"gather_subset": "min"}, env...); facts["ohai_platform"] != nil {
+		t.Error("ohai was asked for the least facts")
+	}
+}

@@ -82,7 +82,7 @@ func systemdFacts(ctx context.Context, h *host) (sdk.Values, error) {
 	if program == "" || !h.exists("/run/systemd/system") {
 		return nil, nil
 	}
-	said, err := h.describe(ctx, []string{program}, "--version")
+	said, err := h.describe(ctx, "", []string{program}, "--version")
 	if err != nil {
 		return nil, err
 	}

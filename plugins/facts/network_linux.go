@@ -50,6 +50,7 @@ func networkFacts(_ context.Context, h *host) (sdk.Values, error) {
 		l := &link{r.text(unix.IFLA_IFNAME), h.linkFacts(r)}
 		n.links, n.byIndex[word(r.header[4:])] = append(n.links, l), l
 	}
+	h.addOffloads(n.links)
 	for _, r := range addresses {
 		n.addAddress(r)
 	}

@@ -17,8 +17,7 @@ import (
 // asks, or that Ansible knows only with tools that Drover does without.
 const varying = `date_time env loadavg uptime_seconds memfree_mb swapfree_mb memory_mb python python_version
 size_available block_available block_used inode_available inode_used inode_total size_total block_total uuid options
-system_capabilities system_capabilities_enforced selinux_python_present features timestamping hw_timestamp_filters
-phc_index host serial flags discovered_interpreter_python`
+system_capabilities system_capabilities_enforced selinux_python_present serial flags discovered_interpreter_python`
 
 func TestFactsMatchAnsibles(t *testing.T) {
 	testkit.NeedProgram(t, "ansible")

@@ -25,7 +25,7 @@ func pythonFacts(name string) func(context.Context, *host) (sdk.Values, error) {
 	return func(ctx context.Context, h *host) (_ sdk.Values, err error) {
 		h.pythonOnce.Do(func() {
 			var said string
-			if said, err = h.describe(ctx, h.pythons(), "-Ic", describePython); err == nil {
+			if said, err = h.describe(ctx, "", h.pythons(), "-Ic", describePython); err == nil {
 				h.python, err = spec.ParseValues([]byte(said))
 			}
 		})

@@ -56,11 +56,14 @@ func gather(ctx context.Context, h *host, chosen []collector, timeout time.Durat
 	running.Wait()
 	var facts sdk.Values
 	taken := map[string]bool{}
-	for _, fact := range slices.Concat(found...) {
-		// The interfaces come last, so that one called "env" displaces nothing.
-		if name := "ansible_" + strings.ReplaceAll(fact.Key, "-", "_"); !taken[name] {
-			taken[name] = true
-			facts = append(facts, spec.Pair{Key: name, Value: fact.Value})
+	// The interfaces come last, so that one called "env" displaces nothing.
+	for i, c := range chosen {
+		for _, fact := range found[i] {
+			name := c.prefix() + strings.ReplaceAll(fact.Key, "-", "_")
+			if !taken[name] {
+				taken[name] = true
+				facts = append(facts, spec.Pair{Key: name, Value: fact.Value})
+			}
 		}
 	}
 	return facts

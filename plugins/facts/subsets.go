@@ -10,7 +10,7 @@ import (
 	"github.com/drover-project/drover/plugins/sdk"
 )
 
-// collector finds one family of facts, named without "ansible_".
+// collector finds one family of facts, named without their prefix.
 type collector struct {
 	name    string
 	subset  string // The gather_subset that it belongs to.
@@ -51,8 +51,18 @@ func collectors() []collector {
 		{"iscsi", "iscsi", iscsiFacts},
 		{"nvme", "nvme", nvmeFacts},
 		{"fibre_channel_wwn", "fibre_channel_wwn", fibreChannelFacts},
+		{"facter", "facter", facterFacts},
+		{"ohai", "ohai", ohaiFacts},
 		{"network", "network", networkFacts},
 	}
+}
+
+// prefix begins the names of the collector's facts.
+func (c collector) prefix() string {
+	if c.subset == "facter" || c.subset == "ohai" {
+		return c.subset + "_"
+	}
+	return "ansible_"
 }
 
 type subset struct {
