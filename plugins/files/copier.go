@@ -278,12 +278,23 @@ func (c *copier) attrsOf(file *placed) *fileops.Attrs {
 	if c.Mode == spec.PreserveMode || c.ownPerms && !file.dest.Exists() {
 		return c.attrs.WithPerm(file.Perm)
 	}
-	if c.RemoteSrc && !c.assembled && file.stale && file.dest.IsRegular() && (c.ownPerms || c.Mode == "") {
-		// It takes the source's mode, as under Ansible, but is opened to nobody who couldn't read or write it.
-		closed := 0o066 &^ safefile.MetaOf(file.dest.Info).Perm
-		return c.attrs.WithPerm(file.Perm & 0o777 &^ closed)
+	if !c.replacesNearby(file) || !c.ownPerms && c.Mode != "" {
+		return c.attrs
 	}
-	return c.attrs
+	owner := os.Geteuid()
+	if c.ownPerms {
+		owner = safefile.MetaOf(file.dest.Info).UID
+	}
+	if file.UID != owner {
+		return c.attrs.WithPerm(file.Perm &^ 0o6000) // One user's setuid program must not become another's.
+	}
+	return c.attrs.WithPerm(file.Perm)
+}
+
+// replacesNearby reports whether a copy made on the host replaces a file. As under Ansible, it then has the
+// source's mode and, unless it is part of a tree, keeps nothing of the old file.
+func (c *copier) replacesNearby(file *placed) bool {
+	return c.RemoteSrc && !c.assembled && file.stale && file.dest.IsRegular()
 }
 
 func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
@@ -302,6 +313,12 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size, Fresh: !c.assembled}
 		if c.RemoteSrc && !c.assembled && (!c.ownPerms || !file.dest.Exists()) {
 			write.Modified = time.Unix(0, file.Modified)
+		}
+		if c.replacesNearby(file) && !c.ownPerms {
+			write.CopyOf, err = safefile.RealPath(file.Origin)
+			if err != nil {
+				return err
+			}
 		}
 		if len(stale) > 1 {
 			write.Batch = batch

@@ -67,6 +67,35 @@ func TestReplacementKeepsAttributes(t *testing.T) {
 	l.has("out/f", 0o750, 0)
 }
 
+func TestACopyOnTheHostKeepsNothingOfTheFileThatItReplaces(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	for _, name := range []string{"secret", "shared", "setuid", "tree/f"} {
+		l.write("from/"+name, "newer")
+		l.write("to/"+name, "old")
+		must(t, os.Chown(l.path("to/"+name), stranger, stranger))
+	}
+	must(t, unix.Chmod(l.path("from/secret"), 0o600))
+	must(t, unix.Chmod(l.path("from/tree/f"), 0o705))
+	must(t, os.Chown(l.path("from/setuid"), stranger, stranger))
+	must(t, unix.Chmod(l.path("from/setuid"), 0o4755))
+	const acl = "system.posix_acl_access"
+	testkit.Need(t, unix.Setxattr(l.path("from/shared"), acl, readableByStranger(), 0) == nil, "a filesystem with ACLs")
+	must(t, unix.Setxattr(l.path("to/secret"), acl, readableByStranger(), 0))
+	l.expect(changedOnce, []string{
+		`{copy: {src: "{{ d }}/from/{{ item }}", dest: "{{ d }}/to/{{ item }}", remote_src: true}, loop: [secret, shared, setuid, tree/]}`,
+	})
+	l.has("to/secret", 0o600, 0)
+	l.has("to/shared", 0o750, 0)
+	l.has("to/setuid", 0o755, 0)
+	l.has("to/tree/f", 0o705, stranger)
+	for name, want := range map[string]bool{"to/secret": false, "to/shared": true} {
+		if _, err := unix.Getxattr(l.path(name), acl, nil); (err == nil) != want {
+			t.Errorf("asking for the ACL of %s gives %v", name, err)
+		}
+	}
+}
+
 func TestDefaultACLDoesNotOpenUpAReplacedFile(t *testing.T) {
 	l := startLab(t)
 	l.write("out/f", "old")

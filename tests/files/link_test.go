@@ -86,15 +86,15 @@ func TestContentThatReplacesALinkIsNoMoreOpen(t *testing.T) {
 	}
 }
 
-func TestACopyOnTheHostOpensNeitherFile(t *testing.T) {
+func TestACopyOnTheHostHasItsSourcesMode(t *testing.T) {
 	l := startLab(t)
-	for _, modes := range [][3]uint32{{0o600, 0o644, 0o600}, {0o644, 0o600, 0o600}, {0o755, 0o644, 0o755}} {
+	for _, modes := range [][2]uint32{{0o600, 0o644}, {0o644, 0o600}, {0o755, 0o644}} {
 		l.write("source", "new")
 		l.write("dest", "old")
 		must(t, syscall.Chmod(l.path("source"), modes[0]))
 		must(t, syscall.Chmod(l.path("dest"), modes[1]))
 		l.expect(changedOnce, []string{`copy: {src: "{{ d }}/source", dest: "{{ d }}/dest", remote_src: true}`})
-		l.has("dest", modes[2], os.Geteuid())
+		l.has("dest", modes[0], os.Geteuid())
 	}
 }
 

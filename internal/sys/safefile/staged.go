@@ -228,8 +228,8 @@ func (s *Staged) SetMeta(old fs.FileInfo, adjust func(Meta) Meta) error {
 		}
 	}
 	if replaces {
-		if err := copyAttributes(s.fd, s.Model); err != nil {
-			return pathError("keep the extended attributes of", s.dest, err)
+		if err := s.TakeAttributes(s.Model); err != nil {
+			return err
 		}
 	}
 	if want.Label != "" && want.Label != s.Label() {
@@ -238,6 +238,11 @@ func (s *Staged) SetMeta(old fs.FileInfo, adjust func(Meta) Meta) error {
 		}
 	}
 	return pathError("chmod", s.dest, unix.Fchmod(s.fd, want.Perm))
+}
+
+// TakeAttributes copies the ACL and extended attributes of the file at path.
+func (s *Staged) TakeAttributes(path string) error {
+	return pathError("copy the extended attributes of", path, copyAttributes(s.fd, path))
 }
 
 // Label returns the SELinux context that the file has so far, if any.

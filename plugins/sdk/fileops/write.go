@@ -31,6 +31,8 @@ type Write struct {
 	MakeDirs bool
 	// Fresh gives a file that replaces a link the owner and mode of any new file, not those of the link's target.
 	Fresh bool
+	// CopyOf names a file whose ACL and extended attributes it takes. It then has the owner and mode of any new file.
+	CopyOf string
 	// Modified, if set, is the file's time of last change.
 	Modified time.Time
 	// Size, if known, lets a full disk be noticed before the content is written.
@@ -137,7 +139,14 @@ func (f *File) prepare(ctx context.Context, staged *safefile.Staged, w Write, fi
 		return err
 	}
 	staged.Model = model.Path
-	err = staged.SetMeta(model.Info, func(meta safefile.Meta) safefile.Meta {
+	old := model.Info
+	if w.CopyOf != "" {
+		old = nil
+		if err := staged.TakeAttributes(w.CopyOf); err != nil {
+			return err
+		}
+	}
+	err = staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
 		if model != f {
 			meta.Perm &= 0o777 // A link to a setuid program must not make another.
 		}
