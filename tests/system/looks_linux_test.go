@@ -18,9 +18,11 @@ func TestLooksLeaveASystemAsItIs(t *testing.T) {
 	}
 	host := bootroot.Start(t, bootroot.Options{Packages: []string{"cron", "openssh-client", "python3", "tzdata"}})
 	const state = "cat /etc/passwd /etc/group /etc/hostname /var/lib/apt/extended_states /var/lib/dpkg/status; " +
+		"cat /var/cache/debconf/config.dat; ls /etc/apt/sources.list.d; " +
 		"ls -lA --full-time /var/lib/apt/lists /etc/cron.d /etc/localtime; " +
 		"systemctl show cron -p MainPID; journalctl -q -t systemd | grep -c Reloading"
 	const looks = `grep '"end".*"look":true' /var/lib/drover/audit.jsonl | grep -o '"result":"[a-z-]*"'`
+	const anyKey = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	changing := []string{
 		"apt: {name: cron, state: absent}",
 		"apt: {update_cache: true}",
@@ -32,10 +34,15 @@ func TestLooksLeaveASystemAsItIs(t *testing.T) {
 		"cron: {name: never, job: 'true', cron_file: never, user: root, backup: true}",
 		"hostname: {name: never}",
 		"timezone: {name: Pacific/Fiji}",
+		"apt_repository: {repo: 'deb file:/never ./'}",
+		"debconf: {name: tzdata, question: tzdata/Areas, vtype: select, value: Pacific}",
+		"dpkg_selections: {name: cron, selection: hold}",
+		"known_hosts: {name: never, path: /etc/cron.d/known, key: 'never ssh-ed25519 " + anyKey + "'}",
 	}
 	settled := []string{
 		"package: {name: cron}", "apt: {name: never, state: absent}", "service: {name: cron, state: started}",
 		"user: {name: root}", "group: {name: root}", "getent: {database: passwd, key: root}", "package_facts: {}",
+		"service_facts: {}", "debconf: {name: tzdata}", "dpkg_selections: {name: cron, selection: install}",
 	}
 	host.Play("- {hosts: all, gather_facts: false, tasks: [{" + strings.Join(settled, "}, {") + "}]}")
 	before := host.Run(state)

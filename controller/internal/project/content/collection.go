@@ -12,7 +12,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/lang/yaml"
-	"github.com/drover-project/drover/controller/internal/project/source"
 )
 
 const collectionsFolder = "ansible_collections"
@@ -84,7 +83,7 @@ func (f *Finder) locate(name string) (dir, runtimeFile string, err error) {
 	}
 	under := func(roots []string) string {
 		for _, root := range roots {
-			if dir := filepath.Join(root, collectionsFolder, strings.Replace(name, ".", "/", 1)); source.IsDir(dir) {
+			if dir := filepath.Join(root, collectionsFolder, strings.Replace(name, ".", "/", 1)); f.view.IsDir(dir) {
 				return dir
 			}
 		}

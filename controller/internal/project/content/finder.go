@@ -3,6 +3,7 @@
 package content
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/source"
-	"github.com/drover-project/drover/controller/internal/project/withheld"
 )
 
 // Kind is a kind of plugin, named as its folder in a collection.
@@ -70,6 +70,7 @@ func (f *Finder) pathOf(kind Kind) []string {
 // for concurrent use.
 type Finder struct {
 	config     *config.Config
+	view       source.View
 	core       func() (*Core, error)
 	rejected   func() ([]string, error)
 	parameters sync.Map // A module's file to its parameters.
@@ -96,6 +97,22 @@ func New(cfg *config.Config) *Finder {
 		listings:    map[string]listing{},
 		collections: map[string]*Collection{},
 	}
+}
+
+// Early returns a Finder for what is read before its turn. It knows the folders that f knows now, and adds none to f.
+func (f *Finder) Early() *Finder {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	early := New(f.config)
+	early.view = source.View{Early: true}
+	early.core = f.core
+	early.rejected = f.rejected
+	early.added = maps.Clone(f.added)
+	early.roots = slices.Clone(f.roots)
+	for kind, dirs := range f.beside {
+		early.beside[kind] = slices.Clone(dirs)
+	}
+	return early
 }
 
 // AddDir makes the plugins and collections beside a playbook, or the plugins in
@@ -136,7 +153,7 @@ func (f *Finder) addDir(dir string) {
 	entries, _ := os.ReadDir(dir) // What can't be read offers no plugins.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if kind, ok := kindOfFolder(entry.Name()); ok && source.IsDir(path) {
+		if kind, ok := kindOfFolder(entry.Name()); ok && f.view.IsDir(path) {
 			f.beside[kind] = append(f.beside[kind], path)
 		} else if entry.Name() == "collections" {
 			f.roots = append(f.roots, path)
@@ -151,12 +168,12 @@ func (f *Finder) Dirs(kind Kind) []string {
 	configured, known := f.configured[kind]
 	if !known {
 		for _, dir := range f.pathOf(kind) {
-			if !source.IsDir(dir) {
+			if !f.view.IsDir(dir) {
 				continue
 			}
 			if kind != ModuleUtils {
-				children := subfolders(dir)
-				configured = slices.Concat(configured, children, subfolders(children...))
+				children := f.subfolders(dir)
+				configured = slices.Concat(configured, children, f.subfolders(children...))
 			}
 			configured = append(configured, dir)
 		}
@@ -165,12 +182,12 @@ func (f *Finder) Dirs(kind Kind) []string {
 	return slices.Concat(f.beside[kind], configured)
 }
 
-func subfolders(dirs ...string) []string {
+func (f *Finder) subfolders(dirs ...string) []string {
 	var found []string
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); entry.Name()[0] != '.' && !entry.Type().IsRegular() && source.IsDir(path) {
+			if path := filepath.Join(dir, entry.Name()); entry.Name()[0] != '.' && !entry.Type().IsRegular() && f.view.IsDir(path) {
 				found = append(found, path)
 			}
 		}
@@ -191,7 +208,7 @@ func (f *Finder) list(dir string) listing {
 	files = listing{}
 	entries, err := os.ReadDir(dir)
 	if err != nil && filepath.Base(dir) != "__pycache__" {
-		_ = withheld.Read(dir) // A job stops by itself, before its next task.
+		_ = f.view.Refusal(dir) // A job stops by itself, before its next task.
 	}
 	for _, entry := range entries {
 		ext := filepath.Ext(entry.Name())

@@ -53,17 +53,17 @@ func (f *Finder) Role(q RoleQuery) (Role, error) {
 			}
 			continue
 		}
-		if path := filepath.Join(c.Dir, "roles", strings.ReplaceAll(name, ".", "/")); source.IsDir(path) {
+		if path := filepath.Join(c.Dir, "roles", strings.ReplaceAll(name, ".", "/")); f.view.IsDir(path) {
 			return Role{Name: name, Collection: collection, Path: path}, nil
 		}
 	}
 	asPath := source.ExpandUser(q.Name)
 	for _, dir := range f.RoleDirs(q) {
-		if path := Join(dir, asPath); source.IsDir(path) {
+		if path := Join(dir, asPath); f.view.IsDir(path) {
 			return Role{Name: q.Name, Path: path}, nil
 		}
 	}
-	if path, err := filepath.Abs(asPath); err == nil && source.IsDir(path) {
+	if path, err := filepath.Abs(asPath); err == nil && f.view.IsDir(path) {
 		return Role{Name: filepath.Base(path), Path: path}, nil
 	}
 	return Role{}, failure
@@ -72,7 +72,7 @@ func (f *Finder) Role(q RoleQuery) (Role, error) {
 // RoleNames returns the roles that a query could have meant, for suggestions.
 func (f *Finder) RoleNames(q RoleQuery) []string {
 	var names []string
-	for _, dir := range subfolders(f.RoleDirs(q)...) {
+	for _, dir := range f.subfolders(f.RoleDirs(q)...) {
 		names = append(names, filepath.Base(dir))
 	}
 	return names
@@ -90,7 +90,7 @@ func (f *Finder) Playbook(name string) (path string, found bool) {
 	}
 	rest = strings.TrimSuffix(strings.TrimSuffix(rest, ".yml"), ".yaml")
 	for _, ext := range []string{".yml", ".yaml", ""} {
-		if path := filepath.Join(c.Dir, "playbooks", strings.ReplaceAll(rest, ".", "/")+ext); source.IsFile(path) {
+		if path := filepath.Join(c.Dir, "playbooks", strings.ReplaceAll(rest, ".", "/")+ext); f.view.IsFile(path) {
 			return path, true
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/content"
-	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/internal/diag"
 )
 
@@ -63,7 +62,7 @@ func (r *reading) validationTask(name string, spec, provided, context *value.Dic
 // yamlFile returns the file that stem names with an extension of YAML's, if any.
 func (l *Loader) yamlFile(stem string) string {
 	for _, extension := range l.opts.Config.YAMLExtensions {
-		if source.IsFile(stem + extension) {
+		if l.view().IsFile(stem + extension) {
 			return stem + extension
 		}
 	}

@@ -170,7 +170,7 @@ func (r *reading) taskFile(t *Task, args *value.Dict, in scope) (string, []Step)
 	dynamic := t.Action.Name == IncludeTasks
 	for _, dir := range taskDirs(in, dynamic) {
 		path := content.Join(dir, name)
-		if source.IsFile(path) {
+		if r.view().IsFile(path) {
 			return path, r.stepsIn(frame{path: path, named: true, dynamic: dynamic}, file.Pos, in)
 		}
 		tried = appendNew(tried, path)

@@ -72,6 +72,8 @@ func NewLoader(opts Options) *Loader {
 // Content is the Finder that knows the plugins of all that has been loaded.
 func (l *Loader) Content() *content.Finder { return l.opts.Content }
 
+func (l *Loader) view() source.View { return l.opts.Files.View() }
+
 // WarnTo replaces Options.Warn. Call it before loading.
 func (l *Loader) WarnTo(warn func(pos diag.Pos, message string)) { l.opts.Warn = warn }
 

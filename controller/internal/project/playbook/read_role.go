@@ -9,7 +9,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/content"
-	"github.com/drover-project/drover/controller/internal/project/source"
 	"github.com/drover-project/drover/internal/diag"
 )
 
@@ -228,11 +227,11 @@ func (r *reading) roleFile(role *Role, use roleUse, folder string) string {
 		endings = []string{"", ".yml", ".yaml", ".json"}
 	}
 	for _, ending := range endings {
-		if source.IsFile(path+ending) || ending == "" && (folder == "vars" || folder == "defaults") && source.IsDir(path) {
+		if r.view().IsFile(path+ending) || ending == "" && (folder == "vars" || folder == "defaults") && r.view().IsDir(path) {
 			return path + ending
 		}
 	}
-	if name != "" && source.IsDir(dir) {
+	if name != "" && r.view().IsDir(dir) {
 		r.hintf(role.Pos, cmp.Or(fileHint(path), fileHint(path+".yml")), "the role %s has no file %s/%s", role.FQCN, folder, name)
 	} else if name != "" {
 		r.warnf(role.Pos, "%s_from has no effect, since the role %s has no %s folder", folder, role.FQCN, folder)

@@ -1,8 +1,6 @@
 package source
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -118,25 +116,4 @@ func ExpandUser(path string) string {
 		return u.HomeDir + path[len(first):]
 	}
 	return path
-}
-
-// IsDir reports whether path leads to a folder.
-func IsDir(path string) bool {
-	info, err := stat(path)
-	return err == nil && info.IsDir()
-}
-
-// IsFile reports whether path leads to anything but a folder.
-func IsFile(path string) bool {
-	info, err := stat(path)
-	return err == nil && !info.IsDir()
-}
-
-// stat stops a job that looks into a folder that it was not sent.
-func stat(path string) (fs.FileInfo, error) {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil, cmp.Or(withheld.Read(path), err)
-	}
-	return info, err
 }

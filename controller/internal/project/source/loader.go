@@ -16,7 +16,6 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/vault"
-	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/internal/charset"
 	"github.com/drover-project/drover/internal/diag"
 )
@@ -30,6 +29,7 @@ type Options struct {
 	Keyring *vault.Keyring
 	// Warn hears of duplicate keys, from any goroutine.
 	Warn func(error)
+	View View
 }
 
 // Loader reads the user's files. It is safe for concurrent use. A file is
@@ -61,6 +61,9 @@ func NewLoader(options Options) *Loader {
 	l.parser = yaml.Parser{Decrypt: l.decryptValue, Duplicate: l.duplicate}
 	return l
 }
+
+// View is how the Loader looks at files.
+func (l *Loader) View() View { return l.options.View }
 
 // Keyring holds the vault passwords, and may be nil.
 func (l *Loader) Keyring() *vault.Keyring { return l.options.Keyring }
@@ -125,13 +128,13 @@ func (l *Loader) Decrypt(data []byte) ([]byte, error) {
 func (l *Loader) Secrets() *secret.Set { return &l.secrets }
 
 func (l *Loader) open(path string) (*file, error) {
-	path, err := withheld.Locate(path)
+	path, err := l.View().locate(path)
 	if err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, readError(path, err)
+		return nil, l.readError(path, err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -153,7 +156,7 @@ func (l *Loader) newFile(path string, info fs.FileInfo) *file {
 	f.content = sync.OnceValues(func() ([]byte, error) {
 		data, err := readFile(path, info.Size())
 		if err != nil {
-			return nil, readError(path, err)
+			return nil, l.readError(path, err)
 		}
 		if f.encrypted = vault.IsEncrypted(data); f.encrypted {
 			l.secrets.AddFile(path)
@@ -205,8 +208,8 @@ func readFile(path string, size int64) ([]byte, error) {
 	return content.Bytes(), nil
 }
 
-func readError(path string, err error) error {
-	if refusal := withheld.Read(path); refusal != nil {
+func (l *Loader) readError(path string, err error) error {
+	if refusal := l.View().Refusal(path); refusal != nil {
 		return refusal
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

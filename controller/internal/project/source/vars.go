@@ -64,7 +64,7 @@ func (l *Loader) PlayVarsFile(path string) (*value.Dict, error) {
 func (l *Loader) VarsFiles(dir, name string) ([]string, error) {
 	for _, extension := range slices.Concat([]string{""}, l.options.Config.YAMLExtensions) {
 		path := filepath.Join(dir, name+extension)
-		if info, err := stat(path); err == nil && info.IsDir() {
+		if info, err := l.View().stat(path); err == nil && info.IsDir() {
 			return l.filesBelow(path, []fs.FileInfo{info})
 		} else if err == nil {
 			return []string{path}, nil
@@ -76,12 +76,12 @@ func (l *Loader) VarsFiles(dir, name string) ([]string, error) {
 func (l *Loader) filesBelow(dir string, above []fs.FileInfo) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return nil, readError(dir, err)
+		return nil, l.readError(dir, err)
 	}
 	var paths []string
 	for _, entry := range entries {
 		path, extension := filepath.Join(dir, entry.Name()), filepath.Ext(entry.Name())
-		info, err := stat(path)
+		info, err := l.View().stat(path)
 		switch {
 		case err != nil || strings.HasPrefix(entry.Name(), ".") || strings.HasSuffix(path, "~"):
 		case info.IsDir() && extension == "":

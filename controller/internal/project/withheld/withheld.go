@@ -6,6 +6,7 @@ package withheld
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 )
@@ -68,6 +69,16 @@ func Folder(path string) error { return current().Folder(path) }
 
 // Sent is Guard.Sent for this process.
 func Sent(path string) bool { return current().Sent(path) }
+
+// InCopy reports whether a path is in the job's copy of the client's files, and was not left out. Asking never stops
+// the job. In a local run it holds for every path.
+func InCopy(path string) bool {
+	if !InJob() {
+		return true
+	}
+	abs, err := filepath.Abs(path)
+	return err == nil && OnClient(abs) != abs && Sent(abs)
+}
 
 // Variable is Guard.Variable for this process.
 func Variable(name string) error { return current().Variable(name) }

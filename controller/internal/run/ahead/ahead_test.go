@@ -84,12 +84,28 @@ func TestLooksGoThroughIncludesFactsAndLoops(t *testing.T) {
 - stat: {path: /}
 - include_vars: vars.yml
 - set_fact: {name_of_file: a}
+- {meta: end_host, when: name_of_file != 'a'}
 - include_tasks: part.yml
   loop: [1, 2, 3]
   when: name_of_file == 'a'
 - shell: {cmd: "false", creates: "{{ item }}"}
   with_items: [/, /etc]`)
 	s.fewestRoundTrips(play{}, 1)
+}
+
+func TestARolesPluginsComeInItsTurn(t *testing.T) {
+	s := newSite(t)
+	s.write("late/library/stat", "#!/bin/sh\necho '{\"failed\": true}'\n")
+	s.write("late/tasks/main.yml", "- debug:\n")
+	s.write("part.yml", "- stat: {path: /}\n")
+	s.tasks(`
+- stat: {path: /}
+- include_tasks: part.yml
+- include_role: {name: late}`)
+	inOrder := s.run(play{mode: "never"})
+	if o := s.run(play{}).want(t, inOrder.statuses()); o.exit != 0 || o.sentEarly() == "" {
+		t.Errorf("the run ended with %d, and sent ahead: %s", o.exit, o.sentEarly())
+	}
 }
 
 func TestCommandsStopWhereTheRunWould(t *testing.T) {
@@ -208,6 +224,8 @@ func TestSecretsAndLookupsWaitForTheirTurn(t *testing.T) {
 		`stat: {path: /}, environment: {KEY: hunter2-secret}`,
 		`stat: {path: /}, no_log: true`,
 		`user: {name: root, password: x}, check_mode: true`,
+		`debconf: {name: a, question: a/b, vtype: password, value: x}, check_mode: true`,
+		`apt_repository: {repo: "deb https://me:x@example.invalid/ ./"}, check_mode: true`,
 		`stat: {path: "{{ lookup('pipe', 'touch ' ~ out ~ '/looked') }}"}`,
 		`stat: {path: /}, become: true, become_user: nobody`,
 	} {

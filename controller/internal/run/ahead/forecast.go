@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
@@ -107,12 +109,14 @@ func (f *Forecast) admits(target remote.Target, call *remote.Call) bool {
 
 func (f *Forecast) holdsSecret(text string) bool { return len(f.host.caller.Secrets.Find(text)) > 0 }
 
+var loginInURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^/\s"]*@`) })
+
 // hidesSecret reports whether a call may hold a secret that no search would find: one that is
-// secret by its parameter, or that is in content of another encoding.
+// secret by its parameter, that is the login in an address, or that is in content of another encoding.
 func hidesSecret(moduleName string, encoded []byte) bool {
 	module, native := spec.Lookup(moduleName)
 	args, err := spec.ParseValues(encoded)
-	if !native || err != nil || args.Has("output_encoding") {
+	if !native || err != nil || args.Has("output_encoding") || args.Get("vtype") == "password" || loginInURL().Match(encoded) {
 		return true
 	}
 	return slices.ContainsFunc(args, func(arg spec.Pair) bool {

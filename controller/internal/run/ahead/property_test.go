@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+const anyKey = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+
 // author writes random tasks over a few files, which all hosts share.
 type author struct {
 	*rand.Rand
@@ -35,6 +37,7 @@ func (a *author) write() string {
 		fmt.Sprintf(`lineinfile: {path: "%s", line: "%s", create: true}`, a.path(), a.pick("one", "{{ fact }}")),
 		fmt.Sprintf(`lineinfile: {path: "%s", line: "{{ item }}", create: true}, loop: [one, two]`, a.path()),
 		fmt.Sprintf(`file: {path: "%s", state: absent}`, a.path()),
+		fmt.Sprintf(`known_hosts: {path: "%s", name: far, key: "far ssh-ed25519 %s"}`, a.path(), anyKey),
 		fmt.Sprintf(`file: {path: "%s", mode: "%s"}, ignore_errors: true`, a.path(), a.pick("0644", "0600")),
 		fmt.Sprintf(`shell: {cmd: "echo made > %s", creates: "%[1]s"}`, a.path()),
 		fmt.Sprintf(`shell: "echo quiet >> %s", changed_when: false`, a.path()),
@@ -54,7 +57,7 @@ func (a *author) read() string {
 
 func (a *author) task(depth int) string {
 	var text, when string
-	switch n := a.IntN(20); {
+	switch n := a.IntN(22); {
 	case n < 7:
 		text = a.write()
 		if !a.oneByOne {
@@ -67,6 +70,16 @@ func (a *author) task(depth int) string {
 		text = fmt.Sprintf(`set_fact: {fact: "%s", chosen: %s}`, a.word(), a.pick("a", "b"))
 	case n == 16:
 		text = a.pick(`debug: {var: fact}`, `meta: flush_handlers`, `assert: {that: true}`)
+	case n == 20:
+		// The host's own files decide whether it goes on.
+		return fmt.Sprintf(`{stat: {path: "%s", get_mime: false}, register: found}, {meta: %s, when: "%s"}`, a.path(), a.pick("end_host", "end_play"),
+			a.pick("fact == 'never'", "fact == 'two'", "found.stat.size | default(0) > 12"))
+	case n == 21 && depth > 0:
+		a.includes++
+		name := fmt.Sprint("role", a.includes)
+		a.site.write(name+"/vars/main.yml", "chosen: "+a.pick("a", "b"))
+		a.site.write(name+"/tasks/main.yml", a.tasks(3, depth-1))
+		text = "include_role: {name: " + name + "}"
 	case n == 17 && depth > 0:
 		a.includes++
 		name := fmt.Sprintf("included%d.yml", a.includes)

@@ -87,7 +87,9 @@ func (s *site) Resolve(remote.Target) (home.Endpoint, error) {
 }
 
 func (s *site) write(name, content string) {
-	must(s.t, os.WriteFile(filepath.Join(s.project, name), []byte(content), 0o644))
+	path := filepath.Join(s.project, name)
+	must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(s.t, os.WriteFile(path, []byte(content), 0o644))
 }
 
 func (s *site) empty() {

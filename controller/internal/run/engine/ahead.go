@@ -29,14 +29,15 @@ func (e *Engine) lookAhead(ctx context.Context, runner *task.Runner) {
 }
 
 // newScout makes the runner of forecasts. It has no hosts, no vault password and nobody to tell,
-// and it reads the user's files by itself, so the run still meets each of them, and its warnings, in its turn.
+// and it reads the user's files by itself, so the run still meets each of them, with its warnings
+// and plugins, in its turn.
 func (e *Engine) newScout(ctx context.Context) *task.Runner {
 	settings := e.deps.Config
 	silent := func(diag.Pos, string) {}
-	files := source.NewLoader(source.Options{Config: settings})
+	files := source.NewLoader(source.Options{Config: settings, View: source.View{Early: true}})
 	env := e.Env.Sibling()
 	env.ReadFile = func(path string) ([]byte, error) {
-		if !withheld.Sent(path) {
+		if !withheld.InCopy(path) {
 			return nil, jinja.ErrTooEarly
 		}
 		return files.Bytes(path)
@@ -45,7 +46,7 @@ func (e *Engine) newScout(ctx context.Context) *task.Runner {
 		Config: settings, Env: env, Files: files, Inventory: e.deps.Inventory, Extra: e.store.Extra, Run: e.store.Run, Warn: silent,
 	}
 	loader := playbook.NewLoader(playbook.Options{
-		Files: files, Config: settings, Content: e.Content, Warn: silent,
+		Files: files, Config: settings, Content: e.Content.Early(), Warn: silent,
 		HasLookup: func(name string) bool { return env.Has(jinja.LookupKind, name) },
 		Render: func(v value.Value, at playbook.Static) (value.Value, error) {
 			early, _ := jinja.WithEarly(ctx)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
-	"github.com/drover-project/drover/controller/internal/project/withheld"
 	"github.com/drover-project/drover/controller/internal/run/task"
 	"github.com/drover-project/drover/controller/internal/run/vars"
 )
@@ -102,19 +101,14 @@ func (o *outlook) hasRun(role *playbook.Role) bool {
 }
 
 func (o *outlook) walkTask(f *task.Foresight, t *playbook.Task, loops []vars.Layer) {
+	// Any other meta task ends the forecast, unless it will be skipped.
 	if t.Action.Is(playbook.Meta) {
 		f.Doubt()
-		if verb := t.Args.Value(playbook.RawParams); verb != "flush_handlers" && verb != "noop" {
-			f.End()
-		}
-		return
-	}
-	for _, include := range f.See(t, loops) {
-		// A job stops for good at a file that it was not sent, whoever asks for it.
-		if withheld.InJob() {
-			f.End()
+		if verb := t.Args.Value(playbook.RawParams); verb == "flush_handlers" || verb == "noop" {
 			return
 		}
+	}
+	for _, include := range f.See(t, loops) {
 		included, err := f.Loader.Include(t, include.Args)
 		if err != nil {
 			f.End()
