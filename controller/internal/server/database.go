@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/drover-project/drover/controller/internal/server/runner"
+	"github.com/drover-project/drover/controller/internal/server/queue"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -25,9 +25,7 @@ func secretKeyPath(home string) string { return filepath.Join(StateDir(home), "s
 // database is a store, and the queue that goes with it.
 type database struct {
 	*store.Store
-	// dispatch calls run for queued jobs, at most MaxJobs at once, until ctx ends and those calls have returned.
-	// run does nothing for a job that has been claimed before. After an error from it, the job may still be queued.
-	dispatch func(ctx context.Context, run func(id string) error)
+	queue *queue.Queue
 	// share exchanges what has changed in the home with the other replicas, if there can be any.
 	share func(context.Context) error
 }
@@ -45,10 +43,13 @@ func openDatabase(ctx context.Context, options Options) (database, error) {
 		return database{}, err
 	}
 	s, err := store.OpenSQLite(ctx, path, key)
-	return database{
-		Store: s, share: func(context.Context) error { return nil },
-		dispatch: func(ctx context.Context, run func(string) error) { runner.Dispatch(ctx, s, options.MaxJobs, run) },
-	}, err
+	if err != nil {
+		return database{}, err
+	}
+	tickets := newQueue(options)
+	tickets.UseSQLite()
+	s.Enqueue = tickets.Add
+	return database{Store: s, queue: tickets, share: func(context.Context) error { return nil }}, nil
 }
 
 func checkNotMoved(path string) error {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/drover-project/drover/controller/internal/server/runner"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/sys/safefile"
 )
@@ -40,23 +39,22 @@ func checkPassword(ctx context.Context, postgres store.Postgres) error {
 
 // joinReplicas returns the key that the database has, which may not be the one given.
 func joinReplicas(ctx context.Context, options Options, key []byte) (database, []byte, error) {
-	queue := &runner.Queue{Slots: options.MaxJobs, Patience: time.Duration(options.Lease) / 9, Log: options.Log}
+	tickets := newQueue(options)
 	postgres := options.postgres()
 	if err := checkPassword(ctx, postgres); err != nil {
 		return database{}, nil, err
 	}
-	postgres.Prepare = queue.Prepare
+	postgres.Prepare = tickets.UsePostgres
 	s, err := store.OpenPostgres(ctx, postgres, key)
 	if err != nil {
 		return database{}, nil, fmt.Errorf("%s: %w", DatabaseEnvVar, err)
 	}
-	queue.Store = s
-	s.Enqueue = queue.Enqueue
+	s.Enqueue = tickets.Add
 	home := &sharedHome{Store: s, CA: options.CA, Dir: options.Home, StateDir: StateDir(options.Home), Key: key}
 	if err := home.Join(ctx); err != nil {
 		return database{}, nil, errors.Join(fmt.Errorf("%s: %w", DatabaseEnvVar, err), s.Close())
 	}
-	return database{Store: s, dispatch: queue.Dispatch, share: home.Share}, home.Key, nil
+	return database{Store: s, queue: tickets, share: home.Share}, home.Key, nil
 }
 
 // checkReplica is joinReplicas without its changes.

@@ -99,7 +99,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		s.chores.Go(serve)
 	}
 	s.startChores(chores)
-	s.startJobs()
+	s.startQueue()
 	return s, nil
 }
 
@@ -152,21 +152,6 @@ func (s *Server) openPort(ctx context.Context, setting, address string) (net.Lis
 
 // Address is where the API listens.
 func (s *Server) Address() string { return s.listener.Addr().String() }
-
-func (s *Server) startJobs() {
-	queue, stopQueue := context.WithCancel(context.Background())
-	jobs, stopJobs := context.WithCancel(context.Background())
-	s.stopQueue, s.stopJobs = stopQueue, stopJobs
-	s.jobs.Go(func() {
-		s.db.dispatch(queue, func(id string) error {
-			err := s.runner.Run(jobs, id)
-			if err != nil {
-				s.options.Log.Error("a job could not be started", zap.String("job", id), zap.Error(err))
-			}
-			return err
-		})
-	})
-}
 
 // Stop starts no more jobs, gives those that run the shutdown grace or until ctx ends,
 // and then cancels them. Queued jobs stay queued, and those that only wait for hosts are queued again.

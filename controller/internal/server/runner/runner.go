@@ -8,12 +8,10 @@ import (
 	"errors"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
@@ -100,34 +98,6 @@ func (r *Runner) Run(ctx context.Context, id string) error {
 		r.Ended(outcome, time.Duration(job.Clock()-asked))
 	}
 	return nil
-}
-
-// Dispatch is the queue of a server that has its database to itself. It calls run for each queued
-// job, the oldest first and at most slots at once, until ctx ends and those calls have returned.
-func Dispatch(ctx context.Context, s *store.Store, slots int, run func(id string) error) {
-	changes := s.Changes.Subscribe(store.QueueTopic)
-	defer changes.Close()
-	var running sync.WaitGroup
-	defer running.Wait()
-	var taken sync.Map
-	free := semaphore.NewWeighted(int64(slots))
-	for ok := true; ok; ok = changes.Wait(ctx) == nil {
-		ids, _ := s.QueuedJobs(ctx, slots) // After an error, the next look is a second away.
-		for _, id := range ids {
-			if _, have := taken.Load(id); have || !free.TryAcquire(1) {
-				continue
-			}
-			taken.Store(id, nil)
-			running.Go(func() {
-				err := run(id)
-				taken.Delete(id)
-				free.Release(1)
-				if err == nil {
-					s.Changes.Wake(store.QueueTopic)
-				}
-			})
-		}
-	}
 }
 
 // Reap marks the jobs of servers that have died as lost. With all, that is every job that is running.

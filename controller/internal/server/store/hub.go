@@ -7,11 +7,8 @@ import (
 	"time"
 )
 
-// The topics that concern no one job.
-const (
-	QueueTopic = "queue"
-	LocksTopic = "locks"
-)
+// LocksTopic tells that hosts may have come free.
+const LocksTopic = "locks"
 
 // EventsTopic tells of a job's new events, and of its end.
 func EventsTopic(jobID string) string { return "events/" + jobID }

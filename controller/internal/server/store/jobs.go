@@ -159,11 +159,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 				return err
 			}
 		}
-		if err := q.exec(`INSERT INTO commands VALUES ($1, $2, `+s.dialect.Transaction+`)`, id, s.seal(encoded, id)); err != nil || s.Enqueue == nil {
-			return err
-		}
-		return s.Enqueue(ctx, q.on.(*sql.Tx), id)
-	}, QueueTopic)
+		q.leave(RunJob, id)
+		return q.exec(`INSERT INTO commands VALUES ($1, $2, `+s.dialect.Transaction+`)`, id, s.seal(encoded, id))
+	})
 	if err != nil && !errors.Is(err, repeated) {
 		return Job{}, err
 	}

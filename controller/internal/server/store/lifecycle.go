@@ -192,7 +192,7 @@ func (s *Store) MarkLost(ctx context.Context, all bool) (lost []string, err erro
 			isLost = true
 			return q.abandon(id, Outcome{State: Lost, ExitCode: ExitLost,
 				Cause: "the job is lost: its server stopped while it ran. It won't start again by itself; check the hosts, then submit it again"})
-		}, EventsTopic(id), LocksTopic, QueueTopic)
+		}, EventsTopic(id), LocksTopic)
 		if err == nil && isLost {
 			lost = append(lost, id)
 		} else if err != nil && !errors.Is(err, ErrNotHeld) {

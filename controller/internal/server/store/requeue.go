@@ -26,7 +26,7 @@ func (s *Store) Requeue(ctx context.Context, c Claim) error {
 			return err
 		}
 		return q.requeue(c.GetId())
-	}, EventsTopic(c.GetId()), LocksTopic, QueueTopic)
+	}, EventsTopic(c.GetId()), LocksTopic)
 }
 
 func (q session) requeue(id string) error {

@@ -141,9 +141,9 @@ func TestReplicasWakeEachOtherAndAFrozenOneLosesItsLocks(t *testing.T) {
 
 	db.Crash()
 	db.Start()
-	changes := alive.Changes.Subscribe(QueueTopic)
+	changes := alive.Changes.Subscribe(LocksTopic)
 	for len(changes.woken) == 0 { // A notice is lost while the listener connects again.
-		frozen.Changes.Publish(QueueTopic)
+		frozen.Changes.Publish(LocksTopic)
 		select {
 		case <-ctx.Done():
 			t.Fatal("no notice arrives after the database's restart")

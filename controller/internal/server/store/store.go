@@ -57,8 +57,8 @@ type Dialect struct {
 type Store struct {
 	// Changes tells of what this store, or a replica's, has committed.
 	Changes Hub
-	// Enqueue, if set, runs in the transaction that creates a job.
-	Enqueue func(ctx context.Context, tx *sql.Tx, jobID string) error
+	// Enqueue, if set, hears of the work that a transaction has left, once that is committed.
+	Enqueue func(ctx context.Context, work []Work)
 
 	db      *sql.DB
 	dialect Dialect
@@ -155,10 +155,13 @@ type session struct {
 		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	}
-	now string
+	now  string
+	left *[]Work // Nil outside a transaction.
 }
 
-func (s *Store) read(ctx context.Context) session { return session{ctx, s.db, s.dialect.Now} }
+func (s *Store) read(ctx context.Context) session {
+	return session{ctx: ctx, on: s.db, now: s.dialect.Now}
+}
 
 // write runs change in a transaction, and then announces the topics.
 func (s *Store) write(ctx context.Context, change func(session) error, topics ...string) error {
@@ -171,7 +174,8 @@ func (s *Store) write(ctx context.Context, change func(session) error, topics ..
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if err := change(session{ctx, tx, s.dialect.Now}); err != nil {
+	var left []Work
+	if err := change(session{ctx: ctx, on: tx, now: s.dialect.Now, left: &left}); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
@@ -179,6 +183,9 @@ func (s *Store) write(ctx context.Context, change func(session) error, topics ..
 	}
 	for _, topic := range topics {
 		s.Changes.Publish(topic)
+	}
+	if len(left) > 0 && s.Enqueue != nil {
+		s.Enqueue(ctx, left)
 	}
 	return nil
 }
