@@ -25,7 +25,7 @@ func readResult(m spec.Bridged, dir string, exit sdk.Exit) sdk.Values {
 	values = withoutInternalKeys(values).(sdk.Values)
 	warnings := messages(values.Get("warnings"))
 	if len(trailing) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the module %s printed something after its result", m.Name))
+		warnings = append(warnings, fmt.Sprintf("the module %s printed this after its result: %.500s", m.Name, trailing))
 	}
 	// Any other shape would pass for the results of a loop.
 	if _, isList := values.Get("results").([]any); !isList && values.Has("results") {

@@ -38,16 +38,18 @@ func (l *Loader) AdHoc(a AdHoc) (*Playbook, error) {
 	if collection := l.Content().CollectionOf(dir); collection != "" {
 		collections = []string{collection}
 	}
-	if _, err := l.Resolve(a.Module, collections); err != nil {
+	task := value.DictOf(a.Module, args)
+	if module := value.Authored(a.Module, diag.Pos{File: "--module-name"}); value.IsRaw(module) {
+		task = value.DictOf("action", value.DictOf("module", module, "args", args))
+	} else if _, err := l.Resolve(a.Module, collections); err != nil {
 		return nil, err
 	}
-	task := value.DictOf(a.Module, args)
-	task.Pos = pos
 	if a.Async > 0 {
 		task.Set("async", a.Async)
 		task.Set("poll", a.Poll)
 	}
-	entry := value.DictOf("name", "Ansible Ad-Hoc", "hosts", a.Pattern, "gather_facts", false, "tasks", value.NewList(task))
+	hosts := value.Authored(a.Pattern, diag.Pos{})
+	entry := value.DictOf("name", "Ansible Ad-Hoc", "hosts", hosts, "gather_facts", false, "tasks", value.NewList(task))
 	return l.onePlay(entry, dir)
 }
 

@@ -27,6 +27,8 @@ type Options struct {
 	Events  *emit.Stream
 	// About describes the run. It is called only if a plugin is written in Python.
 	About func() *value.Dict
+	// HostVars is what the inventory sets for a host.
+	HostVars func(name string) value.Value
 	// Collect and Keep are the engine's, for the files that callbacks write. Both are nil in a local run.
 	Collect func(dest string) string
 	Keep    func(path string) error
@@ -88,13 +90,9 @@ func Start(ctx context.Context, options Options) (*Feed, error) {
 }
 
 func (f *Feed) take(e *eventsv1.Event) {
-	switch kind := e.GetKind().(type) {
-	case *eventsv1.Event_Output, *eventsv1.Event_Progress, *eventsv1.Event_Prompt, *eventsv1.Event_PromptClosed:
+	switch e.GetKind().(type) {
+	case *eventsv1.Event_Output, *eventsv1.Event_Progress, *eventsv1.Event_Prompt, *eventsv1.Event_PromptClosed, *eventsv1.Event_Notice:
 		return
-	case *eventsv1.Event_Notice:
-		if kind.Notice.GetLevel() != eventsv1.Level_LEVEL_BANNER {
-			return
-		}
 	}
 	for _, r := range f.receivers {
 		r.take(e)
@@ -117,7 +115,7 @@ func (f *Feed) Finish(ended *eventsv1.RunEnded) {
 }
 
 // show sends what a callback prints, in parts that fit in any message.
-func show(events *emit.Stream, level eventsv1.Level, text string) {
+func show(events *emit.Stream, level eventsv1.Level, text string, afterRecap bool) {
 	const maxPart = 256 << 10
 	if len(text) > maxPart {
 		text = events.Secrets().Mask(text) // A cut may fall within a secret.
@@ -130,7 +128,11 @@ func show(events *emit.Stream, level eventsv1.Level, text string) {
 		for end < len(text) && !utf8.RuneStart(text[end]) {
 			end++
 		}
-		events.Notify(level, "", text[:end])
+		notice := &eventsv1.Notice{Level: level, Text: text[:end]}
+		if afterRecap {
+			notice.AfterRecap = &afterRecap
+		}
+		events.Send(&eventsv1.Event{Kind: &eventsv1.Event_Notice{Notice: notice}})
 		text = text[end:]
 	}
 }

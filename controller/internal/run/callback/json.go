@@ -77,6 +77,6 @@ func (d *document) end(run *record) error {
 	text, err := value.JSON{SortKeys: true, ASCII: true, Pretty: indent > 0, Indent: strings.Repeat(" ", indent)}.
 		Append(nil, value.DictOf("plays", plays, "stats", stats, "custom_stats", custom, "global_custom_stats", global))
 	// Spelt like this, what a CI runner would obey needs no escape that JSON lacks.
-	show(d.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, strings.ReplaceAll(string(text), "##", `#\u0023`)+"\n")
+	show(d.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, strings.ReplaceAll(string(text), "##", `#\u0023`)+"\n", false)
 	return err
 }

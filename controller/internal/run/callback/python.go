@@ -104,9 +104,11 @@ func (p *python) serve(question string, args *value.Dict) (value.Value, error) {
 		lines, err := p.spool.next(poll)
 		return string(lines), err
 	case "stdout":
-		show(p.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, text)
+		show(p.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, text, value.Truth(args.Value("after_recap")))
 	case "stderr":
-		show(p.Events, eventsv1.Level_LEVEL_CALLBACK_STDERR, text)
+		show(p.Events, eventsv1.Level_LEVEL_CALLBACK_STDERR, text, false)
+	case "host_vars":
+		return p.Events.Secrets().MaskValue(p.HostVars(text)), nil
 	case "stop":
 		p.Stop(&diag.Error{Err: errors.New(text), Hint: value.Str(args.Value("hint"))})
 	}

@@ -43,7 +43,7 @@ func (t *terse) result(o *outcome) {
 			fmt.Fprintf(&text, "\x1b[%sm%s\x1b[0m\n", style[1], line)
 		}
 	}
-	show(t.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, text.String())
+	show(t.Events, eventsv1.Level_LEVEL_CALLBACK_STDOUT, text.String(), false)
 }
 
 func (t *terse) describe(o *outcome, head string) string {

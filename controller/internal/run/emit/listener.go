@@ -12,10 +12,15 @@ func (s *Stream) Listen(listener Listener) { s.listener.Store(&listener) }
 // WantsDetail says whether events should carry their detail, which only a listener gets.
 func (s *Stream) WantsDetail() bool { return s != nil && s.listener.Load() != nil }
 
-// EndListening gives the listener a last event, which the sink doesn't get.
+// TellListener is Send for an event that the sink doesn't get.
+func (s *Stream) TellListener(event *eventsv1.Event) {
+	s.clean(event)
+	s.tell(event)
+}
+
+// EndListening gives the listener alone a last event.
 func (s *Stream) EndListening(last *eventsv1.Event) {
-	s.clean(last)
-	s.tell(last)
+	s.TellListener(last)
 	s.listener.Store(nil)
 }
 
@@ -30,5 +35,7 @@ func (s *Stream) tell(event *eventsv1.Event) {
 		kind.TaskStarted.Detail = nil
 	case *eventsv1.Event_Result:
 		kind.Result.Detail = nil
+	case *eventsv1.Event_Polled:
+		kind.Polled.Detail = nil
 	}
 }

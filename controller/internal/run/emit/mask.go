@@ -41,6 +41,8 @@ var contents = map[protoreflect.FullName]content{
 	"drover.events.v1.PlayStarted.detail":      jsonData,
 	"drover.events.v1.TaskStarted.detail":      jsonData,
 	"drover.events.v1.Result.detail":           jsonData,
+	"drover.events.v1.Polled.detail":           jsonData,
+	"drover.events.v1.Hook.detail":             jsonData,
 	"drover.events.v1.Output.data":             maskedApart,
 	"drover.events.v1.Output.delegated_to":     hostName,
 	"drover.events.v1.Result.values":           jsonData,

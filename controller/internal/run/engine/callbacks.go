@@ -23,7 +23,8 @@ func (e *Engine) playWithCallbacks(ctx context.Context, books []*playbook.Playbo
 	defer stop(nil)
 	feed, err := callback.Start(ctx, callback.Options{
 		Config: e.deps.Config, Content: e.Content, Python: e.python, Events: e.events, About: e.aboutRun,
-		Collect: e.deps.Collect, Keep: e.deps.Keep,
+		HostVars: func(name string) value.Value { return task.AsWritten(e.store.InventoryVars(name, books[0].Dir)) },
+		Collect:  e.deps.Collect, Keep: e.deps.Keep,
 		Stop: func(err error) { stop(stoppedByCallback{err}) },
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/run/task"
 )
 
@@ -22,6 +23,8 @@ type batch struct {
 	err error
 	// over stops the walk, as end_batch and too many failures do.
 	over, tooManyFailures bool
+	// overPercentage says that the failures are too many for max_fail_percentage.
+	overPercentage bool
 
 	// For the free strategy, where hosts reach a task at their own pace.
 	announced map[task.Key]uint32
@@ -55,6 +58,9 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	failures := b.failures()
 	if b.tooManyFailures {
 		p.Events.Notify(eventsv1.Level_LEVEL_BANNER, "", "NO MORE HOSTS LEFT")
+	}
+	if b.overPercentage {
+		p.hook("over_percentage", "", value.NewDict(0))
 	}
 	if b.tooManyFailures || failures == len(names) {
 		return ErrStopped
@@ -91,14 +97,22 @@ func (b *batch) runSections(ctx context.Context, hosts []*host) {
 	for i, steps := range b.sections {
 		entered := b.those(hosts, (*host).active)
 		at := frame{guarded: b.forceHandlers}
+		if len(steps) == 0 && b.forceHandlers {
+			b.implicitMeta("noop", nil, entered)
+		}
 		b.runSteps(ctx, steps, at.before(slices.Concat(b.sections[i+1:]...)), entered)
 		if b.forceHandlers {
-			b.evenIfFailing(at, entered, b.positions(entered), func() { b.flushHandlers(ctx, at, entered) })
+			b.evenIfFailing(at, entered, b.positions(entered), func() { b.endSection(ctx, at, entered) })
 		} else {
-			b.flushHandlers(ctx, at, entered)
+			b.endSection(ctx, at, entered)
 		}
 		b.review(frame{}, entered)
 	}
+}
+
+func (b *batch) endSection(ctx context.Context, at frame, hosts []*host) {
+	b.implicitMeta("flush_handlers", nil, b.those(hosts, func(h *host) bool { return len(h.topics)+len(h.notified) > 0 }))
+	b.flushHandlers(ctx, at, hosts)
 }
 
 func (b *batch) stop(err error) {
@@ -143,6 +157,7 @@ func (b *batch) review(at frame, hosts []*host) {
 		if float64(count)*100 > b.maxFailures*float64(len(b.hosts)) {
 			b.over = true
 			b.tooManyFailures = true
+			b.overPercentage = true
 			for _, h := range b.hosts {
 				h.record.failed = true
 			}

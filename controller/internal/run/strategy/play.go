@@ -33,8 +33,9 @@ type play struct {
 	source *playbook.Play
 	vars   *vars.Play
 	hosts  []string
-	// patterns is the hosts keyword, for callbacks.
+	// patterns is the hosts keyword, and asked what vars_prompt has asked, for callbacks.
 	patterns []string
+	asked    []playbook.Prompt
 
 	title               string
 	free, forceHandlers bool
@@ -58,11 +59,11 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 		return ErrStopped
 	}
 	heading := step.Bind(ctx)
-	prompted, err := r.askVars(heading, source, step)
+	prompted, asked, err := r.askVars(heading, source, step)
 	if err != nil {
 		return err
 	}
-	p := &play{Run: r, index: r.plays, source: source, vars: r.Store.Play(source, prompted)}
+	p := &play{Run: r, index: r.plays, source: source, vars: r.Store.Play(source, prompted), asked: asked}
 	r.plays++
 	if p.hosts, err = Hosts(heading, r.Store, p.vars, source); err != nil {
 		return err
@@ -175,6 +176,7 @@ func (p *play) announce(path string, hosts, later []string) {
 	p.playsBegun = p.plays
 	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.Check}
 	started.Detail = p.detail()
+	p.asked = nil // A further batch asks nothing.
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})
 }
 

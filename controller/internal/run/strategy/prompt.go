@@ -15,25 +15,28 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// askVars gets the answers to vars_prompt.
-func (r *Run) askVars(ctx context.Context, play *playbook.Play, step *journal.Step) (*value.Dict, error) {
+// askVars gets the answers to vars_prompt, and says which prompts it has put.
+func (r *Run) askVars(ctx context.Context, play *playbook.Play, step *journal.Step) (_ *value.Dict, asked []playbook.Prompt, _ error) {
 	answers := value.NewDict(len(play.VarsPrompt))
 	for _, prompt := range play.VarsPrompt {
 		k, err := keywords(ctx, r.Store, r.Store.Play(play, answers))
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		name := k.Text(playbook.Setting{Value: prompt.Name, Pos: prompt.Pos}, "")
 		if slices.ContainsFunc(r.Store.Extra, func(extra vars.Layer) bool { return extra.Vars.Has(name) }) {
 			continue
 		}
-		answer, err := step.Recall("prompt "+name, func() (value.Value, error) { return r.askVar(ctx, k, name, prompt) })
+		answer, err := step.Recall("prompt "+name, func() (value.Value, error) {
+			asked = append(asked, prompt)
+			return r.askVar(ctx, k, name, prompt)
+		})
 		if err != nil {
-			return nil, diag.At(prompt.Pos, err)
+			return nil, nil, diag.At(prompt.Pos, err)
 		}
 		answers.SetAt(name, answer, prompt.Pos, prompt.Pos)
 	}
-	return value.Freeze(answers), nil
+	return value.Freeze(answers), asked, nil
 }
 
 // askVar never makes a template of the answer: whoever answers need not be the playbook's author.

@@ -51,6 +51,7 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 		key := at.roleKey(role)
 		hosts = b.those(hosts, func(h *host) bool { return role.AllowDuplicates || h.roles[key] != roleFinished })
 		defer b.each(hosts, func(h *host) { h.finishRole(key) })
+		defer b.implicitMeta("role_complete", role, hosts)
 	}
 	at.inRescuedBody = false
 	afterRescue := at

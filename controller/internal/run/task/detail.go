@@ -21,7 +21,7 @@ func resultDetail(r *result) []byte {
 		}
 		values.Set("results", results)
 	}
-	detail := value.DictOf("values", values)
+	detail := value.DictOf("values", values, "action", r.task.Action.Written, "resolved_action", r.task.Action.FQCN)
 	if !r.noLog {
 		args := parsedArgs(r.task.Action, r.args, r.values)
 		detail.Set("args", args)
@@ -89,10 +89,16 @@ func Detail(t *playbook.Task, noLog bool) *value.Dict {
 	if args, _ := AsWritten(t.Args).(*value.Dict); !noLog {
 		detail.Set("args", parsedArgs(t.Action, args, nil))
 	}
-	if role := t.Role; role != nil {
-		detail.Set("role", value.DictOf("name", role.Name, "collection", role.Collection, "fqcn", role.FQCN, "path", role.Path))
-	}
+	detail.Set("role", RoleDetail(t.Role))
 	return detail
+}
+
+// RoleDetail is a role as callback plugins get it, or nil for none.
+func RoleDetail(role *playbook.Role) value.Value {
+	if role == nil {
+		return nil
+	}
+	return value.DictOf("name", role.Name, "collection", role.Collection, "fqcn", role.FQCN, "path", role.Path)
 }
 
 func settings(all []playbook.Setting) *value.List {

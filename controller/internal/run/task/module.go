@@ -11,16 +11,13 @@ import (
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/plugins/spec"
+	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
 // Run runs a module where the task belongs. With the methods below, it makes an attempt an actions.Host.
 func (a *attempt) Run(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {
-	switch {
-	case a.async <= 0:
+	if a.async <= 0 {
 		return a.Step(ctx, call, args)
-	case a.check:
-		return nil, diag.Errorf(a.task.Async.Pos, "check mode and async can't be used on the same task").
-			WithHint("set async to \"{{ ansible_check_mode | ternary(0, %d) }}\"", int(a.async.Seconds()))
 	}
 	dir, err := a.asyncDir()
 	if err != nil {
@@ -77,13 +74,26 @@ func (a *attempt) await(ctx context.Context, job value.Value) (*value.Dict, erro
 		if err != nil {
 			return nil, err
 		}
-		if value.Truth(result.Value("finished")) || value.Truth(result.Value("failed")) {
+		if a.reportPoll(job, result) {
 			if _, err := status(ctx, "mode", "cleanup"); err != nil {
 				a.Warn("the record of a finished job is left on the host: " + err.Error())
 			}
 			return result, nil
 		}
 	}
+}
+
+// reportPoll tells how a job stands, and returns whether it has ended.
+func (a *attempt) reportPoll(job value.Value, status *value.Dict) (ended bool) {
+	r := newResult(a.request)
+	r.values = status
+	ended = r.is("finished") || r.failed()
+	polled := &eventsv1.Polled{Job: value.Str(job), Finished: ended, Failed: r.failed()}
+	if a.Events.WantsDetail() {
+		polled.Detail = resultDetail(r)
+	}
+	a.emit(&eventsv1.Event{Kind: &eventsv1.Event_Polled{Polled: polled}})
+	return ended
 }
 
 func (a *attempt) call(ctx context.Context, call remote.Call, args *value.Dict) (*value.Dict, error) {

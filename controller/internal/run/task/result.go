@@ -53,6 +53,9 @@ func (r *result) fail(err error) *result {
 	r.values.Set("msg", err.Error())
 	if onHost, ok := errors.AsType[*remote.Error](err); ok && onHost.Class != remote.Failed {
 		r.values.Set("unreachable", true)
+		if placed, ok := errors.AsType[*diag.Error](err); ok { // The fault is not the task's, so its place says nothing.
+			r.values.Set("msg", placed.Err.Error())
+		}
 	} else {
 		r.values.Set("failed", true)
 	}

@@ -80,3 +80,16 @@ func (h *Host) ownScope(dir string) (*Scope, error) {
 	}
 	return h.view.scope, listed.err
 }
+
+// InventoryVars is all that the inventory, and the group_vars and host_vars in dir, set for a host. Nothing is rendered.
+func (s *Store) InventoryVars(name, dir string) *value.Dict {
+	listed, _ := s.Host(name).snapshot(dir)
+	scope := &Scope{store: s, layers: listed.layers}
+	vars := value.NewDict(0)
+	for _, name := range scope.Names() {
+		if v, isSet := scope.Explicit(name); isSet {
+			vars.Set(name, v)
+		}
+	}
+	return vars
+}

@@ -21,6 +21,10 @@ func (t *text) leftToCallbacks(e *eventsv1.Event) bool {
 	case eventsv1.Level_LEVEL_SHOWN_BY:
 		t.replaced = notice.GetText() != ""
 	case eventsv1.Level_LEVEL_CALLBACK_STDOUT:
+		if notice.GetAfterRecap() && !t.replaced {
+			t.afterRecap.WriteString(notice.GetText())
+			break
+		}
 		t.printed(notice.GetText())
 		t.send()
 	case eventsv1.Level_LEVEL_CALLBACK_STDERR:
@@ -34,6 +38,12 @@ func (t *text) leftToCallbacks(e *eventsv1.Event) bool {
 		return t.replaced
 	}
 	return true
+}
+
+// showAfterRecap adds what callbacks had to say of the whole run.
+func (t *text) showAfterRecap() {
+	t.printed(t.afterRecap.String())
+	t.afterRecap.Reset()
 }
 
 // printed adds a callback's text, which may hold a host's.

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,14 +17,10 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 	t.showHeld()
 	switch {
 	case t.opts.AdHoc:
-		t.toStderr(func() {
-			t.ranAs()
-			if t.failures.hosts > 1 {
-				t.summary()
-			}
-		})
+		if t.failures.hosts > 1 {
+			t.toStderr(t.summary)
+		}
 	case !end.GetNoRecap():
-		t.ranAs()
 		t.section("PLAY RECAP")
 		for _, host := range end.GetRecap() {
 			t.recapLine(host)
@@ -34,6 +29,7 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 		if t.opts.CustomStats {
 			t.customStats(parseValues(end.GetCustomStats()))
 		}
+		t.showAfterRecap()
 		t.summary()
 	}
 	t.unfinished(end.GetUnfinished())
@@ -42,19 +38,6 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 	}
 	if end.GetCancelled() {
 		t.toStderr(func() { t.line(red, "[ERROR]: the run was cancelled") })
-	}
-}
-
-func (t *text) ranAs() {
-	var parts []string
-	for _, user := range slices.Sorted(maps.Keys(t.users)) {
-		parts = append(parts, user+" on "+HostList(slices.Collect(maps.Keys(t.users[user]))))
-	}
-	if len(parts) > 0 {
-		if !t.opts.AdHoc {
-			t.line(plain, "")
-		}
-		t.line(gray, "Tasks ran as "+strings.Join(parts, "; as ")+".")
 	}
 }
 

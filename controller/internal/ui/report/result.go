@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -22,7 +21,6 @@ func failed(r *eventsv1.Result) bool {
 
 func (t *text) result(host string, of *task, r *eventsv1.Result) {
 	t.failures.note(host, of, r)
-	t.noteUser(host, r)
 	if t.live[stream{host, of.id, false}] != nil || t.live[stream{host, of.id, true}] != nil {
 		t.under(of)
 	}
@@ -179,13 +177,4 @@ func (t *text) withValues(c color, head string, data []byte, pretty bool) {
 	format := value.JSON{SortKeys: true, Indent: "    ", Pretty: (pretty || t.opts.Verbosity >= 3) && !t.opts.OneLine}
 	dumped, _ := format.Append(nil, values) // What came from JSON goes back.
 	t.lines(c, head+" => ", "", string(dumped))
-}
-
-func (t *text) noteUser(host string, r *eventsv1.Result) {
-	if user := r.GetUser(); user != "" {
-		if t.users[user] == nil {
-			t.users[user] = map[string]bool{}
-		}
-		t.users[user][cmp.Or(r.GetDelegatedTo(), host)] = true
-	}
 }

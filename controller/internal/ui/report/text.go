@@ -27,8 +27,9 @@ type text struct {
 	diffs     heldDiffs
 	answers   map[string]*answer // By how they are printed.
 	failures  *failures
-	users     map[string]map[string]bool // The hosts on which tasks ran as each user.
 	fold      fold
+
+	afterRecap strings.Builder
 }
 
 func newText(out Printer, opts Options) *text {
@@ -36,7 +37,7 @@ func newText(out Printer, opts Options) *text {
 		page: page{colored: opts.Color}, out: out, opts: opts,
 		explained: map[string]bool{}, live: liveLines{}, failures: newFailures(),
 		diffs: heldDiffs{byTask: map[*task]*taskDiffs{}}, answers: map[string]*answer{},
-		users: map[string]map[string]bool{}, fold: fold{ci: opts.CI},
+		fold: fold{ci: opts.CI},
 	}
 }
 
@@ -62,6 +63,8 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 		t.live.add(&t.page, stream{e.GetHost(), of.id, kind.Output.GetStderr()}, kind.Output.GetData())
 	case *eventsv1.Event_Retry:
 		t.retry(e.GetHost(), of, kind.Retry)
+	case *eventsv1.Event_Polled:
+		t.polled(e.GetHost(), of, kind.Polled)
 	case *eventsv1.Event_Result:
 		t.result(e.GetHost(), of, kind.Result)
 		if of.GetHosts() > 0 && of.done >= int(of.GetHosts()) {
@@ -87,6 +90,7 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 
 func (t *text) close() error {
 	t.showHeld()
+	t.showAfterRecap()
 	t.send()
 	return nil
 }
@@ -203,6 +207,20 @@ func (t *text) retry(host string, of *task, retry *eventsv1.Retry) {
 	}
 	t.linef(gray, "retrying: [%s]: attempt %d failed (%s), next in %s: %s", host, retry.GetAttempt(),
 		ClassName(retry.GetClass()), retry.GetWait().AsDuration().Round(time.Millisecond), retry.GetCause())
+}
+
+func (t *text) polled(host string, of *task, polled *eventsv1.Polled) {
+	if t.opts.AdHoc {
+		return
+	}
+	word := "POLL"
+	if polled.GetFailed() {
+		word = "FAILED"
+	} else if polled.GetFinished() {
+		word = "OK"
+	}
+	t.under(of)
+	t.linef(gray, "ASYNC %s on %s: jid=%s", word, host, polled.GetJob())
 }
 
 func (t *text) included(of *task, included *eventsv1.Included) {

@@ -219,7 +219,7 @@ func (Level) EnumDescriptor() ([]byte, []int) {
 // secrets are masked. Every `string` is valid UTF-8; host output is `bytes`.
 //
 // For each task: TaskStarted; then per host HostStarted, any number of Output,
-// Progress, Retry and item Results, and one Result with no item. An include that
+// Progress, Retry, Polled and item Results, and one Result with no item. An include that
 // succeeds has Included in place of its Results, and a meta task has a Result only
 // where it is skipped or fails. RunEnded is last.
 type Event struct {
@@ -245,6 +245,8 @@ type Event struct {
 	//	*Event_Prompt
 	//	*Event_PromptClosed
 	//	*Event_RunEnded
+	//	*Event_Polled
+	//	*Event_Hook
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -423,6 +425,24 @@ func (x *Event) GetRunEnded() *RunEnded {
 	return nil
 }
 
+func (x *Event) GetPolled() *Polled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Polled); ok {
+			return x.Polled
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetHook() *Hook {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Hook); ok {
+			return x.Hook
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -475,6 +495,14 @@ type Event_RunEnded struct {
 	RunEnded *RunEnded `protobuf:"bytes,21,opt,name=run_ended,json=runEnded,proto3,oneof"`
 }
 
+type Event_Polled struct {
+	Polled *Polled `protobuf:"bytes,22,opt,name=polled,proto3,oneof"`
+}
+
+type Event_Hook struct {
+	Hook *Hook `protobuf:"bytes,30,opt,name=hook,proto3,oneof"`
+}
+
 func (*Event_PlayStarted) isEvent_Kind() {}
 
 func (*Event_TaskStarted) isEvent_Kind() {}
@@ -498,6 +526,10 @@ func (*Event_Prompt) isEvent_Kind() {}
 func (*Event_PromptClosed) isEvent_Kind() {}
 
 func (*Event_RunEnded) isEvent_Kind() {}
+
+func (*Event_Polled) isEvent_Kind() {}
+
+func (*Event_Hook) isEvent_Kind() {}
 
 // PlayStarted opens a play, and again each further `serial` batch of it.
 type PlayStarted struct {
@@ -921,6 +953,130 @@ func (x *Retry) GetWait() *durationpb.Duration {
 	return nil
 }
 
+// Polled tells how a background job stands, for a task that has `async` and waits for it.
+type Polled struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Job      string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Finished bool                   `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	Failed   bool                   `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// As in PlayStarted.
+	Detail        []byte `protobuf:"bytes,30,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Polled) Reset() {
+	*x = Polled{}
+	mi := &file_drover_events_v1_events_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Polled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Polled) ProtoMessage() {}
+
+func (x *Polled) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_events_v1_events_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Polled.ProtoReflect.Descriptor instead.
+func (*Polled) Descriptor() ([]byte, []int) {
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Polled) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Polled) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+func (x *Polled) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *Polled) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
+// Hook is a moment that only callback plugins hear of. It is never stored or sent.
+type Hook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// A JSON object.
+	Detail        []byte `protobuf:"bytes,30,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hook) Reset() {
+	*x = Hook{}
+	mi := &file_drover_events_v1_events_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hook) ProtoMessage() {}
+
+func (x *Hook) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_events_v1_events_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hook.ProtoReflect.Descriptor instead.
+func (*Hook) Descriptor() ([]byte, []int) {
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Hook) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Hook) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
 // Result is the outcome of a task on one host, or of one item of its loop.
 type Result struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -958,7 +1114,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[7]
+	mi := &file_drover_events_v1_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1126,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[7]
+	mi := &file_drover_events_v1_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1139,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{7}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Result) GetStatus() Status {
@@ -1116,7 +1272,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[8]
+	mi := &file_drover_events_v1_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1284,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[8]
+	mi := &file_drover_events_v1_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1297,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{8}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Failure) GetClass() FailureClass {
@@ -1197,7 +1353,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[9]
+	mi := &file_drover_events_v1_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1365,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[9]
+	mi := &file_drover_events_v1_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1378,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{9}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Position) GetFile() string {
@@ -1260,7 +1416,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[10]
+	mi := &file_drover_events_v1_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1428,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[10]
+	mi := &file_drover_events_v1_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1441,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{10}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Diff) GetBeforeHeader() string {
@@ -1335,7 +1491,7 @@ type Included struct {
 
 func (x *Included) Reset() {
 	*x = Included{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[11]
+	mi := &file_drover_events_v1_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1503,7 @@ func (x *Included) String() string {
 func (*Included) ProtoMessage() {}
 
 func (x *Included) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[11]
+	mi := &file_drover_events_v1_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1516,7 @@ func (x *Included) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Included.ProtoReflect.Descriptor instead.
 func (*Included) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{11}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Included) GetName() string {
@@ -1390,14 +1546,16 @@ type Notice struct {
 	Level Level                  `protobuf:"varint,1,opt,name=level,proto3,enum=drover.events.v1.Level" json:"level,omitempty"`
 	Text  string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
 	// For an error: its details, in place of text.
-	Failure       *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Set for what callback plugins print once they have the recap. It belongs below Drover's own.
+	AfterRecap    *bool `protobuf:"varint,4,opt,name=after_recap,json=afterRecap,proto3,oneof" json:"after_recap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[12]
+	mi := &file_drover_events_v1_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1567,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[12]
+	mi := &file_drover_events_v1_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1580,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{12}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Notice) GetLevel() Level {
@@ -1446,6 +1604,13 @@ func (x *Notice) GetFailure() *Failure {
 	return nil
 }
 
+func (x *Notice) GetAfterRecap() bool {
+	if x != nil && x.AfterRecap != nil {
+		return *x.AfterRecap
+	}
+	return false
+}
+
 // Prompt asks for a line of text. Any client may answer it.
 type Prompt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1461,7 +1626,7 @@ type Prompt struct {
 
 func (x *Prompt) Reset() {
 	*x = Prompt{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[13]
+	mi := &file_drover_events_v1_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1638,7 @@ func (x *Prompt) String() string {
 func (*Prompt) ProtoMessage() {}
 
 func (x *Prompt) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[13]
+	mi := &file_drover_events_v1_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1651,7 @@ func (x *Prompt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prompt.ProtoReflect.Descriptor instead.
 func (*Prompt) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{13}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Prompt) GetId() uint32 {
@@ -1527,7 +1692,7 @@ type PromptClosed struct {
 
 func (x *PromptClosed) Reset() {
 	*x = PromptClosed{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[14]
+	mi := &file_drover_events_v1_events_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1704,7 @@ func (x *PromptClosed) String() string {
 func (*PromptClosed) ProtoMessage() {}
 
 func (x *PromptClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[14]
+	mi := &file_drover_events_v1_events_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1717,7 @@ func (x *PromptClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PromptClosed.ProtoReflect.Descriptor instead.
 func (*PromptClosed) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{14}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PromptClosed) GetId() uint32 {
@@ -1580,7 +1745,7 @@ type RunEnded struct {
 
 func (x *RunEnded) Reset() {
 	*x = RunEnded{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[15]
+	mi := &file_drover_events_v1_events_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1757,7 @@ func (x *RunEnded) String() string {
 func (*RunEnded) ProtoMessage() {}
 
 func (x *RunEnded) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[15]
+	mi := &file_drover_events_v1_events_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1770,7 @@ func (x *RunEnded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEnded.ProtoReflect.Descriptor instead.
 func (*RunEnded) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{15}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RunEnded) GetExitCode() int32 {
@@ -1668,7 +1833,7 @@ type Unfinished struct {
 
 func (x *Unfinished) Reset() {
 	*x = Unfinished{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	mi := &file_drover_events_v1_events_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1845,7 @@ func (x *Unfinished) String() string {
 func (*Unfinished) ProtoMessage() {}
 
 func (x *Unfinished) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[16]
+	mi := &file_drover_events_v1_events_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1858,7 @@ func (x *Unfinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unfinished.ProtoReflect.Descriptor instead.
 func (*Unfinished) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{16}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Unfinished) GetFailed() []string {
@@ -1756,7 +1921,7 @@ type PendingHandler struct {
 
 func (x *PendingHandler) Reset() {
 	*x = PendingHandler{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[17]
+	mi := &file_drover_events_v1_events_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1768,7 +1933,7 @@ func (x *PendingHandler) String() string {
 func (*PendingHandler) ProtoMessage() {}
 
 func (x *PendingHandler) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[17]
+	mi := &file_drover_events_v1_events_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1781,7 +1946,7 @@ func (x *PendingHandler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingHandler.ProtoReflect.Descriptor instead.
 func (*PendingHandler) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{17}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PendingHandler) GetName() string {
@@ -1814,7 +1979,7 @@ type HostRecap struct {
 
 func (x *HostRecap) Reset() {
 	*x = HostRecap{}
-	mi := &file_drover_events_v1_events_proto_msgTypes[18]
+	mi := &file_drover_events_v1_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +1991,7 @@ func (x *HostRecap) String() string {
 func (*HostRecap) ProtoMessage() {}
 
 func (x *HostRecap) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_events_v1_events_proto_msgTypes[18]
+	mi := &file_drover_events_v1_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +2004,7 @@ func (x *HostRecap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRecap.ProtoReflect.Descriptor instead.
 func (*HostRecap) Descriptor() ([]byte, []int) {
-	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{18}
+	return file_drover_events_v1_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HostRecap) GetHost() string {
@@ -1902,7 +2067,7 @@ var File_drover_events_v1_events_proto protoreflect.FileDescriptor
 
 const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1ddrover/events/v1/events.proto\x12\x10drover.events.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x06\n" +
+	"\x1ddrover/events/v1/events.proto\x12\x10drover.events.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\a\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
@@ -1920,7 +2085,9 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x06notice\x18\x12 \x01(\v2\x18.drover.events.v1.NoticeH\x00R\x06notice\x122\n" +
 	"\x06prompt\x18\x13 \x01(\v2\x18.drover.events.v1.PromptH\x00R\x06prompt\x12E\n" +
 	"\rprompt_closed\x18\x14 \x01(\v2\x1e.drover.events.v1.PromptClosedH\x00R\fpromptClosed\x129\n" +
-	"\trun_ended\x18\x15 \x01(\v2\x1a.drover.events.v1.RunEndedH\x00R\brunEndedB\x06\n" +
+	"\trun_ended\x18\x15 \x01(\v2\x1a.drover.events.v1.RunEndedH\x00R\brunEnded\x122\n" +
+	"\x06polled\x18\x16 \x01(\v2\x18.drover.events.v1.PolledH\x00R\x06polled\x12,\n" +
+	"\x04hook\x18\x1e \x01(\v2\x16.drover.events.v1.HookH\x00R\x04hookB\x06\n" +
 	"\x04kind\"\xa2\x01\n" +
 	"\vPlayStarted\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
@@ -1952,7 +2119,15 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\rR\aattempt\x12!\n" +
 	"\fretries_left\x18\x04 \x01(\rR\vretriesLeft\x12-\n" +
-	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"\x91\x04\n" +
+	"\x04wait\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"f\n" +
+	"\x06Polled\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\x12\x16\n" +
+	"\x06detail\x18\x1e \x01(\fR\x06detail\"2\n" +
+	"\x04Hook\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06detail\x18\x1e \x01(\fR\x06detail\"\x91\x04\n" +
 	"\x06Result\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.drover.events.v1.StatusR\x06status\x12\x17\n" +
 	"\x04item\x18\x02 \x01(\tH\x00R\x04item\x88\x01\x01\x12\x16\n" +
@@ -1994,11 +2169,14 @@ const file_drover_events_v1_events_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x12\x17\n" +
 	"\x04item\x18\x03 \x01(\tH\x00R\x04item\x88\x01\x01B\a\n" +
-	"\x05_item\"\x80\x01\n" +
+	"\x05_item\"\xb6\x01\n" +
 	"\x06Notice\x12-\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x17.drover.events.v1.LevelR\x05level\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x123\n" +
-	"\afailure\x18\x03 \x01(\v2\x19.drover.events.v1.FailureR\afailure\"y\n" +
+	"\afailure\x18\x03 \x01(\v2\x19.drover.events.v1.FailureR\afailure\x12$\n" +
+	"\vafter_recap\x18\x04 \x01(\bH\x00R\n" +
+	"afterRecap\x88\x01\x01B\x0e\n" +
+	"\f_after_recap\"y\n" +
 	"\x06Prompt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
@@ -2078,7 +2256,7 @@ func file_drover_events_v1_events_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_events_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_drover_events_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_drover_events_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_drover_events_v1_events_proto_goTypes = []any{
 	(Status)(0),                   // 0: drover.events.v1.Status
 	(FailureClass)(0),             // 1: drover.events.v1.FailureClass
@@ -2090,55 +2268,59 @@ var file_drover_events_v1_events_proto_goTypes = []any{
 	(*Output)(nil),                // 7: drover.events.v1.Output
 	(*Progress)(nil),              // 8: drover.events.v1.Progress
 	(*Retry)(nil),                 // 9: drover.events.v1.Retry
-	(*Result)(nil),                // 10: drover.events.v1.Result
-	(*Failure)(nil),               // 11: drover.events.v1.Failure
-	(*Position)(nil),              // 12: drover.events.v1.Position
-	(*Diff)(nil),                  // 13: drover.events.v1.Diff
-	(*Included)(nil),              // 14: drover.events.v1.Included
-	(*Notice)(nil),                // 15: drover.events.v1.Notice
-	(*Prompt)(nil),                // 16: drover.events.v1.Prompt
-	(*PromptClosed)(nil),          // 17: drover.events.v1.PromptClosed
-	(*RunEnded)(nil),              // 18: drover.events.v1.RunEnded
-	(*Unfinished)(nil),            // 19: drover.events.v1.Unfinished
-	(*PendingHandler)(nil),        // 20: drover.events.v1.PendingHandler
-	(*HostRecap)(nil),             // 21: drover.events.v1.HostRecap
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*Polled)(nil),                // 10: drover.events.v1.Polled
+	(*Hook)(nil),                  // 11: drover.events.v1.Hook
+	(*Result)(nil),                // 12: drover.events.v1.Result
+	(*Failure)(nil),               // 13: drover.events.v1.Failure
+	(*Position)(nil),              // 14: drover.events.v1.Position
+	(*Diff)(nil),                  // 15: drover.events.v1.Diff
+	(*Included)(nil),              // 16: drover.events.v1.Included
+	(*Notice)(nil),                // 17: drover.events.v1.Notice
+	(*Prompt)(nil),                // 18: drover.events.v1.Prompt
+	(*PromptClosed)(nil),          // 19: drover.events.v1.PromptClosed
+	(*RunEnded)(nil),              // 20: drover.events.v1.RunEnded
+	(*Unfinished)(nil),            // 21: drover.events.v1.Unfinished
+	(*PendingHandler)(nil),        // 22: drover.events.v1.PendingHandler
+	(*HostRecap)(nil),             // 23: drover.events.v1.HostRecap
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 25: google.protobuf.Duration
 }
 var file_drover_events_v1_events_proto_depIdxs = []int32{
-	22, // 0: drover.events.v1.Event.time:type_name -> google.protobuf.Timestamp
+	24, // 0: drover.events.v1.Event.time:type_name -> google.protobuf.Timestamp
 	4,  // 1: drover.events.v1.Event.play_started:type_name -> drover.events.v1.PlayStarted
 	5,  // 2: drover.events.v1.Event.task_started:type_name -> drover.events.v1.TaskStarted
 	6,  // 3: drover.events.v1.Event.host_started:type_name -> drover.events.v1.HostStarted
 	7,  // 4: drover.events.v1.Event.output:type_name -> drover.events.v1.Output
 	8,  // 5: drover.events.v1.Event.progress:type_name -> drover.events.v1.Progress
 	9,  // 6: drover.events.v1.Event.retry:type_name -> drover.events.v1.Retry
-	10, // 7: drover.events.v1.Event.result:type_name -> drover.events.v1.Result
-	14, // 8: drover.events.v1.Event.included:type_name -> drover.events.v1.Included
-	15, // 9: drover.events.v1.Event.notice:type_name -> drover.events.v1.Notice
-	16, // 10: drover.events.v1.Event.prompt:type_name -> drover.events.v1.Prompt
-	17, // 11: drover.events.v1.Event.prompt_closed:type_name -> drover.events.v1.PromptClosed
-	18, // 12: drover.events.v1.Event.run_ended:type_name -> drover.events.v1.RunEnded
-	12, // 13: drover.events.v1.TaskStarted.position:type_name -> drover.events.v1.Position
-	1,  // 14: drover.events.v1.Retry.class:type_name -> drover.events.v1.FailureClass
-	23, // 15: drover.events.v1.Retry.wait:type_name -> google.protobuf.Duration
-	0,  // 16: drover.events.v1.Result.status:type_name -> drover.events.v1.Status
-	11, // 17: drover.events.v1.Result.failure:type_name -> drover.events.v1.Failure
-	13, // 18: drover.events.v1.Result.diffs:type_name -> drover.events.v1.Diff
-	23, // 19: drover.events.v1.Result.duration:type_name -> google.protobuf.Duration
-	1,  // 20: drover.events.v1.Failure.class:type_name -> drover.events.v1.FailureClass
-	12, // 21: drover.events.v1.Failure.position:type_name -> drover.events.v1.Position
-	2,  // 22: drover.events.v1.Notice.level:type_name -> drover.events.v1.Level
-	11, // 23: drover.events.v1.Notice.failure:type_name -> drover.events.v1.Failure
-	23, // 24: drover.events.v1.Prompt.timeout:type_name -> google.protobuf.Duration
-	21, // 25: drover.events.v1.RunEnded.recap:type_name -> drover.events.v1.HostRecap
-	19, // 26: drover.events.v1.RunEnded.unfinished:type_name -> drover.events.v1.Unfinished
-	20, // 27: drover.events.v1.Unfinished.pending_handlers:type_name -> drover.events.v1.PendingHandler
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	12, // 7: drover.events.v1.Event.result:type_name -> drover.events.v1.Result
+	16, // 8: drover.events.v1.Event.included:type_name -> drover.events.v1.Included
+	17, // 9: drover.events.v1.Event.notice:type_name -> drover.events.v1.Notice
+	18, // 10: drover.events.v1.Event.prompt:type_name -> drover.events.v1.Prompt
+	19, // 11: drover.events.v1.Event.prompt_closed:type_name -> drover.events.v1.PromptClosed
+	20, // 12: drover.events.v1.Event.run_ended:type_name -> drover.events.v1.RunEnded
+	10, // 13: drover.events.v1.Event.polled:type_name -> drover.events.v1.Polled
+	11, // 14: drover.events.v1.Event.hook:type_name -> drover.events.v1.Hook
+	14, // 15: drover.events.v1.TaskStarted.position:type_name -> drover.events.v1.Position
+	1,  // 16: drover.events.v1.Retry.class:type_name -> drover.events.v1.FailureClass
+	25, // 17: drover.events.v1.Retry.wait:type_name -> google.protobuf.Duration
+	0,  // 18: drover.events.v1.Result.status:type_name -> drover.events.v1.Status
+	13, // 19: drover.events.v1.Result.failure:type_name -> drover.events.v1.Failure
+	15, // 20: drover.events.v1.Result.diffs:type_name -> drover.events.v1.Diff
+	25, // 21: drover.events.v1.Result.duration:type_name -> google.protobuf.Duration
+	1,  // 22: drover.events.v1.Failure.class:type_name -> drover.events.v1.FailureClass
+	14, // 23: drover.events.v1.Failure.position:type_name -> drover.events.v1.Position
+	2,  // 24: drover.events.v1.Notice.level:type_name -> drover.events.v1.Level
+	13, // 25: drover.events.v1.Notice.failure:type_name -> drover.events.v1.Failure
+	25, // 26: drover.events.v1.Prompt.timeout:type_name -> google.protobuf.Duration
+	23, // 27: drover.events.v1.RunEnded.recap:type_name -> drover.events.v1.HostRecap
+	21, // 28: drover.events.v1.RunEnded.unfinished:type_name -> drover.events.v1.Unfinished
+	22, // 29: drover.events.v1.Unfinished.pending_handlers:type_name -> drover.events.v1.PendingHandler
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_drover_events_v1_events_proto_init() }
@@ -2159,16 +2341,19 @@ func file_drover_events_v1_events_proto_init() {
 		(*Event_Prompt)(nil),
 		(*Event_PromptClosed)(nil),
 		(*Event_RunEnded)(nil),
+		(*Event_Polled)(nil),
+		(*Event_Hook)(nil),
 	}
-	file_drover_events_v1_events_proto_msgTypes[7].OneofWrappers = []any{}
-	file_drover_events_v1_events_proto_msgTypes[11].OneofWrappers = []any{}
+	file_drover_events_v1_events_proto_msgTypes[9].OneofWrappers = []any{}
+	file_drover_events_v1_events_proto_msgTypes[13].OneofWrappers = []any{}
+	file_drover_events_v1_events_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_events_v1_events_proto_rawDesc), len(file_drover_events_v1_events_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import copy
+import functools
 import inspect
 import json
 import os
@@ -16,6 +17,7 @@ from ansible import context
 from ansible._internal._datatag._tags import Origin
 from ansible.executor.stats import AggregateStats
 from ansible.executor.task_result import CallbackTaskResult
+from ansible.inventory.host import Host
 from ansible.inventory.manager import InventoryManager
 from ansible.module_utils._internal import _messages
 from ansible.playbook import Playbook
@@ -52,6 +54,16 @@ def diff_of(fields: Message) -> Message:
     return fields | {side: base64.b64decode(fields.get(side, "")).decode(errors="replace") for side in ("before", "after")}
 
 
+def values_of(detail: Message, failure: Message) -> Message:
+    values: Message = detail.get("values") or ({"msg": failure.get("message", "")} if failure else {})
+    values.pop("deprecations", None)
+    if warnings := values.pop("warnings", None):
+        values["warnings"] = [_messages.WarningSummary(event=_messages.Event(msg=str(text))) for text in warnings]
+    if values.pop("exception", None) and failure:
+        values["exception"] = _messages.ErrorSummary(event=_messages.Event(msg=failure.get("message", "")))
+    return values
+
+
 def result_of(host: Any, task: Any, values: Message) -> Any:
     if RESULTS_TAKE_VALUES:
         fields = {name: getattr(task, name) for name in ("name", "action", "args", "ignore_errors", "no_log", "check_mode", "tags", "delegate_to")}
@@ -62,9 +74,9 @@ def result_of(host: Any, task: Any, values: Message) -> Any:
 
 
 class Replay:
-    def __init__(self, run: Message, files: Any, call: Callable[..., None]) -> None:
+    def __init__(self, run: Message, files: Any, call: Callable[..., None], ask: Callable[..., Message]) -> None:
         context.CLIARGS = CLIArgs(run["flags"])
-        self.files, self.call = files, call
+        self.files, self.call, self.ask = files, call, ask
         self.inventory = InventoryManager(loader=files, parse=False)
         for name in run["hosts"]:
             self.inventory.add_host(name, "all")
@@ -73,6 +85,12 @@ class Replay:
             for name in members:
                 self.inventory.add_host(name, group)
         self.inventory.reconcile_inventory()
+        # A host's variables stay in Drover until a plugin reads them.
+        self.fetched: dict[str, Message] = {}
+        Host.vars = functools.cached_property(self.fetch_vars)
+        Host.vars.__set_name__(Host, "vars")
+        for host in self.inventory.hosts.values():
+            del host.vars
         self.variables = VariableManager(loader=files, inventory=self.inventory)
         self.variables._extra_vars = run["extra_vars"]
         HostVars(inventory=self.inventory, variable_manager=self.variables, loader=files)
@@ -85,12 +103,17 @@ class Replay:
         self.included: set[tuple[int, str]] = set()
         self.ended = False
 
+    def fetch_vars(self, host: Any) -> Message:
+        self.fetched[host.name] = self.ask("host_vars", text=host.name)["value"]
+        return copy.deepcopy(self.fetched[host.name])
+
     def state(self) -> dict[str, object]:
         """What a plugin could change to steer a run."""
         variables = self.variables
         hosts = (*self.inventory.hosts.values(), self.host("localhost"))
+        altered = [host.vars for host in hosts if vars(host).get("vars") != self.fetched.get(host.name)]
         return {
-            "host variables": repr(([host.vars for host in hosts], variables._vars_cache, variables._nonpersistent_fact_cache)),
+            "host variables": repr((altered, variables._vars_cache, variables._nonpersistent_fact_cache)),
             "groups": repr([(group.name, group.vars, group.priority, len(group.hosts)) for group in self.inventory.groups.values()]),
             "extra variables": repr(variables.extra_vars),
             "the play": self.play and repr([getattr(self.play, name) for name in ("vars", "hosts", "become", "remote_user", "serial", "environment")]),
@@ -104,6 +127,7 @@ class Replay:
     def host(self, name: str) -> Any:
         if self.inventory.get_host(name) is None:
             self.inventory.add_host(name, "all")
+            del self.inventory.hosts[name].vars
         return self.inventory.get_host(name)
 
     def take(self, event: Message) -> None:
@@ -113,8 +137,12 @@ class Replay:
                 self.start_play(fields)
             case {"task_started": fields}:
                 self.start_task(number, fields)
-            case {"notice": _}:
+            case {"hook": {"name": "over_percentage"}}:
+                # Ansible calls it for the limit, and again for the hosts that this has failed.
                 self.send("v2_playbook_on_no_hosts_remaining")
+                self.send("v2_playbook_on_no_hosts_remaining")
+            case {"hook": {"name": "implicit_meta"} as fields}:
+                self.start_implicit(unpack(fields))
             case {"run_ended": fields}:
                 self.end(fields)
             case _ if number not in self.tasks:
@@ -125,6 +153,10 @@ class Replay:
                 attempt = fields.get("attempt", 0)
                 values = {"attempts": attempt, "retries": attempt + fields.get("retries_left", 0), "changed": False}
                 self.send_result("v2_runner_retry", event["host"], self.tasks[number], values)
+            case {"polled": fields}:
+                hook = "failed" if fields.get("failed") else "ok" if fields.get("finished") else "poll"
+                values = values_of(unpack(fields), {}) | {"ansible_job_id": fields["job"]}
+                self.send_result("v2_runner_on_async_" + hook, event["host"], self.tasks[number], values)
             case {"result": fields} if fields["status"] in OUTCOMES:
                 self.report(event["host"], self.tasks[number], fields)
             case {"included": fields}:
@@ -141,6 +173,9 @@ class Replay:
             self.playbook._basedir = os.path.dirname(os.path.abspath(path))
             self.files.set_basedir(self.playbook._basedir)
             self.send("v2_playbook_on_start", self.playbook)
+        for prompt in detail["prompts"]:
+            usual = {"private": True, "prompt": prompt["varname"], "confirm": False}
+            self.send("v2_playbook_on_vars_prompt", *(usual.get(key) if given is None else given for key, given in prompt.items()), False)
         play = self.play = Play()
         play._loader, play._variable_manager = self.files, self.variables
         play._uuid = str(uuid.uuid5(self.ids, str(detail["index"])))
@@ -159,19 +194,30 @@ class Replay:
         if not fields.get("hosts"):
             self.send("v2_playbook_on_no_hosts_matched")
 
+    def new_task(self, kind: Any, detail: Message) -> Any:
+        task = kind(block=Block(play=self.play))
+        task._loader, task._variable_manager = self.files, self.variables
+        if about := detail.get("role"):
+            role = task._role = Role(play=self.play)
+            role._role_name, role._role_collection, role._role_path = about["name"], about["collection"] or None, about["path"]
+        return task
+
+    def start_implicit(self, detail: Message) -> None:
+        task = self.new_task(Task, detail)
+        task.action, task.args, task.tags = "meta", {"_raw_params": detail["verb"]}, ["always"]
+        task._resolved_action, task.implicit = "ansible.builtin.meta", True
+        self.call("v2_playbook_on_task_start", lambda: (task,), only_if="wants_implicit_tasks", is_conditional=False)
+
     def start_task(self, number: int, fields: Message) -> None:
         detail = unpack(fields)
         kind = Handler if fields.get("handler") else INCLUDES.get(detail.get("resolved_action", ""), Task)
-        task = self.task = self.tasks[number] = kind(block=Block(play=self.play))
-        task._loader, task._variable_manager = self.files, self.variables
+        task = self.task = self.tasks[number] = self.new_task(kind, detail)
         task._uuid = str(uuid.uuid5(self.ids, f"task {number}"))
         task._resolved_action = detail.get("resolved_action") or fields.get("action")
         if path := fields.get("position", {}).get("file"):
             task._origin = Origin(path=os.path.abspath(path), line_num=fields["position"].get("line"))
         name = fields.get("name", "")
         if about := detail.get("role"):
-            role = task._role = Role(play=self.play)
-            role._role_name, role._role_collection, role._role_path = about["name"], about["collection"] or None, about["path"]
             name = name.removeprefix(about["fqcn"] + " : ")
         task.name = name if detail.get("named", True) or kind is IncludeRole else ""
         task.action = fields.get("action", "")
@@ -190,14 +236,13 @@ class Replay:
 
     def report(self, host: str, task: Any, fields: Message) -> None:
         detail, outcome, failure = unpack(fields), OUTCOMES[fields["status"]], fields.get("failure", {})
-        values = detail.get("values") or ({"msg": failure.get("message", "")} if failure else {})
+        if failure and not detail and isinstance(task, TaskInclude):  # It has worked out what to include, which then can't be loaded.
+            self.report_include(host, task)
+        values = values_of(detail, failure)
         values.setdefault("changed", fields["status"] == "STATUS_CHANGED")
-        values.pop("deprecations", None)
-        if warnings := values.pop("warnings", None):
-            values["warnings"] = [_messages.WarningSummary(event=_messages.Event(msg=str(text))) for text in warnings]
-        if values.pop("exception", None) and failure:
-            values["exception"] = _messages.ErrorSummary(event=_messages.Event(msg=failure.get("message", "")))
         task = copy.copy(task)
+        task.action = detail.get("action", task.action)  # A template may have named it.
+        task._resolved_action = detail.get("resolved_action") or task._resolved_action
         task.args = detail.get("args") or task.args
         task.no_log = fields.get("no_log", False)
         if delegate := fields.get("delegated_to"):
@@ -227,6 +272,10 @@ class Replay:
         if counted == "ok" and values["changed"]:
             self.stats.increment("changed", host)
 
+    def report_include(self, host: str, task: Any) -> None:
+        values = {"include_args": task.args} if isinstance(task, IncludeRole) else {"include": task.args.get("file"), "include_args": {}}
+        self.send_result("v2_runner_on_ok", host, task, values | {"changed": False, "_ansible_no_log": task.no_log})
+
     def include(self, number: int, fields: Message) -> None:
         task = self.tasks[number]
         for host in fields["hosts"]:
@@ -234,8 +283,7 @@ class Replay:
             if (number, host) in self.included:
                 continue
             self.included.add((number, host))
-            values = {"include_args": task.args} if isinstance(task, IncludeRole) else {"include": task.args.get("file"), "include_args": {}}
-            self.send_result("v2_runner_on_ok", host, task, values | {"changed": False, "_ansible_no_log": task.no_log})
+            self.report_include(host, task)
         item = {"ansible_loop_var": "item", "item": fields["item"], "_ansible_item_label": fields["item"]} if "item" in fields else {}
         included = IncludedFile(fields["name"], {}, item, task, is_role=isinstance(task, IncludeRole))
         included._hosts = [self.host(name) for name in fields["hosts"]]

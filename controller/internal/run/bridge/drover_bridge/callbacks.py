@@ -36,7 +36,7 @@ BEFORE_WORK = ("v2_playbook_on_start", "v2_playbook_on_play_start", "v2_playbook
 class Plugins:
     def __init__(self, session: Session, about: Message, explain: Callable[[BaseException], str]) -> None:
         self.link, self.explain = session.link, explain
-        self.replay = Replay(about["run"], session.files(), self.call)
+        self.replay = Replay(about["run"], session.files(), self.call, self.link.ask)
         self.loaded: dict[str, Any] = {}
         self.sources: dict[str, str] = {}
         self.crashed: set[str] = set()
@@ -74,10 +74,10 @@ class Plugins:
     def may_change_run(self) -> bool:
         return any(SETS_VARIABLES.search(self.sources[name]) or STEERS.search(self.sources[name]) for name in self.loaded)
 
-    def call(self, method: str, make_arguments: Callable[[], tuple[Any, ...]], **keywords: object) -> None:
+    def call(self, method: str, make_arguments: Callable[[], tuple[Any, ...]], only_if: str = "", **keywords: object) -> None:
         """Each plugin gets arguments of its own, since some change the results that they print."""
         for name, plugin in list(self.loaded.items()):
-            if getattr(plugin, "disabled", False):
+            if getattr(plugin, "disabled", False) or only_if and not getattr(plugin, only_if, False):
                 continue
             before = self.replay.state() if method in BEFORE_WORK else {}
             for each in (method, "v2_on_any"):
@@ -110,7 +110,7 @@ class Plugins:
         sys.stderr.flush()
         for name, file in self.output.items():
             if text := file.read():
-                self.link.ask(name, text=text)
+                self.link.ask(name, text=text, after_recap=self.replay.ended)
 
     def finish(self) -> None:
         """Does what Python does at its exit, which plugins count on to send what they hold."""
