@@ -57,10 +57,11 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Environ is the environment for running the binaries: they are first on PATH,
-// and none of the developer's Ansible, Drover, colour or CI settings apply.
+// and none of the developer's Ansible, Drover, colour or CI settings apply. DROVER_HOME is a new folder.
 func Environ(t testing.TB) []string {
 	t.Helper()
 	env := []string{"PATH=" + Binaries(t) + string(os.PathListSeparator) + os.Getenv("PATH")}
+	env = append(env, "DROVER_HOME="+filepath.Join(t.TempDir(), "home")) // Even a run on localhost keeps its journal there.
 	for _, name := range []string{"HOME", "USER", "LOGNAME", "TMPDIR", "LANG"} {
 		if v, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+v)

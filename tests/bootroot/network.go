@@ -42,7 +42,7 @@ func NewNetwork(t testing.TB) *Network {
 		testkit.NeedProgram(t, program)
 	}
 	n := &Network{Dir: t.TempDir(), t: t}
-	n.env = append(testkit.Environ(t), "HOME="+n.Dir, "LANG=C.UTF-8")
+	n.env = append(testkit.Environ(t), "HOME="+n.Dir, "DROVER_HOME=", "LANG=C.UTF-8")
 	holder := exec.Command("sleep", "infinity")
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if err := holder.Start(); err != nil {

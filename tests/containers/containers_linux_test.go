@@ -23,7 +23,7 @@ func scenario(t *testing.T, script string, programs ...string) {
 	cmd := exec.CommandContext(testkit.Context(t), "unshare", "--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup",
 		"--fork", "--kill-child", "--mount-proc", "bash", filepath.Join(data, script))
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(testkit.Environ(t), "DATA="+data, "HOME="+cmd.Dir)
+	cmd.Env = append(testkit.Environ(t), "DATA="+data, "HOME="+cmd.Dir, "DROVER_HOME=")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -22,9 +22,15 @@ type cluster struct {
 func newCluster(t *testing.T, settings string, files ...string) *cluster {
 	t.Helper()
 	t.Parallel()
+	return newClusterOf(t, 2, settings, files...)
+}
+
+// newClusterOf is newCluster with another number of hosts.
+func newClusterOf(t testing.TB, hosts int, settings string, files ...string) *cluster {
+	t.Helper()
 	testkit.NeedIsolation(t)
 	c := &cluster{db: testkit.NewPostgres(t), settings: settings}
-	c.Dir, _ = proc.NewDir(t, files...).Lab("--hosts 2")
+	c.Dir, _ = proc.NewDir(t, files...).Lab(fmt.Sprint("--hosts ", hosts))
 	return c
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,6 +94,54 @@ func TestAKilledControllerResumes(t *testing.T) {
 			t.Errorf("the tasks before and after left %q", got)
 		}
 	}, "site.yml", head+count+hold+count)
+}
+
+// The job's process is the one that dies, and its server lives.
+func TestAKilledJobResumes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", head+count+hold+count)
+	id := r.detach("site.yml --stream -l h1")
+	watch := r.holding(id)
+	r.Run(0, fmt.Sprintf("kill -KILL $(cat /proc/%d/task/*/children)", r.server.Process.Pid))
+	proc.Match(t, watch.Exits(250), `to continue: drover resume `+id)
+	proc.Match(t, r.Run(1, "drover resume"), `the outcome of 'shell'.* is unknown on h1`)
+	r.Run(0, "drover resume --unknown skip")
+	if got := r.Read("count"); got != "h1\nh1\n" {
+		t.Errorf("the tasks before and after left %q", got)
+	}
+	proc.Match(t, r.Run(0, "find "+r.home+" -name '*.journal'"), `\A\z`)
+}
+
+func TestAJobResumesOnAnotherReplicaAfterItsOwnWasKilled(t *testing.T) {
+	const site = head + `    - {shell: "echo {{ 1000000000 | random }} | tee {{ dir }}/first-{{ inventory_hostname }}", register: first, notify: last}
+` + count + hold + count + `  handlers:
+    - {name: last, shell: "echo {{ first.stdout }} >> {{ dir }}/last-{{ inventory_hostname }}"}
+`
+	c := newCluster(t, "lease: 6s\n", "site.yml", site)
+	killed := c.replica()
+	id := killed.detach("site.yml --stream")
+	watch := killed.holding(id)
+	watch.Await(`(?s)\] holding.*\] holding`)
+	one, two := c.replica(), c.replica()
+	proc.Match(t, one.Run(1, "drover resume "+id), `still under way`)
+	killed.server.Signal(syscall.SIGKILL)
+	proc.Match(t, one.Run(250, "drover jobs watch "+id), `to continue: drover resume `+id)
+	proc.Match(t, one.Run(1, "drover resume "+id), `the outcome of 'shell'.* is unknown on h1, h2`)
+
+	resumed := two.Start("drover resume --unknown run --unknown h2=skip " + id)
+	resumed.Await(`^\[h1\] holding`)
+	proc.Match(t, one.Run(1, "drover resume --unknown run "+id), `being resumed already`)
+	c.Write("go", "")
+	proc.Match(t, resumed.Exits(0), `!\[h2\] holding`)
+	proc.Match(t, c.Run(0, "sort count; cmp first-h1 last-h1 && cmp first-h2 last-h2"), `\Ah1\nh1\nh2\nh2\n\z`)
+	proc.Match(t, one.Run(1, "drover resume "+id), `no unfinished job`)
+}
+
+func TestARunWithNoJournalCannotBeResumed(t *testing.T) {
+	hereAndAsJobs(t, func(t *testing.T, r *rig, _ bool) {
+		proc.Match(t, r.Run(2, play+"--no-journal site.yml"), `failed: h1, h2`, `!to continue`)
+		proc.Match(t, r.Run(1, "drover resume"), `no unfinished`)
+	}, "site.yml", head+count+"    - fail:\n")
 }
 
 func TestOnlyItsCallerResumesAJob(t *testing.T) {

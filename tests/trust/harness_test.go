@@ -29,7 +29,7 @@ func newSite(t *testing.T) *site {
 
 func (s *site) command(script string) *exec.Cmd {
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = s.dir, append(testkit.Environ(s), "HOME="+s.dir)
+	cmd.Dir, cmd.Env = s.dir, append(testkit.Environ(s), "HOME="+s.dir, "DROVER_HOME=")
 	return cmd
 }
 

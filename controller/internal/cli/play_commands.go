@@ -41,6 +41,7 @@ Flags that concern only SSH or sudo are accepted and have no effect.`,
 	flags.BoolVar(&in.list.tasks, "list-tasks", false, "only list the tasks that would run")
 	flags.BoolVar(&in.list.tags, "list-tags", false, "only list the tags")
 	flags.BoolVar(&in.stream, "stream", false, "print the output of commands as it happens, as -v does too")
+	flags.BoolVar(&in.noJournal, "no-journal", false, "keep no journal, so that the run can't be resumed")
 	in.addFlags(cmd)
 	return cmd
 }

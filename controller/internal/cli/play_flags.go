@@ -32,8 +32,8 @@ type invocation struct {
 	poll                       uint32
 	stream                     bool
 
-	syntaxCheck, askBecomePass bool
-	becomePassword             string
+	syntaxCheck, askBecomePass, noJournal bool
+	becomePassword                        string
 }
 
 type listFlags struct{ hosts, tasks, tags bool }

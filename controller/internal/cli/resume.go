@@ -168,7 +168,7 @@ func (r *resumption) start(cmd *cobra.Command, origin *controllerv1.Origin) erro
 
 // noteOrigin has a run that changes hosts keep a journal. It must come before the spec gets passwords or files.
 func (in *invocation) noteOrigin() error {
-	if in.spec.GetTask() != nil || in.spec.GetCheck() {
+	if in.spec.GetTask() != nil || in.spec.GetCheck() || in.noJournal {
 		return nil
 	}
 	dir, _ := os.Getwd() // A run in a folder that is gone can still be tried.

@@ -5,13 +5,28 @@ import (
 	"io"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/run/journal"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// serverJournal is a journal.Store in the server's database.
+// journalDescriptor is that of the journal's file, if the server has lent one.
+const journalDescriptor = 6
+
+// lentJournal is a journal.Store in a lone server's file. A word with the server before each task would cost more than many tasks.
+type lentJournal struct {
+	*journal.File
+	server serverJournal
+}
+
+func (l lentJournal) Discard() {
+	l.Empty()
+	l.server.Discard()
+}
+
+// serverJournal is a journal.Store in the database of replicas.
 type serverJournal struct {
 	link *Link
 	// stored gets the server's word for each Append. It is closed once the job has been cancelled for the loss of its server.
@@ -25,17 +40,30 @@ func (j *Job) openJournal(content io.Reader) error {
 		return nil
 	}
 	id := cmp.Or(spec.GetResume().GetId(), os.Getenv(IDVariable))
-	store := serverJournal{link: j.link, stored: j.journalStored}
+	store, err := j.journalStore(id)
+	if err != nil {
+		return err
+	}
 	if spec.GetResume() == nil && j.GetJournalSize() == 0 {
 		j.journal = journal.New(id, store, nil)
 		return nil
 	}
 	records := make([]byte, j.GetJournalSize())
-	_, err := io.ReadFull(content, records)
+	_, err = io.ReadFull(content, records)
 	if err == nil {
 		j.journal, err = journal.Resume(id, store, records, spec.GetResume())
 	}
 	return err
+}
+
+func (j *Job) journalStore(id string) (journal.Store, error) {
+	server := serverJournal{link: j.link, stored: j.journalStored}
+	if j.GetJournalLoan() == nil {
+		return server, nil
+	}
+	syscall.CloseOnExec(journalDescriptor)
+	file, err := journal.Borrow(id, os.NewFile(journalDescriptor, "journal"), j.GetJournalLoan())
+	return lentJournal{File: file, server: server}, err
 }
 
 func (s serverJournal) send(part *controllerv1.JournalPart) error {

@@ -39,6 +39,8 @@ type Sandbox struct {
 	MaxFileSize, MaxThreads uint64
 	// Shared says that the server has mounted ClientDir, with the bundle in it.
 	Shared bool
+	// Journal says that the process inherits its journal's file.
+	Journal bool
 	// Entered says that the process has been started again from inside the sandbox.
 	Entered bool
 }

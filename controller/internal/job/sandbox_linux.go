@@ -126,7 +126,11 @@ func (s Sandbox) restrict() error {
 // startAgain puts all threads in one Landlock domain. With one each, the network guard
 // could not look into the commands that another thread has started.
 func (s Sandbox) startAgain() error {
-	for _, inherited := range []uintptr{3, 4, 5} {
+	descriptors := []uintptr{3, 4, 5}
+	if s.Journal {
+		descriptors = append(descriptors, journalDescriptor)
+	}
+	for _, inherited := range descriptors {
 		if _, err := unix.FcntlInt(inherited, unix.F_SETFD, 0); err != nil {
 			return err
 		}

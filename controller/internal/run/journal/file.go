@@ -24,13 +24,17 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// A local run's journal is HOME/runs/ID.journal: the heading, a mark, then the origin and the records, each sealed and after its length.
+// A journal's file is HOME/runs/ID.journal: the heading, a mark, then the origin and the records, each sealed and after its length.
+// The home's key seals the origin, and before it the journal's own key, which seals the records.
 // The mark is the id of the machine's boot while records may be only in memory, and else blank.
 const (
 	folder   = "runs"
 	suffix   = ".journal"
 	heading  = "drover journal 1\n"
 	markSize = 36
+	keySize  = 32
+	// maxFileSize has room for the seals of the shortest records.
+	maxFileSize = 3 * MaxSize
 	// syncAfter is how long a record may wait to reach the disk itself. A sync for each task would cost more than most tasks.
 	syncAfter = time.Second
 )
@@ -41,6 +45,9 @@ const LocalPrefix = "run-"
 // ErrNotFound says that no journal fits.
 var ErrNotFound = errors.New("no such journal")
 
+// ErrHeld says that another process has the journal.
+var ErrHeld = errors.New("under way in another process; wait until that has ended")
+
 // File is the Store of a local run, or of a lone server's job. It holds the file's lock until it is closed.
 type File struct {
 	ID     string
@@ -50,6 +57,7 @@ type File struct {
 
 	file   *os.File
 	key    *sealed.Key
+	secret []byte // Of the journal's own key.
 	count  int
 	buffer []byte
 	dirty  atomic.Bool
@@ -77,7 +85,8 @@ func Create(home, id string, origin *controllerv1.Origin) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{ID: id, Origin: origin, marked: true}
+	f := &File{ID: id, Origin: origin, marked: true, secret: make([]byte, keySize)}
+	_, _ = rand.Read(f.secret) // It never fails.
 	f.key, err = sealed.HomeKey(home)
 	if err != nil {
 		return nil, err
@@ -92,7 +101,10 @@ func Create(home, id string, origin *controllerv1.Origin) (*File, error) {
 	}
 	err = syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX)
 	if err == nil {
-		_, err = f.file.Write(f.seal(append([]byte(heading), bootMark()...), encoded))
+		_, err = f.file.Write(f.seal(append([]byte(heading), bootMark()...), slices.Concat(f.secret, encoded)))
+	}
+	if err == nil {
+		f.key, err = sealed.NewKey(f.secret)
 	}
 	if err != nil {
 		f.Discard()
@@ -112,23 +124,38 @@ func (f *File) seal(data, record []byte) []byte {
 	return data
 }
 
-// Append implements Store. If it fails, the file is as it was, and it may be tried again.
-func (f *File) Append(records []byte) error {
-	if !f.marked {
-		if err := f.mark(bootMark()); err != nil {
-			return err
-		}
-		f.marked = true
+// markInUse must come before the first record of a process.
+func (f *File) markInUse() error {
+	if f.marked {
+		return nil
 	}
-	count := f.count
+	err := f.mark(bootMark())
+	f.marked = err == nil
+	return err
+}
+
+// Lend gives what another process needs to append in this one's place. That opens no other journal.
+func (f *File) Lend() (*os.File, *controllerv1.JournalLoan, error) {
+	return f.file, &controllerv1.JournalLoan{Key: f.secret, Count: int64(f.count)}, f.markInUse()
+}
+
+// Borrow gives the journal that another process has lent. It is for the lender to close or remove it.
+func Borrow(id string, file *os.File, loan *controllerv1.JournalLoan) (*File, error) {
+	key, err := sealed.NewKey(loan.GetKey())
+	return &File{ID: id, file: file, key: key, count: int(loan.GetCount()), marked: true}, err
+}
+
+// Append implements Store.
+func (f *File) Append(records []byte) error {
+	if err := f.markInUse(); err != nil {
+		return err
+	}
 	f.buffer = f.buffer[:0]
 	for record := range frames(records) {
 		f.buffer = f.seal(f.buffer, record)
 	}
-	written, err := f.file.Write(f.buffer)
-	if err != nil {
-		f.count = count
-		return errors.Join(err, f.cut(written))
+	if _, err := f.file.Write(f.buffer); err != nil {
+		return fmt.Errorf("its journal could not be written: %w", err)
 	}
 	if !f.dirty.Swap(true) {
 		time.AfterFunc(syncAfter, f.sync)
@@ -160,6 +187,12 @@ func (f *File) sync() {
 	if f.dirty.Swap(false) {
 		_ = f.file.Sync() // The records are with the kernel either way.
 	}
+}
+
+// Empty is all that a borrower can do to discard a journal.
+func (f *File) Empty() {
+	f.dirty.Store(false)
+	_ = f.file.Truncate(0)
 }
 
 // Discard implements Store.
@@ -254,12 +287,15 @@ func (f *File) CheckWhole(choices *controllerv1.Resume) error {
 func (f *File) take() error {
 	err := syscall.Flock(int(f.file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return fmt.Errorf("%s is under way in another process; wait until that has ended", f.ID)
+		return fmt.Errorf("%s is %w", f.ID, ErrHeld)
 	} else if err != nil {
 		return err
 	}
-	if _, err := os.Stat(f.file.Name()); errors.Is(err, fs.ErrNotExist) {
-		return ErrNotFound // The process that held it has just succeeded.
+	switch info, err := os.Stat(f.file.Name()); {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() <= int64(len(heading)+markSize):
+		return ErrNotFound // The process that held it has just discarded it.
+	case err == nil && info.Size() > maxFileSize:
+		return fmt.Errorf("%s is larger than a journal can be", f.file.Name())
 	}
 	err = f.readOrigin()
 	if err == nil {
@@ -290,8 +326,13 @@ func (f *File) readOrigin() error {
 		return err
 	}
 	f.count++
+	f.secret = data[:min(len(data), keySize)]
+	f.key, err = sealed.NewKey(f.secret)
+	if err != nil {
+		return err
+	}
 	f.Origin = &controllerv1.Origin{}
-	return proto.Unmarshal(data, f.Origin)
+	return proto.Unmarshal(data[keySize:], f.Origin)
 }
 
 // readRecords cuts off a torn last record. Damage before the end is an error, since the steps after it would run again.

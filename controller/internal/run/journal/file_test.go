@@ -3,11 +3,14 @@ package journal_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -127,6 +130,76 @@ func TestAJournalIsPrivateHeldByOneAndExpires(t *testing.T) {
 	if _, gone := os.Stat(path); !errors.Is(err, journal.ErrNotFound) || gone == nil {
 		t.Errorf("after a week: %v, %v", err, gone)
 	}
+}
+
+func TestABorrowerAppendsToAJournalAndCanDiscardIt(t *testing.T) {
+	for _, discards := range []bool{false, true} {
+		home, id, _ := written(t)
+		lender, err := journal.Open(home, id)
+		must(t, err)
+		file, loan, err := lender.Lend()
+		must(t, err)
+		borrowed, err := journal.Borrow(id, file, loan)
+		must(t, err)
+		j, err := journal.Resume(id, borrowed, lender.Records, nil)
+		must(t, err)
+		finish(j, "d", "")
+		_, err = j.Close(false)
+		must(t, err)
+		if discards {
+			borrowed.Empty()
+		}
+		lender.Close()
+		if got, err := resume(home, id); discards && !errors.Is(err, journal.ErrNotFound) || !discards && got != "abcd" {
+			t.Errorf("discarded: %v; it gives %q, %v", discards, got, err)
+		}
+	}
+}
+
+// slowStore takes a while to store, as a database does.
+type slowStore struct {
+	mu      sync.Mutex
+	records []byte
+	appends int
+}
+
+func (s *slowStore) Append(records []byte) error {
+	time.Sleep(time.Second)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.records = append(s.records, records...)
+	s.appends++
+	return nil
+}
+
+func (s *slowStore) Discard() {}
+
+func TestHostsShareAnAppendAndWaitForNoLaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &slowStore{}
+		j := journal.New("run", store, nil)
+		start := time.Now()
+		var hosts sync.WaitGroup
+		for i := range 100 {
+			hosts.Go(func() {
+				host := fmt.Sprintf("<%d>", i)
+				step := j.Step(journal.Key{Host: host}, "a", diag.Pos{})
+				journal.Begin(step)
+				store.mu.Lock()
+				isStored := bytes.Contains(store.records, []byte(host))
+				store.mu.Unlock()
+				if waited := time.Since(start); !isStored || waited > 2*time.Second {
+					t.Errorf("%s waited %v, and is stored: %v", host, waited, isStored)
+				}
+				step.End(false)
+			})
+		}
+		hosts.Wait()
+		_, err := j.Close(false)
+		if err != nil || store.appends > 4 { // Two for the beginnings, and two for the ends.
+			t.Errorf("it took %d appends, and ended with %v", store.appends, err)
+		}
+	})
 }
 
 type countingStore struct{ size int }

@@ -61,7 +61,8 @@ func Resume(id string, store Store, records []byte, choices *controllerv1.Resume
 	j := open(id, store, nil, started.Local())
 	j.sequence = sequence
 	j.history = h
-	j.size = len(records)
+	j.size += len(records)
+	j.stored = len(records)
 	for _, r := range h.steps {
 		if run, _ := h.choice(r); r.state == begun && run { // The choice holds even if this process does not get that far.
 			again := *r

@@ -38,20 +38,19 @@ type Journal struct {
 	secrets *secret.Set
 	started time.Time
 
-	// storing is held during a flush, and is taken before mu.
-	storing sync.Mutex
-	spare   []byte
-
-	mu       sync.Mutex
-	pending  []byte
-	timer    *time.Timer
-	size     int
-	sequence int
+	mu sync.Mutex
+	// storing is closed at the end of the Append that is under way. It is nil if there is none.
+	storing        chan struct{}
+	pending, spare []byte
+	timer          *time.Timer
+	// size counts the bytes of all records, and stored those that the store has.
+	size, stored int
+	sequence     int
 	// positions holds the sequence number of each host's latest step, written or replayed.
 	positions map[string]int
 	broken    error
-	// owes says that the end of a step that had begun is among the pending records.
-	owes   bool
+	// owed is the size after the last record that ended a step which had begun.
+	owed   int
 	review review
 }
 
@@ -62,7 +61,8 @@ func New(id string, store Store, err error) *Journal {
 
 func open(id string, store Store, err error, started time.Time) *Journal {
 	first := &Record{state: opened, Title: started.Format(time.RFC3339Nano)}
-	return &Journal{id: id, store: store, broken: err, started: started, pending: first.appendTo(nil), positions: map[string]int{}}
+	pending := first.appendTo(nil)
+	return &Journal{id: id, store: store, broken: err, started: started, pending: pending, size: len(pending), positions: map[string]int{}}
 }
 
 // UseSecrets gives the run's set the secrets of the steps so far, and has later records name theirs.
@@ -103,8 +103,12 @@ func (j *Journal) add(r *Record, hadBegun bool) {
 	if r.finished() {
 		j.positions[r.Host] = r.sequence
 	}
+	before := len(j.pending)
 	j.pending = r.appendTo(j.pending)
-	j.owes = j.owes || hadBegun
+	j.size += len(j.pending) - before
+	if hadBegun {
+		j.owed = j.size
+	}
 	if j.timer == nil {
 		j.timer = time.AfterFunc(flushAfter, j.flush)
 	}
@@ -116,32 +120,42 @@ func (j *Journal) Settle() {
 		return
 	}
 	j.mu.Lock()
-	owes := j.owes
-	j.mu.Unlock()
-	if owes {
-		j.flush()
+	defer j.mu.Unlock()
+	j.storeUpTo(j.owed)
+}
+
+// flush stores all that has been written.
+func (j *Journal) flush() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.storeUpTo(j.size)
+}
+
+// storeUpTo returns once that many bytes are stored. Hosts that come during an Append share the next one, and wait for no later one.
+// The caller holds mu.
+func (j *Journal) storeUpTo(size int) {
+	for j.stored < size && j.broken == nil {
+		if j.storing == nil {
+			j.storePending()
+		} else {
+			j.awaitStore()
+		}
 	}
 }
 
-// flush stores all that has been written. Hosts that come while it is under way share the next one.
-func (j *Journal) flush() {
-	j.storing.Lock()
-	defer j.storing.Unlock()
-	j.mu.Lock()
-	records := j.pending
-	j.pending = j.spare[:0]
-	j.owes = false
-	if j.timer != nil {
-		j.timer.Stop()
-		j.timer = nil
-	}
-	j.size += len(records)
-	size, broken := j.size, j.broken
+func (j *Journal) awaitStore() {
+	done := j.storing
 	j.mu.Unlock()
-	j.spare = records
-	if len(records) == 0 || broken != nil {
-		return
-	}
+	<-done
+	j.mu.Lock()
+}
+
+func (j *Journal) storePending() {
+	j.storing = make(chan struct{})
+	records, size := j.pending, j.size
+	j.pending = j.spare[:0]
+	j.stopTimer()
+	j.mu.Unlock()
 	var err error
 	if size > MaxSize {
 		err = fmt.Errorf("its journal went over the limit of %d MiB", MaxSize>>20)
@@ -150,9 +164,19 @@ func (j *Journal) flush() {
 	}
 	if err != nil {
 		j.store.Discard() // With later steps missing, a resume would run them again.
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		j.broken = err
+	}
+	j.mu.Lock()
+	j.spare = records
+	j.stored = size
+	j.broken = err
+	close(j.storing)
+	j.storing = nil
+}
+
+func (j *Journal) stopTimer() {
+	if j.timer != nil {
+		j.timer.Stop()
+		j.timer = nil
 	}
 }
 
@@ -165,14 +189,14 @@ func (j *Journal) Close(succeeded bool) (id string, err error) {
 	if !succeeded {
 		j.flush()
 	}
-	j.storing.Lock()
-	defer j.storing.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.timer != nil {
-		j.timer.Stop()
+	for j.storing != nil {
+		j.awaitStore()
 	}
+	j.stopTimer()
 	j.pending = nil
+	j.stored = j.size // So that a timer which has just fired stores nothing.
 	switch {
 	case j.broken != nil:
 		return "", j.broken

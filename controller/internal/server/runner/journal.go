@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/run/journal"
@@ -18,6 +20,8 @@ type jobJournal struct {
 	id string
 	// file has the records on a lone server, where a commit for each task would double a job's time. Replicas share no disk.
 	file *journal.File
+	// lent is the descriptor of file, by which the job appends to it.
+	lent *os.File
 	// earlier holds the records of the run's earlier jobs, until they are sent.
 	earlier []byte
 	// stored is how many bytes are stored, and arriving the parts that follow them.
@@ -32,7 +36,10 @@ func (r *run) openJournal(start *controllerv1.Start) (err error) {
 	switch dir := r.Store.OwnDir(); {
 	case spec.GetOrigin() == nil:
 	case dir != "":
-		err = j.openFile(dir, spec)
+		err = j.openFile(dir, spec, r.Lease/3)
+		if err == nil {
+			j.lent, start.JournalLoan, err = j.file.Lend()
+		}
 	default:
 		err = r.persist(func(ctx context.Context) (err error) {
 			j.earlier, err = r.Store.JournalRecords(ctx, j.id)
@@ -47,8 +54,13 @@ func (r *run) openJournal(start *controllerv1.Start) (err error) {
 	return err
 }
 
-func (j *jobJournal) openFile(dir string, spec *controllerv1.RunSpec) (err error) {
+// openFile has patience, since the job of a server that was killed holds the file until it has stopped its tasks.
+func (j *jobJournal) openFile(dir string, spec *controllerv1.RunSpec, patience time.Duration) (err error) {
 	j.file, err = journal.Open(dir, j.id)
+	for start := time.Now(); errors.Is(err, journal.ErrHeld) && time.Since(start) < patience; {
+		time.Sleep(retryPause)
+		j.file, err = journal.Open(dir, j.id)
+	}
 	if errors.Is(err, journal.ErrNotFound) && spec.GetResume() == nil {
 		j.file, err = journal.Create(dir, j.id, nil)
 		return err
@@ -81,7 +93,7 @@ func (r *run) feedJournal() error {
 }
 
 // takeJournalPart stores records once they are whole. The job sends a host nothing that it has not had stored.
-func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) (err error) {
+func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) error {
 	j := &r.journal
 	j.arriving = append(j.arriving, part.GetData()...)
 	switch {
@@ -95,13 +107,10 @@ func (r *recorder) takeJournalPart(part *controllerv1.JournalPart) (err error) {
 		return errors.New("its journal is over the limit")
 	case part.GetMore():
 		return nil
-	case j.file != nil:
-		err = r.persist(func(context.Context) error { return j.file.Append(j.arriving) })
-	default:
-		err = r.persist(func(ctx context.Context) error {
-			return r.Store.AppendJournal(ctx, r.claim, j.id, j.stored, j.arriving)
-		})
 	}
+	err := r.persist(func(ctx context.Context) error {
+		return r.Store.AppendJournal(ctx, r.claim, j.id, j.stored, j.arriving)
+	})
 	if err != nil {
 		return err
 	}

@@ -86,6 +86,10 @@ func (r *run) start(files []*controllerv1.File) (_ *process, err error) {
 	defer theirTunnel.Close()
 	go r.ServeTunnel(tunnel)
 	p.cmd.ExtraFiles = []*os.File{theirs, p.folder, theirTunnel}
+	if lent := r.journal.lent; lent != nil {
+		box.Journal = true
+		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, lent)
+	}
 	launch := func() error {
 		box.Shared = p.tree != nil
 		p.cmd.Args = append(p.cmd.Args, box.Args()...)

@@ -90,15 +90,15 @@ func (s *Store) JournalRecords(ctx context.Context, id string) (records []byte, 
 	return records, err
 }
 
-// AppendJournal adds records to the journal that a job holds, which has start bytes of them so far.
+// AppendJournal adds records to the journal that a job holds, which has start bytes of them so far. It is for PostgreSQL.
+// Tasks wait for it, so it is one statement, and it does not lock the job's row, as the commits of its events do.
+// The lock on the journal's row puts it before a resume's taking over, or makes it fail.
 func (s *Store) AppendJournal(ctx context.Context, c Claim, id string, start int, records []byte) error {
-	sealed := s.seal(records, journalPlace(id, start))
-	return s.write(ctx, func(q session) error {
-		if err := q.hold(c); err != nil {
-			return err
-		}
-		return q.exec(`INSERT INTO journal_parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, start, sealed)
-	})
+	return s.read(ctx).execOr(ErrNotHeld, `INSERT INTO journal_parts
+		SELECT journals.id, $2, $3 FROM journals JOIN jobs ON jobs.id = holder
+		WHERE journals.id = $1 AND holder = $4 AND runner = $5 AND state = $6 FOR SHARE OF journals
+		ON CONFLICT (journal_id, start) DO UPDATE SET data = excluded.data`,
+		id, start, s.seal(records, journalPlace(id, start)), c.GetId(), c.Runner, int32(Running))
 }
 
 // DiscardJournal removes the journal that a job holds.

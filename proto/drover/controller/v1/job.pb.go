@@ -197,7 +197,9 @@ type Start struct {
 	// The ways to the other hosts. The job may connect to them as relays, and so that they can say why they refuse it.
 	OtherAgents []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
 	// The size of the records in the journal that the job resumes. They follow the files, as data.
-	JournalSize   int64 `protobuf:"varint,30,opt,name=journal_size,json=journalSize,proto3" json:"journal_size,omitempty"`
+	JournalSize int64 `protobuf:"varint,30,opt,name=journal_size,json=journalSize,proto3" json:"journal_size,omitempty"`
+	// Set if the job appends to its journal's file, which it inherits. Else it sends each JournalPart to the server.
+	JournalLoan   *JournalLoan `protobuf:"bytes,31,opt,name=journal_loan,json=journalLoan,proto3" json:"journal_loan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +276,67 @@ func (x *Start) GetJournalSize() int64 {
 	return 0
 }
 
+func (x *Start) GetJournalLoan() *JournalLoan {
+	if x != nil {
+		return x.JournalLoan
+	}
+	return nil
+}
+
+type JournalLoan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It seals the records of this one journal.
+	Key []byte `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// How many sealed parts the file has.
+	Count         int64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JournalLoan) Reset() {
+	*x = JournalLoan{}
+	mi := &file_drover_controller_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JournalLoan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JournalLoan) ProtoMessage() {}
+
+func (x *JournalLoan) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JournalLoan.ProtoReflect.Descriptor instead.
+func (*JournalLoan) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *JournalLoan) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *JournalLoan) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // Lease says for how long the job may go on without another.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -287,7 +350,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +362,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[2]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +375,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Lease) GetUntil() int64 {
@@ -343,7 +406,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +418,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[3]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +431,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reply) GetPromptId() uint32 {
@@ -418,7 +481,7 @@ type FromJob struct {
 
 func (x *FromJob) Reset() {
 	*x = FromJob{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +493,7 @@ func (x *FromJob) String() string {
 func (*FromJob) ProtoMessage() {}
 
 func (x *FromJob) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[4]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +506,7 @@ func (x *FromJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FromJob.ProtoReflect.Descriptor instead.
 func (*FromJob) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FromJob) GetKind() isFromJob_Kind {
@@ -591,7 +654,7 @@ type JournalPart struct {
 
 func (x *JournalPart) Reset() {
 	*x = JournalPart{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +666,7 @@ func (x *JournalPart) String() string {
 func (*JournalPart) ProtoMessage() {}
 
 func (x *JournalPart) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +679,7 @@ func (x *JournalPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalPart.ProtoReflect.Descriptor instead.
 func (*JournalPart) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JournalPart) GetData() []byte {
@@ -651,7 +714,7 @@ type Targets struct {
 
 func (x *Targets) Reset() {
 	*x = Targets{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +726,7 @@ func (x *Targets) String() string {
 func (*Targets) ProtoMessage() {}
 
 func (x *Targets) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +739,7 @@ func (x *Targets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Targets.ProtoReflect.Descriptor instead.
 func (*Targets) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Targets) GetAgents() map[string]string {
@@ -698,7 +761,7 @@ type UseHosts struct {
 
 func (x *UseHosts) Reset() {
 	*x = UseHosts{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +773,7 @@ func (x *UseHosts) String() string {
 func (*UseHosts) ProtoMessage() {}
 
 func (x *UseHosts) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +786,7 @@ func (x *UseHosts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseHosts.ProtoReflect.Descriptor instead.
 func (*UseHosts) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UseHosts) GetNames() []string {
@@ -752,7 +815,7 @@ type Peek struct {
 
 func (x *Peek) Reset() {
 	*x = Peek{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +827,7 @@ func (x *Peek) String() string {
 func (*Peek) ProtoMessage() {}
 
 func (x *Peek) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +840,7 @@ func (x *Peek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peek.ProtoReflect.Descriptor instead.
 func (*Peek) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Peek) GetId() string {
@@ -814,14 +877,18 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05reply\x12'\n" +
 	"\x0ejournal_stored\x18\x1e \x01(\bH\x00R\rjournalStored\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
-	"\x04kind\"\x93\x02\n" +
+	"\x04kind\"\xd9\x02\n" +
 	"\x05Start\x121\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\x12\x10\n" +
 	"\x03lab\x18\x03 \x01(\bR\x03lab\x121\n" +
 	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\x12=\n" +
 	"\fother_agents\x18\x05 \x03(\v2\x1a.drover.controller.v1.HostR\votherAgents\x12!\n" +
-	"\fjournal_size\x18\x1e \x01(\x03R\vjournalSize\"?\n" +
+	"\fjournal_size\x18\x1e \x01(\x03R\vjournalSize\x12D\n" +
+	"\fjournal_loan\x18\x1f \x01(\v2!.drover.controller.v1.JournalLoanR\vjournalLoan\"5\n" +
+	"\vJournalLoan\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\"?\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\"j\n" +
@@ -870,50 +937,52 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_job_proto_rawDescData
 }
 
-var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*ToJob)(nil),        // 0: drover.controller.v1.ToJob
 	(*Start)(nil),        // 1: drover.controller.v1.Start
-	(*Lease)(nil),        // 2: drover.controller.v1.Lease
-	(*Reply)(nil),        // 3: drover.controller.v1.Reply
-	(*FromJob)(nil),      // 4: drover.controller.v1.FromJob
-	(*JournalPart)(nil),  // 5: drover.controller.v1.JournalPart
-	(*Targets)(nil),      // 6: drover.controller.v1.Targets
-	(*UseHosts)(nil),     // 7: drover.controller.v1.UseHosts
-	(*Peek)(nil),         // 8: drover.controller.v1.Peek
-	nil,                  // 9: drover.controller.v1.Targets.AgentsEntry
-	(*RunSpec)(nil),      // 10: drover.controller.v1.RunSpec
-	(*Host)(nil),         // 11: drover.controller.v1.Host
-	(*v1.Event)(nil),     // 12: drover.events.v1.Event
-	(*File)(nil),         // 13: drover.controller.v1.File
-	(*Planned)(nil),      // 14: drover.controller.v1.Planned
-	(*PeekRequest)(nil),  // 15: drover.controller.v1.PeekRequest
-	(*PeekResponse)(nil), // 16: drover.controller.v1.PeekResponse
+	(*JournalLoan)(nil),  // 2: drover.controller.v1.JournalLoan
+	(*Lease)(nil),        // 3: drover.controller.v1.Lease
+	(*Reply)(nil),        // 4: drover.controller.v1.Reply
+	(*FromJob)(nil),      // 5: drover.controller.v1.FromJob
+	(*JournalPart)(nil),  // 6: drover.controller.v1.JournalPart
+	(*Targets)(nil),      // 7: drover.controller.v1.Targets
+	(*UseHosts)(nil),     // 8: drover.controller.v1.UseHosts
+	(*Peek)(nil),         // 9: drover.controller.v1.Peek
+	nil,                  // 10: drover.controller.v1.Targets.AgentsEntry
+	(*RunSpec)(nil),      // 11: drover.controller.v1.RunSpec
+	(*Host)(nil),         // 12: drover.controller.v1.Host
+	(*v1.Event)(nil),     // 13: drover.events.v1.Event
+	(*File)(nil),         // 14: drover.controller.v1.File
+	(*Planned)(nil),      // 15: drover.controller.v1.Planned
+	(*PeekRequest)(nil),  // 16: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 17: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
-	2,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
-	3,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	8,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
-	10, // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
-	11, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
-	2,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	11, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
-	12, // 8: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	7,  // 9: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	13, // 10: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	6,  // 11: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	5,  // 12: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
-	14, // 13: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
-	8,  // 14: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
-	9,  // 15: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	15, // 16: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
-	16, // 17: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	3,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
+	4,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
+	9,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
+	11, // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
+	12, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	3,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
+	12, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
+	2,  // 8: drover.controller.v1.Start.journal_loan:type_name -> drover.controller.v1.JournalLoan
+	13, // 9: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	8,  // 10: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	14, // 11: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	7,  // 12: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	6,  // 13: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
+	15, // 14: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
+	9,  // 15: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	10, // 16: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	16, // 17: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	17, // 18: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -933,7 +1002,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*ToJob_JournalStored)(nil),
 		(*ToJob_Peek)(nil),
 	}
-	file_drover_controller_v1_job_proto_msgTypes[4].OneofWrappers = []any{
+	file_drover_controller_v1_job_proto_msgTypes[5].OneofWrappers = []any{
 		(*FromJob_Event)(nil),
 		(*FromJob_UseHosts)(nil),
 		(*FromJob_File)(nil),
@@ -949,7 +1018,7 @@ func file_drover_controller_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_job_proto_rawDesc), len(file_drover_controller_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
