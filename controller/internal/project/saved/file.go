@@ -23,8 +23,9 @@ const MaxFileSize = 1 << 20
 
 // File is a drover.yml that has no fault. It is never changed once it has been read.
 type File struct {
-	// Jobs are in the order of the file.
-	Jobs []*Job
+	// Jobs and Schedules are in the order of the file.
+	Jobs      []*Job
+	Schedules []*Schedule
 }
 
 // Job is nil if there is none of that name.
@@ -63,10 +64,15 @@ func Parse(text []byte, path string) (*File, error) {
 	if loop := findLoop(root, map[*yaml.Node]bool{}); loop != nil {
 		return nil, r.fail(loop, "the alias *%s stands for a value that it is part of", loop.Value)
 	}
+	var schedules *yaml.Node // They name jobs, which may come after them.
 	given := r.fields(root, FileName, keys{
-		"version": r.version,
-		"jobs":    func(node *yaml.Node) { file.Jobs = r.jobs(node) },
+		"version":   r.version,
+		"jobs":      func(node *yaml.Node) { file.Jobs = r.jobs(node) },
+		"schedules": func(node *yaml.Node) { schedules = node },
 	})
+	if schedules != nil {
+		file.Schedules = r.schedules(schedules, file)
+	}
 	if given["jobs"] == nil && len(r.faults) == 0 {
 		r.fail(root, "the file declares no jobs").WithHint("start it with `jobs:`; docs/saved-jobs.md has the keys")
 	}
