@@ -2,12 +2,15 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -27,23 +30,30 @@ func Files(paths ...string) ([]*controllerv1.File, error) {
 // Submit makes one job, however often it has to try. It gives the request a key if it has none,
 // and uploads the content that the server lacks from the files' paths.
 func (c *Client) Submit(ctx context.Context, req *controllerv1.SubmitRequest) (*controllerv1.Job, error) {
+	return c.SubmitListed(ctx, req, nil)
+}
+
+// SubmitListed is Submit for a spec with a FileList. It calls list for that encoded list only if the server lacks something.
+func (c *Client) SubmitListed(ctx context.Context, req *controllerv1.SubmitRequest, list func() ([]byte, error)) (*controllerv1.Job, error) {
 	if req.GetRequestKey() == "" {
 		req.RequestKey = rand.Text()
 	}
 	var job *controllerv1.Job
-	lacking := len(req.GetSpec().GetFiles()) + 1
+	lacking := math.MaxInt
 	// After a broken upload, the server names only what it has not kept.
 	err := c.retry(ctx, func(progress func()) error {
-		for range 3 {
+		for range 4 {
 			response, err := c.submitOnce(ctx, req)
 			if job = response.GetJob(); err != nil || job != nil {
 				return err
 			}
-			if len(response.GetMissing()) < lacking {
-				lacking = len(response.GetMissing())
+			missing := response.GetMissing()
+			lacksList := len(missing) == 1 && bytes.Equal(missing[0], req.GetSpec().GetFileList())
+			if len(missing) < lacking && !lacksList {
+				lacking = len(missing)
 				progress()
 			}
-			if err := c.upload(ctx, req.GetSpec().GetFiles(), response.GetMissing()); err != nil {
+			if err := c.upload(ctx, req.GetSpec(), list, missing); err != nil {
 				return err
 			}
 		}
@@ -66,16 +76,33 @@ func (c *Client) submitOnce(ctx context.Context, req *controllerv1.SubmitRequest
 	return c.API.Submit(lasting, req)
 }
 
-func (c *Client) upload(ctx context.Context, files []*controllerv1.File, missing [][]byte) error {
+func (c *Client) upload(ctx context.Context, spec *controllerv1.RunSpec, list func() ([]byte, error), missing [][]byte) (err error) {
+	files := spec.GetFiles()
+	var encoded []byte
+	if list != nil {
+		if encoded, err = list(); err != nil {
+			return err
+		}
+		if files, err = bundle.Decode(encoded); err != nil {
+			return err
+		}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := c.API.Upload(ctx)
 	if err != nil {
 		return err
 	}
+	send := func(part []byte) error { return stream.Send(&controllerv1.UploadRequest{Data: part}) }
 	wanted := map[string]bool{}
 	for _, sum := range missing {
 		wanted[string(sum)] = true
+	}
+	if list != nil && wanted[string(spec.GetFileList())] {
+		err = stream.Send(&controllerv1.UploadRequest{Sha256: spec.GetFileList(), Size: int64(len(encoded))})
+		for part := range slices.Chunk(encoded, bundle.SendSize) {
+			err = cmp.Or(err, send(part))
+		}
 	}
 	for _, file := range files {
 		if err != nil || !wanted[string(file.GetSha256())] {
@@ -83,9 +110,7 @@ func (c *Client) upload(ctx context.Context, files []*controllerv1.File, missing
 		}
 		delete(wanted, string(file.GetSha256()))
 		if err = stream.Send(&controllerv1.UploadRequest{Sha256: file.GetSha256(), Size: file.GetSize()}); err == nil {
-			err = bundle.Send(string(file.GetPath()), file.GetSize(), func(part []byte) error {
-				return stream.Send(&controllerv1.UploadRequest{Data: part})
-			})
+			err = bundle.Send(string(file.GetPath()), file.GetSize(), send)
 		}
 	}
 	if err == nil || err == io.EOF { //nolint:errorlint // Send's own word for a stream that the server ended; a short file wraps it.

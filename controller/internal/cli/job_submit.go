@@ -82,18 +82,19 @@ func (in *invocation) runOnServer(s session) error {
 		Interactive: !in.submit.detach && s.term.Interactive(), WaitForAnswers: durationpb.New(time.Duration(in.submit.answerWait)),
 	}
 	if in.submit.detach {
-		job, err := c.Submit(s.ctx, req)
+		job, err := packed.Submit(s.ctx, c, req)
 		if err == nil {
 			s.term.Print([]byte(report.Safe(job.GetId()) + "\n"))
 		}
 		return err
 	}
-	return in.submitAndFollow(s, c, cfg, func() (*controllerv1.Job, error) { return c.Submit(s.ctx, req) }, packed)
+	return in.submitAndFollow(s, c, cfg, func() (*controllerv1.Job, error) { return packed.Submit(s.ctx, c, req) }, packed)
 }
 
 func (in *invocation) pack(cfg *config.Config) (*submission.Packed, error) {
 	return submission.Pack(&in.spec, cfg, submission.Options{
 		Paths: in.submit.paths, Env: in.submit.env, Receive: in.submit.receive, Private: in.privatePaths(cfg),
+		Recall: in.submit.address != "",
 	})
 }
 

@@ -65,7 +65,7 @@ func (j *Job) findChanges() ([]*controllerv1.File, error) {
 		if name != "" {
 			names = append(names, name)
 		}
-		if had := j.guard.files[name]; entry.IsDir() && had.GetLeftOut() != nil && !j.opened[had] {
+		if had := j.guard.files.Find(name); entry.IsDir() && had.GetLeftOut() != nil && !j.opened[had] {
 			return filepath.SkipDir
 		}
 		return nil
@@ -79,11 +79,12 @@ func (j *Job) findChanges() ([]*controllerv1.File, error) {
 	var changes []*controllerv1.File
 	kept := make(map[string]bool, len(names))
 	for i, name := range names {
-		had := j.guard.files[name]
+		had := j.guard.files.Find(name)
 		kept[name] = now[i] == nil || now[i].GetFolder() == had.GetFolder() || had.GetLeftOut() != nil
 	}
-	for name, had := range j.guard.files {
-		if kept[name] || j.opened[had] || name == "/" || liesInAny(name, untouched) {
+	for name := range j.guard.files.Outside(untouched) {
+		had := j.guard.files.Find(name)
+		if kept[name] || j.opened[had] || name == "/" {
 			continue
 		}
 		if had.GetLeftOut() != nil {
@@ -119,16 +120,9 @@ func (j *Job) isUntouched(name string) bool {
 	return uint32(a.Inode) == uint32(b.Inode) && a.Changed == b.Changed // The overlay puts its layer in an inode's high bits.
 }
 
-func liesInAny(name string, paths map[string]bool) bool {
-	for name != "" && !paths[name] {
-		name = name[:strings.LastIndexByte(name, '/')]
-	}
-	return name != ""
-}
-
 // describeChange gives nil for a path that is as the client has it, or that is of no use there.
 func (j *Job) describeChange(name string) (*controllerv1.File, error) {
-	path, had := j.root+name, j.guard.files[name]
+	path, had := j.root+name, j.guard.files.Find(name)
 	info, err := os.Lstat(path)
 	if err != nil {
 		return nil, err

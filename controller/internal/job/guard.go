@@ -22,8 +22,8 @@ import (
 type guard struct {
 	// dir is the job's own folder, and root the copy of the client's folders in it.
 	dir, root string
-	home      string                        // On the client.
-	files     map[string]*controllerv1.File // By path on the client.
+	home      string        // On the client.
+	files     *bundle.Index // By path on the client.
 	variables map[string]bool
 	// installed are more folders of the server's that stand in for the client's.
 	installed []string
@@ -34,13 +34,10 @@ type guard struct {
 	localSince int64
 }
 
-func newGuard(dir string, spec *run.Spec) *guard {
+func newGuard(dir string, spec *run.Spec, files *bundle.Index) *guard {
 	g := &guard{
 		dir: dir, root: filepath.Join(dir, ClientDir), home: filepath.Join("/", string(spec.GetHome())),
-		files: make(map[string]*controllerv1.File, len(spec.GetFiles())), variables: map[string]bool{},
-	}
-	for _, file := range spec.GetFiles() {
-		g.files[string(file.GetPath())] = file
+		files: files, variables: map[string]bool{},
 	}
 	for _, name := range spec.GetWithheldEnv() {
 		g.variables[string(name)] = true
@@ -82,7 +79,7 @@ func (g *guard) nearest(name string) (entry *controllerv1.File, collected bool) 
 		if _, ok := g.collected.Load(at); ok {
 			return nil, true
 		}
-		switch file := g.files[at]; {
+		switch file := g.files.Find(at); {
 		case file == nil && bundle.HiddenInHome(at, g.home):
 			return nil, false
 		case file == nil:
@@ -143,7 +140,7 @@ func (g *guard) Locate(path string) (string, error) {
 	}
 	file, collected := g.nearest(name)
 	if !inCopy {
-		sent := collected || g.files[name] != nil && file.GetLeftOut() == nil && !file.GetFolder()
+		sent := collected || g.files.Find(name) != nil && file.GetLeftOut() == nil && !file.GetFolder()
 		if !sent && (g.isInstalled(abs) || g.isOwn(abs)) {
 			return path, nil
 		}

@@ -42,7 +42,11 @@ func TestAJobNeverTakesAClientsPathForMissing(t *testing.T) {
 		files, err := bundle.Collect(selection)
 		must(err)
 		must(bundle.Check(files))
-		g := newGuard(top, &run.Spec{Files: files})
+		list, err := bundle.Encode(files)
+		if err != nil {
+			t.Fatal(err)
+		}
+		g := newGuard(top, &run.Spec{}, bundle.NewIndex(list))
 		var content bytes.Buffer
 		for _, file := range files {
 			if file.GetSha256() != nil {

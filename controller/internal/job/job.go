@@ -142,17 +142,12 @@ func (j *Job) prepare(box Sandbox, own accounts) error {
 		syscall.Umask(int(spec.GetUmask() & 0o077))
 	}
 	j.shared = box.Shared
-	if !j.shared {
-		if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
-			return fmt.Errorf("unpack the bundle: %w", err)
-		}
+	if err := j.makeCopy(content); err != nil {
+		return err
 	}
 	if err := j.openJournal(content); err != nil {
 		return err
 	}
-	j.noteUnpacked(spec.GetFiles())
-	j.opened = map[*controllerv1.File]bool{}
-	j.guard = newGuard(j.Dir, spec)
 	j.guard.installed = slices.Concat(box.Readable, resolved(box.Readable))
 	withheld.Use(j.guard)
 	value.OnMissingKey = j.guard.missingKey

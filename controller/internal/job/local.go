@@ -15,7 +15,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
-	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
@@ -62,12 +61,9 @@ func (l *Local) enter(content io.Reader) error {
 	if err := (Sandbox{Dir: j.Dir}).makeFolders(); err != nil {
 		return err
 	}
-	if err := bundle.Unpack(j.root, spec.GetFiles(), content); err != nil {
+	if err := j.makeCopy(content); err != nil {
 		return err
 	}
-	j.noteUnpacked(spec.GetFiles())
-	j.opened = map[*controllerv1.File]bool{}
-	j.guard = newGuard(j.Dir, spec)
 	j.guard.localSince = j.unpacked
 	withheld.Use(j.guard)
 	value.OnMissingKey = j.guard.missingKey

@@ -15,11 +15,12 @@ import (
 // It leaves out what differs from one checkout or terminal to the next, such as the times of files and how much is shown,
 // and the vault passwords.
 func Digest(spec *Spec, except ...*controllerv1.File) ([]byte, error) {
-	work := &Spec{}
-	spec.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
-		work.ProtoReflect().Set(field, v) // A clone would copy each file.
-		return true
-	})
+	return DigestWith(spec, ContentDigest(spec.GetFiles(), except...))
+}
+
+// DigestWith is Digest for a spec whose files have this ContentDigest, whether it has them or names a list of them.
+func DigestWith(spec *Spec, content [sha256.Size]byte) ([]byte, error) {
+	work := WithoutFiles(spec)
 	work.VaultPasswords = nil
 	work.Title = ""
 	work.Verbosity = 0
@@ -31,21 +32,38 @@ func Digest(spec *Spec, except ...*controllerv1.File) ([]byte, error) {
 	work.Detached = false
 	work.Attended = false
 	work.Origin = nil
-	work.Files = nil
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(work)
+	sum := sha256.Sum256(append(encoded, content[:]...))
+	return sum[:], err
+}
+
+// WithoutFiles gives a spec that shares all its other fields with this one.
+func WithoutFiles(spec *Spec) *Spec {
+	rest := &Spec{}
+	spec.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		rest.ProtoReflect().Set(field, v) // A clone would copy each file.
+		return true
+	})
+	rest.Files = nil
+	rest.FileList = nil
+	return rest
+}
+
+// ContentDigest is the files' part of a Digest.
+func ContentDigest(files []*controllerv1.File, except ...*controllerv1.File) [sha256.Size]byte {
 	sum := sha256.New()
-	sum.Write(encoded)
+	var encoded []byte
 	excepted := make(map[string]bool, len(except))
 	for _, file := range except {
 		excepted[string(file.GetPath())] = true
 	}
-	for _, file := range spec.GetFiles() {
+	for _, file := range files {
 		if file.GetLeftOut() == nil && !excepted[string(file.GetPath())] {
 			encoded = appendFile(encoded[:0], file)
 			sum.Write(encoded)
 		}
 	}
-	return sum.Sum(nil), err
+	return [sha256.Size]byte(sum.Sum(nil))
 }
 
 // FilesDigest is the same for two lists that unpack to the same files, with the same times.

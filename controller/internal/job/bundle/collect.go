@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/drover-project/drover/internal/filetree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -44,6 +45,7 @@ type Selection struct {
 	// It must be safe for concurrent use.
 	See func(content []byte) bool
 	// Sums, if set, is the file that keeps the files' hashes until the next time, in a folder of only such files.
+	// What Recall needs is kept beside it.
 	Sums string
 }
 
@@ -56,15 +58,17 @@ type collector struct {
 	passed  []passedOver
 	size    atomic.Int64
 	sums    *sums
+	witness *witness
 }
 
 // passedOver is left out, unless it turns out to be one of the roots or to hold one.
 type passedOver struct{ name, why string }
 
-// Collect lists and hashes a selection. It lists as left out .git, what .droverignore names, and each link
-// that leads out of the selection and is not one of Paths.
-func Collect(s Selection) ([]*controllerv1.File, error) {
-	c := collector{Selection: s, listed: map[string]*controllerv1.File{}, sums: loadSums(s.Sums)}
+func newCollector(s Selection) (*collector, error) {
+	c := &collector{Selection: s, listed: map[string]*controllerv1.File{}}
+	if cwd, err := os.Getwd(); err == nil && s.Sums != "" {
+		c.witness = &witness{cwd: cwd + "/", settled: time.Now().Add(-settleTime).UnixNano(), trusted: map[uint64]bool{}}
+	}
 	for _, name := range s.Private {
 		if info, err := os.Stat(name); err == nil {
 			c.private = append(c.private, info)
@@ -80,8 +84,19 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 		}
 	}
 	slices.Sort(c.roots)
+	return c, nil
+}
+
+// Collect lists and hashes a selection, in the order of its paths. It lists as left out .git, what .droverignore names,
+// and each link that leads out of the selection and is not one of Paths.
+func Collect(s Selection) ([]*controllerv1.File, error) {
+	c, err := newCollector(s)
+	if err != nil {
+		return nil, err
+	}
+	c.sums = loadSums(s.Sums)
 	for _, root := range c.roots {
-		if info, err := os.Stat(root); err == nil && !c.behindLink(root) {
+		if info, err := c.witness.stat(lookStamp, root); err == nil && !c.behindLink(root) {
 			if err := c.add(root, info, nil); err != nil {
 				return nil, err
 			}
@@ -101,7 +116,9 @@ func Collect(s Selection) ([]*controllerv1.File, error) {
 	if err := filetree.Spread(len(c.files), c.read); err != nil {
 		return nil, err
 	}
+	slices.SortFunc(c.files, byPath)
 	c.sums.save()
+	c.keepList()
 	return c.files, nil
 }
 
@@ -128,7 +145,7 @@ func (c *collector) leaveOut(p passedOver) {
 		c.addPartly(p.name, p.why)
 		return
 	}
-	info, err := os.Stat(p.name)
+	info, err := c.witness.stat(lookKind, p.name)
 	c.list(leftOutAt(p.name, p.why, err == nil && info.IsDir()))
 }
 
@@ -139,7 +156,7 @@ func HiddenInHome(name, home string) bool {
 }
 
 func (c *collector) addPartly(dir, why string) {
-	info, err := os.Stat(dir)
+	info, err := c.witness.stat(lookStamp, dir)
 	if err != nil || c.listed[dir] != nil || c.behindLink(dir) {
 		return
 	}
@@ -170,6 +187,7 @@ func (c *collector) read(i int) (err error) {
 		c.files[i] = leftOutAt(name, WhyPrivate, false)
 	case errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist):
 		c.files[i] = leftOutAt(name, whyUnreadable, false)
+		c.witness.doubt()
 	default:
 		return err
 	}
@@ -180,6 +198,7 @@ func (c *collector) describe(name string) (*controllerv1.File, error) {
 	sum, info := c.sums.find(name)
 	if sum != nil {
 		c.sums.keep(info, sum)
+		c.witness.note(lookStamp, name, info)
 		return regularAt(name, info, sum), c.admit(info)
 	}
 	matters := false
@@ -188,8 +207,13 @@ func (c *collector) describe(name string) (*controllerv1.File, error) {
 		return c.admit(opened)
 	}
 	file, err := describe(name, name, admit, func(content []byte) { matters = c.See != nil && c.See(content) })
-	if err == nil && !matters {
+	switch {
+	case err != nil:
+	case matters:
+		c.witness.note(lookContent, name, info)
+	default:
 		c.sums.keep(info, file.GetSha256())
+		c.witness.note(lookStamp, name, info)
 	}
 	return file, err
 }
@@ -251,6 +275,7 @@ func (c *collector) add(name string, info fs.FileInfo, rules []ignoreRule) error
 }
 
 func (c *collector) addLink(name string, info fs.FileInfo) error {
+	c.witness.note(lookLink, name, info)
 	target, err := os.Readlink(name)
 	if err != nil {
 		return err
@@ -268,6 +293,7 @@ func (c *collector) addLink(name string, info fs.FileInfo) error {
 }
 
 func (c *collector) addFolder(dir string, info fs.FileInfo, rules []ignoreRule) error {
+	c.witness.note(lookStamp, dir, info)
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		c.passed = append(c.passed, passedOver{dir, whyUnreadable})
@@ -277,6 +303,7 @@ func (c *collector) addFolder(dir string, info fs.FileInfo, rules []ignoreRule) 
 	}
 	c.list(folderAt(dir, info))
 	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == IgnoreFile }) {
+		_, _ = c.witness.stat(lookStamp, filepath.Join(dir, IgnoreFile)) // It may list itself.
 		if rules, err = readIgnoreFile(dir, rules); err != nil {
 			return err
 		}

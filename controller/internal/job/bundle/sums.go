@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io/fs"
 	"os"
@@ -59,8 +60,9 @@ func checksum(records []byte) []byte {
 	return binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(records))
 }
 
-func stampOf(info fs.FileInfo) (stamp [stampSize]byte) {
-	s := filetree.StampOf(info)
+func stampOf(info fs.FileInfo) [stampSize]byte { return encodeStamp(filetree.StampOf(info)) }
+
+func encodeStamp(s filetree.Stamp) (stamp [stampSize]byte) {
 	for i, n := range []uint64{s.Device, s.Inode, uint64(s.Size), uint64(s.Modified), uint64(s.Changed)} {
 		binary.BigEndian.PutUint64(stamp[i*8:], n)
 	}
@@ -92,13 +94,25 @@ func (s *sums) keep(info fs.FileInfo, sum []byte) {
 	s.grown = s.grown || isNew
 }
 
-// save also removes the sums of projects that have not changed for long, or are gone.
 func (s *sums) save() {
-	dir := filepath.Dir(s.path)
-	if s.path == "" || !s.grown || len(s.fresh) < fewestSums*recordSize || os.MkdirAll(dir, 0o700) != nil {
+	if s.path != "" && s.grown && len(s.fresh) >= fewestSums*recordSize {
+		keepInCache(s.path, s.fresh, checksum(s.fresh))
+	}
+}
+
+// keepInCache replaces a file, with no sync. It also removes those of projects that have not changed for long, or are gone.
+func keepInCache(path string, parts ...[]byte) {
+	dir := filepath.Dir(path)
+	_ = os.MkdirAll(dir, 0o700) // If it fails, so does the next.
+	file, err := os.CreateTemp(dir, "")
+	if err != nil {
 		return
 	}
-	_ = os.WriteFile(s.path, append(s.fresh, checksum(s.fresh)...), 0o600) // The checksum tells if two have written at once.
+	defer os.Remove(file.Name())
+	_, err = file.Write(slices.Concat(parts...))
+	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), path) != nil {
+		return
+	}
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > sumsLife {

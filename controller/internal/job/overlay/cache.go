@@ -3,24 +3,29 @@
 package overlay
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/drover-project/drover/controller/internal/job/bundle"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // The folders in a job's own that its copy is made of.
 const (
-	// SentDir shows the tree, to be read only.
-	SentDir = "sent"
+	// treeDir shows the tree, to be read only. In it, SentDir has the files, and ListFile is what bundle.Encode gives for them.
+	treeDir  = "tree"
+	SentDir  = treeDir + "/" + filesName
+	ListFile = treeDir + "/" + listName
 	// WrittenDir has each path that the job has changed, and the folders above it.
 	WrittenDir = "written"
 )
 
 const (
+	filesName, listName = "files", "list"
 	// life is how long a tree is kept after its last job.
 	life = time.Hour
 	// fewestFiles is about where mounting costs less than unpacking.
@@ -76,7 +81,7 @@ func (c *Cache) Take(key Key, files []*controllerv1.File, unpack func(dir string
 	if t == nil {
 		return nil, nil
 	}
-	t.once.Do(func() { t.err = t.fill(unpack) })
+	t.once.Do(func() { t.err = t.fill(func(root string) error { return populate(root, files, unpack) }) })
 	if t.err != nil {
 		c.noteFailure(t.err)
 		t.Release()
@@ -85,10 +90,21 @@ func (c *Cache) Take(key Key, files []*controllerv1.File, unpack func(dir string
 	return t, nil
 }
 
+func populate(root string, files []*controllerv1.File, unpack func(dir string) error) error {
+	list, err := bundle.Encode(files)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(os.WriteFile(root+"/"+listName, list, 0o400), os.Mkdir(root+"/"+filesName, 0o700)); err != nil {
+		return err
+	}
+	return unpack(root + "/" + filesName)
+}
+
 func sizeOf(files []*controllerv1.File) (size uint64) {
 	for _, file := range files {
 		content := max(uint64(file.GetSize()), uint64(len(file.GetContent())), 1)
-		size += (content+pageSize-1)/pageSize*pageSize + entryCost
+		size += (content+pageSize-1)/pageSize*pageSize + entryCost + uint64(len(file.GetContent())) // The list holds that too.
 	}
 	return size
 }

@@ -54,7 +54,7 @@ func (t *Tree) fill(unpack func(dir string) error) error {
 	if err := onSpareThread(t.mountMemory); err != nil {
 		return mountFailure("mount a tmpfs that is never swapped out", err)
 	}
-	return unpack(fmt.Sprintf("/proc/self/fd/%d/.", t.root.Fd()))
+	return unpack(fmt.Sprintf("/proc/self/fd/%d", t.root.Fd()))
 }
 
 func (t *Tree) mountMemory() (err error) {
@@ -140,12 +140,12 @@ func mountCopy(sent int, dir, name string, uid int) error {
 	if err := unix.Chdir(dir); err != nil {
 		return err
 	}
-	for _, folder := range []string{SentDir, WrittenDir, workDir, name} {
+	for _, folder := range []string{treeDir, WrittenDir, workDir, name} {
 		if err := os.Mkdir(folder, 0o700); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(os.Chown(WrittenDir, uid, uid), unix.MoveMount(sent, "", unix.AT_FDCWD, SentDir, unix.MOVE_MOUNT_F_EMPTY_PATH)); err != nil {
+	if err := cmp.Or(os.Chown(WrittenDir, uid, uid), unix.MoveMount(sent, "", unix.AT_FDCWD, treeDir, unix.MOVE_MOUNT_F_EMPTY_PATH)); err != nil {
 		return err
 	}
 	return unix.Mount("overlay", name, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)

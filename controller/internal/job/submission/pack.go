@@ -4,6 +4,7 @@ package submission
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/source"
@@ -21,6 +23,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/trust/home"
 	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/internal/version"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
 // Options say what to send besides what a spec names, and what not to.
@@ -31,11 +34,14 @@ type Options struct {
 	Receive []string
 	// Private are files that must not travel, even if they lie in the project.
 	Private []string
+	// Recall lets the spec name its files by FileList, if they are as they were the last time.
+	Recall bool
 }
 
 // Packed is a spec with all that it reads, ready for a server.
 type Packed struct {
 	spec            *run.Spec
+	recalled        *bundle.Recalled // Nil if the spec has its files.
 	receiveDirs     []string
 	realReceiveDirs func() []string // With their links resolved.
 }
@@ -65,10 +71,19 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 	for _, text := range append([]string{spec.GetTask().GetArgs()}, spec.GetExtraVars()...) {
 		env.see([]byte(text))
 	}
-	spec.Files, err = bundle.Collect(bundle.Selection{
+	selection := bundle.Selection{
 		Paths: roots, Partial: partial(spec, cfg, cwd), Private: absolute(slices.Concat(private, options.Private)),
 		See: env.see, Sums: sums,
-	})
+	}
+	var recalled *bundle.Recalled
+	if options.Recall {
+		recalled = bundle.Recall(selection)
+	}
+	if recalled != nil {
+		spec.FileList = recalled.Sum
+	} else {
+		spec.Files, err = bundle.Collect(selection)
+	}
 	user, _ := os.UserHomeDir()
 	spec.Dir = []byte(cwd)
 	spec.Home = []byte(user)
@@ -80,7 +95,30 @@ func Pack(spec *run.Spec, base *config.Config, options Options) (*Packed, error)
 	for _, dir := range slices.Concat(roots, absolute(append([]string{cwd, os.TempDir(), cfg.RetryFilesSavePath}, options.Receive...))) {
 		spec.ReceiveDirs = append(spec.ReceiveDirs, []byte(dir))
 	}
-	return Of(spec), err
+	packed := Of(spec)
+	packed.recalled = recalled
+	return packed, err
+}
+
+// Submit makes a job of a request that has the packed spec.
+func (p *Packed) Submit(ctx context.Context, c *client.Client, req *controllerv1.SubmitRequest) (*controllerv1.Job, error) {
+	if p.recalled == nil {
+		return c.Submit(ctx, req)
+	}
+	return c.SubmitListed(ctx, req, p.recalled.List)
+}
+
+// sent gives what the spec has, by path.
+func (p *Packed) sent() (*bundle.Index, error) {
+	encode := func() ([]byte, error) { return bundle.Encode(p.spec.GetFiles()) }
+	if p.recalled != nil {
+		encode = p.recalled.List
+	}
+	list, err := encode()
+	if err != nil {
+		return nil, err
+	}
+	return bundle.NewIndex(list), nil
 }
 
 // Of takes a spec that has been packed already.

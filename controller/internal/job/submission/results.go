@@ -32,19 +32,17 @@ func (p *Packed) TakeResults(ctx context.Context, c *client.Client, id string) e
 
 // Take is TakeResults for the changes that each hands to save.
 func (p *Packed) Take(each func(save func(*controllerv1.File, io.Reader) error) error) error {
-	sent := sync.OnceValue(func() map[string]*controllerv1.File {
-		files := make(map[string]*controllerv1.File, len(p.spec.GetFiles()))
-		for _, file := range p.spec.GetFiles() {
-			files[string(file.GetPath())] = file
-		}
-		return files
-	})
+	sent := sync.OnceValues(p.sent)
 	var first error
 	refused := 0
 	var folders []*controllerv1.File
 	err := each(func(file *controllerv1.File, content io.Reader) error {
 		name := string(file.GetPath())
-		had := sent()[name]
+		files, err := sent()
+		if err != nil {
+			return err
+		}
+		had := files.Find(name)
 		refusal := cmp.Or(p.checkPlace(file), checkConflict(had, file))
 		if refusal == nil && file.GetFolder() && file.GetCollected() {
 			folders = append(folders, file)

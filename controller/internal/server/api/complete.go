@@ -17,6 +17,7 @@ type completeBundles struct {
 type bundleKey struct {
 	owner string
 	files [sha256.Size]byte
+	list  string // The spec's FileList, if it has one.
 }
 
 const maxCompleteBundles = 10_000

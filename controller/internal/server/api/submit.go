@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -34,7 +35,16 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	if !c.May(access.Plan, access.Run) {
 		return nil, denied(c, "submit jobs")
 	}
-	job, err := describe(c, req)
+	list, err := s.Store.ListOf(ctx, c.Owner, req.GetSpec())
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return &controllerv1.SubmitResponse{Missing: [][]byte{req.GetSpec().GetFileList()}}, nil
+	case errors.Is(err, store.ErrBadList):
+		return nil, invalid("%v", err)
+	case err != nil:
+		return nil, err
+	}
+	job, err := describe(c, req, list)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +55,7 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	made, err := s.Store.JobByKey(ctx, c.Owner, key)
 	if errors.Is(err, store.ErrNotFound) {
 		var missing [][]byte
-		if missing, err = s.admit(ctx, c, req.GetSpec()); err != nil || len(missing) > 0 {
+		if missing, err = s.admitList(ctx, c, req.GetSpec(), list); err != nil || len(missing) > 0 {
 			return &controllerv1.SubmitResponse{Missing: missing}, err
 		}
 		req.Spec.Attended = req.GetInteractive()
@@ -62,7 +72,7 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	}
 	same, err := s.Store.MadeFrom(ctx, made.GetId(), job.Digest)
 	if err == nil && !same {
-		same, err = s.isRetry(ctx, made.GetId(), req.GetSpec())
+		same, err = s.isRetry(ctx, made.GetId(), req.GetSpec(), list)
 	}
 	if err == nil && !same {
 		return nil, status.Errorf(codes.AlreadyExists,
@@ -72,7 +82,7 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 }
 
 // isRetry says whether a spec is a job's own, but for files that are now as that job left them.
-func (s *Service) isRetry(ctx context.Context, id string, spec *run.Spec) (bool, error) {
+func (s *Service) isRetry(ctx context.Context, id string, spec *run.Spec, list *store.List) (bool, error) {
 	changes, err := s.Store.Fetched(ctx, id)
 	if err != nil {
 		return false, err
@@ -81,19 +91,19 @@ func (s *Service) isRetry(ctx context.Context, id string, spec *run.Spec) (bool,
 	for _, change := range changes {
 		left[string(change.GetPath())] = change
 	}
-	for _, file := range spec.GetFiles() {
+	for _, file := range list.Files {
 		if change := left[string(file.GetPath())]; change != nil && file.GetLeftOut() == nil && !bundle.SameContent(file, change) {
 			return false, nil
 		}
 	}
-	digest, err := run.Digest(spec, changes...)
+	digest, err := run.DigestWith(spec, run.ContentDigest(list.Files, changes...))
 	if err != nil {
 		return false, err
 	}
 	return s.Store.MadeFrom(ctx, id, digest)
 }
 
-func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, error) {
+func describe(c *access.Caller, req *controllerv1.SubmitRequest, list *store.List) (store.Job, error) {
 	spec, wait := req.GetSpec(), req.GetWaitForAnswers().AsDuration()
 	switch {
 	case spec == nil:
@@ -113,7 +123,7 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 	if !ok {
 		return store.Job{}, denied(c, "use `drover "+kind+"`")
 	}
-	digest, err := run.Digest(spec)
+	digest, err := run.DigestWith(spec, list.Content())
 	if err != nil {
 		return store.Job{}, err
 	}
@@ -126,22 +136,34 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest) (store.Job, err
 
 // admit checks that there is room for a spec, and gives the hashes of what it lacks.
 func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (missing [][]byte, err error) {
+	list, err := s.Store.ListOf(ctx, c.Owner, spec)
+	if err != nil {
+		return nil, err
+	}
+	return s.admitList(ctx, c, spec, list)
+}
+
+func (s *Service) admitList(ctx context.Context, c *access.Caller, spec *run.Spec, list *store.List) (missing [][]byte, err error) {
 	if queued, err := s.Store.CountQueued(ctx, c.Owner); err != nil {
 		return nil, err
 	} else if queued >= maxQueued {
 		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
 	}
-	key := bundleKey{owner: c.Owner, files: run.FilesDigest(spec.GetFiles())}
+	key := bundleKey{owner: c.Owner, files: list.Key(), list: string(spec.GetFileList())}
 	if s.complete.has(key) {
 		return nil, nil
 	}
-	blobs, err := s.Store.BlobsOf(ctx, c.Owner, spec.GetFiles())
+	files := list.Files
+	if list.Stored != nil { // It must outlast the queue too.
+		files = append(slices.Clip(files), list.Stored)
+	}
+	blobs, err := s.Store.BlobsOf(ctx, c.Owner, files)
 	if err != nil {
 		return nil, err
 	}
 	var used []store.Blob
 	asked := map[string]bool{}
-	for _, file := range spec.GetFiles() {
+	for _, file := range files {
 		sum := file.GetSha256()
 		switch blob, have := blobs[string(sum)]; {
 		case have && blob.Size != file.GetSize():

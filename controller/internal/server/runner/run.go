@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/controller/internal/job"
+	specs "github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/internal/identity"
@@ -37,6 +38,7 @@ type run struct {
 	log   *zap.Logger
 	proc  *process
 	link  *job.Link
+	files *store.List
 
 	// held ends when the job is no longer this server's.
 	held    context.Context
@@ -75,6 +77,9 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 		return r.abandon(store.Outcome{State: store.Cancelled, ExitCode: store.ExitCancelled, Cause: why})
 	}
 	start, err := r.startMessage(spec)
+	if err == nil {
+		err = r.listFiles(spec)
+	}
 	if err == nil {
 		err = r.openJournal(start)
 	}
@@ -192,8 +197,11 @@ func (r *run) nextLease() (*controllerv1.Lease, error) {
 	return lease, err
 }
 
-// feed sends the job its spec, and the content of its files unless they are shared.
+// feed sends the job its spec, with its files and their content unless they are shared.
 func (r *run) feed(start *controllerv1.Start) {
+	if r.proc.tree != nil {
+		start.Spec = specs.WithoutFiles(start.GetSpec())
+	}
 	err := r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}})
 	if err == nil && r.proc.tree == nil {
 		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetSpec().GetFiles(), func(part []byte) error {

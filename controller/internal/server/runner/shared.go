@@ -9,16 +9,26 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
-	specs "github.com/drover-project/drover/controller/internal/run"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
+// listFiles gives the spec its files, if it only names their list.
+func (r *run) listFiles(spec *controllerv1.RunSpec) (err error) {
+	r.files, err = r.Store.ListOf(r.held, r.claim.Owner, spec)
+	if err != nil {
+		return err
+	}
+	spec.Files = r.files.Files
+	spec.FileList = nil
+	return nil
+}
+
 // sharedFiles gives the files as they are unpacked for all such jobs of the caller, or nil if the job must unpack its own.
 func (r *run) sharedFiles(files []*controllerv1.File) *overlay.Tree {
-	if r.Landlock {
+	if r.Landlock || len(files) == 0 {
 		return nil
 	}
-	key := overlay.Key{Owner: r.claim.Owner, Files: specs.FilesDigest(files)}
+	key := overlay.Key{Owner: r.claim.Owner, Files: r.files.Key()}
 	tree, err := r.Trees.Take(key, files, func(dir string) error { return r.unpack(dir, files) })
 	r.noteUnshared(err)
 	return tree

@@ -13,33 +13,41 @@ import (
 const (
 	// filesAtOnce and bytesAtOnce bound the small files that share a query and a message.
 	filesAtOnce, bytesAtOnce = 256, 256 << 10
-	// maxRecent bounds the memory of recentContent, which counts entryCost for each file besides its content.
+	// maxRecent bounds the memory of each kind of recentContent, which counts entryCost for each file besides its content.
 	maxRecent, entryCost = 64 << 20, 256
 )
 
-// recentContent holds the small files that jobs have lately had, since the next job of a project has mostly the same.
+// recentContent holds the small files and the lists that jobs have lately had, since the next job of a project has mostly the same.
 type recentContent struct {
-	mu    sync.Mutex
-	files map[contentKey][]byte
-	size  int
+	files recent[[]byte]
+	lists recent[*List]
 }
 
 type contentKey struct{ owner, sum string }
 
-func (r *recentContent) get(key contentKey) ([]byte, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	content, ok := r.files[key]
-	return content, ok
+// recent forgets all when it is full.
+type recent[T any] struct {
+	mu     sync.Mutex
+	values map[contentKey]T
+	size   int
 }
 
-func (r *recentContent) put(key contentKey, content []byte) {
+func (r *recent[T]) get(key contentKey) (T, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.size += len(content) + entryCost; r.files == nil || r.size > maxRecent {
-		r.files, r.size = map[contentKey][]byte{}, len(content)+entryCost
+	value, ok := r.values[key]
+	return value, ok
+}
+
+func (r *recent[T]) put(key contentKey, value T, size int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.size += size + entryCost
+	if r.values == nil || r.size > maxRecent {
+		r.values = map[contentKey]T{}
+		r.size = size + entryCost
 	}
-	r.files[key] = content
+	r.values[key] = value
 }
 
 // ReadFiles hands send the content of each of an owner's files that has a SHA-256, one after another.
@@ -101,7 +109,7 @@ func (r *contentReader) small(files []*controllerv1.File, send func([]byte) erro
 	var places []int
 	for i, file := range files {
 		var have bool
-		if contents[i], have = r.recent.get(contentKey{r.owner, string(file.GetSha256())}); !have {
+		if contents[i], have = r.recent.files.get(contentKey{r.owner, string(file.GetSha256())}); !have {
 			missing, places = append(missing, file), append(places, i)
 		}
 	}
@@ -120,7 +128,7 @@ func (r *contentReader) small(files []*controllerv1.File, send func([]byte) erro
 				return gone(file)
 			}
 			contents[places[i]] = content
-			r.recent.put(contentKey{r.owner, string(file.GetSha256())}, content)
+			r.recent.files.put(contentKey{r.owner, string(file.GetSha256())}, content, len(content))
 		}
 	}
 	return send(slices.Concat(contents...))

@@ -225,6 +225,9 @@ type RunSpec struct {
 	// NAME=VALUE.
 	Env   [][]byte `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty"`
 	Files []*File  `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	// In place of files: the SHA-256 of an encoded FileList, which is uploaded like a file's content.
+	// That saves time where many jobs have the same thousands of files.
+	FileList []byte `protobuf:"bytes,40,opt,name=file_list,json=fileList,proto3" json:"file_list,omitempty"`
 	// The names of the client's other environment variables. A job that looks for one of them fails.
 	WithheldEnv [][]byte `protobuf:"bytes,35,rep,name=withheld_env,json=withheldEnv,proto3" json:"withheld_env,omitempty"`
 	// 022 by default.
@@ -521,6 +524,13 @@ func (x *RunSpec) GetEnv() [][]byte {
 func (x *RunSpec) GetFiles() []*File {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *RunSpec) GetFileList() []byte {
+	if x != nil {
+		return x.FileList
 	}
 	return nil
 }
@@ -956,6 +966,51 @@ func (*File_LeftOut) isFile_Kind() {}
 
 func (*File_Removed) isFile_Kind() {}
 
+// FileList may have at most 32 MiB.
+type FileList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Files         []*File                `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileList) Reset() {
+	*x = FileList{}
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileList) ProtoMessage() {}
+
+func (x *FileList) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileList.ProtoReflect.Descriptor instead.
+func (*FileList) Descriptor() ([]byte, []int) {
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FileList) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 type LeftOut struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It follows "was left out, as".
@@ -967,7 +1022,7 @@ type LeftOut struct {
 
 func (x *LeftOut) Reset() {
 	*x = LeftOut{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1034,7 @@ func (x *LeftOut) String() string {
 func (*LeftOut) ProtoMessage() {}
 
 func (x *LeftOut) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[5]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1047,7 @@ func (x *LeftOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
 func (*LeftOut) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{5}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LeftOut) GetWhy() string {
@@ -1019,7 +1074,7 @@ type VaultPassword struct {
 
 func (x *VaultPassword) Reset() {
 	*x = VaultPassword{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1086,7 @@ func (x *VaultPassword) String() string {
 func (*VaultPassword) ProtoMessage() {}
 
 func (x *VaultPassword) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[6]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1099,7 @@ func (x *VaultPassword) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VaultPassword.ProtoReflect.Descriptor instead.
 func (*VaultPassword) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{6}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *VaultPassword) GetId() string {
@@ -1072,7 +1127,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1139,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[7]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1152,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{7}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SubmitResponse) GetJob() *Job {
@@ -1127,7 +1182,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1194,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1207,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UploadRequest) GetSha256() []byte {
@@ -1184,7 +1239,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1251,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1264,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{9}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
 }
 
 type Job struct {
@@ -1257,7 +1312,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1269,7 +1324,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1282,7 +1337,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{10}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Job) GetId() string {
@@ -1458,7 +1513,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1525,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[11]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1538,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{11}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchRequest) GetJobId() string {
@@ -1516,7 +1571,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1583,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[12]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1596,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{12}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WatchResponse) GetEvents() []*v1.Event {
@@ -1560,7 +1615,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1572,7 +1627,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[13]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1585,7 +1640,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{13}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetJobRequest) GetJobId() string {
@@ -1604,7 +1659,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1671,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[14]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1684,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{14}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -1662,7 +1717,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1729,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[15]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1742,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{15}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListJobsRequest) GetLimit() uint32 {
@@ -1755,7 +1810,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +1822,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[16]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +1835,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{16}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -1799,7 +1854,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1866,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[17]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1879,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{17}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelRequest) GetJobId() string {
@@ -1843,7 +1898,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1910,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[18]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1923,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{18}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CancelResponse) GetJob() *Job {
@@ -1890,7 +1945,7 @@ type AnswerRequest struct {
 
 func (x *AnswerRequest) Reset() {
 	*x = AnswerRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +1957,7 @@ func (x *AnswerRequest) String() string {
 func (*AnswerRequest) ProtoMessage() {}
 
 func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[19]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +1970,7 @@ func (x *AnswerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{19}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AnswerRequest) GetJobId() string {
@@ -1947,7 +2002,7 @@ type AnswerResponse struct {
 
 func (x *AnswerResponse) Reset() {
 	*x = AnswerResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1959,7 +2014,7 @@ func (x *AnswerResponse) String() string {
 func (*AnswerResponse) ProtoMessage() {}
 
 func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[20]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1972,7 +2027,7 @@ func (x *AnswerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerResponse.ProtoReflect.Descriptor instead.
 func (*AnswerResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{20}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
 }
 
 type DownloadRequest struct {
@@ -1984,7 +2039,7 @@ type DownloadRequest struct {
 
 func (x *DownloadRequest) Reset() {
 	*x = DownloadRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2051,7 @@ func (x *DownloadRequest) String() string {
 func (*DownloadRequest) ProtoMessage() {}
 
 func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[21]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2064,7 @@ func (x *DownloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadRequest.ProtoReflect.Descriptor instead.
 func (*DownloadRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{21}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DownloadRequest) GetJobId() string {
@@ -2030,7 +2085,7 @@ type DownloadResponse struct {
 
 func (x *DownloadResponse) Reset() {
 	*x = DownloadResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2042,7 +2097,7 @@ func (x *DownloadResponse) String() string {
 func (*DownloadResponse) ProtoMessage() {}
 
 func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[22]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2055,7 +2110,7 @@ func (x *DownloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DownloadResponse.ProtoReflect.Descriptor instead.
 func (*DownloadResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{22}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DownloadResponse) GetFile() *File {
@@ -2082,7 +2137,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2094,7 +2149,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[23]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2107,7 +2162,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{23}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetPlanRequest) GetName() string {
@@ -2126,7 +2181,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2193,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[24]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2206,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{24}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetPlanResponse) GetPlan() *Plan {
@@ -2170,7 +2225,7 @@ type ApprovePlanRequest struct {
 
 func (x *ApprovePlanRequest) Reset() {
 	*x = ApprovePlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2237,7 @@ func (x *ApprovePlanRequest) String() string {
 func (*ApprovePlanRequest) ProtoMessage() {}
 
 func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[25]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2250,7 @@ func (x *ApprovePlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanRequest.ProtoReflect.Descriptor instead.
 func (*ApprovePlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{25}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApprovePlanRequest) GetDigest() string {
@@ -2214,7 +2269,7 @@ type ApprovePlanResponse struct {
 
 func (x *ApprovePlanResponse) Reset() {
 	*x = ApprovePlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2281,7 @@ func (x *ApprovePlanResponse) String() string {
 func (*ApprovePlanResponse) ProtoMessage() {}
 
 func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[26]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2294,7 @@ func (x *ApprovePlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApprovePlanResponse.ProtoReflect.Descriptor instead.
 func (*ApprovePlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{26}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ApprovePlanResponse) GetPlan() *Plan {
@@ -2265,7 +2320,7 @@ type ApplyPlanRequest struct {
 
 func (x *ApplyPlanRequest) Reset() {
 	*x = ApplyPlanRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2332,7 @@ func (x *ApplyPlanRequest) String() string {
 func (*ApplyPlanRequest) ProtoMessage() {}
 
 func (x *ApplyPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[27]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2345,7 @@ func (x *ApplyPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPlanRequest.ProtoReflect.Descriptor instead.
 func (*ApplyPlanRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{27}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ApplyPlanRequest) GetDigest() string {
@@ -2351,7 +2406,7 @@ type ApplyPlanResponse struct {
 
 func (x *ApplyPlanResponse) Reset() {
 	*x = ApplyPlanResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2418,7 @@ func (x *ApplyPlanResponse) String() string {
 func (*ApplyPlanResponse) ProtoMessage() {}
 
 func (x *ApplyPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[28]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2431,7 @@ func (x *ApplyPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPlanResponse.ProtoReflect.Descriptor instead.
 func (*ApplyPlanResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{28}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ApplyPlanResponse) GetJob() *Job {
@@ -2410,7 +2465,7 @@ type Host struct {
 
 func (x *Host) Reset() {
 	*x = Host{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2422,7 +2477,7 @@ func (x *Host) String() string {
 func (*Host) ProtoMessage() {}
 
 func (x *Host) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[29]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2435,7 +2490,7 @@ func (x *Host) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Host.ProtoReflect.Descriptor instead.
 func (*Host) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{29}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Host) GetName() string {
@@ -2523,7 +2578,7 @@ type ListHostsRequest struct {
 
 func (x *ListHostsRequest) Reset() {
 	*x = ListHostsRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2535,7 +2590,7 @@ func (x *ListHostsRequest) String() string {
 func (*ListHostsRequest) ProtoMessage() {}
 
 func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[30]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2548,7 +2603,7 @@ func (x *ListHostsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsRequest.ProtoReflect.Descriptor instead.
 func (*ListHostsRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{30}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{31}
 }
 
 type ListHostsResponse struct {
@@ -2560,7 +2615,7 @@ type ListHostsResponse struct {
 
 func (x *ListHostsResponse) Reset() {
 	*x = ListHostsResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +2627,7 @@ func (x *ListHostsResponse) String() string {
 func (*ListHostsResponse) ProtoMessage() {}
 
 func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[31]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +2640,7 @@ func (x *ListHostsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHostsResponse.ProtoReflect.Descriptor instead.
 func (*ListHostsResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{31}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListHostsResponse) GetHosts() []*Host {
@@ -2614,7 +2669,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2626,7 +2681,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[32]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2639,7 +2694,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{32}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -2694,7 +2749,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2706,7 +2761,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[33]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2719,7 +2774,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{33}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CreateTokenResponse) GetToken() string {
@@ -2751,7 +2806,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2763,7 +2818,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[34]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2776,7 +2831,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{34}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *JoinRequest) GetToken() string {
@@ -2817,7 +2872,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2829,7 +2884,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[35]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2842,7 +2897,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{35}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *JoinResponse) GetBundle() []byte {
@@ -2862,7 +2917,7 @@ type CreateSignInRequest struct {
 
 func (x *CreateSignInRequest) Reset() {
 	*x = CreateSignInRequest{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2874,7 +2929,7 @@ func (x *CreateSignInRequest) String() string {
 func (*CreateSignInRequest) ProtoMessage() {}
 
 func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[36]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2887,7 +2942,7 @@ func (x *CreateSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInRequest.ProtoReflect.Descriptor instead.
 func (*CreateSignInRequest) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{36}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CreateSignInRequest) GetJobId() string {
@@ -2908,7 +2963,7 @@ type CreateSignInResponse struct {
 
 func (x *CreateSignInResponse) Reset() {
 	*x = CreateSignInResponse{}
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2920,7 +2975,7 @@ func (x *CreateSignInResponse) String() string {
 func (*CreateSignInResponse) ProtoMessage() {}
 
 func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_controller_proto_msgTypes[37]
+	mi := &file_drover_controller_v1_controller_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2933,7 +2988,7 @@ func (x *CreateSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSignInResponse.ProtoReflect.Descriptor instead.
 func (*CreateSignInResponse) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{37}
+	return file_drover_controller_v1_controller_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CreateSignInResponse) GetUrl() string {
@@ -2961,7 +3016,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x04spec\x18\x06 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\tR\brevision\x12 \n" +
 	"\vinteractive\x18\x04 \x01(\bR\vinteractive\x12C\n" +
-	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\xed\f\n" +
+	"\x10wait_for_answers\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0ewaitForAnswersJ\x04\b\x02\x10\x03R\acommand\"\x8a\r\n" +
 	"\aRunSpec\x12\x1c\n" +
 	"\tplaybooks\x18\b \x03(\tR\tplaybooks\x123\n" +
 	"\x04task\x18\t \x01(\v2\x1f.drover.controller.v1.AdHocTaskR\x04task\x12\x12\n" +
@@ -3004,7 +3059,8 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x12\n" +
 	"\x04home\x18\x03 \x01(\fR\x04home\x12\x10\n" +
 	"\x03env\x18\x04 \x03(\fR\x03env\x120\n" +
-	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12!\n" +
+	"\x05files\x18\x05 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12\x1b\n" +
+	"\tfile_list\x18( \x01(\fR\bfileList\x12!\n" +
 	"\fwithheld_env\x18# \x03(\fR\vwithheldEnv\x12\x19\n" +
 	"\x05umask\x18$ \x01(\rH\x02R\x05umask\x88\x01\x01\x12!\n" +
 	"\freceive_dirs\x18% \x03(\fR\vreceiveDirs\x12\x1a\n" +
@@ -3046,7 +3102,9 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x04size\x18\a \x01(\x03R\x04size\x12\x1a\n" +
 	"\bmodified\x18\b \x01(\x03R\bmodified\x12\x1c\n" +
 	"\tcollected\x18\v \x01(\bR\tcollectedB\x06\n" +
-	"\x04kind\"3\n" +
+	"\x04kind\"<\n" +
+	"\bFileList\x120\n" +
+	"\x05files\x18\x01 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\"3\n" +
 	"\aLeftOut\x12\x10\n" +
 	"\x03why\x18\x01 \x01(\tR\x03why\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\bR\x06folder\";\n" +
@@ -3231,7 +3289,7 @@ func file_drover_controller_v1_controller_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_controller_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_drover_controller_v1_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(JobState)(0),                 // 0: drover.controller.v1.JobState
 	(*SubmitRequest)(nil),         // 1: drover.controller.v1.SubmitRequest
@@ -3239,141 +3297,143 @@ var file_drover_controller_v1_controller_proto_goTypes = []any{
 	(*InputValue)(nil),            // 3: drover.controller.v1.InputValue
 	(*AdHocTask)(nil),             // 4: drover.controller.v1.AdHocTask
 	(*File)(nil),                  // 5: drover.controller.v1.File
-	(*LeftOut)(nil),               // 6: drover.controller.v1.LeftOut
-	(*VaultPassword)(nil),         // 7: drover.controller.v1.VaultPassword
-	(*SubmitResponse)(nil),        // 8: drover.controller.v1.SubmitResponse
-	(*UploadRequest)(nil),         // 9: drover.controller.v1.UploadRequest
-	(*UploadResponse)(nil),        // 10: drover.controller.v1.UploadResponse
-	(*Job)(nil),                   // 11: drover.controller.v1.Job
-	(*WatchRequest)(nil),          // 12: drover.controller.v1.WatchRequest
-	(*WatchResponse)(nil),         // 13: drover.controller.v1.WatchResponse
-	(*GetJobRequest)(nil),         // 14: drover.controller.v1.GetJobRequest
-	(*GetJobResponse)(nil),        // 15: drover.controller.v1.GetJobResponse
-	(*ListJobsRequest)(nil),       // 16: drover.controller.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 17: drover.controller.v1.ListJobsResponse
-	(*CancelRequest)(nil),         // 18: drover.controller.v1.CancelRequest
-	(*CancelResponse)(nil),        // 19: drover.controller.v1.CancelResponse
-	(*AnswerRequest)(nil),         // 20: drover.controller.v1.AnswerRequest
-	(*AnswerResponse)(nil),        // 21: drover.controller.v1.AnswerResponse
-	(*DownloadRequest)(nil),       // 22: drover.controller.v1.DownloadRequest
-	(*DownloadResponse)(nil),      // 23: drover.controller.v1.DownloadResponse
-	(*GetPlanRequest)(nil),        // 24: drover.controller.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),       // 25: drover.controller.v1.GetPlanResponse
-	(*ApprovePlanRequest)(nil),    // 26: drover.controller.v1.ApprovePlanRequest
-	(*ApprovePlanResponse)(nil),   // 27: drover.controller.v1.ApprovePlanResponse
-	(*ApplyPlanRequest)(nil),      // 28: drover.controller.v1.ApplyPlanRequest
-	(*ApplyPlanResponse)(nil),     // 29: drover.controller.v1.ApplyPlanResponse
-	(*Host)(nil),                  // 30: drover.controller.v1.Host
-	(*ListHostsRequest)(nil),      // 31: drover.controller.v1.ListHostsRequest
-	(*ListHostsResponse)(nil),     // 32: drover.controller.v1.ListHostsResponse
-	(*CreateTokenRequest)(nil),    // 33: drover.controller.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 34: drover.controller.v1.CreateTokenResponse
-	(*JoinRequest)(nil),           // 35: drover.controller.v1.JoinRequest
-	(*JoinResponse)(nil),          // 36: drover.controller.v1.JoinResponse
-	(*CreateSignInRequest)(nil),   // 37: drover.controller.v1.CreateSignInRequest
-	(*CreateSignInResponse)(nil),  // 38: drover.controller.v1.CreateSignInResponse
-	nil,                           // 39: drover.controller.v1.Host.LabelsEntry
-	nil,                           // 40: drover.controller.v1.CreateTokenRequest.LabelsEntry
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*Origin)(nil),                // 42: drover.controller.v1.Origin
-	(*Resume)(nil),                // 43: drover.controller.v1.Resume
-	(*Planning)(nil),              // 44: drover.controller.v1.Planning
-	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
-	(*v1.Prompt)(nil),             // 46: drover.events.v1.Prompt
-	(*JobRequest)(nil),            // 47: drover.controller.v1.JobRequest
-	(*HostResult)(nil),            // 48: drover.controller.v1.HostResult
-	(*HostTotals)(nil),            // 49: drover.controller.v1.HostTotals
-	(*SavedJobRun)(nil),           // 50: drover.controller.v1.SavedJobRun
-	(*v1.Event)(nil),              // 51: drover.events.v1.Event
-	(HostOutcome)(0),              // 52: drover.controller.v1.HostOutcome
-	(*Plan)(nil),                  // 53: drover.controller.v1.Plan
-	(*GetOriginRequest)(nil),      // 54: drover.controller.v1.GetOriginRequest
-	(*ConnectRequest)(nil),        // 55: drover.controller.v1.ConnectRequest
-	(*PeekRequest)(nil),           // 56: drover.controller.v1.PeekRequest
-	(*GetOriginResponse)(nil),     // 57: drover.controller.v1.GetOriginResponse
-	(*ConnectResponse)(nil),       // 58: drover.controller.v1.ConnectResponse
-	(*PeekResponse)(nil),          // 59: drover.controller.v1.PeekResponse
+	(*FileList)(nil),              // 6: drover.controller.v1.FileList
+	(*LeftOut)(nil),               // 7: drover.controller.v1.LeftOut
+	(*VaultPassword)(nil),         // 8: drover.controller.v1.VaultPassword
+	(*SubmitResponse)(nil),        // 9: drover.controller.v1.SubmitResponse
+	(*UploadRequest)(nil),         // 10: drover.controller.v1.UploadRequest
+	(*UploadResponse)(nil),        // 11: drover.controller.v1.UploadResponse
+	(*Job)(nil),                   // 12: drover.controller.v1.Job
+	(*WatchRequest)(nil),          // 13: drover.controller.v1.WatchRequest
+	(*WatchResponse)(nil),         // 14: drover.controller.v1.WatchResponse
+	(*GetJobRequest)(nil),         // 15: drover.controller.v1.GetJobRequest
+	(*GetJobResponse)(nil),        // 16: drover.controller.v1.GetJobResponse
+	(*ListJobsRequest)(nil),       // 17: drover.controller.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 18: drover.controller.v1.ListJobsResponse
+	(*CancelRequest)(nil),         // 19: drover.controller.v1.CancelRequest
+	(*CancelResponse)(nil),        // 20: drover.controller.v1.CancelResponse
+	(*AnswerRequest)(nil),         // 21: drover.controller.v1.AnswerRequest
+	(*AnswerResponse)(nil),        // 22: drover.controller.v1.AnswerResponse
+	(*DownloadRequest)(nil),       // 23: drover.controller.v1.DownloadRequest
+	(*DownloadResponse)(nil),      // 24: drover.controller.v1.DownloadResponse
+	(*GetPlanRequest)(nil),        // 25: drover.controller.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),       // 26: drover.controller.v1.GetPlanResponse
+	(*ApprovePlanRequest)(nil),    // 27: drover.controller.v1.ApprovePlanRequest
+	(*ApprovePlanResponse)(nil),   // 28: drover.controller.v1.ApprovePlanResponse
+	(*ApplyPlanRequest)(nil),      // 29: drover.controller.v1.ApplyPlanRequest
+	(*ApplyPlanResponse)(nil),     // 30: drover.controller.v1.ApplyPlanResponse
+	(*Host)(nil),                  // 31: drover.controller.v1.Host
+	(*ListHostsRequest)(nil),      // 32: drover.controller.v1.ListHostsRequest
+	(*ListHostsResponse)(nil),     // 33: drover.controller.v1.ListHostsResponse
+	(*CreateTokenRequest)(nil),    // 34: drover.controller.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),   // 35: drover.controller.v1.CreateTokenResponse
+	(*JoinRequest)(nil),           // 36: drover.controller.v1.JoinRequest
+	(*JoinResponse)(nil),          // 37: drover.controller.v1.JoinResponse
+	(*CreateSignInRequest)(nil),   // 38: drover.controller.v1.CreateSignInRequest
+	(*CreateSignInResponse)(nil),  // 39: drover.controller.v1.CreateSignInResponse
+	nil,                           // 40: drover.controller.v1.Host.LabelsEntry
+	nil,                           // 41: drover.controller.v1.CreateTokenRequest.LabelsEntry
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*Origin)(nil),                // 43: drover.controller.v1.Origin
+	(*Resume)(nil),                // 44: drover.controller.v1.Resume
+	(*Planning)(nil),              // 45: drover.controller.v1.Planning
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*v1.Prompt)(nil),             // 47: drover.events.v1.Prompt
+	(*JobRequest)(nil),            // 48: drover.controller.v1.JobRequest
+	(*HostResult)(nil),            // 49: drover.controller.v1.HostResult
+	(*HostTotals)(nil),            // 50: drover.controller.v1.HostTotals
+	(*SavedJobRun)(nil),           // 51: drover.controller.v1.SavedJobRun
+	(*v1.Event)(nil),              // 52: drover.events.v1.Event
+	(HostOutcome)(0),              // 53: drover.controller.v1.HostOutcome
+	(*Plan)(nil),                  // 54: drover.controller.v1.Plan
+	(*GetOriginRequest)(nil),      // 55: drover.controller.v1.GetOriginRequest
+	(*ConnectRequest)(nil),        // 56: drover.controller.v1.ConnectRequest
+	(*PeekRequest)(nil),           // 57: drover.controller.v1.PeekRequest
+	(*GetOriginResponse)(nil),     // 58: drover.controller.v1.GetOriginResponse
+	(*ConnectResponse)(nil),       // 59: drover.controller.v1.ConnectResponse
+	(*PeekResponse)(nil),          // 60: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	2,  // 0: drover.controller.v1.SubmitRequest.spec:type_name -> drover.controller.v1.RunSpec
-	41, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
+	42, // 1: drover.controller.v1.SubmitRequest.wait_for_answers:type_name -> google.protobuf.Duration
 	4,  // 2: drover.controller.v1.RunSpec.task:type_name -> drover.controller.v1.AdHocTask
-	7,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
+	8,  // 3: drover.controller.v1.RunSpec.vault_passwords:type_name -> drover.controller.v1.VaultPassword
 	5,  // 4: drover.controller.v1.RunSpec.files:type_name -> drover.controller.v1.File
-	42, // 5: drover.controller.v1.RunSpec.origin:type_name -> drover.controller.v1.Origin
-	43, // 6: drover.controller.v1.RunSpec.resume:type_name -> drover.controller.v1.Resume
-	44, // 7: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
+	43, // 5: drover.controller.v1.RunSpec.origin:type_name -> drover.controller.v1.Origin
+	44, // 6: drover.controller.v1.RunSpec.resume:type_name -> drover.controller.v1.Resume
+	45, // 7: drover.controller.v1.RunSpec.planning:type_name -> drover.controller.v1.Planning
 	3,  // 8: drover.controller.v1.RunSpec.inputs:type_name -> drover.controller.v1.InputValue
-	6,  // 9: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
-	11, // 10: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 11: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
-	45, // 12: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
-	45, // 13: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
-	45, // 14: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
-	46, // 15: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
-	47, // 16: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
-	48, // 17: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
-	49, // 18: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
-	50, // 19: drover.controller.v1.Job.saved_job:type_name -> drover.controller.v1.SavedJobRun
-	51, // 20: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
-	11, // 21: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
-	0,  // 22: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
-	52, // 23: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
-	11, // 24: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
-	11, // 25: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	5,  // 26: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	53, // 27: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
-	53, // 28: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
-	11, // 29: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
-	39, // 30: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	45, // 31: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	45, // 32: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	30, // 33: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	40, // 34: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	41, // 35: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	45, // 36: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	45, // 37: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 38: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	9,  // 39: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	12, // 40: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	14, // 41: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	16, // 42: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	18, // 43: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	20, // 44: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	22, // 45: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	24, // 46: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
-	26, // 47: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
-	28, // 48: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
-	54, // 49: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
-	31, // 50: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	33, // 51: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	35, // 52: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	37, // 53: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	55, // 54: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	56, // 55: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	8,  // 56: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	10, // 57: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	13, // 58: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	15, // 59: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	17, // 60: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	19, // 61: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	21, // 62: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	23, // 63: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	25, // 64: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
-	27, // 65: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
-	29, // 66: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
-	57, // 67: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
-	32, // 68: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	34, // 69: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	36, // 70: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	38, // 71: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	58, // 72: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	59, // 73: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	56, // [56:74] is the sub-list for method output_type
-	38, // [38:56] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	7,  // 9: drover.controller.v1.File.left_out:type_name -> drover.controller.v1.LeftOut
+	5,  // 10: drover.controller.v1.FileList.files:type_name -> drover.controller.v1.File
+	12, // 11: drover.controller.v1.SubmitResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 12: drover.controller.v1.Job.state:type_name -> drover.controller.v1.JobState
+	46, // 13: drover.controller.v1.Job.created:type_name -> google.protobuf.Timestamp
+	46, // 14: drover.controller.v1.Job.started:type_name -> google.protobuf.Timestamp
+	46, // 15: drover.controller.v1.Job.ended:type_name -> google.protobuf.Timestamp
+	47, // 16: drover.controller.v1.Job.prompt:type_name -> drover.events.v1.Prompt
+	48, // 17: drover.controller.v1.Job.request:type_name -> drover.controller.v1.JobRequest
+	49, // 18: drover.controller.v1.Job.results:type_name -> drover.controller.v1.HostResult
+	50, // 19: drover.controller.v1.Job.totals:type_name -> drover.controller.v1.HostTotals
+	51, // 20: drover.controller.v1.Job.saved_job:type_name -> drover.controller.v1.SavedJobRun
+	52, // 21: drover.controller.v1.WatchResponse.events:type_name -> drover.events.v1.Event
+	12, // 22: drover.controller.v1.GetJobResponse.job:type_name -> drover.controller.v1.Job
+	0,  // 23: drover.controller.v1.ListJobsRequest.state:type_name -> drover.controller.v1.JobState
+	53, // 24: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
+	12, // 25: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
+	12, // 26: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
+	5,  // 27: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	54, // 28: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
+	54, // 29: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
+	12, // 30: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
+	40, // 31: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	46, // 32: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	46, // 33: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	31, // 34: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	41, // 35: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	42, // 36: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	46, // 37: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	46, // 38: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 39: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	10, // 40: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	13, // 41: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	15, // 42: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	17, // 43: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	19, // 44: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	21, // 45: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	23, // 46: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	25, // 47: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
+	27, // 48: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
+	29, // 49: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
+	55, // 50: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
+	32, // 51: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	34, // 52: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	36, // 53: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	38, // 54: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	56, // 55: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	57, // 56: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	9,  // 57: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	11, // 58: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	14, // 59: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	16, // 60: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	18, // 61: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	20, // 62: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	22, // 63: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	24, // 64: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	26, // 65: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
+	28, // 66: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
+	30, // 67: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
+	58, // 68: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
+	33, // 69: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	35, // 70: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	37, // 71: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	39, // 72: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	59, // 73: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	60, // 74: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	57, // [57:75] is the sub-list for method output_type
+	39, // [39:57] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
@@ -3395,14 +3455,14 @@ func file_drover_controller_v1_controller_proto_init() {
 		(*File_LeftOut)(nil),
 		(*File_Removed)(nil),
 	}
-	file_drover_controller_v1_controller_proto_msgTypes[10].OneofWrappers = []any{}
+	file_drover_controller_v1_controller_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_controller_proto_rawDesc), len(file_drover_controller_v1_controller_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
