@@ -13,21 +13,32 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
+import importlib.util
 import io
 import json
 import os
+import re
 import runpy
 import select
 import site
 import time
 import traceback
+from types import CodeType, ModuleType
 from typing import Any, BinaryIO, NoReturn
 
 LINK = 3
 # The line that starts this file has opened the link, and may have read ahead.
 link: BinaryIO = globals()["link"]
+
+# Parts of the standard library that are slow to import, and whose import reads nothing that a task may change.
+SHARED_IMPORT = re.compile(
+    rb"^ *(?:import|from) +(base64|configparser|csv|difflib|email\.[a-z.]+|filecmp|glob|gzip|hmac|http\.[a-z]+|"
+    rb"ssl|tarfile|urllib\.[a-z]+|uuid|xml\.[A-Za-z.]+|zipfile)\b",
+    re.MULTILINE,
+)
 
 
 def stamps(paths: list[str]) -> list[tuple[int, int] | None]:
@@ -49,6 +60,19 @@ def read(path: str) -> bytes | None:
         return None
 
 
+def rehearse(basic: Any) -> None:
+    """Run the pure parts of AnsibleModule, so that no task has to fill their caches or wait for Python to tune them."""
+    kinds = {"str": "x", "int": 1, "bool": True, "list": ["x"], "dict": {"x": None}, "path": "/", "raw": 1}
+    spec = {kind: {"type": kind} for kind in kinds}
+    for _ in range(10):
+        decoder = basic._json.get_module_decoder("legacy", basic._json.Direction.CONTROLLER_TO_MODULE)
+        encoder = basic._json.get_module_encoder("legacy", basic._json.Direction.MODULE_TO_CONTROLLER)
+        given = basic.copy.deepcopy(json.loads(json.dumps(kinds), cls=decoder))
+        checked = basic.ModuleArgumentSpecValidator(spec).validate(given).validated_parameters
+        json.dumps(basic.remove_values(checked, set()), cls=encoder)
+        basic.heuristic_log_sanitize("x", set())
+
+
 class Warmth:
     """What has been imported, and from where."""
 
@@ -61,9 +85,11 @@ class Warmth:
         self.basic: Any = importlib.import_module("ansible.module_utils.basic")
         # Every run of a module would import these for itself.
         profiles = "ansible.module_utils._internal._json._profiles._module_legacy_"
-        for name in (profiles + "c2m", profiles + "m2c", "pkgutil", "importlib.util"):
+        for name in (profiles + "c2m", profiles + "m2c", "pkgutil"):
             with contextlib.suppress(ImportError):
                 importlib.import_module(name)
+        with contextlib.suppress(Exception):  # It only saves time.
+            rehearse(self.basic)
         files = [(module, getattr(module, "__file__", None) or "") for module in list(sys.modules.values())]
         self.modules = [(module, file[len(payload) :]) for module, file in files if file.startswith(payload + "/")]
         self.sources = {file: read(payload + file) for _, file in self.modules}
@@ -81,6 +107,58 @@ class Warmth:
         sys.path[sys.path.index(self.payload)] = payload
         for package, folder in self.packages:
             package.__path__ = [payload + folder]
+
+
+class Program:
+    """A module, loaded as far as can be done without running any of its payload's code."""
+
+    def __init__(self, warmth: Warmth, payload: str, main: str) -> None:
+        *folders, _ = main.split(".")
+        self.packages: list[ModuleType] = []
+        for depth in range(1, len(folders) + 1):
+            name = ".".join(folders[:depth])
+            path = os.path.join(payload, *folders[:depth], "__init__.py")
+            if name in sys.modules:
+                continue
+            if read(path) != b"":
+                break
+            self.packages.append(importlib.util.module_from_spec(spec_of(name, path)))
+        self.spec = spec_of(main, os.path.join(payload, *main.split(".")) + ".py")
+        self.code: CodeType | None = None
+        with contextlib.suppress(Exception):  # The task will meet it again, and report it.
+            self.code = self.spec.loader.get_code(main)
+        for name in shared_imports(warmth, payload):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
+
+    def run(self, known: dict[str, str]) -> None:
+        """Do as runpy.run_module does. Only a task's own process may call this."""
+        for package in self.packages:
+            sys.modules[package.__name__] = package
+            outer, _, name = package.__name__.rpartition(".")
+            if outer:
+                setattr(sys.modules[outer], name, package)
+        importlib.import_module(self.spec.parent)
+        code = self.code or self.spec.loader.get_code(self.spec.name)
+        runpy._run_module_code(code, known, "__main__", self.spec)  # type: ignore[attr-defined]
+
+
+program_for = functools.lru_cache(maxsize=64)(Program)
+
+
+def spec_of(name: str, path: str) -> Any:
+    return importlib.util.spec_from_file_location(name, path)
+
+
+def shared_imports(warmth: Warmth, payload: str) -> list[str]:
+    """What a payload names of SHARED_IMPORT, in the files that are not loaded yet."""
+    names: list[bytes] = []
+    for folder, _, files in os.walk(payload):
+        for file in files:
+            path = os.path.join(folder, file)
+            if file.endswith(".py") and path[len(payload) :] not in warmth.sources:
+                names += SHARED_IMPORT.findall(read(path) or b"")
+    return [name.decode() for name in names]
 
 
 def describe(error: BaseException) -> dict[str, object]:
@@ -114,7 +192,7 @@ def stop_at_withheld() -> None:
         environment.__getitem__ = get_unless_withheld
 
 
-def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
+def run(warmth: Warmth, program: Program, request: dict[str, Any], args: bytes) -> int:
     try:
         warmth.move_to(request["payload"])
         os.chdir(request["cwd"] or "/")
@@ -123,8 +201,7 @@ def run(warmth: Warmth, request: dict[str, Any], args: bytes) -> int:
         stop_at_withheld()
         warmth.basic._ANSIBLE_ARGS, warmth.basic._ANSIBLE_PROFILE = args, request["profile"]
         # A module that starts itself again under another Python looks for these.
-        known = {"_module_fqn": request["main"], "_modlib_path": request["payload"]}
-        runpy.run_module(request["main"], known, "__main__", alter_sys=True)
+        program.run({"_module_fqn": request["main"], "_modlib_path": request["payload"]})
     except SystemExit as end:
         if isinstance(end.code, int) or end.code is None:
             return end.code or 0
@@ -177,6 +254,8 @@ def serve(warmth: Warmth, request: dict[str, Any], replies: BinaryIO) -> None:
     args = link.read(request["size"])
     (out, child_out), (err, child_err) = os.pipe(), os.pipe()
     os.write(LINK, b"+")
+    program = program_for(warmth, request["payload"], request["main"])
+    gc.freeze()  # A collection in a child would copy every page.
     if (child := os.fork()) == 0:
         status = 1
         try:
@@ -186,7 +265,7 @@ def serve(warmth: Warmth, request: dict[str, Any], replies: BinaryIO) -> None:
             for descriptor in (out, err, child_out, child_err):
                 os.close(descriptor)
             gc.enable()
-            status = run(warmth, request, args)
+            status = run(warmth, program, request, args)
         finally:
             finish(status)
     os.close(child_out)
@@ -204,7 +283,6 @@ def main() -> NoReturn:
     os.dup2(0, 1)
     os.dup2(0, 2)
     replies = os.fdopen(LINK, "wb", closefd=False)
-    gc.freeze()  # A collection in a child would copy every page.
     while True:
         serve(warmth, request, replies)
         line = link.readline()
