@@ -89,15 +89,26 @@ func (f *Finder) locate(name string) (dir, runtimeFile string, err error) {
 		}
 		return ""
 	}
-	if dir = under(f.CollectionRoots()); dir == "" && f.config.CollectionsScanSysPath {
-		if core, err := f.Core(); err == nil {
-			dir = under(core.Sites)
-		}
+	if dir = under(f.CollectionRoots()); dir == "" {
+		dir = under(f.coreRoots())
 	}
 	if dir == "" {
 		return "", "", &MissingCollectionError{name}
 	}
 	return dir, "meta/runtime.yml", nil
+}
+
+// coreRoots has the folder of the collections that are part of ansible-core, and those of its Python's packages.
+func (f *Finder) coreRoots() []string {
+	core, err := f.Core()
+	if err != nil {
+		return nil
+	}
+	roots := []string{filepath.Join(core.Dir, "_internal")}
+	if f.config.CollectionsScanSysPath {
+		roots = append(roots, core.Sites...)
+	}
+	return roots
 }
 
 // CollectionOf names the installed collection that holds path, if any.

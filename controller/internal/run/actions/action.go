@@ -41,6 +41,8 @@ type Task struct {
 	Written *playbook.Task
 	// Args is rendered and frozen; see with and without. Args.Where gives each argument's place.
 	Args *value.Dict
+	// Authored names the arguments that hold only what the user wrote.
+	Authored []string
 	// Hostname is the inventory name of the host that the task is for, even if delegated.
 	Hostname string
 	// Delegate is the name of the host that it is delegated to, if any.

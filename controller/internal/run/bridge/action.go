@@ -33,6 +33,7 @@ func (b *Bridge) runAction(ctx context.Context, t *actions.Task, async int) (act
 		codec: codec{resolver: t.Vars}, scope: t.Scope, warn: t.Host.Warn, print: b.Print,
 		request: value.DictOf(
 			"op", "action", "name", plugin.FQCN(), "action", t.Action.Written, "resolved", t.Action.FQCN, "args", t.Args,
+			"authored", value.ListOf(t.Authored),
 			"check", t.Check, "diff", t.Diff, "no_log", t.NoLog, "async", async, "delegate", t.Delegate, "local", t.Host.Local(),
 			"search_path", value.ListOf(t.SearchPath), "collections", value.ListOf(t.Written.Collections), "role", role, "remote_tmp", tmp,
 		),

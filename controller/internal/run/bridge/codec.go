@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/internal/diag"
 	"github.com/drover-project/drover/internal/py/pyjson"
 )
@@ -42,7 +43,12 @@ func (c *codec) encode(v value.Value, depth int) (value.Value, error) {
 		return nil, fmt.Errorf("the value holds itself, or is nested deeper than the limit of %d levels", pyjson.MaxDepth/4)
 	}
 	switch v := v.(type) {
-	case nil, bool, int, *big.Int, float64, string:
+	case nil, bool, int, *big.Int, float64:
+		return v, nil
+	case string:
+		if ciphertext, vaulted := yaml.Ciphertext(v); vaulted { // Some plugins hide such values.
+			return tagged("vaulted", value.Tuple{v, ciphertext}), nil
+		}
 		return v, nil
 	case *value.Template:
 		return tagged("template", v.Source), nil
@@ -141,6 +147,10 @@ func (c *codec) Object(pairs []any) any {
 			dict.Set(items[i], items[i+1])
 		}
 		return dict
+	case "vaulted":
+		if len(items) == 2 {
+			return yaml.MarkVaulted(value.Str(items[0]), value.Str(items[1]))
+		}
 	case "date":
 		return parseDate(text)
 	case "timedelta":

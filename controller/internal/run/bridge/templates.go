@@ -13,6 +13,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/content"
+	"github.com/drover-project/drover/controller/internal/run/vars"
 )
 
 // Extend adds the Python filters, tests and lookups to the native ones. The user's own win, as in Ansible.
@@ -66,13 +67,21 @@ func (b *Bridge) apply(c *jinja.Call, kind content.Kind, name string, args []val
 	result, err := b.callInTurn(c.Renderer.Context(), turns, &call{
 		codec: codec{resolver: c.Renderer}, scope: c.Renderer.Scope(),
 		warn: func(text string) { c.Warn("%s", text) }, print: b.Print,
-		request: value.DictOf("op", string(kind), "name", name, "args", value.NewList(args...), "kwargs", kwargs),
+		request: value.DictOf("op", string(kind), "name", name, "args", value.NewList(args...), "kwargs", kwargs,
+			"authored", authorship{c.Renderer}),
 	})
 	if err != nil {
 		return nil, b.noteShadowed(err, kind, name)
 	}
 	return result, nil
 }
+
+// authorship says whether Python may evaluate a call's arguments. It is
+// worked out after they are encoded, since that may read more variables.
+type authorship struct{ renderer *jinja.Renderer }
+
+// Force implements value.Deferred.
+func (a authorship) Force() (value.Value, error) { return vars.IsAuthored(a.renderer.Context()), nil }
 
 // resolution is a name, with how many folders there were to look in.
 type resolution struct {

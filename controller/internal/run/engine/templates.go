@@ -40,9 +40,11 @@ func (e *Engine) asData(find func(string) (jinja.Lookup, bool)) func(string) (ji
 		}
 		run := lookup.Func
 		lookup.Func = func(c *jinja.Call) ([]jinja.Value, error) {
-			if err := vars.NoteData(c.Renderer.Context()); err != nil {
+			done, err := vars.ReadOutside(c.Renderer.Context())
+			if err != nil {
 				return nil, err
 			}
+			defer done()
 			defer e.ahead.Invalidate() // It may run a command, or write a file.
 			if givesSecrets(name) {
 				c.Secret()

@@ -34,9 +34,11 @@ func (s *Step) Pin(d jinja.Draw, live func() (jinja.Drawn, error)) (drawn jinja.
 		return live()
 	}
 	if d.Lookup { // What is replayed is data too.
-		if err := vars.NoteData(d.Renderer.Context()); err != nil {
+		done, err := vars.ReadOutside(d.Renderer.Context())
+		if err != nil {
 			return drawn, err
 		}
+		defer done()
 	}
 	drawn.Value, err = s.Recall(question(name, d), func() (value.Value, error) {
 		drawn, err = live()

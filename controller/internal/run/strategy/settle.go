@@ -26,8 +26,12 @@ func (b *batch) settle(ctx context.Context, d *dispatch, h *host, outcome *task.
 	}
 	if d.task.Register != "" {
 		registered := value.DictOf(d.task.Register, outcome.Values)
+		var authored []string
+		if outcome.Authored {
+			authored = []string{d.task.Register}
+		}
 		for _, taker := range takers {
-			taker.Set(registered)
+			taker.Set(registered, authored...)
 		}
 	}
 	if succeeded && outcome.Changed {

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-project/drover/internal/diag"
 )
 
-// arguments renders the task's arguments over its module_defaults. If they are variables,
-// authored names those that hold only what the user wrote.
+// arguments renders the task's arguments over its module_defaults. If they are variables, or
+// for a Python plugin, authored names those that hold only what the user wrote.
 func (e *execution) arguments(task *playbook.Task) (args *value.Dict, authored []string, err error) {
 	args, err = e.baseArguments(task)
 	if err != nil {
@@ -29,7 +29,10 @@ func (e *execution) arguments(task *playbook.Task) (args *value.Dict, authored [
 				authored = append(authored, value.Str(key))
 			}
 		case traits.Expression == "" || key != traits.Expression:
-			v, err = e.renderer.Resolve(v)
+			own := e.scope.Authored(func() { v, err = e.renderer.Resolve(v) })
+			if own && task.Action.Kind == playbook.Bridged {
+				authored = append(authored, value.Str(key))
+			}
 		}
 		switch _, omitted := v.(value.Omit); {
 		case err != nil:

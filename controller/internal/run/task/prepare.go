@@ -28,7 +28,7 @@ type request struct {
 	bracedWhen bool
 
 	args     *value.Dict
-	authored []string   // The variables among args that hold only what the user wrote.
+	authored []string   // Those of args that hold only what the user wrote.
 	delegate *vars.Host // Or nil.
 
 	noLog, check, diff   bool

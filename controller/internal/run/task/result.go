@@ -68,6 +68,11 @@ func (r *result) skipped() bool      { return r.is("skipped") }
 func (r *result) unreachable() bool  { return r.is("unreachable") }
 func (r *result) failed() bool       { return r.is("failed") && !r.forgiven || r.unreachable() }
 
+// isAuthored reports whether the values are those of set_fact or include_vars, which only pass on what they read.
+func (r *result) isAuthored() bool {
+	return r.task.Action.Kind == playbook.Engine && !r.failed() && (r.learned.Set != nil || r.learned.Included != nil)
+}
+
 // messageSuffix is the module's message, ready to be put after a message of the engine's.
 func (r *result) messageSuffix() string {
 	if msg := r.values.Value("msg"); value.Truth(msg) {

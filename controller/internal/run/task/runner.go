@@ -77,6 +77,8 @@ type Job struct {
 type Outcome struct {
 	// Values is what register stores.
 	Values *value.Dict
+	// Authored says that Values holds only what the user wrote.
+	Authored bool
 	// Args is the rendered arguments, unless the task is a loop, has no_log or did not get so far.
 	Args *value.Dict
 	// Event is ready to send. It holds the status, and whether a failure is ignored.
@@ -155,6 +157,7 @@ func (r *Runner) Run(ctx context.Context, job Job) *Outcome {
 	last.cancelled = (ctx.Err() != nil || job.Stopped) && last.failed()
 	outcome := e.outcome // A copy, so that the execution's scope need not outlive it.
 	outcome.Values = value.Freeze(last.values)
+	outcome.Authored = last.isAuthored() && !e.scope.SawData()
 	outcome.Changed = last.changed()
 	outcome.Sent = e.sent.Load()
 	if !last.noLog {

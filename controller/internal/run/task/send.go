@@ -46,7 +46,7 @@ func (a *attempt) reply(result actions.Result, err error) reply {
 
 func (a *attempt) actionTask() *actions.Task {
 	t := &actions.Task{
-		Name: a.task.Action.Name, Action: a.task.Action, Pos: a.task.Pos, Written: a.task, Args: a.args,
+		Name: a.task.Action.Name, Action: a.task.Action, Pos: a.task.Pos, Written: a.task, Args: a.args, Authored: a.authored,
 		Hostname: a.Host.Name, Check: a.check, Diff: a.diff, NoLog: a.noLog, Timeout: a.timeout,
 		SearchPath: a.task.SearchPath, Vars: a.renderer, Scope: a.scope, Loader: a.Loader, Host: a, Shared: a.Shared,
 	}

@@ -98,7 +98,7 @@ func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos diag.Pos) (un
 	if !isList {
 		holds, isBool := raw.(bool)
 		if text, isText := raw.(string); isText {
-			holds, err = r.Condition(text, pos)
+			s.Authored(func() { holds, err = r.Condition(text, pos) }) // What was read before is not in it.
 		} else if raw == nil {
 			holds, err = r.Condition("", pos)
 		} else if !isBool {

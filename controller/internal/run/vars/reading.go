@@ -49,21 +49,33 @@ func (r *reading) Force() (value.Value, error) {
 
 type scopeKey struct{}
 
-// Bind returns a context through which NoteData reaches the scope.
+// Bind returns a context through which ReadOutside and IsAuthored reach the scope.
 func (s *Scope) Bind(ctx context.Context) context.Context {
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
-// NoteData says that what is being rendered is about to read from outside its
-// variables, as a lookup does. On an error it must not.
-func NoteData(ctx context.Context) (err error) {
-	if s, ok := ctx.Value(scopeKey{}).(*Scope); ok {
-		if s.noteData(); s.reading.ahead {
-			_, err = s.reading.Force()
-		}
+// ReadOutside says that what is being rendered is about to read from outside its variables, as a lookup does.
+// On an error it must not. Otherwise it must call done once it has, from when on it holds data.
+func ReadOutside(ctx context.Context) (done func(), err error) {
+	s, ok := ctx.Value(scopeKey{}).(*Scope)
+	if !ok {
+		return func() {}, nil
 	}
-	return err
+	if s.reading.ahead {
+		s.noteData()
+		_, err = s.reading.Force()
+	}
+	return s.noteData, err
 }
+
+// IsAuthored reports whether all that the rendering under way has read so far was written by the user.
+func IsAuthored(ctx context.Context) bool {
+	s, ok := ctx.Value(scopeKey{}).(*Scope)
+	return ok && !s.SawData()
+}
+
+// SawData reports whether anything that was read through the scope may have come from a host or a lookup.
+func (s *Scope) SawData() bool { return s.reading == nil || s.reading.sawData }
 
 func (s *Scope) noteRead(name string) {
 	if s != nil && s.OnRead != nil {

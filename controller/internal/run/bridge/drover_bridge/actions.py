@@ -17,7 +17,7 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
 
 from . import deprecations
-from .link import Link, Message
+from .link import Link, Message, as_authored
 from .session import Session
 
 
@@ -94,7 +94,8 @@ def make_task(request: Message, files: Any) -> Any:
     DroverTask.search_path = request["search_path"]
     task = DroverTask(block=Block(play=Play()))
     task._loader = files
-    task.action, task._resolved_action, task.args = request["action"], request["resolved"], request["args"]
+    task.action, task._resolved_action = request["action"], request["resolved"]
+    task.args = {name: as_authored(given) if name in request["authored"] else given for name, given in request["args"].items()}
     task.check_mode, task.diff, task.no_log = request["check"], request["diff"], request["no_log"]
     task.async_val, task.delegate_to, task.collections = request["async"], request["delegate"] or None, request["collections"]
     if task.collections and not {"ansible.builtin", "ansible.legacy"} & set(task.collections):

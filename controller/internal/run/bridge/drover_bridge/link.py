@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ansible._internal._datatag._tags import VaultedValue
 from ansible._internal._templating._jinja_common import ExceptionMarker
 from ansible._internal._templating._utils import Omit
 from ansible.errors import AnsibleConnectionFailure
@@ -21,6 +22,7 @@ from jinja2 import StrictUndefined, Undefined
 from .variables import Variables
 
 Message = dict[str, Any]
+OPENS_TEMPLATE = re.compile(r"\{[{%#]|^#jinja2:")
 MICROSECOND = datetime.timedelta(microseconds=1)
 
 
@@ -45,7 +47,10 @@ def encode(value: object) -> object:
     if isinstance(value, Encoded):
         return value.content
     if isinstance(value, (str, EncryptedString)):
-        return tagged("template", value) if is_trusted_as_template(value) else str(value)
+        if is_trusted_as_template(value) and OPENS_TEMPLATE.search(str(value)):
+            return tagged("template", str(value))
+        vault = VaultedValue.get_tag(value)
+        return tagged("vaulted", [str(value), vault.ciphertext]) if vault and isinstance(value, str) else str(value)
     if isinstance(value, ExceptionMarker):
         value.trip()
     if isinstance(value, Undefined):
@@ -70,6 +75,15 @@ def encode(value: object) -> object:
     if isinstance(value, Iterable) and type(value).__str__ is object.__str__ or isinstance(value, list):
         return [encode(item) for item in value]
     return str(value)
+
+
+def as_authored(value: Any) -> Any:
+    """Lets a plugin evaluate the user's own text as an expression. Text with braces was rendered, and is never rendered again."""
+    if isinstance(value, str):
+        return value if OPENS_TEMPLATE.search(value) else trust_as_template(value)
+    if type(value) is dict:
+        return {key: as_authored(item) for key, item in value.items()}
+    return type(value)(map(as_authored, value)) if type(value) in (list, tuple) else value
 
 
 class Link:
@@ -113,6 +127,8 @@ class Link:
                 return content * MICROSECOND
             case "template":
                 return trust_as_template(content)
+            case "vaulted":
+                return VaultedValue(ciphertext=content[1]).tag(content[0])
             case "mapping":
                 return Variables(self.ask, content)
             case "undefined":

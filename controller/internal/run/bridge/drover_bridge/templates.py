@@ -14,7 +14,7 @@ from ansible.plugins import loader as plugins
 from ansible.template import trust_as_template
 from jinja2 import Undefined
 
-from .link import Encoded, Message, encode
+from .link import Encoded, Message, as_authored, encode
 from .session import LOADERS, Session
 
 
@@ -35,21 +35,26 @@ def locate(_: Session, request: Message) -> str | None:
     return str(plugin._original_path) if plugin else None
 
 
+def arguments(request: Message) -> tuple[list[Any], Message]:
+    given = request["args"], request["kwargs"]
+    return as_authored(given) if request["authored"] else given  # type: ignore[no-any-return]
+
+
 def apply(session: Session, request: Message) -> object:
     kind, name = request["op"], request["name"]
     if not (plugin := find(kind, name)):
         raise AnsibleError(f"no plugin file that could be loaded defines the {kind} {name}")
     session.plugin = plugin._original_path
+    args, kwargs = arguments(request)
     wants = getattr(getattr(plugin.j2_function, "jinja_pass_arg", None), "name", "")
     if wants in ("", "environment"):
         engine = bare_engine()
         first = [engine.environment] if wants else []
         with TemplateContext(template_value=name, templar=engine, options=TemplateOptions.DEFAULT):
-            return Encoded(encode(plugin.j2_function(*first, *request["args"], **request["kwargs"])))
+            return Encoded(encode(plugin.j2_function(*first, *args, **kwargs)))
     # Only a template has a context to give it, and compiling one costs more than most calls.
-    value, *args = request["args"]
     expression = f"_value {'|' if kind == 'filter' else 'is'} {name}(*_args, **_kwargs)"
-    given = {"_value": value, "_args": args, "_kwargs": request["kwargs"]}
+    given = {"_value": args[0], "_args": args[1:], "_kwargs": kwargs}
     return session.templar()[0].evaluate_expression(trust_as_template(expression), local_variables=given)
 
 
@@ -69,7 +74,7 @@ def lookup(session: Session, request: Message) -> Encoded:
     session.plugin = plugin._original_path
     try:
         with TemplateContext(template_value=request["name"], templar=templar._engine, options=TemplateOptions.DEFAULT):
-            terms, options = with_markers(request["args"]), with_markers(request["kwargs"])
+            terms, options = with_markers(arguments(request))
             if not getattr(plugin, "accept_args_markers", False):
                 for given in (*terms, *options.values()):
                     if isinstance(given, Marker):
