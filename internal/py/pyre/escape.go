@@ -12,7 +12,8 @@ const (
 	digits      = "0123456789"
 	octalDigits = "01234567"
 	hexDigits   = "0123456789abcdefABCDEF"
-	asciiWord   = `[0-9A-Za-z_]`
+	// notWord is all but letters, numbers and _. The engine's own \W draws the line elsewhere.
+	notWord = `\p{M}\p{S}\p{Z}\p{C}\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\u203F\u2040\u2054\uFE33\uFE34\uFE4D-\uFE4F\uFF3F`
 )
 
 func isDigit(r rune) bool  { return '0' <= r && r <= '9' }
@@ -45,7 +46,7 @@ func (t *translator) category(letter rune) string {
 		return [...]string{`0-9`, `\t-\r\x20`, `0-9A-Za-z_`,
 			`\x00-/:-` + last, `\x00-\x08\x0E-\x1F!-` + last, `\x00-/:-@\x5B-\x5E\x60\x7B-` + last}[i]
 	}
-	return [...]string{`\d`, `\s\x1C-\x1F`, `\p{L}\p{N}_`, `\D`, `\S`, `\W`}[i]
+	return [...]string{`\d`, `\s\x1C-\x1F`, `\p{L}\p{N}_`, `\D`, `\S`, notWord}[i]
 }
 
 // escape reads what follows a backslash outside a class.
@@ -56,9 +57,9 @@ func (t *translator) escape() item {
 	case 'Z':
 		t.out.WriteString(`\z`)
 	case 'b':
-		t.writeEither(ASCII, `(?(?<=`+asciiWord+`)(?!`+asciiWord+`)|(?=`+asciiWord+`))`, `\b`)
+		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?!W)|(?=W))`, "W", "["+t.category('w')+"]"))
 	case 'B':
-		t.writeEither(ASCII, `(?(?<=`+asciiWord+`)(?=`+asciiWord+`)|(?!`+asciiWord+`))`, `\B`)
+		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?=W)|(?!W))`, "W", "["+t.category('w')+"]"))
 	default:
 		t.escapedAtom(r)
 		return atom

@@ -49,6 +49,10 @@ func combine(c *jinja.Call, in Value) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !slices.ContainsFunc(dicts[1:], func(d *value.Dict) bool { return d.Len() > 0 }) {
+		dicts[0].ReadAll()
+		return dicts[0], nil
+	}
 	if len(dicts) == 2 && m.replacesWhole(dicts[0], dicts[1]) {
 		if result, ok := dicts[0].Extended(dicts[1]); ok {
 			return result, nil

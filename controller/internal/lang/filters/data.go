@@ -16,7 +16,7 @@ func dataFilters() filterTable {
 	return filterTable{
 		"to_json":       strict(toJSON),
 		"to_nice_json":  strict(toNiceJSON),
-		"tojson":        strict(toHTMLSafeJSON),
+		"tojson":        seesMarks(strict(toHTMLSafeJSON)),
 		"from_json":     onString(fromJSON),
 		"to_yaml":       yamlWriter(yaml.DumpOptions{Layout: yaml.DumpFlowLeaves}),
 		"to_nice_yaml":  yamlWriter(yaml.DumpOptions{Indent: 4}),
@@ -94,7 +94,8 @@ func toHTMLSafeJSON(c *jinja.Call, in Value) (Value, error) {
 		return nil, err
 	}
 	text, err := w.write(in)
-	return strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`, "'", `\u0027`).Replace(text), err
+	text = strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`, "'", `\u0027`).Replace(text)
+	return value.Markup(text), err
 }
 
 func fromJSON(c *jinja.Call, text string) (Value, error) {
@@ -167,7 +168,7 @@ func yamlWriter(defaults yaml.DumpOptions) jinja.Filter {
 }
 
 func fromYAML(c *jinja.Call, in Value) (Value, error) {
-	text, ok := in.(string)
+	text, ok := value.Decoded(in).(string)
 	if err := c.Unpack(); err != nil || !ok {
 		return in, err
 	}
@@ -179,7 +180,7 @@ func fromYAMLAll(c *jinja.Call, in Value) (Value, error) {
 	if in == nil {
 		in = ""
 	}
-	text, ok := in.(string)
+	text, ok := value.Decoded(in).(string)
 	if err := c.Unpack(); err != nil || !ok {
 		return in, err
 	}

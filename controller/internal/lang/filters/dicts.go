@@ -3,6 +3,7 @@ package filters
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -16,7 +17,7 @@ func dictFilters() filterTable {
 		"items2dict":      shallow(itemsToDict),
 		"combine":         shallow(combine),
 		"rekey_on_member": shallow(rekeyOnMember),
-		"subelements":     shallow(withInput(records, subelements)),
+		"subelements":     shallow(withInput(recordCopies, subelements)),
 	}
 }
 
@@ -111,6 +112,14 @@ func records(in Value) ([]Value, error) {
 	return items, nil
 }
 
+// recordCopies is records for a copy of a list, which shares only the items that a template has read.
+func recordCopies(in Value) ([]Value, error) {
+	if list, ok := in.(*value.List); ok {
+		in = list.Like(slices.Clone(list.Unread()))
+	}
+	return records(in)
+}
+
 func rekeyOnMember(c *jinja.Call, in Value) (Value, error) {
 	items, err := records(in)
 	if err != nil {
@@ -148,7 +157,7 @@ func subelements(c *jinja.Call, items []Value) (Value, error) {
 		return nil, err
 	}
 	path, ok := value.Sequence(accessor)
-	if text, isText := accessor.(string); isText {
+	if text, isText := value.Unmarked(accessor).(string); isText {
 		path = value.ListOf(strings.Split(text, ".")).Items()
 	} else if !ok || !value.Hashable(value.Tuple(path)) {
 		return nil, mustBe("the argument 'subelements'", "a string or a list of keys", accessor)

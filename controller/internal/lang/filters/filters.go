@@ -74,6 +74,16 @@ func strict(f filterFunc) jinja.Filter  { return jinja.Filter{Func: f} }
 func shallow(f filterFunc) jinja.Filter { return jinja.Filter{Func: f, Undefined: jinja.Shallow} }
 func lenient(f filterFunc) jinja.Filter { return jinja.Filter{Func: f, Undefined: jinja.Lenient} }
 
+func keepsMark(f jinja.Filter) jinja.Filter {
+	f.Marks = jinja.KeepsMark
+	return f
+}
+
+func seesMarks(f jinja.Filter) jinja.Filter {
+	f.Marks = jinja.SeesMarks
+	return f
+}
+
 // A filter or test is written for the type of input that it takes. The
 // functions below supply that input, or the error for a wrong one.
 
@@ -89,10 +99,17 @@ func withInput[T, R any](convert func(Value) (T, error), f func(*jinja.Call, T) 
 	}
 }
 
-// onText is a filter that reads any input as text.
+// onText is a filter that reads any input as text. Bytes are decoded, as Ansible's filters do.
 func onText(f func(*jinja.Call, string) (Value, error)) jinja.Filter {
+	return strict(withInput(decodedText, f))
+}
+
+// onPrinted is onText for Jinja's own filters, which read bytes as b'...'.
+func onPrinted(f func(*jinja.Call, string) (Value, error)) jinja.Filter {
 	return strict(withInput(plainText, f))
 }
+
+func decodedText(in Value) (string, error) { return plainText(value.Decoded(in)) }
 
 // plainText drops any tie to a vault, so that `secret | trim | to_yaml` writes the text.
 func plainText(in Value) (string, error) {
@@ -133,14 +150,6 @@ func mustBe(what, want string, got Value) error {
 	return fmt.Errorf("%s must be %s, not %s", what, want, value.TypeName(got))
 }
 
-// tested starts an error, if there is one, with words of Ansible's that playbooks look for in msg.
-func tested(words string, err error) error {
-	if err == nil || jinja.IsUndefined(err) {
-		return err
-	}
-	return fmt.Errorf("%s: %w", words, err)
-}
-
 func oneOf(argument, got string, choices ...string) error {
 	if slices.Contains(choices, got) {
 		return nil
@@ -156,7 +165,7 @@ func withinLimit(size int) error {
 }
 
 func asString(in Value) (string, error) {
-	s, ok := in.(string)
+	s, ok := value.Decoded(value.Unmarked(in)).(string)
 	if !ok {
 		return "", mustBe("its input", "a string", in)
 	}

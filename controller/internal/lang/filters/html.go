@@ -14,34 +14,46 @@ import (
 )
 
 func htmlFilters() filterTable {
-	escape := onText(plain(html.EscapeString))
 	return filterTable{
-		"e":           escape,
-		"escape":      escape,
-		"forceescape": escape,
-		"safe":        onText(plain(unchanged)),
-		"striptags":   onText(plain(stripTags)),
+		"e":           seesMarks(strict(escape)),
+		"escape":      seesMarks(strict(escape)),
+		"forceescape": seesMarks(onPrinted(forceEscape)),
+		"safe":        seesMarks(onPrinted(plain(func(s string) value.Markup { return value.Markup(s) }))),
+		"striptags":   onPrinted(plain(jinja.StripTags)),
 		"xmlattr":     shallow(withInput(asMapping, xmlAttributes)),
-		"urlize":      onText(urlize),
+		"urlize":      seesMarks(strict(urlize)),
 	}
 }
 
-func stripTags(s string) string {
-	s = removeBetween(removeBetween(s, "<!--", "-->"), "<", ">")
-	return html.UnescapeString(strings.Join(strings.FieldsFunc(s, jinja.IsSpace), " "))
+func escape(c *jinja.Call, in Value) (Value, error) {
+	if jinja.IsMarked(in) {
+		return in, c.Unpack()
+	}
+	return withInput(jinja.Text, forceEscape)(c, in)
 }
 
-func removeBetween(s, opening, closing string) string {
-	var out strings.Builder
-	for {
-		before, inside, _ := strings.Cut(s, opening)
-		_, after, closed := strings.Cut(inside, closing)
-		if !closed {
-			return out.String() + s
-		}
-		out.WriteString(before)
-		s = after
+func forceEscape(c *jinja.Call, s string) (Value, error) {
+	size := len(s)
+	for _, special := range [...]string{"&", "<", ">", `"`, "'"} {
+		size += strings.Count(s, special) * len("lt;")
 	}
+	if size > jinja.MaxText {
+		return nil, errHugeText
+	}
+	return value.Escape(s), c.Unpack()
+}
+
+// errMarked refuses marked text where Python would escape some parts of the result, and not others.
+func errMarked(what string) error {
+	return fmt.Errorf("%s is marked by `escape`, `safe` or `tojson`: add ~ '' to make it plain text", what)
+}
+
+// markedIf gives text as marked or as plain.
+func markedIf(marked bool, text string) Value {
+	if marked {
+		return value.Markup(text)
+	}
+	return text
 }
 
 func xmlAttributes(c *jinja.Call, m value.Mapping) (Value, error) {
@@ -58,16 +70,15 @@ func xmlAttributes(c *jinja.Call, m value.Mapping) (Value, error) {
 		if strings.ContainsAny(name, " \t\n\r\f\v/>=") {
 			return nil, fmt.Errorf("%q can't be the name of an attribute", name)
 		}
-		text, err := jinja.Text(v)
-		if err != nil {
+		if _, err := jinja.Text(v); err != nil {
 			return nil, err
 		}
 		if leadingSpace || out.Len() > 0 {
 			out.WriteByte(' ')
 		}
-		out.WriteString(html.EscapeString(name) + `="` + html.EscapeString(text) + `"`)
+		out.WriteString(string(value.Escape(key) + `="` + value.Escape(v) + `"`))
 	}
-	return out.String(), nil
+	return markedIf(c.Autoescapes(), out.String()), nil
 }
 
 func lazyRegexp(pattern string) func() *regexp.Regexp {
@@ -91,7 +102,7 @@ type linker struct {
 	schemes    []Value
 }
 
-func urlize(c *jinja.Call, s string) (Value, error) {
+func urlize(c *jinja.Call, in Value) (Value, error) {
 	l := linker{maxLabel: math.MaxInt}
 	var noFollow bool
 	var target, rel string
@@ -108,7 +119,7 @@ func urlize(c *jinja.Call, s string) (Value, error) {
 	if target != "" {
 		l.attributes += ` target="` + html.EscapeString(target) + `"`
 	}
-	return wordForm().ReplaceAllStringFunc(html.EscapeString(s), func(word string) string {
+	linked := wordForm().ReplaceAllStringFunc(string(value.Escape(in)), func(word string) string {
 		parts := wrappedForm().FindStringSubmatch(word)
 		head, address, tail := parts[1], parts[2], parts[3]
 		// A bracket that opens inside the address closes inside it too.
@@ -120,7 +131,8 @@ func urlize(c *jinja.Call, s string) (Value, error) {
 			}
 		}
 		return head + l.link(address) + tail
-	}), nil
+	})
+	return markedIf(c.Autoescapes(), linked), nil
 }
 
 func (l linker) link(address string) string {

@@ -13,12 +13,12 @@ import (
 
 func layoutFilters() filterTable {
 	return filterTable{
-		"center":   onText(center),
-		"indent":   onString(indent),
-		"truncate": strict(truncate),
-		"wordwrap": onString(wordwrap),
+		"center":   keepsMark(onPrinted(center)),
+		"indent":   seesMarks(strict(indent)),
+		"truncate": seesMarks(strict(truncate)),
+		"wordwrap": seesMarks(onString(wordwrap)),
 		"comment":  onString(comment),
-		"pprint":   strict(plain(prettyPrint)),
+		"pprint":   seesMarks(strict(plain(prettyPrint))),
 	}
 }
 
@@ -52,14 +52,18 @@ func margin(argument string, width Value) (string, error) {
 	return text + strings.Repeat(" ", max(count, 0)), nil
 }
 
-func indent(c *jinja.Call, s string) (Value, error) {
+func indent(c *jinja.Call, in Value) (Value, error) {
 	var width Value = 4
 	var first, blank bool
 	if err := c.Unpack("width?", &width, "first?", &first, "blank?", &blank); err != nil {
 		return nil, err
 	}
-	prefix, err := margin("width", width)
-	if err != nil {
+	if jinja.IsMarked(width) && !jinja.IsMarked(in) {
+		return nil, errMarked("the indent")
+	}
+	s, errText := asString(in)
+	prefix, err := margin("width", value.Unmarked(width))
+	if err = cmp.Or(errText, err); err != nil {
 		return nil, err
 	}
 	var out strings.Builder
@@ -74,15 +78,16 @@ func indent(c *jinja.Call, s string) (Value, error) {
 			return nil, errHugeText
 		}
 	}
-	return out.String(), nil
+	return markedIf(jinja.IsMarked(in), out.String()), nil
 }
 
 func truncate(c *jinja.Call, in Value) (Value, error) {
-	length, killWords, end, leeway := 255, false, "...", 5
+	length, killWords, leeway := 255, false, 5
+	var end Value = "..."
 	if err := c.Unpack("length?", &length, "killwords?", &killWords, "end?", &end, "leeway?", &leeway); err != nil {
 		return nil, err
 	}
-	keep := max(length, -1) - utf8.RuneCountInString(end)
+	keep := max(length, -1) - utf8.RuneCountInString(value.Str(end))
 	if keep < 0 || leeway < 0 {
 		return nil, errors.New("the length must have room for the ending, and the leeway can't be negative")
 	}
@@ -97,7 +102,10 @@ func truncate(c *jinja.Call, in Value) (Value, error) {
 	if space := strings.LastIndexByte(s, ' '); space >= 0 && !killWords {
 		s = s[:space]
 	}
-	return s + end, nil
+	if jinja.IsMarked(in) || jinja.IsMarked(end) {
+		return value.Escape(markedIf(jinja.IsMarked(in), s)) + value.Escape(end), nil
+	}
+	return jinja.Add(s, end)
 }
 
 // commentStyle returns what opens a comment, starts each of its lines, and closes it.

@@ -3,11 +3,13 @@ package filters
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -31,7 +33,10 @@ func numberFilters() filterTable {
 
 func asOperand(in Value) (float64, error) {
 	number, err := asNumber(in)
-	return number, tested("it can only be used on numbers", err)
+	if err != nil && !jinja.IsUndefined(err) {
+		return 0, fmt.Errorf("it can only be used on numbers: %w", err) // Playbooks look for these words in msg.
+	}
+	return number, err
 }
 
 func toInt(c *jinja.Call, in Value) (Value, error) {
@@ -39,7 +44,7 @@ func toInt(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack("default?", &fallback, "base?", &base); err != nil {
 		return nil, err
 	}
-	switch in := in.(type) {
+	switch in := value.Decoded(in).(type) {
 	case int, *big.Int, bool:
 		return integer(in), nil
 	case string:
@@ -83,12 +88,26 @@ func asBig(v Value) (*big.Int, bool) {
 	return nil, false
 }
 
+// numeral trims text, and writes the digits of other scripts as 0 to 9.
+func numeral(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r <= unicode.MaxASCII || !unicode.IsDigit(r) {
+			return r
+		}
+		first := r // Unicode has each script's digits in a row, from zero.
+		for unicode.IsDigit(first - 1) {
+			first--
+		}
+		return '0' + (r-first)%10
+	}, strings.TrimFunc(text, jinja.IsSpace))
+}
+
 // parseInt is Python's int(text, base).
 func parseInt(text string, base int) (Value, bool) {
 	if n, err := strconv.Atoi(text); err == nil && base == 10 {
 		return n, true
 	}
-	text = strings.ToLower(strings.TrimFunc(text, jinja.IsSpace))
+	text = strings.ToLower(numeral(text))
 	digits := strings.TrimLeft(text, "+-")
 	sign := text[:len(text)-len(digits)]
 	for prefix, itsBase := range map[string]int{"0b": 2, "0o": 8, "0x": 16} {
@@ -112,11 +131,11 @@ var groupedFloatForm = lazyRegexp(`^[-+]?(?:\d+(?:_\d+)*)?(?:\.(?:\d+(?:_\d+)*)?
 
 // floatOf is Python's float(v).
 func floatOf(v Value) (float64, bool) {
-	text, ok := v.(string)
+	text, ok := value.Decoded(v).(string)
 	if !ok {
 		return jinja.AsFloat(v)
 	}
-	text = strings.TrimFunc(text, jinja.IsSpace)
+	text = numeral(text)
 	if strings.Contains(text, "_") && groupedFloatForm().MatchString(text) {
 		text = strings.ReplaceAll(text, "_", "")
 	}

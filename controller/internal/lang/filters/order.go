@@ -40,8 +40,8 @@ func withKeys(items []Value, caseSensitive bool, keyOf func(Value) Value) ([]key
 }
 
 func foldCase(v Value, caseSensitive bool) Value {
-	if text, ok := v.(string); ok && !caseSensitive {
-		if lower := strings.ToLower(text); lower != text && utf8.ValidString(text) {
+	if text, ok := value.Unmarked(v).(string); ok && !caseSensitive {
+		if lower := jinja.Lower(text); lower != text && utf8.ValidString(text) {
 			return lower
 		}
 	}
@@ -85,7 +85,7 @@ func sortFilter(c *jinja.Call, items []Value) (Value, error) {
 	if err := c.Unpack("reverse?", &reverse, "case_sensitive?", &caseSensitive, "attribute?", &attribute); err != nil {
 		return nil, err
 	}
-	names, _ := attribute.(string)
+	names, _ := value.Unmarked(attribute).(string)
 	if !strings.Contains(names, ",") {
 		return sorted(items, caseSensitive, reverse, parseAttribute(attribute).of)
 	}
@@ -135,7 +135,7 @@ func groupBy(c *jinja.Call, items []Value) (Value, error) {
 	for i, entry := range all {
 		if same, _ := jinja.Equal(entry.key, all[max(i-1, 0)].key); i == 0 || !same {
 			members = value.NewList()
-			groups = append(groups, value.Tuple{path.or(entry.item, fallback), members})
+			groups = append(groups, value.Group(path.or(entry.item, fallback), members))
 		}
 		members.Append(entry.item)
 	}

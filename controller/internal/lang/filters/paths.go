@@ -19,20 +19,20 @@ import (
 
 func pathFilters() filterTable {
 	return filterTable{
-		"basename":       onString(plain(baseName)),
-		"dirname":        onString(plain(dirName)),
-		"splitext":       onString(plain(splitExtension)),
+		"basename":       keepsMark(onString(plain(baseName))),
+		"dirname":        keepsMark(onString(plain(dirName))),
+		"splitext":       keepsMark(onString(plain(splitExtension))),
 		"normpath":       onString(plain(normalPath)),
 		"realpath":       onString(realPath),
-		"expanduser":     onString(plain(source.ExpandUser)),
-		"expandvars":     onString(expandVars),
+		"expanduser":     keepsMark(onString(plain(source.ExpandUser))),
+		"expandvars":     keepsMark(onString(expandVars)),
 		"relpath":        onString(relativePath),
-		"path_join":      strict(joinPath),
+		"path_join":      seesMarks(strict(joinPath)),
 		"commonpath":     strict(commonPath),
 		"fileglob":       onString(fileGlob),
-		"win_splitdrive": onString(plain(func(p string) value.Tuple { return value.Tuple{drive(p), p[len(drive(p)):]} })),
-		"win_basename":   onString(plain(windowsBaseName)),
-		"win_dirname":    onString(plain(windowsDirName)),
+		"win_splitdrive": keepsMark(onString(plain(func(p string) value.Tuple { return value.Tuple{drive(p), p[len(drive(p)):]} }))),
+		"win_basename":   keepsMark(onString(plain(windowsBaseName))),
+		"win_dirname":    keepsMark(onString(plain(windowsDirName))),
 	}
 }
 
@@ -115,8 +115,11 @@ func pathList(in Value) ([]string, error) {
 }
 
 func joinPath(c *jinja.Call, in Value) (Value, error) {
-	if _, ok := in.(string); ok {
+	if _, ok := value.Unmarked(in).(string); ok {
 		return in, c.Unpack()
+	}
+	if items, _ := value.Sequence(in); slices.ContainsFunc(items, jinja.IsMarked) {
+		return nil, errMarked("a path")
 	}
 	parts, err := pathList(in)
 	var joined strings.Builder

@@ -3,9 +3,11 @@ package filters
 import (
 	"cmp"
 	"math/bits"
+
+	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
-// pySet is a set of integers that is laid out as CPython's is: an open hash
+// pySet is a set that is laid out as CPython's is: an open hash
 // table, read from its first slot to its last. So `[443, 80] | union([22])`
 // gives the order that it has always given in the user's files.
 type pySet struct {
@@ -14,37 +16,40 @@ type pySet struct {
 }
 
 type pySlot struct {
-	item          int
+	item          *pyItem
 	live, removed bool
+}
+
+type pyItem struct {
+	keyed
+	hash int
 }
 
 const pySetMinSize = 8
 
 func emptyPySet() pySet { return pySet{slots: make([]pySlot, pySetMinSize)} }
 
-// newPySet fails unless all members are integers.
+// newPySet fails unless all members are hashable.
 func newPySet(from set) (pySet, bool) {
 	s := emptyPySet()
-	for _, member := range from.members {
-		n, ok := member.item.(int)
-		if !ok {
+	items := make([]pyItem, len(from.members))
+	for i, member := range from.members {
+		if !value.Hashable(member.item) {
 			return s, false
 		}
-		s.add(n)
+		items[i].keyed = member
+		items[i].hash, _ = pyHash(member.item)
+		s.add(&items[i])
 	}
 	return s, true
 }
 
 // find returns the slot that holds n, or else the one where it would go.
-func (s pySet) find(n int) *pySlot {
-	const hashModulus, neighbours = 1<<61 - 1, 9
-	hash := n % hashModulus
-	if hash == -1 {
-		hash = -2
-	}
+func (s pySet) find(n *pyItem) *pySlot {
+	const neighbours = 9
 	mask := uint(len(s.slots) - 1)
 	var reusable *pySlot
-	for i, perturb := uint(hash)&mask, uint(hash); ; i = (i*5 + 1 + perturb) & mask {
+	for i, perturb := uint(n.hash)&mask, uint(n.hash); ; i = (i*5 + 1 + perturb) & mask {
 		last := i
 		if i+neighbours <= mask {
 			last += neighbours
@@ -55,7 +60,7 @@ func (s pySet) find(n int) *pySlot {
 				reusable = slot
 			case !slot.live:
 				return cmp.Or(reusable, slot)
-			case slot.item == n:
+			case slot.item.hash == n.hash && slot.item.key == n.key:
 				return slot
 			}
 		}
@@ -65,7 +70,7 @@ func (s pySet) find(n int) *pySlot {
 
 func (s pySet) crowded(extra int) bool { return (s.fill+extra)*5 >= (len(s.slots)-1)*3 }
 
-func (s *pySet) place(n int) {
+func (s *pySet) place(n *pyItem) {
 	if slot := s.find(n); !slot.live {
 		if s.used++; !slot.removed {
 			s.fill++
@@ -74,13 +79,13 @@ func (s *pySet) place(n int) {
 	}
 }
 
-func (s *pySet) add(n int) {
+func (s *pySet) add(n *pyItem) {
 	if s.place(n); s.crowded(0) {
 		s.tidy()
 	}
 }
 
-func (s *pySet) remove(n int) bool {
+func (s *pySet) remove(n *pyItem) bool {
 	slot := s.find(n)
 	found := slot.live
 	if found {
@@ -107,8 +112,8 @@ func (s *pySet) resize(above int) {
 	}
 }
 
-func (s pySet) items() []int {
-	items := make([]int, 0, s.used)
+func (s pySet) items() []*pyItem {
+	items := make([]*pyItem, 0, s.used)
 	for _, slot := range s.slots {
 		if slot.live {
 			items = append(items, slot.item)

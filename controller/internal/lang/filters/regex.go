@@ -15,7 +15,7 @@ func regexFilters() filterTable {
 		"regex_replace": onText(regexReplace),
 		"regex_search":  onText(regexSearch),
 		"regex_findall": onText(regexFindAll),
-		"regex_escape":  onText(regexEscape),
+		"regex_escape":  keepsMark(onText(regexEscape)),
 	}
 }
 
@@ -139,7 +139,7 @@ func regexEscape(c *jinja.Call, s string) (Value, error) {
 
 // regexTest makes the test for one way to match or, if that is empty, the one that lets the user choose.
 func regexTest(fixed string) jinja.Test {
-	return jinja.Test{Func: withInput(jinja.Text, func(c *jinja.Call, s string) (bool, error) {
+	return jinja.Test{Func: withInput(decodedText, func(c *jinja.Call, s string) (bool, error) {
 		var p pattern
 		how := cmp.Or(fixed, "search")
 		parameters := []any{"pattern?", &p.text, "ignorecase?", &p.ignoreCase, "multiline?", &p.multiline, "match_type?", &how}

@@ -26,7 +26,7 @@ func selectFilters() filterTable {
 type attributePath []Value
 
 func parseAttribute(attribute Value) attributePath {
-	text, ok := attribute.(string)
+	text, ok := value.Unmarked(attribute).(string)
 	switch {
 	case attribute == nil:
 		return nil
@@ -82,7 +82,7 @@ func pluginName(args []Value) (string, []Value, error) {
 	if len(args) == 0 {
 		return "", nil, errors.New("it needs the name of a filter, or attribute=")
 	}
-	name, ok := args[0].(string)
+	name, ok := value.Unmarked(args[0]).(string)
 	if !ok {
 		return "", nil, mustBe("the name of a filter or test", "a string", args[0])
 	}
@@ -195,12 +195,12 @@ func extract(c *jinja.Call, key Value) (Value, error) {
 	if err := c.Unpack("container", &container, "morekeys?", &more); err != nil {
 		return nil, err
 	}
-	found := jinja.GetItem(container, key)
+	found := c.GetItem(container, key)
 	if keys, ok := more.(*value.List); ok {
 		return attributePath(keys.Items()).of(found), nil
 	}
 	if more != nil {
-		return jinja.GetItem(found, more), nil
+		return c.GetItem(found, more), nil
 	}
 	return found, nil
 }

@@ -19,8 +19,8 @@ func sequenceFilters() filterTable {
 		"count":   shallow(length),
 		"list":    onItems(plain(newList)),
 		"first":   shallow(func(c *jinja.Call, in Value) (Value, error) { return endItem(c, in, 0) }),
-		"last":    shallow(func(c *jinja.Call, in Value) (Value, error) { return endItem(c, in, -1) }),
-		"reverse": shallow(reverse),
+		"last":    keepsMark(shallow(func(c *jinja.Call, in Value) (Value, error) { return endItem(c, in, -1) })),
+		"reverse": keepsMark(shallow(reverse)),
 		"batch":   onItems(batch),
 		"slice":   onItems(columns),
 		"flatten": onItems(flatten),
@@ -44,6 +44,9 @@ func endItem(c *jinja.Call, in Value, index int) (Value, error) {
 	}
 	if list, ok := in.(*value.List); ok && list.Len() > 0 {
 		return list.At((index + list.Len()) % list.Len()), nil
+	}
+	if text, ok := in.(string); ok && text != "" {
+		return c.GetItem(in, index), nil
 	}
 	items, err := jinja.Iterate(in)
 	if len(items) == 0 {
@@ -190,13 +193,17 @@ func sum(c *jinja.Call, items []Value) (Value, error) {
 }
 
 func concatenate(start *value.List, lists []Value) (Value, error) {
-	all := newList(start.Items())
+	all := start
 	for _, item := range lists {
 		list, ok := item.(*value.List)
 		if !ok {
 			return nil, mustBe("what is added to a list", "a list", item)
 		}
-		all.Append(list.Items()...)
+		sum, ok := all.Continued(list)
+		if !ok {
+			sum = all.Plus(list)
+		}
+		all = sum
 	}
 	return all, nil
 }

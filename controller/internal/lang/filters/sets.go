@@ -29,7 +29,7 @@ func identity(v Value) (Value, error) {
 	switch v.(type) {
 	case string, int, nil:
 		return v, nil
-	case bool, float64:
+	case bool, float64, value.Markup:
 		return value.HashKey(v), nil
 	}
 	text, err := appendIdentity(make([]byte, 0, 256), v, 0)
@@ -40,7 +40,7 @@ func appendIdentity(dst []byte, v Value, depth int) (_ []byte, err error) {
 	if depth > pyjson.MaxDepth {
 		return nil, errors.New("an item holds itself, or is nested too deeply")
 	}
-	switch v := v.(type) {
+	switch v := value.Unmarked(v).(type) {
 	case string:
 		return append(append(strconv.AppendInt(dst, int64(len(v)), 10), '"'), v...), nil
 	case int:
@@ -49,7 +49,7 @@ func appendIdentity(dst []byte, v Value, depth int) (_ []byte, err error) {
 		return append(dst, value.Repr(value.HashKey(v))...), nil
 	case *value.List, value.Tuple:
 		items, _ := value.Sequence(v)
-		dst = append(dst, value.TypeName(v)...)
+		dst = strconv.AppendBool(dst, is[value.Tuple](v))
 		for i := 0; err == nil && i < len(items); i++ {
 			dst, err = appendIdentity(append(dst, ','), items[i], depth+1)
 		}
@@ -144,8 +144,8 @@ func unique(c *jinja.Call, items []Value) (Value, error) {
 
 // setOperation makes a filter that keeps an item by which of two lists hold it.
 // Items stay in the order of the lists, where Ansible's changes from run to run.
-// Integers have a fixed order there, which ofIntegers gives.
-func setOperation(keep func(inA, inB bool) bool, ofIntegers func(a, b pySet) pySet) jinja.Filter {
+// Numbers have a fixed order there, which inPython gives.
+func setOperation(keep func(inA, inB bool) bool, inPython func(a, b pySet) pySet) jinja.Filter {
 	return shallow(withInput(setOf, func(c *jinja.Call, a set) (Value, error) {
 		var other []Value
 		if err := c.Unpack("b", &other); err != nil {
@@ -154,11 +154,6 @@ func setOperation(keep func(inA, inB bool) bool, ofIntegers func(a, b pySet) pyS
 		b, err := newSet(other)
 		if err != nil {
 			return nil, err
-		}
-		if x, ok := newPySet(a); ok {
-			if y, ok := newPySet(b); ok {
-				return value.ListOf(ofIntegers(x, y).items()), nil
-			}
 		}
 		var kept []Value
 		for _, member := range a.members {
@@ -171,6 +166,25 @@ func setOperation(keep func(inA, inB bool) bool, ofIntegers func(a, b pySet) pyS
 				kept = append(kept, member.item)
 			}
 		}
+		if slices.ContainsFunc(kept, hasNoFixedHash) {
+			return listed(kept, nil)
+		}
+		x, xOK := newPySet(a)
+		y, yOK := newPySet(b)
+		if xOK && yOK && len(kept) > 0 {
+			kept = kept[:0]
+			for _, member := range inPython(x, y).items() {
+				kept = append(kept, member.item)
+			}
+		}
 		return listed(kept, nil)
 	}))
+}
+
+func hasNoFixedHash(v Value) bool {
+	if is[string](v) {
+		return true
+	}
+	_, fixed := pyHash(v)
+	return !fixed
 }

@@ -1,9 +1,12 @@
 package filters
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -13,22 +16,29 @@ import (
 
 func textFilters() filterTable {
 	return filterTable{
-		"string":     strict(withInput(jinja.Text, plain(unchanged))),
-		"upper":      onText(method("upper")),
-		"lower":      onText(method("lower")),
-		"capitalize": onText(method("capitalize")),
-		"title":      onText(plain(title)),
-		"trim":       onText(trim),
-		"replace":    onText(replace),
-		"format":     onText(format),
-		"wordcount":  onText(plain(wordCount)),
+		"string":     seesMarks(strict(toText)),
+		"upper":      keepsMark(onPrinted(method("upper"))),
+		"lower":      keepsMark(onPrinted(method("lower"))),
+		"capitalize": keepsMark(onPrinted(method("capitalize"))),
+		"title":      onPrinted(plain(title)),
+		"trim":       keepsMark(onPrinted(trim)),
+		"replace":    seesMarks(strict(replace)),
+		"format":     seesMarks(strict(format)),
+		"wordcount":  onPrinted(plain(wordCount)),
 		"split":      onString(split),
 		"join":       shallow(withInput(jinja.Iterate, join)),
-		"quote":      strict(plain(shellQuote)),
+		"quote":      seesMarks(strict(quote)),
 	}
 }
 
-func unchanged(s string) string { return s }
+// toText leaves marked text as it is.
+func toText(c *jinja.Call, in Value) (Value, error) {
+	if jinja.IsMarked(in) {
+		return in, c.Unpack()
+	}
+	text, err := jinja.Text(in)
+	return text, cmp.Or(err, c.Unpack())
+}
 
 // method is a filter that is just the string method of that name.
 func method(name string) func(*jinja.Call, string) (Value, error) {
@@ -42,15 +52,19 @@ func method(name string) func(*jinja.Call, string) (Value, error) {
 
 // title differs from the string method: only spaces, dashes and opening brackets start a word.
 func title(s string) string {
-	atStart := true
-	return strings.Map(func(r rune) rune {
-		first := atStart
-		atStart = jinja.IsSpace(r) || strings.ContainsRune("-({[<", r)
-		if first {
-			return unicode.ToUpper(r)
+	var out strings.Builder
+	for s != "" {
+		_, size := utf8.DecodeRuneInString(s)
+		end := strings.IndexFunc(s, func(r rune) bool { return jinja.IsSpace(r) || strings.ContainsRune("-({[<", r) })
+		if end < 0 {
+			end = len(s)
 		}
-		return unicode.ToLower(r)
-	}, s)
+		end = max(end, size)
+		out.WriteString(jinja.Upper(s[:size]))
+		out.WriteString(jinja.Lower(s[size:end]))
+		s = s[end:]
+	}
+	return out.String()
 }
 
 func trim(c *jinja.Call, s string) (Value, error) {
@@ -61,21 +75,34 @@ func trim(c *jinja.Call, s string) (Value, error) {
 	return jinja.CallMethod(c, s, "strip", chars)
 }
 
-func replace(c *jinja.Call, s string) (Value, error) {
+func replace(c *jinja.Call, in Value) (Value, error) {
+	s, err := plainText(in)
+	if err != nil {
+		return nil, err
+	}
 	var old, replacement Value
 	count := -1
 	if err := c.Unpack("old", &old, "new", &replacement, "count?", &count); err != nil {
 		return nil, err
 	}
+	if c.Autoescapes() && slices.ContainsFunc([]Value{in, old, replacement}, jinja.IsMarked) {
+		return jinja.CallMethod(c, value.Escape(in), "replace", value.Str(old), replacement, count)
+	}
 	return jinja.CallMethod(c, s, "replace", value.Str(old), value.Str(replacement), count)
 }
 
-func format(c *jinja.Call, s string) (Value, error) {
+func format(c *jinja.Call, in Value) (Value, error) {
+	text, err := plainText(in)
+	if !jinja.IsMarked(in) {
+		in = text
+	}
 	switch {
+	case err != nil:
+		return nil, err
 	case c.Kwargs.Len() == 0:
-		return jinja.Percent(s, value.Tuple(c.Args))
+		return jinja.Mod(in, value.Tuple(c.Args))
 	case len(c.Args) == 0:
-		return jinja.Percent(s, c.Kwargs)
+		return jinja.Mod(in, c.Kwargs)
 	}
 	return nil, errors.New("it takes positional or keyword arguments, but not both")
 }
@@ -101,6 +128,15 @@ func join(c *jinja.Call, items []Value) (Value, error) {
 		return nil, err
 	}
 	path := parseAttribute(attribute)
+	if c.Autoescapes() {
+		parts, err := path.ofEach(items)
+		if err != nil {
+			return nil, err
+		}
+		if jinja.IsMarked(separator) || slices.ContainsFunc(parts, jinja.IsMarked) {
+			return jinja.JoinMarked(value.Escape(separator), parts)
+		}
+	}
 	texts, err := mapItems(items, func(item Value) (string, error) { return plainText(path.of(item)) })
 	if err != nil {
 		return nil, err
@@ -121,9 +157,20 @@ func joined(texts []string, separator string) (string, error) {
 	return strings.Join(texts, separator), nil
 }
 
+func quote(c *jinja.Call, in Value) (Value, error) {
+	quoted := shellQuote(in)
+	if !jinja.IsMarked(in) {
+		return quoted, c.Unpack()
+	}
+	if text := value.Str(in); text != "" && quoted != text { // Python escapes the quotes that it adds.
+		return value.Markup("&#39;" + strings.ReplaceAll(text, "'", string(value.Escape(`'"'"'`))) + "&#39;"), c.Unpack()
+	}
+	return markedIf(quoted != "''", quoted), c.Unpack()
+}
+
 func shellQuote(in Value) string {
 	if in == nil {
 		return "''"
 	}
-	return shlex.Quote(yaml.Unmarked(value.Str(in)))
+	return shlex.Quote(yaml.Unmarked(value.Str(value.Decoded(in))))
 }

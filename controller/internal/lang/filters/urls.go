@@ -15,7 +15,7 @@ import (
 func urlFilters() filterTable {
 	return filterTable{
 		"urlencode": strict(urlEncode),
-		"urldecode": onString(plain(urlDecode)),
+		"urldecode": seesMarks(strict(urlDecodeMarked)),
 		"urlsplit":  onString(urlSplit),
 	}
 }
@@ -29,6 +29,7 @@ func urlTests() testTable {
 }
 
 func urlEncode(c *jinja.Call, in Value) (Value, error) {
+	in = value.Decoded(in)
 	if err := c.Unpack(); err != nil {
 		return nil, err
 	}
@@ -55,6 +56,12 @@ func urlEncode(c *jinja.Call, in Value) (Value, error) {
 var escapesForm = lazyRegexp(`(?:%[[:xdigit:]]{2}|\+)+`)
 
 // urlDecode leaves a "%" that starts no escape as it is.
+// urlDecodeMarked keeps the mark of a text that has nothing to decode, as Python does.
+func urlDecodeMarked(c *jinja.Call, in Value) (Value, error) {
+	s, err := asString(in)
+	return markedIf(jinja.IsMarked(in) && !strings.Contains(s, "%"), urlDecode(s)), cmp.Or(err, c.Unpack())
+}
+
 func urlDecode(s string) string {
 	return escapesForm().ReplaceAllStringFunc(s, func(escapes string) string {
 		text, _ := url.QueryUnescape(escapes) // The pattern admits only sound escapes.

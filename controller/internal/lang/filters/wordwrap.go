@@ -24,6 +24,9 @@ func wordwrap(c *jinja.Call, s string) (Value, error) {
 	if w.width < 1 {
 		return nil, errors.New("the width must be at least 1")
 	}
+	if jinja.IsMarked(c.Kwargs.Value("wrapstring")) || slices.ContainsFunc(c.Args, jinja.IsMarked) {
+		return nil, errMarked("the wrapstring")
+	}
 	var rows []string
 	for _, line := range jinja.SplitLines(s, false) {
 		wrapped := w.wrap(w.chunks([]rune(line)))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -30,6 +31,8 @@ func Text(v Value) (string, error) {
 	switch v := v.(type) {
 	case string:
 		return v, nil
+	case value.Markup:
+		return string(v), nil
 	case value.Omit:
 		return "<<Omit>>", nil
 	}
@@ -112,7 +115,7 @@ func hashable(key Value) error {
 
 // Len is Python's len(v).
 func Len(v Value) (int, error) {
-	switch v := v.(type) {
+	switch v := value.Unmarked(v).(type) {
 	case string:
 		return utf8.RuneCountInString(v), nil
 	case value.Tuple:
@@ -127,7 +130,10 @@ func Len(v Value) (int, error) {
 
 // Iterate returns what a loop over v would see. The caller must not change the slice.
 func Iterate(v Value) ([]Value, error) {
-	switch v := v.(type) {
+	if data, ok := v.(value.Bytes); ok && len(data) > MaxItems {
+		return nil, errHugeList
+	}
+	switch v := value.Unmarked(v).(type) {
 	case Iterable:
 		return v.Items(), nil
 	case value.Tuple:
@@ -178,7 +184,7 @@ func GetItem(v, key Value) Value {
 	if item, ok := item(v, key); ok {
 		return item
 	}
-	if name, ok := key.(string); ok {
+	if name, ok := value.Unmarked(key).(string); ok {
 		if attr, ok := Attribute(v, name); ok {
 			return attr
 		}
@@ -207,11 +213,14 @@ func Attribute(v Value, name string) (Value, bool) {
 		if attr, ok := dateAttribute(v, name); ok {
 			return attr, true
 		}
+	case int, *big.Int, float64:
+		if attr, ok := numberAttribute(v, name); ok {
+			return attr, true
+		}
 	case value.Tuple:
-		// What groupby yields has these names too.
-		if len(v) == 2 && name == "grouper" {
+		if v.IsGroup() && name == "grouper" {
 			return v[0], true
-		} else if len(v) == 2 && name == "list" {
+		} else if v.IsGroup() && name == "list" {
 			return v[1], true
 		}
 	}
@@ -221,7 +230,27 @@ func Attribute(v Value, name string) (Value, bool) {
 	return nil, false
 }
 
+func numberAttribute(n Value, name string) (Value, bool) {
+	_, isFloat := n.(float64)
+	switch {
+	case name == "real", name == "numerator" && !isFloat:
+		return n, true
+	case name == "imag" && isFloat:
+		return 0.0, true
+	case name == "imag":
+		return 0, true
+	case name == "denominator" && !isFloat:
+		return 1, true
+	case slices.Contains([]string{"conjugate", "as_integer_ratio"}, name),
+		isFloat && (name == "hex" || name == "fromhex"),
+		!isFloat && slices.Contains([]string{"to_bytes", "from_bytes", "bit_count"}, name):
+		return &function{name, func(*Call) (Value, error) { return nil, errors.New("this method is not supported") }, Shallow}, true
+	}
+	return nil, false
+}
+
 func item(v, key Value) (Value, bool) {
+	key = value.Unmarked(key)
 	if mapping, ok := v.(value.Mapping); ok {
 		if !value.Hashable(key) {
 			return nil, false
@@ -232,8 +261,9 @@ func item(v, key Value) (Value, bool) {
 	if !ok {
 		return nil, false
 	}
-	if text, ok := v.(string); ok {
-		return (*budget)(nil).indexOf(text).at(i)
+	if text, ok := value.Unmarked(v).(string); ok {
+		character, ok := (*budget)(nil).indexOf(text).at(i)
+		return markLike(v, character), ok
 	}
 	length, err := Len(v)
 	if i < 0 {
@@ -247,6 +277,8 @@ func item(v, key Value) (Value, bool) {
 		return v.At(i), true
 	case Range:
 		return v.At(i), true
+	case value.Bytes:
+		return int(v[i]), true
 	}
 	items, err := Iterate(v)
 	if err != nil {
@@ -289,8 +321,9 @@ func pick[T any](items []T, r Range) []T {
 }
 
 func (b *budget) slice(v Value, bounds [3]Value) (Value, error) {
-	if text, ok := v.(string); ok {
-		return b.indexOf(text).slice(bounds)
+	if text, ok := value.Unmarked(v).(string); ok {
+		part, err := b.indexOf(text).slice(bounds)
+		return markLike(v, part), err
 	}
 	length, _ := Len(v)
 	r, err := indexes(length, bounds)
@@ -299,7 +332,9 @@ func (b *budget) slice(v Value, bounds [3]Value) (Value, error) {
 	}
 	switch v := v.(type) {
 	case *value.List:
-		return value.NewList(pick(v.Items(), r)...), nil
+		return v.Like(pick(v.Unread(), r)), nil
+	case value.Bytes:
+		return value.Bytes(pick([]byte(v), r)), nil
 	case value.Tuple:
 		return value.Tuple(pick(v, r)), nil
 	case Range:

@@ -108,6 +108,10 @@ func Add(a, b Value) (Value, error) {
 			}
 			return x.Plus(y), nil
 		}
+	case value.Bytes:
+		if y, ok := b.(value.Bytes); ok {
+			return x + y, nil
+		}
 	case value.Tuple:
 		if y, ok := b.(value.Tuple); ok {
 			return slices.Concat(x, y), nil
@@ -134,6 +138,9 @@ func Mul(a, b Value) (Value, error) {
 			switch pair[0].(type) {
 			case string, *value.List, value.Tuple:
 				return repeat(pair[0], max(times, 0))
+			case value.Markup:
+				text, err := repeat(value.Unmarked(pair[0]), max(times, 0))
+				return mark(text), err
 			}
 		}
 	}
@@ -147,15 +154,19 @@ func repeat(v Value, times int) (Value, error) {
 		}
 		return strings.Repeat(text, times), nil
 	}
-	items, _ := value.Sequence(v)
+	items, isTuple := v.(value.Tuple)
+	list, _ := v.(*value.List)
+	if !isTuple {
+		items = list.Unread()
+	}
 	if len(items) > 0 && times > MaxItems/len(items) {
 		return nil, errHugeList
 	}
 	items = slices.Repeat(items, times)
-	if _, ok := v.(value.Tuple); ok {
-		return value.Tuple(items), nil
+	if isTuple {
+		return items, nil
 	}
-	return value.NewList(items...), nil
+	return list.Like(items), nil
 }
 
 func divide(operator string, a, b Value, ints func(z, x, y *big.Int) *big.Int, floats func(x, y float64) float64) (Value, error) {
@@ -169,6 +180,14 @@ func divide(operator string, a, b Value, ints func(z, x, y *big.Int) *big.Int, f
 
 // Div is Python's a / b.
 func Div(a, b Value) (Value, error) {
+	if _, _, ok := small(a, b); !ok { // Large integers must be rounded once, after dividing.
+		x, xOK := asBig(a)
+		y, yOK := asBig(b)
+		if xOK && yOK && x.Sign() != 0 && y.Sign() != 0 {
+			quotient, _ := new(big.Rat).SetFrac(x, y).Float64()
+			return quotient, nil
+		}
+	}
 	return divide("/", a, b, nil, func(x, y float64) float64 { return x / y })
 }
 
@@ -187,8 +206,12 @@ func Mod(a, b Value) (Value, error) {
 	if x, y, ok := small(a, b); ok && x >= 0 && y > 0 {
 		return x % y, nil
 	}
-	if format, ok := a.(string); ok {
-		return Percent(format, b)
+	switch format := a.(type) {
+	case string:
+		return percentFormat(format, b, false)
+	case value.Markup:
+		text, err := percentFormat(string(format), b, true)
+		return value.Markup(text), err
 	}
 	return divide("%", a, b, floorMod, floatMod)
 }

@@ -23,6 +23,7 @@ type Call struct {
 	site         site
 	secret       bool
 	unrepeatable bool
+	autoescape   bool
 	room         [2]Value // Spares most calls a second allocation.
 }
 
@@ -143,6 +144,7 @@ func assign(target any, v Value, optional bool) (err error) {
 	if err := Defined(v); err != nil {
 		return err
 	}
+	v = value.Unmarked(v)
 	if p, ok := target.(*bool); ok {
 		*p = value.Truth(v)
 		return nil
@@ -184,7 +186,7 @@ func assign(target any, v Value, optional bool) (err error) {
 func (c *Call) Filter(name string, args []Value, kwargs *value.Dict) (func(in Value) (Value, error), error) {
 	env := c.Renderer.env
 	filter, err := find(env, FilterKind, env.plugins.Filter, name)
-	inner := &Call{Renderer: c.Renderer, Name: name, Args: args, Kwargs: kwargs, site: c.site}
+	inner := &Call{Renderer: c.Renderer, Name: name, Args: args, Kwargs: kwargs, site: c.site, autoescape: c.autoescape}
 	return func(in Value) (Value, error) { return inner.filter(filter, in) }, err
 }
 
@@ -206,9 +208,20 @@ func (c *Call) filter(f Filter, in Value) (Value, error) {
 	if err := c.admit(f.Undefined, in); err != nil {
 		return c.outcome(FilterKind, nil, err)
 	}
+	given := in
+	if f.Marks != SeesMarks {
+		in = c.withoutMarks(f.Undefined, in)
+	}
 	result, err := f.Func(c, in)
 	result, err = c.pinned(in, result, err)
 	err = c.follow(f.Undefined, in, result, err)
+	switch f.Marks {
+	case KeepsMark:
+		result = markLike(given, result)
+	case SeesMarks:
+		c.Renderer.budget.marked = c.Renderer.budget.marked || IsMarked(result)
+	case DropsMark:
+	}
 	if err == nil && f.Undefined == Lenient { // These only choose among their arguments, which are paid for.
 		return result, nil
 	}
@@ -221,6 +234,9 @@ func (c *Call) test(t Test, in Value) (Value, error) {
 	}
 	if err := c.admit(t.Undefined, in); err != nil {
 		return c.outcome(TestKind, nil, err)
+	}
+	if !t.SeesMarks {
+		in = c.withoutMarks(t.Undefined, in)
 	}
 	holds, err := t.Func(c, in)
 	result, err := c.pinned(in, holds, err)

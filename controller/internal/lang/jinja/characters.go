@@ -92,3 +92,14 @@ func (c *Call) Len(v Value) (int, error) {
 	}
 	return Len(v)
 }
+
+// GetItem is the function of that name. It counts a long string only once.
+func (c *Call) GetItem(v, key Value) Value {
+	text, isText := v.(string)
+	if i, isIndex := key.(int); isText && isIndex {
+		if character, ok := c.Renderer.budget.indexOf(text).at(i); ok {
+			return character
+		}
+	}
+	return GetItem(v, key)
+}

@@ -48,7 +48,7 @@ func isNaN(v Value) bool {
 // Equal is Python's a == b.
 func Equal(a, b Value) (bool, error) {
 	if x, ok := a.(string); ok {
-		y, ok := b.(string)
+		y, ok := value.Unmarked(b).(string)
 		return ok && x == y, Defined(b)
 	}
 	left := maxSteps
@@ -89,7 +89,7 @@ func equal(a, b Value, depth int, left *int) (bool, error) {
 		y, ok := b.(value.Date)
 		return ok && sameKind(x, y) && instant(x).Equal(instant(y)), nil
 	}
-	return a == b, nil
+	return value.Unmarked(a) == value.Unmarked(b), nil
 }
 
 func equalItems(x, y []Value, depth int, left *int) (bool, error) {
@@ -147,9 +147,9 @@ func compare(a, b Value, operator string) (int, error) {
 	if order, ok := compareNumbers(a, b); ok {
 		return order, nil
 	}
-	switch x := a.(type) {
+	switch x := value.Unmarked(a).(type) {
 	case string:
-		if y, ok := b.(string); ok {
+		if y, ok := value.Unmarked(b).(string); ok {
 			return strings.Compare(x, y), nil
 		}
 	case *value.List:
@@ -186,7 +186,8 @@ func compareItems(x, y []Value, operator string) (int, error) {
 
 // Contains is Python's `item in container`.
 func Contains(container, item Value) (bool, error) {
-	switch container := container.(type) {
+	item = value.Unmarked(item)
+	switch container := value.Unmarked(container).(type) {
 	case string:
 		part, ok := item.(string)
 		if !ok {
@@ -203,6 +204,12 @@ func Contains(container, item Value) (bool, error) {
 			if has, known := container.HasText(text); known {
 				return has, nil
 			}
+		}
+	case value.Bytes:
+		if part, ok := item.(value.Bytes); ok {
+			return strings.Contains(string(container), string(part)), nil
+		} else if _, isByte := item.(int); !isByte {
+			return false, cmp.Or(Defined(item), fmt.Errorf("a bytes-like object is required, not %s", value.TypeName(item)))
 		}
 	case keysOf:
 		return value.Hashable(item) && hasKey(container.dict, item), Defined(item)

@@ -46,12 +46,15 @@ const (
 type Filter struct {
 	Func      func(c *Call, in Value) (Value, error)
 	Undefined Tolerance
+	Marks     Marks
 }
 
 // Test is what follows an `is`.
 type Test struct {
 	Func      func(c *Call, in Value) (bool, error)
 	Undefined Tolerance
+	// SeesMarks is as for a Filter.
+	SeesMarks bool
 }
 
 // Lookup serves lookup(), query() and with_ loops. Its terms are c.Args and its
@@ -61,6 +64,8 @@ type Lookup struct {
 	Undefined Tolerance
 	// Rearranges says that the result is made of the terms alone, as that of with_items is.
 	Rearranges bool
+	// SeesMarks is as for a Filter.
+	SeesMarks bool
 }
 
 // Plugins finds plugins by the name that the user wrote. Any field may be nil.

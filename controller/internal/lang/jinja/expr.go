@@ -1,6 +1,8 @@
 package jinja
 
 import (
+	"slices"
+
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
@@ -43,9 +45,14 @@ func (e *embeddedExpr) eval(f *frame) (Value, error) { return f.renderer.lazily(
 type nameExpr struct {
 	site
 	name string
+	// localOnly is set if a `set` that comes later hides the variable of this name.
+	localOnly bool
 }
 
 func (e *nameExpr) eval(f *frame) (Value, error) {
+	if e.localOnly {
+		return e.withinFile(f), nil
+	}
 	if v, ok := f.local(e.name); ok {
 		return v, nil
 	}
@@ -130,10 +137,10 @@ func (e *itemExpr) eval(f *frame) (Value, error) {
 	if err != nil || Defined(owner) != nil {
 		return owner, err
 	}
-	text, isText := owner.(string)
+	text, isText := value.Unmarked(owner).(string)
 	if i, isIndex := key.(int); isText && isIndex {
 		if character, ok := f.renderer.budget.indexOf(text).at(i); ok {
-			return character, nil
+			return markLike(owner, character), nil
 		}
 	}
 	return f.part(e.site, owner, GetItem(owner, key)), Defined(key)
@@ -182,9 +189,7 @@ func (e *listExpr) eval(f *frame) (_ Value, err error) {
 	if e.tuple {
 		return value.Tuple(items), f.renderer.budget.spend(1 + len(items))
 	}
-	list := value.NewList(items...)
-	list.Literal = f.mutates
-	return list, f.renderer.budget.spend(4 + len(items))
+	return value.NewList(items...), f.renderer.budget.spend(4 + len(items))
 }
 
 type dictExpr struct {
@@ -194,7 +199,6 @@ type dictExpr struct {
 
 func (e *dictExpr) eval(f *frame) (Value, error) {
 	dict := value.NewDict(len(e.pairs))
-	dict.Literal = f.mutates
 	for _, pair := range e.pairs {
 		key, err := f.defined(pair[0])
 		if err != nil {
@@ -293,6 +297,7 @@ type concatExpr struct {
 }
 
 func (e *concatExpr) eval(f *frame) (Value, error) {
+	var parts []Value             // Kept only where one that is marked makes a difference.
 	texts := make([]string, 0, 8) // A constant size keeps it off the heap.
 	for _, part := range e.parts {
 		v, err := part.eval(f)
@@ -304,6 +309,13 @@ func (e *concatExpr) eval(f *frame) (Value, error) {
 			return nil, part.where().fail(err)
 		}
 		texts = append(texts, text)
+		if f.autoescape {
+			parts = append(parts, v)
+		}
+	}
+	if slices.ContainsFunc(parts, IsMarked) {
+		joined, err := JoinMarked("", parts)
+		return joined, e.fail(f.followOperator(joined, err, "", value.Tuple(parts)))
 	}
 	joined, err := f.renderer.budget.join(texts...)
 	return joined, e.fail(err)
@@ -355,5 +367,5 @@ func (e *captureExpr) eval(f *frame) (Value, error) {
 	if IsUndefined(err) {
 		return &value.Undefined{Err: err}, nil
 	}
-	return v, err
+	return autoescaped(f.autoescape, v, err)
 }

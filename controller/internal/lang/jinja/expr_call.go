@@ -26,7 +26,7 @@ type arguments struct {
 }
 
 func (a *arguments) bind(f *frame, at site, name string) (*Call, error) {
-	c := &Call{Renderer: f.renderer, Name: name, site: at}
+	c := &Call{Renderer: f.renderer, Name: name, site: at, autoescape: f.autoescape}
 	c.Args = c.room[:0]
 	for _, e := range a.positional {
 		v, err := e.eval(f)
@@ -106,6 +106,9 @@ func (e *application[P]) prepare(f *frame, kind Kind, among func(string) (P, boo
 	return plugin, in, c, err
 }
 
+// pickers are the Shallow filters that give one item at most, so that copying their whole input would change nothing.
+var pickers = []string{"length", "count", "first", "last", "join", "extract"}
+
 type filterExpr struct{ application[Filter] }
 
 func (e *filterExpr) eval(f *frame) (Value, error) {
@@ -113,8 +116,18 @@ func (e *filterExpr) eval(f *frame) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	picks := f.mutates && (filter.Undefined == Lenient || slices.Contains(pickers, e.name))
+	if f.mutates && filter.Undefined == Shallow && !picks {
+		in, err = c.adopt(in)
+		if err = cmp.Or(err, c.adoptArguments()); err != nil {
+			return nil, e.fail(err)
+		}
+	}
 	v, err := c.filter(filter, in)
-	return f.own(e.claim(v)), f.blame(e.site, err, operand{e.in, in})
+	if picks {
+		v = value.Adopt(v) // As it would be within an adopted input.
+	}
+	return f.adoptResult(e.name, e.claim(v)), f.blame(e.site, err, operand{e.in, in})
 }
 
 type testExpr struct{ application[Test] }
@@ -156,7 +169,7 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 		return nil, f.blame(e.site, err, operand{e.callee, callee})
 	}
 	if f.mutates {
-		if err := c.detachLiterals(); err != nil {
+		if err := c.adoptArguments(); err != nil {
 			return nil, e.fail(err)
 		}
 	}
@@ -164,51 +177,56 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 	v, err = c.pinned(nil, v, err)
 	v, err = c.outcome("", v, err)
 	if method, ok := callee.(*method); ok {
-		return f.part(e.site, method.receiver, v), e.fail(err)
+		if _, onText := method.receiver.(string); onText && f.mutates {
+			v = value.AdoptNew(v)
+		}
+		v = f.part(e.site, method.receiver, v)
 	}
-	return f.own(v), e.fail(err)
+	return f.adoptResult(name, v), e.fail(err)
 }
 
-// detachLiterals copies the lists and dicts among the arguments that the template
-// spelled out, as Ansible does: rows.append(row) keeps row as it is now.
-func (c *Call) detachLiterals() (err error) {
-	for i := 0; i < len(c.Args) && err == nil; i++ {
-		c.Args[i], err = c.detach(c.Args[i], 0)
+// deepReaders read all that they return under Ansible, which copies each plain list and dict in it.
+var deepReaders = []string{"flatten", "lookup", "query", "q"}
+
+func (f *frame) adoptResult(name string, v Value) Value {
+	if !f.mutates {
+		return v
 	}
-	if err != nil {
-		return err
+	v = value.AdoptResult(v)
+	if slices.Contains(deepReaders, name) {
+		// A limit that this meets is met again when the value is used.
+		_ = f.renderer.budget.walk(v, 0, func(Value) error { return nil })
+	}
+	return v
+}
+
+// adoptArguments copies the plain lists and dicts among the arguments, as Ansible
+// does: rows.append(row) keeps a row that the template spelled out as it is now.
+func (c *Call) adoptArguments() (err error) {
+	for i, v := range c.Args {
+		c.Args[i], err = c.adopt(v)
+		if err != nil {
+			return err
+		}
 	}
 	for key, v := range c.Kwargs.All() {
-		if v, err = c.detach(v, 0); err != nil {
-			break
+		if v, err = c.adopt(v); err != nil {
+			return err
 		}
 		c.Kwargs.Set(key, v)
 	}
-	return err
+	return nil
 }
 
-func (c *Call) detach(v Value, depth int) (_ Value, err error) {
-	if depth > maxNesting {
-		return nil, errDeepValue
-	}
-	if list, ok := v.(*value.List); ok && list.Literal {
-		items := slices.Clone(list.Items())
-		for i := 0; i < len(items) && err == nil; i++ {
-			items[i], err = c.detach(items[i], depth+1)
+func (c *Call) adopt(v Value) (Value, error) {
+	adopted := value.Adopt(v)
+	switch adopted.(type) {
+	case *value.List, *value.Dict:
+		if adopted != v {
+			return adopted, c.Renderer.budget.spendOn(adopted)
 		}
-		return value.NewList(items...), cmp.Or(err, c.Renderer.budget.spend(4+len(items)))
 	}
-	if dict, ok := v.(*value.Dict); ok && dict.Literal {
-		copied := value.NewDict(dict.Len())
-		for key, item := range dict.All() {
-			if item, err = c.detach(item, depth+1); err != nil {
-				return nil, err
-			}
-			copied.Set(key, item)
-		}
-		return copied, c.Renderer.budget.spend(6 + dict.Len())
-	}
-	return v, nil
+	return adopted, nil
 }
 
 func (e *callExpr) target(f *frame) (callee Value, name string, err error) {

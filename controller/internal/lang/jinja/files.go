@@ -94,7 +94,7 @@ func (ref fileRef) load(f *frame, optional bool) (*program, error) {
 	}
 	folders := f.searchPath()
 	for _, name := range names {
-		text, ok := name.(string)
+		text, ok := value.Unmarked(name).(string)
 		if !ok || slices.Contains(strings.Split(text, "/"), "..") {
 			continue
 		}
@@ -171,10 +171,12 @@ func (s *importStmt) exec(f *frame, _ *output) error {
 	if imported == nil || s.withContext {
 		var out output
 		top := f.view(s.withContext)
-		if err := top.nested(s.site, prog, &out); err != nil {
-			return err
+		err := top.nested(s.site, prog, &out)
+		written, err := out.result(f.renderer, err)
+		if err != nil {
+			return s.fail(err)
 		}
-		imported = &module{top.locals, out.result()}
+		imported = &module{top.locals, written}
 	}
 	if !s.withContext {
 		if f.modules == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"html"
 	"math"
 	"math/big"
 	"strings"
@@ -12,14 +13,22 @@ import (
 )
 
 // Format is Python's str.format.
-func Format(format string, args []Value, kwargs *value.Dict) (string, error) {
-	return (&formatter{args: args, kwargs: kwargs}).expand(format, 0)
+func Format(format string, args []Value, kwargs *value.Dict) (Value, error) {
+	f := formatter{args: args, kwargs: kwargs}
+	text, err := f.expand(format, 0)
+	if f.marked != "" && text == string(f.marked) && strings.Count(format, "{") == 1 {
+		return f.marked, err // Python hands back a lone field that needs no change.
+	}
+	return text, err
 }
 
 type formatter struct {
 	args   []Value
 	kwargs *value.Dict
 	next   int
+	// escapes is set for a marked format.
+	escapes bool
+	marked  value.Markup // The last field, if it was marked.
 }
 
 func (f *formatter) expand(format string, depth int) (string, error) {
@@ -66,6 +75,21 @@ func (f *formatter) field(field string, depth int) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	f.marked, _ = v.(value.Markup)
+	text, err := formatValue(value.Unmarked(v), layout)
+	switch {
+	case !f.escapes:
+		return text, err
+	case !IsMarked(v):
+		return html.EscapeString(text), err
+	case layout != "":
+		return "", errors.New("a marked format can't lay out marked text")
+	}
+	return text, err
+}
+
+// formatValue is Python's format(v, layout).
+func formatValue(v Value, layout string) (string, error) {
 	if layout == "" {
 		return Text(v)
 	}
@@ -141,9 +165,9 @@ func convert(v Value, conversion string) (string, error) {
 	return out.String(), nil
 }
 
-// Percent is Python's format % args, where args is a tuple, a mapping or one value.
-func Percent(format string, args Value) (string, error) {
-	p := percent{rest: format}
+// percentFormat is Python's format % args, where args is a tuple, a mapping or one value.
+func percentFormat(format string, args Value, escapes bool) (string, error) {
+	p := percent{rest: format, escapes: escapes}
 	p.names, _ = args.(value.Mapping)
 	var isTuple bool
 	if p.args, isTuple = args.(value.Tuple); !isTuple {
@@ -174,6 +198,8 @@ type percent struct {
 	rest  string
 	args  value.Tuple
 	names value.Mapping
+	// escapes is set for a marked format.
+	escapes bool
 }
 
 func (p *percent) take(set string) (found byte) {
@@ -228,6 +254,13 @@ func (p *percent) conversion() (string, error) {
 	v, err := p.next()
 	if err != nil {
 		return "", err
+	}
+	if p.escapes && strings.IndexByte("sra", spec.verb) >= 0 && (spec.verb != 's' || !IsMarked(v)) {
+		text, err := convert(v, string(spec.verb))
+		if err != nil {
+			return "", err
+		}
+		return spec.text(html.EscapeString(text))
 	}
 	return spec.percent(v)
 }

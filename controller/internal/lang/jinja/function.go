@@ -2,6 +2,7 @@ package jinja
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
@@ -41,7 +42,16 @@ func (m *method) Call(c *Call) (Value, error) {
 	}
 	switch receiver := m.receiver.(type) {
 	case string:
+		if !strings.HasPrefix(m.name, "format") { // Those tell marked text and bytes from a string.
+			c.withoutMarks(Strict, nil)
+		}
 		result, err := stringMethods()[m.name](c, receiver)
+		return result, c.follow(Strict, receiver, result, err)
+	case value.Markup:
+		result, err := markupMethod(m.name)(c, string(receiver))
+		return result, c.follow(Strict, receiver, result, err)
+	case value.Bytes:
+		result, err := bytesMethod(m.name)(c, string(receiver))
 		return result, c.follow(Strict, receiver, result, err)
 	case *value.List:
 		return listMethod(m.name)(c, receiver)
@@ -53,8 +63,12 @@ func (m *method) Call(c *Call) (Value, error) {
 
 func hasMethod(receiver Value, name string) bool {
 	switch receiver.(type) {
+	case value.Bytes:
+		return bytesMethod(name) != nil
 	case string:
 		return stringMethods()[name] != nil
+	case value.Markup:
+		return markupMethod(name) != nil
 	case *value.List:
 		return listMethod(name) != nil
 	case value.Mapping:

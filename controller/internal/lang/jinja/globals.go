@@ -16,6 +16,8 @@ func (r *Renderer) global(name string) (Value, bool) {
 	switch name {
 	case "omit":
 		return value.Omit{}, true
+	case "self": // A template that has blocks has its own.
+		return &namespace{attributes: value.NewDict(0)}, true
 	case "vars":
 		return r.Vars(), true
 	case "range":
@@ -78,6 +80,9 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 			return nil, err
 		}
 	}
+	if !plugin.SeesMarks {
+		c.withoutMarks(Strict, nil)
+	}
 	items, err := c.runLookup(plugin)
 	c.Renderer.budget.volatile++
 	if plugin.Undefined == Strict || plugin.Undefined == Unchecked || c.secret {
@@ -98,6 +103,9 @@ func callLookup(c *Call, wantList bool) (Value, error) {
 	plugin, err := find(env, LookupKind, env.plugins.Lookup, inner.Name)
 	if err != nil {
 		return nil, c.site.fail(err)
+	}
+	if err := c.Renderer.budget.refuseQuoted(inner.Args); err != nil {
+		return nil, err
 	}
 	wantList = wantList || asked
 	items, err := inner.lookup(plugin)
@@ -125,7 +133,7 @@ func lookupResult(items []Value) Value {
 	}
 	texts := make([]string, 0, len(items))
 	for _, item := range items {
-		if text, ok := item.(string); ok {
+		if text, ok := value.Unmarked(item).(string); ok {
 			texts = append(texts, text)
 		}
 	}
@@ -143,6 +151,7 @@ func dictFrom(c *Call) (*value.Dict, error) {
 	dict := value.NewDict(c.Kwargs.Len())
 	for _, source := range c.Args {
 		if other, ok := AsDict(source); ok {
+			other.ReadAll()
 			dict = other.Clone()
 		} else if err := addPairs(dict, source); err != nil {
 			return nil, err
@@ -256,7 +265,8 @@ func lipsum(c *Call) (Value, error) {
 		paragraphs[i] = capitalize(strings.Join(picked, " ")) + "."
 	}
 	if html {
-		return "<p>" + strings.Join(paragraphs, "</p>\n<p>") + "</p>", nil
+		c.Renderer.budget.marked = true
+		return value.Markup("<p>" + strings.Join(paragraphs, "</p>\n<p>") + "</p>"), nil
 	}
 	return strings.Join(paragraphs, "\n\n"), nil
 }

@@ -66,6 +66,9 @@ func write(text *strings.Builder, parts []string, size int) string {
 
 // add is Add, with the cost of what it has to copy.
 func (b *budget) add(left, right Value) (Value, error) {
+	if IsMarked(left) || IsMarked(right) {
+		return b.addMarked(left, right)
+	}
 	switch x := left.(type) {
 	case string:
 		if y, ok := right.(string); ok {

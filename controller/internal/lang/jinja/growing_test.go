@@ -16,6 +16,8 @@ func TestBuildingIsLinear(t *testing.T) {
 		loop + "{% set n.s = n.s ~ 'server ' ~ (i % 10) ~ ' check\n' %}{% endfor %}{{ n.s | length }}":                "1500000",
 		loop + "{% set n.s = n.s + 'ab' * 5 + 'é' %}{% set n.t = n.t ~ 'abcdefghij' %}{% endfor %}{{ n.s | length }}": "1100000",
 		loop + "{% set n.l = n.l + [i] %}{% endfor %}{{ n.l | sum }}":                                                 "4999950000",
+		loop + "{% set n.l = n.l + [[i]] %}{% set _ = n.l[-1].append(1) %}{% endfor %}{{ n.l | map('last') | sum }}":  "100000",
+		loop + "{% set n.s = n.s + ('<' | e) %}{% endfor %}{{ n.s | length }}":                                        "400000",
 	} {
 		wantResult(t, newEnv().Renderer(t.Context(), scope{}), source, want)
 	}
@@ -33,6 +35,13 @@ func TestEarlierVersionsStayAsTheyWere(t *testing.T) {
 	wantResult(t, r, "{% set a = [0] * 70 + [1] + [2] %}{% set b = a + [3] %}{% set c = a + [4] %}"+
 		"{% set _ = a.append(5) %}{% set _ = b.append(6) %}{% set d = b + [7] %}{% set _ = b.append(8) %}"+
 		"{{ [a[72:], b[72:], c[72:], d[72:]] }}", "[[5], [3, 6, 8], [4], [3, 6, 7]]")
+}
+
+func TestLongSumsChangeTheirOwnItems(t *testing.T) {
+	r := newEnv().Renderer(t.Context(), load(t, "l: [[]]"))
+	wantResult(t, r, "{% set a = l * 70 + l %}{% set b = a + l %}{% set _ = b[0].append(1) %}{% set _ = a[1].append(2) %}"+
+		"{% set _ = a.pop() %}{% set _ = a.append(3) %}{{ [a[:2], b[:2], a[70:], b[70:]] }}",
+		"[[[], [2]], [[1], []], [3], [[], []]]")
 }
 
 func TestCharactersOfLongText(t *testing.T) {

@@ -108,5 +108,5 @@ func (b *blockRef) Call(c *Call) (Value, error) {
 	}
 	var out output
 	err := render(b.frame, b.definitions, &out)
-	return out.result(), err
+	return out.result(c.Renderer, err)
 }

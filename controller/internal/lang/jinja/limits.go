@@ -52,6 +52,10 @@ type budget struct {
 	// volatile changes whenever remembered values may have gone stale.
 	volatile     int
 	hideWarnings bool
+	// marked is set once a value.Markup or value.Bytes has been made.
+	marked bool
+	// quoted holds each quotedTemplate that was evaluated.
+	quoted map[textID]bool
 	// copied is the bytes of new values that steps does not reflect.
 	copied int
 	memory memoryWatch
@@ -79,6 +83,7 @@ func (b *budget) leave() {
 	if b.depth == 0 {
 		b.growing = nil
 		b.indexes = nil
+		b.quoted = nil
 	}
 }
 
@@ -114,6 +119,8 @@ func (b *budget) spendOn(v Value) error {
 			return errHugeText
 		}
 		return b.spendOnCopy(len(v))
+	case value.Markup, value.Bytes:
+		return b.spendOn(plainText(v))
 	case *value.List:
 		if v.Len() > MaxItems {
 			return errHugeList

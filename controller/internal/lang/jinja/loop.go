@@ -37,10 +37,11 @@ func (s *forStmt) exec(f *frame, out *output) error {
 		return s.run(f, state, out)
 	}
 	var own output
-	if err := s.run(f, state, &own); err != nil {
-		return err
+	err = s.run(f, state, &own)
+	if v, err = own.result(f.renderer, err); err != nil {
+		return s.fail(err)
 	}
-	return s.fail(out.write(f.renderer, own.result()))
+	return s.fail(out.write(f.evaluation, v))
 }
 
 func (s *forStmt) run(f *frame, state *loop, out *output) error {
@@ -79,6 +80,7 @@ type loop struct {
 	taken        int     // From source.
 	items        []Value // Those taken that passed the test.
 	index, depth int
+	length       int // Of source, when first asked.
 	err          error
 	tester       *frame
 	last         value.Tuple // What changed() saw.
@@ -123,12 +125,19 @@ func (l *loop) passes(item Value) (bool, error) {
 }
 
 func (l *loop) Len() int {
+	if l.source != nil && l.stmt.test == nil {
+		l.length = cmp.Or(l.length, l.source.Len())
+		return l.length
+	}
 	l.has(len(l.items) + l.source.Len())
 	return len(l.items)
 }
 
 func (l *loop) TypeName() string { return "LoopContext" }
-func (l *loop) String() string   { return fmt.Sprintf("<LoopContext %d/%d>", l.index+1, l.Len()) }
+
+func (l *loop) String() string {
+	return fmt.Sprintf("<LoopContext %d/%d>", min(l.index+1, l.Len()), l.Len())
+}
 
 func (l *loop) Attr(name string) (Value, bool) {
 	switch name {
@@ -202,5 +211,5 @@ func (l *loop) Call(c *Call) (Value, error) {
 	}
 	var out output
 	err := l.stmt.run(l.outer, deeper, &out)
-	return out.result(), err
+	return out.result(c.Renderer, err)
 }

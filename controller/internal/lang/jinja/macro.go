@@ -71,7 +71,8 @@ func (m *macro) Call(c *Call) (Value, error) {
 		}
 		f.set(p.name, v)
 	}
-	return f.capture(m.body)
+	v, err := f.capture(m.body)
+	return autoescaped(c.autoescape, v, err)
 }
 
 // bindExtras binds varargs, kwargs and caller, or refuses what would go in them.

@@ -102,7 +102,7 @@ func changeList(c *Call, l *value.List, name string) (Value, error) {
 	case "sort":
 		return nil, sortList(c, l)
 	case "reverse":
-		items := slices.Clone(l.Items())
+		items := slices.Clone(l.Unread())
 		slices.Reverse(items)
 		l.Replace(items)
 	default:
@@ -122,7 +122,8 @@ func (c *Call) insert(l *value.List, at int, items ...Value) error {
 		l.Append(items...)
 		return c.Renderer.budget.spend(len(items))
 	}
-	l.Replace(slices.Concat(l.Items()[:at], items, l.Items()[at:]))
+	before := l.Unread()
+	l.Replace(slices.Concat(before[:at], items, before[at:]))
 	return c.Renderer.budget.spendOn(l)
 }
 
@@ -248,7 +249,7 @@ func dictGet(c *Call, m value.Mapping) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v, ok := m.Lookup(key); ok {
+	if v, ok := m.Lookup(value.Unmarked(key)); ok {
 		return v, nil
 	}
 	return fallback, nil
@@ -281,7 +282,7 @@ func changeDict(c *Call, d *value.Dict, name string) (Value, error) {
 		if d.Len() == 0 {
 			return nil, errors.New("the dict is empty")
 		}
-		key := d.Keys()[d.Len()-1]
+		key := d.LastKey()
 		v, _ := d.Delete(key)
 		return value.Tuple{key, v}, c.Unpack()
 	}

@@ -1,14 +1,15 @@
 package jinja
 
 import (
+	"encoding/hex"
+	"errors"
 	"strings"
 
 	"golang.org/x/net/idna"
 
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/charset"
 )
-
-// Text and bytes are one type, so encode gives a string that holds the bytes.
 
 func codec(c *Call) (name, onError string, err error) {
 	name, onError = "utf-8", "strict"
@@ -17,16 +18,25 @@ func codec(c *Call) (name, onError string, err error) {
 }
 
 func encode(c *Call, s string) (Value, error) {
+	data, err := encoded(c, s)
+	if secrets := c.Renderer.env.Secrets; !secrets.Empty() {
+		secrets.Derive(value.Bytes(data).String(), s) // As a template may print it.
+	}
+	c.Renderer.budget.marked = true
+	return value.Bytes(data), err
+}
+
+func encoded(c *Call, s string) (string, error) {
 	name, onError, err := codec(c)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if name == "idna" {
 		return idna.ToASCII(s)
 	}
 	set, err := charset.Find(name)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if standIn, lenient := map[string]rune{"ignore": -1, "replace": '?'}[onError]; lenient {
 		s = strings.Map(func(r rune) rune {
@@ -61,25 +71,23 @@ func decode(c *Call, s string) (Value, error) {
 	return text, err
 }
 
-func isEncodeCall(e expression) bool {
-	call, isCall := e.(*callExpr)
-	if !isCall {
-		return false
+// bytesMethod finds a method of bytes. Most are those of a string, which give the same for ASCII.
+func bytesMethod(name string) stringMethod {
+	method := stringMethods()[name]
+	switch {
+	case name == "decode":
+		return decode
+	case name == "hex":
+		return plain(func(s string) string { return hex.EncodeToString([]byte(s)) })
+	case method == nil:
+		return nil
 	}
-	attr, isAttr := call.callee.(*attrExpr)
-	return isAttr && attr.name == "encode"
-}
-
-// bytesExpr stands for encoded text that is about to be measured, which goes by bytes and not by characters.
-type bytesExpr struct {
-	site
-	encoded expression
-}
-
-func (e *bytesExpr) eval(f *frame) (Value, error) {
-	v, err := e.encoded.eval(f)
-	if text, ok := v.(string); ok {
-		return Range{0, len(text), 1}, err
+	return func(c *Call, s string) (Value, error) {
+		if !isASCII(s) {
+			return nil, errors.New("these bytes are not ASCII: call it before encode()")
+		}
+		c.withoutMarks(Strict, nil)
+		result, err := method(c, s)
+		return retyped[value.Bytes](result), err
 	}
-	return v, err
 }

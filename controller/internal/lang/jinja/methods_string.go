@@ -2,7 +2,6 @@ package jinja
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,9 +10,6 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
@@ -32,17 +28,17 @@ func stringMethods() map[string]stringMethod {
 
 func newStringMethods() map[string]stringMethod {
 	return map[string]stringMethod{
-		"upper": plain(upper), "lower": plain(lower), "title": plain(title),
+		"upper": plain(Upper), "lower": plain(Lower), "title": plain(title),
 		"capitalize": plain(capitalize), "swapcase": plain(swapCase),
-		"casefold": plain(func(s string) string { return strings.ToLower(upper(s)) }),
+		"casefold": plain(caseFold),
 
 		"isalpha": every(unicode.IsLetter), "isspace": every(IsSpace),
-		"isdecimal": every(unicode.IsDigit), "isdigit": every(unicode.IsDigit), "isnumeric": every(unicode.IsNumber),
+		"isdecimal": every(unicode.IsDigit), "isdigit": every(isAnyDigit), "isnumeric": every(isNumeral),
 		"isalnum":      every(func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }),
 		"isascii":      plain(isASCII),
-		"islower":      plain(func(s string) bool { return hasCase(s) && s == strings.ToLower(s) }),
-		"isupper":      plain(func(s string) bool { return hasCase(s) && s == upper(s) }),
-		"istitle":      plain(func(s string) bool { return hasCase(s) && s == title(s) }),
+		"islower":      plain(onlyIn(isLower)),
+		"isupper":      plain(onlyIn(isUpper)),
+		"istitle":      plain(isTitled),
 		"isprintable":  plain(func(s string) bool { return strings.TrimFunc(s, unicode.IsPrint) == "" }),
 		"isidentifier": plain(func(s string) bool { return s != "" && !isDigit(s[0]) && strings.TrimFunc(s, isNamePart) == "" }),
 
@@ -55,7 +51,7 @@ func newStringMethods() map[string]stringMethod {
 		"ljust": justify('<'), "rjust": justify('>'), "center": justify('^'),
 		"count": countText, "replace": replaceText, "join": join, "zfill": zfill, "expandtabs": expandTabs,
 		"splitlines": splitLines, "maketrans": makeTranslation, "translate": translate,
-		"encode": encode, "decode": decode, "hex": plain(func(s string) string { return hex.EncodeToString([]byte(s)) }),
+		"encode": encode,
 		"format": formatMethod, "format_map": formatMap,
 	}
 }
@@ -76,47 +72,17 @@ func withText(f func(s, other string) string) stringMethod {
 	}
 }
 
-func upper(s string) string {
-	if isASCII(s) {
-		return strings.ToUpper(s)
-	}
-	return cases.Upper(language.Und).String(s)
+// isAnyDigit also takes digits that are raised, circled or the like.
+func isAnyDigit(r rune) bool {
+	const others = "²³¹⁰⁴⁵⁶⁷⁸⁹⓪⓿᧚"
+	return unicode.IsDigit(r) || strings.ContainsRune(others, r) || '₀' <= r && r <= '₉' ||
+		slices.ContainsFunc([]rune("፩①⑴⒈⓵❶➀➊"), func(one rune) bool { return one <= r && r < one+9 })
 }
 
-func lower(s string) string {
-	if isASCII(s) {
-		return strings.ToLower(s)
-	}
-	return cases.Lower(language.Und).String(s)
-}
-
-func isCased(r rune) bool { return unicode.IsUpper(r) || unicode.IsLower(r) || unicode.IsTitle(r) }
-
-func hasCase(s string) bool { return strings.ContainsFunc(s, isCased) }
-
-func title(s string) string {
-	inWord := false
-	return strings.Map(func(r rune) rune {
-		first := !inWord
-		if inWord = isCased(r); first {
-			return unicode.ToTitle(r)
-		}
-		return unicode.ToLower(r)
-	}, s)
-}
-
-func capitalize(s string) string {
-	_, size := utf8.DecodeRuneInString(s)
-	return strings.ToTitle(s[:size]) + strings.ToLower(s[size:])
-}
-
-func swapCase(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsUpper(r) {
-			return unicode.ToLower(r)
-		}
-		return unicode.ToUpper(r)
-	}, s)
+// isNumeral also takes the common Han numerals, which are letters.
+func isNumeral(r rune) bool {
+	const han = "零一二三四五六七八九十百千万萬亿億兆廿卅壹贰貳叁參肆伍陆陸柒捌玖拾佰仟"
+	return unicode.IsNumber(r) || strings.ContainsRune(han, r)
 }
 
 func strip(trim func(string, func(rune) bool) string) stringMethod {
@@ -136,12 +102,12 @@ func window(c *Call, s string, first any) (part string, start int, err error) {
 	if err := c.Unpack("sub", first, "start?", &bounds[0], "end?", &bounds[1]); err != nil || len(c.Args) == 1 {
 		return s, 0, err
 	}
-	chars := characters(s)
-	r, err := indexes(len(chars), bounds)
-	if from, _ := AsInt(bounds[0]); from > len(chars) || r.Start > r.Stop {
+	index := c.Renderer.budget.indexOf(s)
+	r, err := indexes(index.length, bounds)
+	if from, _ := AsInt(bounds[0]); from > index.length || r.Start > r.Stop {
 		return "", -1, err
 	}
-	return strings.Join(pick(chars, r), ""), r.Start, err
+	return index.between(r.Start, r.Stop), r.Start, err
 }
 
 func affix(has func(s, affix string) bool) stringMethod {

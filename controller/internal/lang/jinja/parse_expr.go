@@ -19,6 +19,9 @@ type parser struct {
 	verbatim   bool // Backslashes in strings are just that.
 	// names lists each variable read, so that a macro can tell which special ones it uses.
 	names []string
+	scope *lexicalScope
+	// reads has the names that are read within an inner scope.
+	reads []scopedName
 	// optional is set where an unknown filter or test is an error only once it is reached: in an
 	// `if`, but not in the loops, macros and other bodies within it.
 	optional bool
@@ -221,11 +224,7 @@ func (p *parser) arithmetic(operand func() expression, operators ...string) expr
 	for slices.ContainsFunc(operators, p.peek().is) {
 		p.deeper()
 		at, operator := p.here(), p.next().text
-		binary := &binaryExpr{at, arithmetic(operator), e, operand()}
-		e = binary
-		if operator == "+" {
-			e = followMark(binary)
-		}
+		e = &binaryExpr{at, arithmetic(operator), e, operand()}
 	}
 	return e
 }
@@ -244,7 +243,7 @@ func (p *parser) primary() expression {
 	at, t := p.here(), p.peek()
 	switch {
 	case t.kind == tokenName:
-		return p.word(at, p.next().text)
+		return p.read(p.word(at, p.next().text))
 	case t.kind == tokenString:
 		return p.stringLiteral()
 	case t.kind == tokenNumber:
@@ -286,7 +285,7 @@ func (p *parser) word(at site, name string) expression {
 		return &constant{at, nil}
 	}
 	p.names = append(p.names, name)
-	return &nameExpr{at, name}
+	return &nameExpr{site: at, name: name}
 }
 
 func (p *parser) stringLiteral() expression {
@@ -302,10 +301,14 @@ func (p *parser) stringLiteral() expression {
 		}
 		joined.WriteString(text)
 	}
-	if p.mode == conditionExpression {
-		return embed(&constant{at, joined.String()})
+	text := &constant{at, joined.String()}
+	switch {
+	case !value.HasJinja(joined.String()):
+		return text
+	case p.mode == conditionExpression:
+		return embed(quotedTemplate{text})
 	}
-	return &constant{at, joined.String()}
+	return quotedTemplate{text}
 }
 
 func (p *parser) postfix(e expression) expression {
@@ -366,10 +369,8 @@ func (p *parser) call(callee expression) *callExpr {
 // embed makes templates of the strings that hold Jinja and reach e's result unchanged.
 func embed(e expression) expression {
 	switch e := e.(type) {
-	case *constant:
-		if text, ok := e.value.(string); ok && value.HasJinja(text) {
-			return &embeddedExpr{e.site, &value.Template{Source: text, Pos: site{e.prog, e.at + 1}.pos()}}
-		}
+	case quotedTemplate:
+		return &embeddedExpr{e.site, &value.Template{Source: value.Str(e.value), Pos: site{e.prog, e.at + 1}.pos()}}
 	case *listExpr:
 		for i := range e.items {
 			e.items[i] = embed(e.items[i])
@@ -438,21 +439,12 @@ func (p *parser) plugin(kind Kind) (site, string) {
 
 func (p *parser) filter(in expression) expression {
 	at, name := p.plugin(FilterKind)
-	if (name == "length" || name == "count") && isEncodeCall(in) {
-		in = &bytesExpr{at, in}
-	}
-	if isEscape(name) && isMarked(in) {
-		name = "safe"
-	}
 	return &filterExpr{application[Filter]{site: at, name: name, in: in, arguments: p.arguments()}}
 }
 
 func (p *parser) test(in expression) expression {
 	negated := p.take("not")
 	at, name := p.plugin(TestKind)
-	if name == "escaped" && isMarked(in) {
-		name = "string"
-	}
 	test := &testExpr{application[Test]{site: at, name: name, in: in}}
 	switch t := p.peek(); {
 	case t.is("("):

@@ -61,6 +61,7 @@ func (p *parser) inner(opener token, ends ...string) ([]statement, string) {
 // until is inner for a statement with one body, which `break` can't leave.
 func (p *parser) until(opener token) []statement {
 	defer p.setOptional(p.setOptional(false))
+	defer p.leaveScope(p.enterScope())
 	loops, silenced := p.loops, p.silenced
 	p.loops, p.silenced = 0, silenced && !slices.Contains([]string{"block", "macro", "call", "set"}, opener.text)
 	body, _ := p.inner(opener, "end"+opener.text)
@@ -83,6 +84,8 @@ func (p *parser) statement(opener token, ends []string) statement {
 		return &printStmt{p.filtered(at, tag, true)}
 	case "macro":
 		name := p.name()
+		p.scope.mention(name, true)
+		defer p.leaveScope(p.enterScope())
 		return &setStmt{&target{site: at, name: name}, p.macro(at, tag, name, p.parameters())}
 	case "call":
 		return p.callStatement(at, tag)
@@ -99,8 +102,7 @@ func (p *parser) statement(opener token, ends []string) statement {
 		return &withStmt{body: body}
 	case "autoescape":
 		defer p.setOptional(p.setOptional(false))
-		p.expression() // Ansible escapes nothing, whatever this says.
-		return &withStmt{body: p.until(tag)}
+		return &autoescapeStmt{on: p.expression(), body: p.until(tag)}
 	case "do":
 		p.needs(tag, extensionDo)
 		return &doStmt{p.tuple(p.expression)}
@@ -127,6 +129,8 @@ func (p *parser) needs(tag token, extension string) {
 
 func (p *parser) ifStatement(tag token) statement {
 	defer p.setOptional(p.setOptional(true))
+	p.scope.branches++
+	defer func() { p.scope.branches-- }()
 	s := &ifStmt{}
 	for end := "elif"; end != "endif"; {
 		var b branch
@@ -149,6 +153,8 @@ func (p *parser) forStatement(at site, tag token) statement {
 	p.expect("in")
 	s.items = p.tuple(p.or)
 	defer p.setOptional(p.setOptional(false))
+	outer := p.enterScope()
+	defer p.leaveScope(outer)
 	if p.take("if") {
 		s.test = p.expression()
 	}
@@ -160,6 +166,7 @@ func (p *parser) forStatement(at site, tag token) statement {
 	s.named = s.recursive || slices.Contains(p.names[before:], "loop")
 	p.loops--
 	if end == "else" {
+		p.scope = &lexicalScope{outer: outer}
 		s.otherwise, _ = p.inner(tag, "endfor")
 	}
 	return s
@@ -197,6 +204,7 @@ func (p *parser) setStatement(at site, tag token) statement {
 	} else {
 		s.value = p.filtered(at, tag, false)
 	}
+	p.scope.assign(s.target)
 	return s
 }
 
@@ -225,6 +233,7 @@ func (p *parser) withStatement(tag token) statement {
 		s.settings = append(s.settings, setStmt{target, p.expression()})
 	}
 	defer p.setOptional(p.setOptional(false))
+	defer p.leaveScope(p.enterScope())
 	s.body, _ = p.inner(tag, "endwith")
 	return s
 }
@@ -278,6 +287,8 @@ func (p *parser) blockStatement(at site, tag token) statement {
 		p.prog.blocks = map[string]*blockStmt{}
 	}
 	p.prog.blocks[s.name] = s
+	defer p.leaveScope(p.scope)
+	p.scope = &lexicalScope{} // A block reads variables whatever its surroundings set.
 	s.body = p.until(tag)
 	p.take(s.name)
 	return s

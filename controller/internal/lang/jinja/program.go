@@ -82,7 +82,7 @@ func compile(source string, pos diag.Pos, mode mode, syntax Syntax, extensions [
 		}
 	}()
 	l := lexer{Syntax: syntax, source: prog.source, tokens: make([]token, 0, 8+len(source)/8)}
-	p := parser{prog: prog, mode: mode, extensions: extensions}
+	p := parser{prog: prog, mode: mode, extensions: extensions, scope: &lexicalScope{}}
 	if mode >= plainExpression {
 		l.tag(tokenPrint, 0, "")
 		l.emit(tokenEOF, len(l.source), "")
@@ -92,6 +92,7 @@ func compile(source string, pos diag.Pos, mode mode, syntax Syntax, extensions [
 	}
 	prog.syntax, prog.tags, p.tokens = l.Syntax, l.tags, l.tokens
 	prog.body, _ = p.body(token{})
+	p.hideVariables()
 	if len(prog.body) == 1 {
 		if only, ok := prog.body[0].(*printStmt); ok {
 			prog.only = only.value

@@ -89,6 +89,9 @@ func (r *Renderer) lazily(v Value) Value {
 		return raw.Lazy(r.lazily)
 	case *value.Template:
 		v, err = r.run(r.env.compiled(raw), nil)
+		if r.budget.depth == 0 { // The reader is no template.
+			v = r.budget.unmarked(v, plainText)
+		}
 	case value.Bindable:
 		return raw.Bind(r)
 	case value.Deferred:
@@ -193,7 +196,14 @@ func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
 		}
 		return list, err
 	case value.Tuple:
+		if v.IsGroup() && !store { // Ansible prints a group as it is, and any other tuple as a list.
+			return v, printable(v)
+		}
 		return r.finishItems(v, depth, store)
+	case value.Markup, value.Bytes:
+		if store {
+			return plainText(v), nil
+		}
 	case *module:
 		output, err := r.finish(v.output, depth+1, false)
 		return (&module{output: output}).String(), err

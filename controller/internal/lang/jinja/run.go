@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -45,7 +44,8 @@ type frame struct {
 	// layout is set in the top frame of a template that has blocks or extends one.
 	layout *layout
 	// isolated is set throughout a file that is used without context, and so sees no variables.
-	isolated bool
+	isolated   bool
+	autoescape bool
 }
 
 func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
@@ -72,11 +72,13 @@ func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
 		var out output
 		e := r.start(prog, file)
 		err = e.top.template(prog, &out)
-		v = out.result()
+		v, err = out.result(r, err)
 		usesVault = usesVault || e.includesVault
 	}
-	if text, ok := v.(string); ok && prog.newlines > 0 {
-		v = text + strings.Repeat(prog.newline, max(0, prog.newlines-trailingNewlines(text)))
+	if prog.newlines > 0 {
+		if text, ok := value.Unmarked(v).(string); ok {
+			v = markLike(v, text+strings.Repeat(prog.newline, max(0, prog.newlines-trailingNewlines(text))))
+		}
 	}
 	if usesVault {
 		return r.env.fromVault(prog, v, err)
@@ -85,7 +87,7 @@ func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
 }
 
 func (f *frame) child() *frame {
-	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated}
+	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated, autoescape: f.autoescape}
 }
 
 func (f *frame) local(name string) (Value, bool) {
@@ -115,6 +117,14 @@ func (e *evaluation) own(v Value) Value {
 	return v
 }
 
+// adopt gives what Ansible makes of a value that enters or leaves a call. That shows only if something is changed.
+func (e *evaluation) adopt(v Value) Value {
+	if e.mutates {
+		return value.Adopt(v)
+	}
+	return v
+}
+
 func (f *frame) execute(body []statement, out *output) error {
 	for _, s := range body {
 		if err := s.exec(f, out); err != nil {
@@ -128,62 +138,7 @@ func (f *frame) execute(body []statement, out *output) error {
 func (f *frame) capture(body []statement) (Value, error) {
 	var out output
 	err := f.execute(body, &out)
-	return out.result(), err
-}
-
-// output gathers what a template writes. None is skipped, a lone value keeps
-// its type, and several are joined as text.
-type output struct {
-	first Value
-	count int
-	text  []byte
-	// muted is set once a template extends another.
-	muted bool
-}
-
-func (o *output) write(r *Renderer, v Value) error {
-	if v == nil || o.muted {
-		return nil
-	}
-	switch o.count++; o.count {
-	case 1:
-		o.first = v
-		return nil
-	case 2:
-		o.text = make([]byte, 0, 64)
-		if err := o.append(r, o.first); err != nil {
-			return err
-		}
-	}
-	return o.append(r, v)
-}
-
-func (o *output) append(r *Renderer, v Value) error {
-	before := len(o.text)
-	switch plain := v.(type) {
-	case string:
-		o.text = append(o.text, plain...)
-	case int:
-		o.text = strconv.AppendInt(o.text, int64(plain), 10)
-	case value.Omit:
-	default:
-		finished, err := r.finish(v, 0, false)
-		if err != nil {
-			return err
-		}
-		o.text = append(o.text, value.Str(finished)...)
-	}
-	if len(o.text) > MaxText {
-		return errHugeText
-	}
-	return r.budget.spendOnCopy(len(o.text) - before)
-}
-
-func (o *output) result() Value {
-	if o.count > 1 {
-		return string(o.text)
-	}
-	return o.first
+	return out.result(f.renderer, err)
 }
 
 // blank is what an inline `if` with no `else` gives: nothing, without being an error.

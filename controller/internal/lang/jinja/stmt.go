@@ -15,7 +15,7 @@ type textStmt struct {
 	text Value
 }
 
-func (s *textStmt) exec(f *frame, out *output) error { return s.fail(out.write(f.renderer, s.text)) }
+func (s *textStmt) exec(f *frame, out *output) error { return s.fail(out.write(f.evaluation, s.text)) }
 
 type printStmt struct{ value expression }
 
@@ -27,7 +27,7 @@ func (s *printStmt) exec(f *frame, out *output) error {
 	if err != nil {
 		return err
 	}
-	return s.value.where().fail(out.write(f.renderer, v))
+	return s.value.where().fail(out.write(f.evaluation, v))
 }
 
 type doStmt struct{ value expression }

@@ -38,7 +38,7 @@ func dict(terms []Value) ([]Value, error) {
 	for _, term := range terms {
 		m, ok := term.(value.Mapping)
 		if !ok {
-			return nil, tested("it expects a dictionary: %w", mustBe("each term", "a dict", term))
+			return nil, fmt.Errorf("it expects a dictionary: %w", mustBe("each term", "a dict", term))
 		}
 		for key, v := range value.Items(m) {
 			entries = append(entries, value.DictOf("key", key, "value", v))

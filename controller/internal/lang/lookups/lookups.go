@@ -125,7 +125,7 @@ func (s *Set) handOver(c *jinja.Call) (found []Value, served bool, err error) {
 
 // onTerms is a lookup that takes no options, and does not look deep into its terms.
 func onTerms(f func(terms []Value) ([]Value, error)) jinja.Lookup {
-	return jinja.Lookup{Undefined: jinja.Shallow, Func: func(c *jinja.Call) ([]Value, error) {
+	return jinja.Lookup{Undefined: jinja.Shallow, SeesMarks: true, Func: func(c *jinja.Call) ([]Value, error) {
 		optionsOf(c)
 		return f(c.Args)
 	}}
@@ -135,7 +135,7 @@ func onTerms(f func(terms []Value) ([]Value, error)) jinja.Lookup {
 func eachTerm(terms []Value, f func(term string) ([]Value, error)) ([]Value, error) {
 	var all []Value
 	for _, term := range terms {
-		text, ok := term.(string)
+		text, ok := value.Unmarked(term).(string)
 		if !ok {
 			return nil, mustBe("each term", "a string", term)
 		}
@@ -151,9 +151,6 @@ func eachTerm(terms []Value, f func(term string) ([]Value, error)) ([]Value, err
 func mustBe(what, want string, got Value) error {
 	return cmp.Or(jinja.Defined(got), fmt.Errorf("%s must be %s, not %s", what, want, value.TypeName(got)))
 }
-
-// tested is an error that holds words of Ansible's, which playbooks look for in msg.
-func tested(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 // takeTurn waits until fewer than maxInFlight commands and requests are under way.
 func (s *Set) takeTurn(ctx context.Context) (done func(), err error) {

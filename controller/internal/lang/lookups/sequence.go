@@ -64,7 +64,7 @@ func numbers(o *options) ([]Value, error) {
 	}
 	items := make([]Value, max(0, (end-start)/stride+1))
 	for i := range items {
-		text, err := jinja.Percent(format, start+i*stride)
+		text, err := jinja.Mod(format, start+i*stride)
 		if err != nil {
 			return nil, err
 		}

@@ -98,7 +98,7 @@ func TemplateVars(r *jinja.Renderer, name, path, dest, managed string) (*value.D
 			return nil, fmt.Errorf("the setting ansible_managed is not valid: %w", err)
 		}
 		// The file's name goes in by way of its variable, so that it is never evaluated.
-		vars.Set("ansible_managed", value.Authored(timefmt.Format(modified.Time, text), diag.Pos{}))
+		vars.Set("ansible_managed", value.Authored(timefmt.Format(modified.Time, value.Str(text)), diag.Pos{}))
 	} else {
 		vars.Set("ansible_managed", managed)
 	}

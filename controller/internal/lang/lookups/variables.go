@@ -16,7 +16,8 @@ func variables(c *jinja.Call) ([]Value, error) {
 	fallback := optionsOf(c, "default").values.Value("default")
 	for _, term := range c.Args {
 		if _, isText := term.(string); !isText && jinja.Defined(term) == nil {
-			return nil, tested("Variable name must be 'str' not '%s'", value.TypeName(term))
+			// Playbooks look for these words of Ansible's in msg, as for those of varnames.
+			return nil, fmt.Errorf("Variable name must be 'str' not '%s'", value.TypeName(term))
 		}
 	}
 	return eachTerm(c.Args, func(name string) ([]Value, error) {
@@ -37,13 +38,13 @@ func variableNames(c *jinja.Call) ([]Value, error) {
 	names := c.Renderer.Names()
 	for _, term := range c.Args {
 		if _, isText := term.(string); !isText {
-			return nil, tested("Invalid setting identifier: %w", mustBe("each term", "a pattern", term))
+			return nil, fmt.Errorf("Invalid setting identifier: %w", mustBe("each term", "a pattern", term))
 		}
 	}
 	return eachTerm(c.Args, func(pattern string) (matching []Value, err error) {
 		re, err := pyre.Compile(pattern, 0)
 		if err != nil {
-			return nil, tested("Unable to use the pattern: %w", err)
+			return nil, fmt.Errorf("Unable to use the pattern: %w", err)
 		}
 		for i := 0; err == nil && i < len(names); i++ {
 			var found bool

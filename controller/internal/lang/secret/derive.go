@@ -43,7 +43,7 @@ func (s *Set) Derive(result value.Value, inputs ...value.Value) {
 	if len(lost) == 0 {
 		return
 	}
-	whole, isText := result.(string)
+	whole, isText := value.Unmarked(result).(string)
 	if isText && s.inPublicPart(whole, inputs[0]) {
 		return
 	}
@@ -58,6 +58,6 @@ func (s *Set) Derive(result value.Value, inputs ...value.Value) {
 
 // inPublicPart reports whether part was cut from the rest of a text that has a secret elsewhere.
 func (s *Set) inPublicPart(part string, input value.Value) bool {
-	text, isText := input.(string)
+	text, isText := value.Unmarked(input).(string)
 	return isText && strings.Contains(s.Mask(text), part)
 }

@@ -151,8 +151,9 @@ func (s *Set) maskItems(items []value.Value) *value.List {
 
 // textOf gives a scalar that could be a secret as it would be shown.
 func textOf(v value.Value) (string, bool) {
+	v = value.Decoded(v)
 	switch v.(type) {
-	case string, int, *big.Int, float64, value.Date, *value.Template:
+	case string, value.Markup, int, *big.Int, float64, value.Date, *value.Template:
 		return value.Str(v), true
 	}
 	return "", false

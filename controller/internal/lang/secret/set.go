@@ -169,7 +169,7 @@ func Spelled(v value.Value) (word string, ok bool) {
 	items, _ := value.Sequence(v)
 	var joined strings.Builder
 	for _, item := range items {
-		letter, isText := item.(string)
+		letter, isText := value.Unmarked(item).(string)
 		if !isText || len(letter) >= shortest {
 			return "", false
 		}

@@ -23,8 +23,6 @@ type Dict struct {
 	raw      bool
 	borrowed bool // The index, gaps and places are still those of a frozen Dict.
 	frozen   bool
-	// Literal marks a Dict that a template spelled out. A copy is not one.
-	Literal bool
 	// Unsafe marks a Dict from a file that holds !unsafe text, at any depth.
 	Unsafe bool
 	// Pos is where the mapping starts, if it came from a file.
@@ -66,6 +64,8 @@ type compoundKey string
 // true, to one comparable Go value.
 func HashKey(key Value) Value {
 	switch k := key.(type) {
+	case Markup:
+		return string(k)
 	case bool:
 		if k {
 			return 1
@@ -97,8 +97,15 @@ func (d *Dict) findText(key string) int {
 		}
 	}
 	for i := d.indexed(); i < len(d.entries); i++ {
-		if k, ok := d.entries[i].key.(string); ok && k == key {
-			return i
+		switch k := d.entries[i].key.(type) {
+		case string:
+			if k == key {
+				return i
+			}
+		case Markup:
+			if string(k) == key {
+				return i
+			}
 		}
 	}
 	return -1
@@ -144,7 +151,7 @@ func (d *Dict) at(i int) (Value, bool) {
 		}
 		d.ownEntries()
 	}
-	if d.IsLazy() {
+	if d.isLazy() {
 		d.entries[i].val = d.read(d.entries[i].val)
 	}
 	return d.entries[i].val, true
@@ -196,6 +203,9 @@ func (d *Dict) Keys() []Value {
 	}
 	return keys
 }
+
+// LastKey is that of the last entry, which must exist.
+func (d *Dict) LastKey() Value { return d.entries[len(d.entries)-1].key }
 
 // All walks the entries in order.
 func (d *Dict) All() iter.Seq2[Value, Value] {
@@ -321,8 +331,15 @@ func (d *Dict) Clone() *Dict {
 	for i := 0; d.early != nil && i < len(d.early.at); i++ {
 		c.entries[d.early.at[i]].val = d.early.values[i]
 	}
-	c.frozen, c.Literal, c.room, c.early = false, false, nil, nil
+	c.frozen, c.room, c.early = false, nil, nil
 	return &c
+}
+
+// ReadAll reads every value of a thawed Dict, so that a copy will share them.
+func (d *Dict) ReadAll() {
+	for i := 0; i < d.Len() && d.thaw != notThawed; i++ {
+		d.at(i)
+	}
 }
 
 func (d *Dict) stopBorrowing() {
@@ -340,6 +357,7 @@ func (d *Dict) Mapped(f func(Value) (Value, error)) (*Dict, error) {
 	c.reader, c.raw = reader{}, false
 	var omitted []Value
 	for i := range c.entries {
+		c.entries[i].key = Unmarked(c.entries[i].key)
 		v, _ := d.at(i)
 		v, err := f(v)
 		if err != nil {

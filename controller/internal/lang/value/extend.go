@@ -41,7 +41,9 @@ func (l *List) Extended(more *List) (*List, bool) {
 
 // Plus returns a new List of l followed by more. A large one has room to be Continued.
 func (l *List) Plus(more *List) *List {
-	sum := NewList(slices.Concat(l.Items(), more.Items())...)
+	head, tail, reading := addends(l, more)
+	sum := NewList(slices.Concat(head, tail)...)
+	sum.reader = reading
 	if sum.Len() >= worthSharing {
 		sum.room = &room{}
 	}
@@ -51,11 +53,14 @@ func (l *List) Plus(more *List) *List {
 // Continued is Plus in time that goes by the size of more. It fails unless l
 // is itself a large sum, which may still change and has not been added to.
 func (l *List) Continued(more *List) (*List, bool) {
-	if l.Frozen() || l.IsLazy() || !l.room.take() {
+	if l.Frozen() || l.resolve != nil || !l.room.take() {
 		return nil, false
 	}
-	tail := more.Items()
+	_, tail, reading := addends(l, more)
 	sum := &List{items: append(l.items, tail...), raw: l.raw || slices.ContainsFunc(tail, IsRaw), room: &room{}}
+	sum.reader = reading
+	sum.shared = len(l.items)
+	l.shared = len(l.items)
 	l.items = slices.Clip(l.items) // What lies beyond is now the sum's.
 	return sum, true
 }

@@ -39,35 +39,6 @@ func mustBeThawed(frozen bool) {
 	}
 }
 
-// Thaw returns a copy of v that may be changed at any depth. What is frozen
-// inside it is copied only when it is read. The copy belongs to one goroutine.
-func Thaw(v Value) Value {
-	switch v := v.(type) {
-	case *Dict:
-		c := v.Clone()
-		c.thaw = true
-		for i := 0; !v.Frozen() && i < len(c.entries); i++ {
-			c.entries[i].val = thawNow(c.entries[i].val)
-		}
-		return c
-	case *List:
-		c := v.Clone()
-		c.thaw = true
-		for i := 0; !v.Frozen() && i < len(c.items); i++ {
-			c.items[i] = thawNow(c.items[i])
-		}
-		return c
-	}
-	return v
-}
-
-func thawNow(v Value) Value {
-	if IsFrozen(v) || IsRaw(v) {
-		return v
-	}
-	return Thaw(v)
-}
-
 // IsFrozen reports whether v is a frozen Dict or List.
 func IsFrozen(v Value) bool {
 	switch v := v.(type) {
@@ -77,27 +48,6 @@ func IsFrozen(v Value) bool {
 		return v.Frozen()
 	}
 	return false
-}
-
-// reader is the work that a container has put off until an item is read.
-type reader struct {
-	resolve func(Value) Value
-	thaw    bool
-	early   *earlyReads // Set while the items are another's.
-}
-
-// IsLazy reports whether reading the container may change it.
-func (r *reader) IsLazy() bool { return r.resolve != nil || r.thaw }
-
-func (r *reader) read(v Value) Value {
-	resolved := r.resolve != nil && IsRaw(v)
-	if resolved {
-		v = r.resolve(v)
-	}
-	if r.thaw && (resolved || IsFrozen(v)) {
-		return Thaw(v)
-	}
-	return v
 }
 
 // Reaches reports whether v is, or holds, the changeable List or Dict target.

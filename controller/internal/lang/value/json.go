@@ -65,6 +65,10 @@ func (j *JSON) value(dst []byte, v Value, depth int) ([]byte, error) {
 		return pyjson.AppendFloat(dst, v), nil
 	case string:
 		return j.text(dst, v), nil
+	case Markup:
+		return j.text(dst, string(v)), nil
+	case Bytes:
+		return j.text(dst, string(v)), nil
 	case *Template:
 		return j.text(dst, v.Source), nil
 	case Date:

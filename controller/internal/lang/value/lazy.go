@@ -42,7 +42,7 @@ func (d *Dict) Lazy(resolve func(Value) Value) *Dict {
 	if d.Len() >= worthSharing && d.frozen {
 		c := *d
 		c.reader = reader{resolve: resolve, early: &earlyReads{}}
-		c.borrowed, c.raw, c.frozen, c.Literal, c.room = true, false, false, false, nil
+		c.borrowed, c.raw, c.frozen, c.room = true, false, false, nil
 		return &c
 	}
 	c := d.Clone()

@@ -14,11 +14,11 @@ type List struct {
 	index  *textIndex
 	// pending, if set, stands for the items of a frozen List.
 	pending *pending
+	// shared counts the first items, whose memory another List has too.
+	shared int
 	reader
 	raw    bool
 	frozen bool
-	// Literal marks a List that a template spelled out. A copy is not one.
-	Literal bool
 	// Unsafe marks a List from a file that holds !unsafe text, at any depth.
 	Unsafe bool
 	// Pos is where the sequence starts, if it came from a file.
@@ -58,7 +58,11 @@ func (l *List) At(i int) Value {
 		}
 		l.ownItems()
 	}
-	if l.IsLazy() {
+	if l.isLazy() && l.changes(l.items[i]) {
+		if i < l.shared {
+			l.items = slices.Clone(l.items)
+			l.shared = 0
+		}
 		l.items[i] = l.read(l.items[i])
 	}
 	return l.stored()[i]
@@ -69,7 +73,7 @@ func (l *List) Items() []Value {
 	if l == nil {
 		return nil
 	}
-	if l.ownItems(); l.IsLazy() {
+	if l.ownItems(); l.isLazy() {
 		for i := range l.items {
 			l.At(i)
 		}
@@ -116,7 +120,8 @@ func (l *List) Clone() *List {
 	for i := 0; l.early != nil && i < len(l.early.at); i++ {
 		c.items[l.early.at[i]] = l.early.values[i]
 	}
-	c.frozen, c.Literal, c.room, c.index, c.early = false, false, nil, nil, nil
+	c.shared = 0
+	c.frozen, c.room, c.index, c.early = false, nil, nil, nil
 	return &c
 }
 
@@ -128,11 +133,15 @@ func (l *List) Remove(i int) Value {
 	mustBeThawed(l.frozen)
 	l.ownItems()
 	item := l.At(i)
-	// A caller of Items may still hold the old slice, so nothing is moved within it.
-	if l.places = nil; i == 0 {
+	l.places = nil
+	switch {
+	case i == 0:
 		l.items = l.items[1:]
-	} else {
+	case i == len(l.items)-1 && i >= l.shared:
+		l.items = l.items[:i]
+	default: // Another List may have the same memory, so nothing is moved within it.
 		l.items = append(l.items[:i:i], l.items[i+1:]...)
+		l.shared = 0
 	}
 	return item
 }

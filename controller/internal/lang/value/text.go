@@ -55,6 +55,8 @@ func appendRepr(dst []byte, v Value, depth int) []byte {
 		return pyjson.AppendFloat(dst, v)
 	case string:
 		return appendQuoted(dst, v)
+	case Markup:
+		return append(appendQuoted(append(dst, "Markup("...), string(v)), ')')
 	case *Template:
 		return appendQuoted(dst, v.Source)
 	case Date:
@@ -108,30 +110,37 @@ func appendDateRepr(dst []byte, d Date) []byte {
 }
 
 func appendQuoted(dst []byte, s string) []byte {
-	quote := '\''
-	if strings.Contains(s, "'") && !strings.Contains(s, `"`) {
-		quote = '"'
-	}
+	quote := quoteFor(s)
 	dst = append(dst, byte(quote))
 	for _, r := range s {
-		switch {
-		case r == quote || r == '\\':
-			dst = append(dst, '\\', byte(r))
-		case r == '\n':
-			dst = append(dst, `\n`...)
-		case r == '\r':
-			dst = append(dst, `\r`...)
-		case r == '\t':
-			dst = append(dst, `\t`...)
-		case unicode.IsPrint(r):
-			dst = append(dst, string(r)...)
-		case r <= math.MaxUint8:
-			dst = fmt.Appendf(dst, `\x%02x`, r)
-		case r <= math.MaxUint16:
-			dst = fmt.Appendf(dst, `\u%04x`, r)
-		default:
-			dst = fmt.Appendf(dst, `\U%08x`, r)
-		}
+		dst = appendEscaped(dst, r, quote)
 	}
 	return append(dst, byte(quote))
+}
+
+func quoteFor(s string) rune {
+	if strings.Contains(s, "'") && !strings.Contains(s, `"`) {
+		return '"'
+	}
+	return '\''
+}
+
+func appendEscaped(dst []byte, r, quote rune) []byte {
+	switch {
+	case r == quote || r == '\\':
+		return append(dst, '\\', byte(r))
+	case r == '\n':
+		return append(dst, `\n`...)
+	case r == '\r':
+		return append(dst, `\r`...)
+	case r == '\t':
+		return append(dst, `\t`...)
+	case unicode.IsPrint(r):
+		return append(dst, string(r)...)
+	case r <= math.MaxUint8:
+		return fmt.Appendf(dst, `\x%02x`, r)
+	case r <= math.MaxUint16:
+		return fmt.Appendf(dst, `\u%04x`, r)
+	}
+	return fmt.Appendf(dst, `\U%08x`, r)
 }

@@ -176,6 +176,8 @@ func Truth(v Value) bool {
 		return v != 0
 	case string:
 		return v != ""
+	case Markup:
+		return v != ""
 	case *List:
 		return v.Len() > 0
 	case Tuple:
@@ -232,6 +234,9 @@ func TypeName(v Value) string {
 	case *List:
 		return "list"
 	case Tuple:
+		if v.IsGroup() {
+			return "GroupTuple"
+		}
 		return "tuple"
 	case Object:
 		return v.TypeName()
