@@ -85,7 +85,11 @@ func (u *unit) inspect(ctx context.Context) error {
 		return err
 	}
 	asked := u.Enabled != nil || u.Masked != nil
+	link := ""
 	if asked {
+		link = u.enablingLink()
+	}
+	if asked && link == "" {
 		group.Go(askEnablement)
 	}
 	shown, err := u.do("show").try(ctx)
@@ -93,6 +97,13 @@ func (u *unit) inspect(ctx context.Context) error {
 		return err
 	}
 	u.status = parseProperties(string(shown.Stdout))
+	if link != "" && u.isStillEnabled(link) {
+		u.enablement = sdk.Exit{Stdout: []byte("enabled")}
+	} else if link != "" {
+		if err := askEnablement(); err != nil {
+			return err
+		}
+	}
 	if u.status.Has("LoadState") || u.State == "" {
 		return nil
 	}

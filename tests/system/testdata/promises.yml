@@ -52,6 +52,15 @@
       register: enabled
       failed_when: not enabled.changed
 
+    - name: So is a mask that was put on, while the link stays
+      shell: systemctl show cron >/dev/null && ln -s /dev/null /etc/systemd/system/cron.service
+    - systemd_service: {name: cron, masked: false}
+      register: unmasked
+      failed_when: not unmasked.changed
+    - service: {name: cron, enabled: true}
+      register: enabled
+      failed_when: enabled.changed
+
     - name: A restart under SysV init goes by the pattern, and the rest by the script's status
       copy:
         dest: /etc/init.d/old
