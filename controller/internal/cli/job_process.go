@@ -13,12 +13,12 @@ import (
 // serverJobCommand is the process that a server starts for each job.
 func serverJobCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    job.Command + " SANDBOX",
+		Use:    job.Command + " [SANDBOX]",
 		Hidden: true,
-		Args:   cobra.ExactArgs(1),
+		Args:   cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			var box job.Sandbox
-			if err := json.Unmarshal([]byte(args[0]), &box); err != nil {
+			box, err := sandboxOf(args)
+			if err != nil {
 				return err
 			}
 			return job.Serve(box, func(agents dial.Transport, dir string, warn func(error)) (remote.Fleet, func()) {
@@ -26,4 +26,13 @@ func serverJobCommand() *cobra.Command {
 			})
 		},
 	}
+}
+
+// sandboxOf waits for the server's order, unless the process has started itself again.
+func sandboxOf(args []string) (box job.Sandbox, err error) {
+	if len(args) == 0 {
+		return job.AwaitOrder()
+	}
+	err = json.Unmarshal([]byte(args[0]), &box)
+	return box, err
 }

@@ -81,8 +81,8 @@ type Job struct {
 // Serve confines this process, takes its job from descriptor 3, and carries it out.
 func Serve(box Sandbox, connect Connect) error {
 	syscall.CloseOnExec(3)
-	syscall.CloseOnExec(4) // The lock that keeps the folder from being swept.
-	syscall.Umask(0o022)   // Not the server's, so that modes come out as on most clients.
+	syscall.CloseOnExec(folderDescriptor)
+	syscall.Umask(0o022) // Not the server's, so that modes come out as on most clients.
 	safefile.Volatile = true
 	own, err := box.enter()
 	if err != nil {

@@ -12,9 +12,6 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// journalDescriptor is that of the journal's file, if the server has lent one.
-const journalDescriptor = 6
-
 // lentJournal is a journal.Store in a lone server's file. A word with the server before each task would cost more than many tasks.
 type lentJournal struct {
 	*journal.File

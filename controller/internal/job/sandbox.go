@@ -25,6 +25,8 @@ var tempFolders = map[string]string{"/tmp": tmpDir, "/var/tmp": varTmpDir}
 
 // Sandbox is what a job's process may touch.
 type Sandbox struct {
+	// ID is the job's.
+	ID string
 	// Dir is the one folder that is the job's own.
 	Dir string
 	// UID, unless it is 0, is what the process becomes once it is confined.
@@ -45,7 +47,7 @@ type Sandbox struct {
 	Entered bool
 }
 
-// Args are those of the drover command that enters the sandbox.
+// Args are those of the drover command that goes on inside the sandbox.
 func (s Sandbox) Args() []string {
 	encoded, _ := json.Marshal(s) // It has no field that can fail.
 	return []string{Command, string(encoded)}

@@ -126,7 +126,7 @@ func (s Sandbox) restrict() error {
 // startAgain puts all threads in one Landlock domain. With one each, the network guard
 // could not look into the commands that another thread has started.
 func (s Sandbox) startAgain() error {
-	descriptors := []uintptr{3, 4, 5}
+	descriptors := []uintptr{3, folderDescriptor, 5}
 	if s.Journal {
 		descriptors = append(descriptors, journalDescriptor)
 	}

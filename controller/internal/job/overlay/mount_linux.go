@@ -42,13 +42,8 @@ func onSpareThread(do func() error) error {
 	return <-done
 }
 
-// leaveNamespace keeps the thread's mounts from the rest of the machine.
-func leaveNamespace() error {
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return err
-	}
-	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
-}
+// keepMounts keeps the mounts of the thread's namespace from the rest of the machine.
+func keepMounts() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "") }
 
 func (t *Tree) fill(unpack func(dir string) error) error {
 	if err := onSpareThread(t.mountMemory); err != nil {
@@ -58,7 +53,10 @@ func (t *Tree) fill(unpack func(dir string) error) error {
 }
 
 func (t *Tree) mountMemory() (err error) {
-	if err := leaveNamespace(); err != nil {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	if err := keepMounts(); err != nil {
 		return err
 	}
 	if err := unix.Mount("tmpfs", treeMountPoint, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "noswap,mode=0700"); err != nil {
@@ -71,34 +69,35 @@ func (t *Tree) mountMemory() (err error) {
 	return err
 }
 
-// Lend calls start where the folder name in dir is a copy of the tree that belongs to uid. Only the processes that start
-// makes see the copy. After an ErrMount, start has not been called and there is no such folder.
-func (t *Tree) Lend(dir, name string, uid int, start func() error) error {
-	err := onSpareThread(func() error {
-		sent, err := t.cloneFor(uid)
+// Lend makes the folder name in dir a copy of the tree that belongs to the user. Only the process pid sees the copy,
+// which must have a mount namespace of its own. After an ErrMount there is no such folder.
+func (t *Tree) Lend(dir, name string, user *User, pid int) error {
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid))
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	err = onSpareThread(func() error {
+		sent, err := t.cloneFor(user)
 		if err != nil {
 			return mountFailure("map the files to the job's user", err)
 		}
 		defer unix.Close(sent)
-		return onSpareThread(func() error {
-			if err := mountCopy(sent, dir, name, uid); err != nil {
-				_ = os.Remove(dir + "/" + name)
-				return mountFailure("mount an overlay in "+dir, err)
-			}
-			return start()
-		})
+		if err := mountCopy(sent, namespace, dir, name, user.uid); err != nil {
+			_ = os.Remove(dir + "/" + name)
+			return mountFailure("mount an overlay in "+dir, err)
+		}
+		return nil
 	})
 	t.cache.noteFailure(err)
 	return err
 }
 
-// cloneFor gives a mount of the tree that can only be read, and in which root's files are uid's. It moves the thread.
-func (t *Tree) cloneFor(uid int) (mount int, err error) {
-	users, err := userNamespace(uid)
-	if err != nil {
+// cloneFor gives a mount of the tree that can only be read, and in which root's files are the user's. It moves the thread.
+func (t *Tree) cloneFor(user *User) (mount int, err error) {
+	if err := user.Prepare(); err != nil {
 		return 0, err
 	}
-	defer users.Close()
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
 		return 0, err
 	}
@@ -109,7 +108,7 @@ func (t *Tree) cloneFor(uid int) (mount int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	attributes := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP | unix.MOUNT_ATTR_RDONLY, Userns_fd: uint64(users.Fd())}
+	attributes := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP | unix.MOUNT_ATTR_RDONLY, Userns_fd: uint64(user.namespace.Fd())}
 	if err := unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &attributes); err != nil {
 		_ = unix.Close(mount)
 		return 0, err
@@ -133,8 +132,11 @@ func userNamespace(uid int) (*os.File, error) {
 }
 
 // mountCopy works from within dir, since a path in the options could hold a comma.
-func mountCopy(sent int, dir, name string, uid int) error {
-	if err := leaveNamespace(); err != nil {
+func mountCopy(sent int, namespace *os.File, dir, name string, uid int) error {
+	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	if err := keepMounts(); err != nil {
 		return err
 	}
 	if err := unix.Chdir(dir); err != nil {

@@ -42,6 +42,7 @@ func (r *Runner) makeFolder(id string) (*os.File, error) {
 // Sweep clears away the folders and processes of jobs whose server was killed, and the shared files that no job wants.
 func (r *Runner) Sweep() error {
 	r.Trees.Expire(time.Now())
+	r.spare.check()
 	entries, err := os.ReadDir(r.WorkDir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), folderPrefix) {

@@ -21,10 +21,15 @@ const maxComplaint = 2048
 type process struct {
 	cmd       *exec.Cmd
 	conn      net.Conn
-	folder    *os.File
+	tunnel    net.Conn      // It is served only from the order on, since nobody answers its pings before.
+	orders    *os.File      // For job.Order.
 	user      *jobUser      // Nil unless the server is root.
-	tree      *overlay.Tree // Nil if the job unpacks its own files.
+	borrower  *overlay.User // The same user.
 	complaint head
+
+	// These are nil until it has a job.
+	folder *os.File
+	tree   *overlay.Tree // Nil too if the job unpacks its own files.
 }
 
 // head keeps the start of what is written to it.
@@ -35,77 +40,88 @@ func (h *head) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// start gives the job a process, which has been started ahead if there was time.
 func (r *run) start(files []*controllerv1.File) (_ *process, err error) {
-	id := r.claim.GetId()
 	if err := CheckSession(r.Lab); err != nil {
 		return nil, err
 	}
-	p := &process{}
+	p := r.spare.take()
+	if p == nil {
+		if p, err = r.startProcess(); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.order(p, files); err != nil {
+		return nil, errors.Join(err, p.discard())
+	}
+	return p, nil
+}
+
+func (r *run) order(p *process, files []*controllerv1.File) (err error) {
 	// A resumed job has its first job's folder, since the journal holds paths in it.
 	if p.folder, err = r.makeFolder(r.journal.id); err != nil {
-		return nil, err
+		return err
 	}
+	box := job.Sandbox{
+		ID: r.claim.GetId(), Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...),
+		LocalAddresses: r.localAddresses, MaxFileSize: 2 * r.Limits.Disk, MaxThreads: threadsPerProcess * uint64(r.Limits.Processes),
+	}
+	if p.user != nil {
+		box.UID = p.user.uid
+		if err := errors.Join(p.folder.Chown(0, box.UID), p.folder.Chmod(0o710)); err != nil {
+			return err
+		}
+	}
+	if err := r.share(p, files); err != nil {
+		return err
+	}
+	box.Shared = p.tree != nil
+	go r.ServeTunnel(p.tunnel)
+	return job.Order(p.orders, box, p.folder, r.journal.lent)
+}
+
+// startProcess starts one that waits for its order.
+func (r *Runner) startProcess() (_ *process, err error) {
+	p := &process{}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, p.clear())
 		}
 	}()
-	box := job.Sandbox{
-		Dir: p.folder.Name(), Landlock: r.Landlock, Readable: r.Readable, Hidden: append([]string{r.WorkDir}, r.Hidden...),
-		LocalAddresses: r.localAddresses, MaxFileSize: 2 * r.Limits.Disk, MaxThreads: threadsPerProcess * uint64(r.Limits.Processes),
-	}
 	if os.Geteuid() == 0 {
 		if p.user, err = takeUser(r.FirstUID, r.UIDs); err != nil {
 			return nil, err
 		}
-		box.UID = p.user.uid
-		if err := errors.Join(p.folder.Chown(0, box.UID), p.folder.Chmod(0o710)); err != nil {
-			return nil, err
-		}
+		p.borrower = overlay.NewUser(p.user.uid)
 	}
 	// The link works after an upgrade has replaced the binary.
-	p.cmd = exec.Command("/proc/self/exe")
+	p.cmd = exec.Command("/proc/self/exe", job.Command)
 	p.cmd.Args[0], p.cmd.Dir, p.cmd.Stderr, p.cmd.WaitDelay = "drover", "/", &p.complaint, time.Second
-	p.cmd.SysProcAttr = box.Attributes()
+	p.cmd.SysProcAttr = job.Sandbox{Landlock: r.Landlock}.Attributes()
+	p.cmd.Env = []string{}
 	for _, name := range []string{"PATH", "LANG", "TZ", "DROVER_ANSIBLE"} {
 		if value, ok := os.LookupEnv(name); ok {
 			p.cmd.Env = append(p.cmd.Env, name+"="+value)
 		}
 	}
-	p.cmd.Env = append(p.cmd.Env, job.IDVariable+"="+id)
-	var theirs *os.File
+	var theirs, theirOrders, theirTunnel *os.File
 	p.conn, theirs, err = jobSocket()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	tunnel, theirTunnel, err := jobSocket()
+	p.orders, theirOrders, err = proctree.SocketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirOrders.Close()
+	p.tunnel, theirTunnel, err = jobSocket()
 	if err != nil {
 		return nil, err
 	}
 	defer theirTunnel.Close()
-	go r.ServeTunnel(tunnel)
-	p.cmd.ExtraFiles = []*os.File{theirs, p.folder, theirTunnel}
-	if lent := r.journal.lent; lent != nil {
-		box.Journal = true
-		p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, lent)
-	}
-	launch := func() error {
-		box.Shared = p.tree != nil
-		p.cmd.Args = append(p.cmd.Args, box.Args()...)
-		return p.cmd.Start()
-	}
-	p.tree = r.sharedFiles(files)
-	if p.tree != nil {
-		err := p.tree.Lend(box.Dir, job.ClientDir, box.UID, launch)
-		if !errors.Is(err, overlay.ErrMount) {
-			return p, err
-		}
-		r.noteUnshared(err)
-		p.tree.Release()
-		p.tree = nil
-	}
-	return p, launch()
+	p.cmd.ExtraFiles = job.Inherited(theirs, theirTunnel, theirOrders)
+	return p, p.cmd.Start()
 }
 
 // jobSocket makes a socket, and returns the server's end and the job's.
@@ -140,13 +156,32 @@ func (p *process) wait() string {
 	return said
 }
 
+// discard ends a process that has had no order.
+func (p *process) discard() error {
+	p.kill()
+	p.wait()
+	return p.clear()
+}
+
 func (p *process) clear() error {
-	if p.conn != nil {
-		_ = p.conn.Close()
+	_ = p.orders.Close()
+	for _, socket := range []net.Conn{p.conn, p.tunnel} {
+		if socket != nil {
+			_ = socket.Close()
+		}
+	}
+	if p.borrower != nil {
+		p.borrower.Close()
 	}
 	if p.tree != nil {
 		defer p.tree.Release()
 	}
-	defer p.folder.Close()
-	return clearAway(p.folder.Name(), p.user)
+	if p.folder != nil {
+		defer p.folder.Close()
+		return clearAway(p.folder.Name(), p.user)
+	}
+	if p.user != nil {
+		p.user.release()
+	}
+	return nil
 }

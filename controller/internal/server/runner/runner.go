@@ -52,11 +52,13 @@ type Runner struct {
 	ServeTunnel func(net.Conn)
 
 	draining atomic.Bool
+	spare    spare
 }
 
 // Drain puts the jobs that only wait for hosts back in the queue, so that none starts its work as the server stops.
 func (r *Runner) Drain() {
 	r.draining.Store(true)
+	r.spare.stop()
 	r.Store.Changes.Wake(store.LocksTopic)
 }
 
@@ -92,7 +94,9 @@ func (r *Runner) Run(ctx context.Context, id string) error {
 	if r.Started != nil {
 		r.Started()
 	}
-	outcome := newRun(r, claim, log, asked).carryOut(ctx, spec)
+	run := newRun(r, claim, log, asked)
+	outcome := run.carryOut(ctx, spec)
+	defer r.startSpare(run.proc) // Any sooner, and it would slow this job.
 	log.Info("job ended", zap.Stringer("state", outcome.State), zap.Int32("exit_code", outcome.ExitCode), zap.String("cause", outcome.Cause))
 	if r.Ended != nil {
 		r.Ended(outcome, time.Duration(job.Clock()-asked))

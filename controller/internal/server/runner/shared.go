@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -20,6 +21,22 @@ func (r *run) listFiles(spec *controllerv1.RunSpec) (err error) {
 	}
 	spec.Files = r.files.Files
 	spec.FileList = nil
+	return nil
+}
+
+// share gives the process the files as they are unpacked for all such jobs, unless it must unpack its own.
+func (r *run) share(p *process, files []*controllerv1.File) error {
+	p.tree = r.sharedFiles(files)
+	if p.tree == nil {
+		return nil
+	}
+	err := p.tree.Lend(p.folder.Name(), job.ClientDir, p.borrower, p.cmd.Process.Pid)
+	if !errors.Is(err, overlay.ErrMount) {
+		return err
+	}
+	r.noteUnshared(err)
+	p.tree.Release()
+	p.tree = nil
 	return nil
 }
 

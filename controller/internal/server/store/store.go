@@ -60,12 +60,13 @@ type Store struct {
 	// Enqueue, if set, hears of the work that a transaction has left, once that is committed.
 	Enqueue func(ctx context.Context, work []Work)
 
-	db      *sql.DB
-	dialect Dialect
-	aead    cipher.AEAD
-	writer  sync.Mutex
-	recent  recentContent
-	closers []func() error
+	db       *sql.DB
+	dialect  Dialect
+	aead     cipher.AEAD
+	writer   sync.Mutex
+	recent   recentContent
+	prepared preparedCache
+	closers  []func() error
 	// fetchedDir is empty if fetched files are kept in the database.
 	fetchedDir string
 	peers      Peers // Nil for a lone server.
@@ -150,17 +151,14 @@ func (s *Store) Shared() bool { return !s.dialect.OneWriter }
 
 // session runs statements, in which {now} stands for the database's clock.
 type session struct {
-	ctx context.Context
-	on  interface {
-		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	}
+	ctx  context.Context
+	on   statements
 	now  string
 	left *[]Work // Nil outside a transaction.
 }
 
 func (s *Store) read(ctx context.Context) session {
-	return session{ctx: ctx, on: s.db, now: s.dialect.Now}
+	return session{ctx: ctx, on: s.statementsOf(nil), now: s.dialect.Now}
 }
 
 // write runs change in a transaction, and then announces the topics.
@@ -175,7 +173,7 @@ func (s *Store) write(ctx context.Context, change func(session) error, topics ..
 	}
 	defer func() { _ = tx.Rollback() }()
 	var left []Work
-	if err := change(session{ctx: ctx, on: tx, now: s.dialect.Now, left: &left}); err != nil {
+	if err := change(session{ctx: ctx, on: s.statementsOf(tx), now: s.dialect.Now, left: &left}); err != nil {
 		return err
 	}
 	if err := tx.Commit(); err != nil {
