@@ -25,7 +25,7 @@ type Expect struct {
 	// Place says where the peer is, in messages. By default that is the connection's address.
 	Place string
 	// Proved, if set, hears how long the peer took to prove itself, which is one round trip. If it returns a
-	// function, Connect spares the next one, and gRPC may send at once. The function then hears whether the peer let us in.
+	// function, Connect spares the next one, and calls may go out at once. The function then hears whether the peer let us in.
 	Proved func(took time.Duration) (admitted func(error))
 }
 
@@ -74,7 +74,6 @@ func (s *Store) connect(ctx context.Context, raw net.Conn, expect Expect) (*conn
 	if expect.Proved != nil {
 		if admitted := expect.Proved(time.Since(began)); admitted != nil {
 			deadline, _ := ctx.Deadline()
-			c.unread = []byte(emptySettings) // gRPC sends nothing until it has seen some.
 			c.verdict = func() error {
 				_ = raw.SetReadDeadline(deadline)
 				err := s.awaitVerdict(c, state)

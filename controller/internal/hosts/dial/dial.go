@@ -4,27 +4,17 @@ package dial
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
-
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/hosts/rpc"
 	"github.com/drover-project/drover/internal/identity"
-	"github.com/drover-project/drover/internal/wire"
 )
 
-const (
-	// DefaultTimeout bounds one attempt to connect, unless the target sets another.
-	DefaultTimeout = 10 * time.Second
-	// receiveWindow is what one call may have in flight to the controller.
-	receiveWindow = 4 << 20
-)
+// DefaultTimeout bounds one attempt to connect, unless the target sets another.
+const DefaultTimeout = 10 * time.Second
 
 // Transport is one way to reach agents. It is safe for concurrent use.
 type Transport interface {
@@ -61,9 +51,7 @@ type Options struct {
 	AllowExpired bool
 	// Hurry lets calls go out over a slow link before the agent has said that it lets us in. See Conn.Admitted.
 	Hurry bool
-	// WriteBuffer is how many bytes are gathered for one write.
-	WriteBuffer int
-	// OnCut, if set, is called when the connection has ended. It must not block.
+	// OnCut, if set, is called if the connection ends by anything but Close. It must not block.
 	OnCut func()
 }
 
@@ -96,12 +84,11 @@ func Timeout(target remote.Target) time.Duration {
 
 // Conn is one gRPC connection, and so one life of one agent. It never reconnects, so Peer stays true.
 type Conn struct {
-	*grpc.ClientConn
+	*rpc.Conn
 	// Self and Peer are nil on a transport that needs no certificates.
 	Self, Peer *identity.Peer
 	Handshake  time.Duration // As in Socket.
 
-	socket    net.Conn
 	admission *admission
 }
 
@@ -111,59 +98,8 @@ func (r Route) Dial(ctx context.Context, options Options) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// gRPC gets the connection already secured: its own dialling would turn a refusal into mere text.
-	var used atomic.Bool
-	handOver := func(context.Context, string) (net.Conn, error) {
-		if used.Swap(true) {
-			return nil, errors.New("the connection was closed")
-		}
-		return &watchedConn{Conn: socket.Conn, onClose: options.OnCut}, nil
-	}
-	client, err := grpc.NewClient("passthrough:///agent",
-		grpc.WithContextDialer(handOver),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(wire.ClientCodec(),
-			grpc.MaxCallRecvMsgSize(wire.MaxResponse), grpc.MaxCallSendMsgSize(wire.MaxRequest)),
-		grpc.WithMaxHeaderListSize(64<<10),
-		grpc.WithDisableRetry(),
-		grpc.WithDisableServiceConfig(),
-		grpc.WithIdleTimeout(0),
-		grpc.WithReadBufferSize(0), // TLS has its own.
-		grpc.WithWriteBufferSize(cmp.Or(options.WriteBuffer, 64<<10)),
-		grpc.WithStaticStreamWindowSize(receiveWindow),
-		grpc.WithStaticConnWindowSize(wire.Window),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{
-			Time: wire.PingEvery, Timeout: wire.PingTimeout, PermitWithoutStream: true,
-		}),
-	)
-	if err != nil {
-		_ = socket.Close()
-		return nil, err
-	}
-	if socket.admission != nil {
-		client.Connect() // It is gRPC that reads the agent's answer.
-	}
 	return &Conn{
-		ClientConn: client, Self: socket.Self, Peer: socket.Peer, Handshake: socket.Handshake,
-		socket: socket.Conn, admission: socket.admission,
+		Conn: rpc.New(socket.Conn, options.OnCut), Self: socket.Self, Peer: socket.Peer, Handshake: socket.Handshake,
+		admission: socket.admission,
 	}, nil
-}
-
-// Close ends the connection and its calls.
-func (c *Conn) Close() {
-	_ = c.ClientConn.Close()
-	_ = c.socket.Close() // gRPC has it only from the first call on.
-}
-
-// watchedConn tells when gRPC has given a connection up.
-type watchedConn struct {
-	net.Conn
-	onClose func()
-}
-
-func (w *watchedConn) Close() error {
-	if w.onClose != nil {
-		w.onClose()
-	}
-	return w.Conn.Close()
 }

@@ -19,9 +19,6 @@ import (
 	"github.com/drover-project/drover/internal/wire"
 )
 
-// UpgradeHint is for an agent that doesn't know what it was asked.
-const UpgradeHint = "use the same release on both; `drover hosts upgrade` upgrades agents"
-
 const maxMessage = 2000
 
 // Shorten bounds text that comes from a host.

@@ -46,7 +46,7 @@ func (f *Fleet) dial(ctx context.Context, c *conn, hurry bool) error {
 	if err := f.takeSlot(ctx); err != nil {
 		return err
 	}
-	link, err := c.Dial(ctx, dial.Options{Hurry: hurry, WriteBuffer: f.writeBufferSize(), OnCut: func() { go f.retire(c) }})
+	link, err := c.Dial(ctx, dial.Options{Hurry: hurry, OnCut: func() { go f.retire(c) }})
 	if err != nil {
 		f.freeSlot()
 		return err
@@ -66,14 +66,6 @@ func (f *Fleet) dial(ctx context.Context, c *conn, hurry bool) error {
 	c.agent = link.Peer.Name
 	c.roundTrip = link.Handshake
 	return nil
-}
-
-// writeBufferSize favours speed on files, unless thousands of connections may each hold a buffer at once.
-func (f *Fleet) writeBufferSize() int {
-	if f.open.Load() > 512 {
-		return 16 << 10
-	}
-	return 64 << 10
 }
 
 // learnEpoch records which life of its agent c reaches. It returns a warning

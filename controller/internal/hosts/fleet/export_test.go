@@ -1,7 +1,11 @@
 package fleet
 
 // Connections counts the open connections.
-func (f *Fleet) Connections() int { return int(f.open.Load()) }
+func (f *Fleet) Connections() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.conns)
+}
 
 // ForgetEpochs makes each connection as it is before its first answer.
 func (f *Fleet) ForgetEpochs() {

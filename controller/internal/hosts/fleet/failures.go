@@ -9,7 +9,10 @@ import (
 	agentv1 "github.com/drover-project/drover/proto/drover/agent/v1"
 )
 
-const lostHint = "it may have run, in whole or in part, and was not run again; check the host before you repeat it"
+const (
+	lostHint    = "it may have run, in whole or in part, and was not run again; check the host before you repeat it"
+	upgradeHint = "use the same release on both; `drover hosts upgrade` upgrades agents"
+)
 
 func failed(format string, args ...any) *remote.Error {
 	return &remote.Error{Class: remote.Failed, Err: fmt.Errorf(format, args...)}
@@ -30,7 +33,7 @@ func refusalFailure(refusal *agentv1.Refusal) *remote.Error {
 	case agentv1.Reason_REASON_DENIED:
 		return &remote.Error{Class: remote.Denied, Err: errors.New(text)}
 	case agentv1.Reason_REASON_PROTOCOL:
-		return &remote.Error{Class: remote.Denied, Err: errors.New(text), Hint: dial.UpgradeHint}
+		return &remote.Error{Class: remote.Denied, Err: errors.New(text), Hint: upgradeHint}
 	case agentv1.Reason_REASON_LOST:
 		return lost(errors.New(text))
 	default:

@@ -7,8 +7,9 @@ import (
 	"container/list"
 	"context"
 	"crypto/rand"
+	"maps"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,7 +33,6 @@ type Options struct {
 type Fleet struct {
 	options   Options
 	slots     *semaphore.Weighted // One for each open connection.
-	open      atomic.Int64        // How many of the slots are taken.
 	transfers *semaphore.Weighted // One for each pull being answered.
 	warned    sync.Map
 	firewalls sync.Map // Of *firewall, by the route's key.
@@ -176,7 +176,6 @@ func (f *Fleet) hangUp(c *conn) {
 // takeSlot waits until another connection may be opened, closing an idle one if need be.
 func (f *Fleet) takeSlot(ctx context.Context) error {
 	if f.slots.TryAcquire(1) {
-		f.open.Add(1)
 		return nil
 	}
 	f.mu.Lock()
@@ -196,17 +195,10 @@ func (f *Fleet) takeSlot(ctx context.Context) error {
 		defer f.mu.Unlock()
 		f.waiting--
 	}()
-	if err := f.slots.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	f.open.Add(1)
-	return nil
+	return f.slots.Acquire(ctx, 1)
 }
 
-func (f *Fleet) freeSlot() {
-	f.open.Add(-1)
-	f.slots.Release(1)
-}
+func (f *Fleet) freeSlot() { f.slots.Release(1) }
 
 // Reset implements remote.Fleet.
 func (f *Fleet) Reset(target remote.Target) {
@@ -224,12 +216,18 @@ func (f *Fleet) Reset(target remote.Target) {
 
 // Close closes each connection once its calls have ended.
 func (f *Fleet) Close() {
-	var closing sync.WaitGroup
+	const atOnce = 64 // A container's agent takes a while to end.
 	f.mu.Lock()
 	f.closed = true
-	for _, c := range f.conns {
-		closing.Go(func() { f.retire(c) })
-	}
+	conns := slices.Collect(maps.Values(f.conns))
 	f.mu.Unlock()
+	var closing sync.WaitGroup
+	for some := range slices.Chunk(conns, len(conns)/atOnce+1) {
+		closing.Go(func() {
+			for _, c := range some {
+				f.retire(c)
+			}
+		})
+	}
 	closing.Wait()
 }
