@@ -17,6 +17,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/check"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
+	"github.com/drover-project/drover/controller/internal/project/saved"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/diag"
@@ -34,15 +35,24 @@ type checkFlags struct {
 func checkCommand() *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
-		Use:   "check PLAYBOOK|ROLE...",
+		Use:   "check PLAYBOOK|ROLE|drover.yml...",
 		Short: "Find every error in playbooks, and say what is native, bridged or unsupported",
 		Long: `Read playbooks or role folders with their includes, variables and templates, and report
 all errors at once. No host is touched and no Python plugin is run.
+A drover.yml is checked with the playbooks of its saved jobs, and is the default where there is one.
 
 The exit status is 4 if there is an error or anything unsupported. Warnings count only with --strict.`,
 		Example: "  drover check site.yml\n  drover check roles/* --output json",
-		Args:    cobra.MinimumNArgs(1),
+		Args: func(cmd *cobra.Command, paths []string) error {
+			if saved.IsFile(saved.FileName) {
+				return nil
+			}
+			return cobra.MinimumNArgs(1)(cmd, paths)
+		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				paths = []string{saved.FileName}
+			}
 			if !slices.Contains([]string{"text", "json", "sarif"}, f.output) {
 				return exitWith(exitUsage, fmt.Errorf("--output is text, json or sarif, not %q", f.output))
 			}
@@ -88,7 +98,7 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 		books     []*playbook.Playbook
 		variables []*value.Dict
 	)
-	for _, path := range paths {
+	for _, path := range checkSavedJobs(ctx, c, p.Config, paths) {
 		load := e.Loader.Load
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			load = e.Loader.LoadRole

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -111,6 +112,22 @@ func (in *invocation) privatePaths(cfg *config.Config) []string {
 	return paths
 }
 
+// startAndFollow is for a job whose files are on the server already.
+func (in *invocation) startAndFollow(s session, c *client.Client, packed *submission.Packed, start func() (*controllerv1.Job, error)) error {
+	if in.submit.detach {
+		job, err := start()
+		if err == nil {
+			s.term.Print([]byte(report.Safe(job.GetId()) + "\n"))
+		}
+		return err
+	}
+	cfg, err := config.Load(os.Environ(), "/") // For the display. The folder's ansible.cfg has no say.
+	if err != nil {
+		return err
+	}
+	return in.submitAndFollow(s, c, cfg, start, packed)
+}
+
 func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, submit func() (*controllerv1.Job, error), packed *submission.Packed) error {
 	options := in.display.reportOptions(cfg, s.warn)
 	options.Server = in.submit.address
@@ -129,7 +146,7 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 	defer stop()
 	defer context.AfterFunc(s.ctx, func() { f.cancelJob(watching, stop) })()
 	code, err := f.follow(watching, 0)
-	if err == nil {
+	if err == nil && job.GetSavedJob() == nil { // That one ran in the server's own copy.
 		if err = packed.TakeResults(watching, c, f.id); err != nil {
 			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the job's files: %w", err)
 		}

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/controller/internal/job/submission"
@@ -33,10 +34,10 @@ func jobsCommand() *cobra.Command {
 	return cmd
 }
 
-func printJobsJSON(jobs ...*controllerv1.Job) error {
+func printJSONLines[M proto.Message](messages ...M) error {
 	var lines []byte
-	for _, job := range jobs {
-		lines = append(report.AppendJSON(lines, job.ProtoReflect()), '\n')
+	for _, m := range messages {
+		lines = append(report.AppendJSON(lines, m.ProtoReflect()), '\n')
 	}
 	_, err := os.Stdout.Write(report.InertJSON(lines))
 	return err
@@ -70,7 +71,7 @@ func showJobCommand(server *serverFlag) *cobra.Command {
 			if err != nil {
 				return err
 			} else if asJSON {
-				return printJobsJSON(got.GetJob())
+				return printJSONLines(got.GetJob())
 			}
 			return printJob(got.GetJob())
 		}),

@@ -3,12 +3,16 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/server/api"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -57,6 +61,7 @@ func listJobsCommand(server *serverFlag) *cobra.Command {
 	flags.StringVar(&state, "state", "", "only jobs in this `STATE`: "+jobStates)
 	flags.StringVar(&req.Host, "host", "", "only jobs that reached the host of this `NAME`")
 	flags.StringVar(&outcome, "outcome", "", "only jobs in which that host, or any, had this `OUTCOME`: "+hostOutcomes)
+	flags.StringVar(&req.SavedJob, "saved-job", "", "only jobs of this `PROJECT/JOB`")
 	flags.StringVar(&req.Search, "search", "", "only jobs with this `TEXT` in their title, id, caller or revision")
 	flags.StringVar(&req.Before, "before", "", "only jobs older than the one with this `ID`")
 	flags.Uint32VarP(&req.Limit, "limit", "n", 50, "list at most this `NUMBER`, up to 1000")
@@ -73,7 +78,7 @@ func listJobsJSON(ctx context.Context, c *client.Client, req *controllerv1.ListJ
 			return err
 		}
 		jobs := listed.GetJobs()
-		if err := printJobsJSON(jobs...); err != nil || len(jobs) < jobsPerPage || left <= jobsPerPage {
+		if err := printJSONLines(jobs...); err != nil || len(jobs) < jobsPerPage || left <= jobsPerPage {
 			return err
 		}
 		left -= jobsPerPage
@@ -151,6 +156,13 @@ func printJob(job *controllerv1.Job) error {
 	add("skip tags", request.GetSkipTags()...)
 	add("start at", request.GetStartAtTask())
 	add("extra vars", request.GetExtraVars()...)
+	launched := job.GetSavedJob()
+	for _, name := range slices.Sorted(maps.Keys(launched.GetInputs())) {
+		add("input "+name, strconv.Quote(launched.GetInputs()[name]))
+	}
+	for _, name := range launched.GetSecretInputs() {
+		add("input "+name, secret.Stars)
+	}
 	add("state", jobState(job))
 	if job.ExitCode != nil {
 		add("exit code", fmt.Sprint(job.GetExitCode()))

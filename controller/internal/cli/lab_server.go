@@ -17,16 +17,18 @@ import (
 type labServer struct {
 	wanted   bool
 	settings string
+	project  string
 }
 
 func (l *labServer) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&l.wanted, "server", false, "start a server too, and set "+serverEnvVar+" so that play and run go through it")
 	flags.StringVar(&l.settings, "server-config", "", "a settings `file` for that server, to try access rules")
+	flags.StringVar(&l.project, "project", "", "have that server serve this `folder`'s saved jobs, under the folder's name")
 }
 
 // start returns the variables that lead to the server. Its log is server.log in the lab's home.
 func (l *labServer) start(labHome string) (env []string, stop func(), err error) {
-	if !l.wanted && l.settings == "" {
+	if !l.wanted && l.settings == "" && l.project == "" {
 		return nil, func() {}, nil
 	}
 	log, err := os.Create(filepath.Join(labHome, "server.log"))
@@ -36,6 +38,9 @@ func (l *labServer) start(labHome string) (env []string, stop func(), err error)
 	flags := serveFlags{home: labHome, settings: l.settings, listen: "127.0.0.1:0", ca: caFlags{dir: home.CADir(labHome)}}
 	options, err := flags.options(log)
 	options.ShutdownGrace = 0
+	if err == nil && l.project != "" {
+		err = addLabProject(&options.Config, l.project, filepath.Join(labHome, "project.git"))
+	}
 	var running *server.Server
 	if err == nil {
 		running, err = server.Start(context.Background(), options)

@@ -11,10 +11,8 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/job/submission"
 	"github.com/drover-project/drover/controller/internal/plan"
-	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run"
 	"github.com/drover-project/drover/controller/internal/trust/home"
-	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/sys/sealed"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -131,18 +129,7 @@ func (a *applying) onServer(s session, digest string) error {
 			Diff: a.spec.GetDiff(), Verbosity: uint32(a.display.verbosity), AllValues: a.display.output == "json",
 		})
 	}
-	if a.submit.detach {
-		job, err := submit()
-		if err == nil {
-			s.term.Print([]byte(report.Safe(job.GetId()) + "\n"))
-		}
-		return err
-	}
-	cfg, err := config.Load(os.Environ(), "/") // For the display. The folder's ansible.cfg has no say.
-	if err != nil {
-		return err
-	}
-	return a.submitAndFollow(s, c, cfg, submit, submission.Of(&run.Spec{ReceiveDirs: [][]byte{[]byte(cwd), []byte(os.TempDir())}}))
+	return a.startAndFollow(s, c, submission.Of(&run.Spec{ReceiveDirs: [][]byte{[]byte(cwd), []byte(os.TempDir())}}), submit)
 }
 
 func approveCommand() *cobra.Command {

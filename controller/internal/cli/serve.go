@@ -42,7 +42,7 @@ number of watchers. It needs the home that 'drover init' made, with its CA keys.
 It keeps jobs in SQLite, or with other replicas in the PostgreSQL of DROVER_DATABASE_URL.
 
 TERM lets running jobs finish for shutdown_grace and then cancels them; a second
-signal cancels them at once. HUP reads the access rules again.`,
+signal cancels them at once. HUP reads the access rules and projects again.`,
 		Example: `  drover serve
   drover serve --config /etc/drover/server.yml --listen 10.0.0.5:7412`,
 		Args: cobra.NoArgs,
@@ -113,8 +113,8 @@ func (f *serveFlags) serve(ctx context.Context) error {
 			if settings, err := f.loadSettings(); err != nil {
 				log.Error("the rules stay as they were", zap.Error(err))
 			} else {
-				running.Policy.SetRules(settings.Rules)
-				log.Info("rules read again; other settings need a restart", zap.Int("rules", len(settings.Rules)))
+				running.Reload(settings)
+				log.Info("rules read again, and projects; other settings need a restart", zap.Int("rules", len(settings.Rules)))
 			}
 		case <-stops:
 			ctx, hurry := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

@@ -17,7 +17,10 @@ import (
 const serverEnvVar = home.ServerEnvVar
 
 func serverCommands() []*cobra.Command {
-	return []*cobra.Command{serveCommand(), jobsCommand(), tokenCommand(), webCommand(), serverJobCommand()}
+	return []*cobra.Command{
+		serveCommand(), jobsCommand(), launchCommand(), projectsCommand(), secretsCommand(),
+		tokenCommand(), webCommand(), serverJobCommand(),
+	}
 }
 
 // serverFlag names the server to call.

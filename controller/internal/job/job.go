@@ -106,6 +106,9 @@ func Serve(box Sandbox, connect Connect) error {
 	if err := j.restrictNetwork(box.LocalAddresses); err != nil {
 		return err
 	}
+	if j.GetSync() != nil {
+		return j.fetchProject(ctx)
+	}
 	go j.listen()
 	go j.watchLease(ctx)
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, func() { os.Exit(1) }) }) // The server may be gone.

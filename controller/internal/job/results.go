@@ -44,6 +44,9 @@ func (j *Job) Collect(dest string) string {
 func (j *Job) Keep(path string) error {
 	abs, _ := filepath.Abs(path)
 	name, inCopy := j.guard.onClient(abs)
+	if j.GetSpec().GetSavedJob() != "" {
+		return j.guard.refuse("%s would be lost, since a saved job's files are not kept for its next run; put the value in a vault", path)
+	}
 	if !inCopy {
 		return j.guard.refuse("a job can't keep a file at %s, which is the server's own; name it by a relative path", abs)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/content"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
@@ -46,6 +47,9 @@ type Project struct {
 	Config    *config.Config
 	Files     *source.Loader
 	Inventory *inventory.Inventory
+	// Inputs are the variables of a saved job's launch, and InputLimit the hosts that they pick, if any.
+	Inputs     *value.Dict
+	InputLimit string
 
 	playbooks []string
 	warn      func(error)

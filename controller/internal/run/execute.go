@@ -2,6 +2,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -60,6 +61,8 @@ func Execute(ctx context.Context, spec *Spec, rt Runtime) int {
 		return again.Files, again.Inventory, nil
 	}
 	options := EngineOptions(spec, p.Config)
+	options.Inputs = p.Inputs
+	options.Limit = cmp.Or(p.InputLimit, options.Limit)
 	if options.Stream && spec.GetDropStreamedOutput() {
 		deps.Events = func(e *eventsv1.Event) {
 			dropStreamedOutput(e.GetResult())

@@ -121,7 +121,11 @@ func Open(ctx context.Context, spec *Spec, base *config.Config, known project.Kn
 	for _, secret := range spec.GetVaultPasswords() {
 		options.VaultSecrets = append(options.VaultSecrets, vault.Secret{ID: secret.GetId(), Password: secret.GetPassword()})
 	}
-	return project.Open(ctx, options)
+	p, err := project.Open(ctx, options)
+	if err != nil {
+		return p, err
+	}
+	return p, takeInputs(spec.GetInputs(), p)
 }
 
 // EngineOptions is the part of a spec that has no setting. cfg is that of the opened project.

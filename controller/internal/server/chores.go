@@ -49,6 +49,7 @@ func (s *Server) startChores(ctx context.Context) {
 		}
 		return err
 	})
+	s.chores.Go(func() { s.Service.Projects.Follow(ctx) })
 	s.every(ctx, "delete old jobs", min(retention, time.Hour), nil, func() error {
 		return errors.Join(s.db.Prune(ctx, retention), s.db.SweepFetched(ctx, retention))
 	})

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/diag"
@@ -32,10 +33,11 @@ type Config struct {
 	// PeerAddress is where other replicas reach this one's port.
 	PeerAddress string `yaml:"peer_address"`
 	// Names go in the server's certificate, for clients that check a host name.
-	Names         []string      `yaml:"names"`
-	MetricsListen string        `yaml:"metrics_listen"`
-	Rules         []access.Rule `yaml:"rules"`
-	Web           web.Config    `yaml:"web"`
+	Names         []string          `yaml:"names"`
+	MetricsListen string            `yaml:"metrics_listen"`
+	Rules         []access.Rule     `yaml:"rules"`
+	Projects      []projects.Config `yaml:"projects"`
+	Web           web.Config        `yaml:"web"`
 
 	MaxJobs       int      `yaml:"max_jobs"`
 	Retention     Duration `yaml:"retention"`
@@ -113,7 +115,7 @@ func LoadConfig(path string) (Config, error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return config, diag.Errorf(diag.Pos{File: path}, "the settings must be one YAML document; remove the --- between its parts")
 	}
-	var places struct{ Rules []yaml.Node }
+	var places struct{ Rules, Projects []yaml.Node }
 	if yaml.Unmarshal(text, &places) != nil || len(places.Rules) != len(config.Rules) {
 		return config, diag.Errorf(diag.Pos{File: path}, "one of the rules is empty; give it a name and actions, or remove it")
 	}
@@ -121,6 +123,7 @@ func LoadConfig(path string) (Config, error) {
 	for i, rule := range config.Rules {
 		problems = append(problems, diag.At(diag.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
 	}
+	problems = append(problems, config.validateProjects(path, places.Projects, places.Rules)...)
 	return config, errors.Join(problems...)
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/api"
+	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/runner"
 	"github.com/drover-project/drover/controller/internal/server/tunnels"
@@ -119,6 +120,9 @@ func assemble(options Options, db database) *Server {
 		Trees:   &overlay.Cache{Limit: uint64(options.JobCache)},
 		Started: s.metrics.jobStarted, Ended: s.metrics.jobEnded,
 	}}
+	s.Service.Policy = s.Policy
+	s.Service.Projects = &projects.Projects{Store: db.Store, Log: options.Log, Fetch: s.runner.Fetch, Lease: time.Duration(options.Lease)}
+	s.Reload(options.Config)
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/controller/internal/server/api"
+	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/internal/pin"
 )
@@ -45,7 +46,12 @@ func (s *Server) serveWeb(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server.Handler, s.Service.JobURL, s.Service.SignInURL = site, site.JobURL, site.SignInURL
+	routes := http.NewServeMux()
+	routes.Handle("/", site)
+	routes.Handle(projects.WebhookRoute, s.Service.Projects.Webhooks(func(address string) error { return gate.Pace(nil, address) }))
+	server.Handler = routes
+	s.Service.JobURL = site.JobURL
+	s.Service.SignInURL = site.SignInURL
 	s.options.Log.Info("serving the web page", zap.Stringer("listen", address), zap.String("url", config.URL))
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	s.servers = append(s.servers, func() { _ = serve(listener) })

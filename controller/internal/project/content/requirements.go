@@ -55,6 +55,13 @@ func (f *Finder) requirementsFiles(cwd string) (files []string) {
 	return files
 }
 
+// RequiresNothing says that a requirements file can be read, and lists no role or collection.
+func RequiresNothing(file string) bool {
+	text, readErr := os.ReadFile(file)
+	_, err := yaml.ParseData(charset.UTF8(text))
+	return readErr == nil && err == nil && len(required(file, "role", false))+len(required(file, "collection", false)) == 0
+}
+
 // required lists the roles or collections that a file names. A file that can't be read names none.
 func required(file, kind string, followIncludes bool) (names []string) {
 	text, err := os.ReadFile(file)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v4"
@@ -113,7 +114,13 @@ func parseDocument(text []byte) (*yaml.Node, error) {
 }
 
 func placeYAMLError(err error, text []byte, path string) error {
-	return diag.At(diag.Pos{File: path}, diag.ExplainYAML(err, text))
+	pos := diag.Pos{File: path}
+	if cause, ok := errors.AsType[*yaml.LoadError](err); ok {
+		pos.Line = cause.Mark.Line
+		pos.Col = cause.Mark.Column
+		err = fmt.Errorf("invalid YAML: %s", strings.TrimSpace(cause.Message+" "+cause.ContextMsg))
+	}
+	return diag.At(pos, diag.ExplainYAML(err, text))
 }
 
 // findLoop gives an alias that lies within its own anchor, if any.

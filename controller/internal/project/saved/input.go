@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/drover-project/drover/internal/diag"
 )
 
 // Type is the type of an input.
@@ -36,6 +38,7 @@ type Input struct {
 	Group    string
 
 	pattern *regexp.Regexp
+	pos     diag.Pos
 }
 
 var variablePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w{0,127}$`) })
@@ -63,7 +66,7 @@ func (r *reader) inputs(node *yaml.Node) (inputs []*Input) {
 }
 
 func (r *reader) input(e entry) *Input {
-	in := &Input{Name: e.key.Value}
+	in := &Input{Name: e.key.Value, pos: r.pos(e.key)}
 	before := len(r.faults)
 	given := r.fields(e.value, "an input", keys{
 		"type":        func(n *yaml.Node) { in.Type = r.inputType(n) },

@@ -122,7 +122,7 @@ func splitList(text string) (words []string) {
 
 func (r *reader) inventory(job *Job, node *yaml.Node) (sources []string) {
 	for _, item := range r.items(node) {
-		if strings.Contains(r.resolve(item).Value, ",") { // A list of hosts.
+		if isHostList(r.resolve(item).Value) {
 			sources = append(sources, r.text(item))
 		} else {
 			sources = append(sources, r.jobPath(job, item))
@@ -130,6 +130,8 @@ func (r *reader) inventory(job *Job, node *yaml.Node) (sources []string) {
 	}
 	return sources
 }
+
+func isHostList(source string) bool { return strings.Contains(source, ",") }
 
 func (r *reader) jobPath(job *Job, node *yaml.Node) string {
 	before := len(r.faults)

@@ -6,17 +6,33 @@ import (
 	"os"
 	"path/filepath"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/drover-project/drover/internal/diag"
 )
 
-// Load reads the file at path, and checks that the files which it names are there. It also gives the text.
-func Load(path string) (*File, []byte, error) {
+// IsFile says whether a path is a file of saved jobs. A playbook may have the same name, but is a list.
+func IsFile(path string) bool {
+	if filepath.Base(path) != FileName {
+		return false
+	}
+	text, err := read(path)
+	root, _ := parseDocument(text) // Load tells of its faults.
+	return err == nil && (root == nil || root.Kind != yaml.SequenceNode)
+}
+
+func read(path string) ([]byte, error) {
 	in, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer in.Close()
-	text, err := io.ReadAll(io.LimitReader(in, MaxFileSize+1))
+	return io.ReadAll(io.LimitReader(in, MaxFileSize+1))
+}
+
+// Load reads the file at path, and checks that the files which it names are there. It also gives the text.
+func Load(path string) (*File, []byte, error) {
+	text, err := read(path)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -73,6 +73,9 @@ func (e *Engine) open(ctx context.Context) error {
 	if e.store.Extra, err = ExtraVars(e.deps.Files, e.options.ExtraVars); err != nil {
 		return err
 	}
+	if inputs := e.options.Inputs; inputs != nil {
+		e.store.Extra = append(e.store.Extra, vars.Layer{Label: "inputs", Vars: value.Freeze(inputs), Data: true})
+	}
 	return e.openFactCache(ctx)
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
+	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
@@ -26,6 +27,8 @@ type Options struct {
 	AdHoc     *playbook.AdHoc
 	// ExtraVars holds each -e as typed: key=value, YAML, JSON or @file.
 	ExtraVars []string
+	// Inputs, if any, are more of them that are only ever data, as a host's answers are.
+	Inputs *value.Dict
 	// Limit is only for the magic variable: the inventory applies it.
 	Limit string
 

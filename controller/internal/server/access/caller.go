@@ -121,8 +121,9 @@ func (c *Caller) Scope(action Action) store.Scope {
 		scope.Rules = append(scope.Rules, r.Jobs...)
 	}
 	scope.All = slices.Contains(scope.Rules, "*")
+	scope.SavedJobs = savedJobsAmong(scope.Rules)
 	if action != Answer || len(reaching) > 0 {
-		for _, r := range c.with(Plan, Run) {
+		for _, r := range c.with(Plan, Run, Launch) {
 			scope.OwnRules = append(scope.OwnRules, r.Name)
 		}
 	}
@@ -135,6 +136,6 @@ func (c *Caller) MayOnJob(job store.Job, action Action) bool {
 		return action != Answer && slices.Contains(c.followed, job.GetId()) && c.whole.MayOnJob(job, action)
 	}
 	scope := c.Scope(action)
-	return scope.All || slices.Contains(scope.Rules, job.GetRule()) ||
+	return scope.All || slices.Contains(scope.Rules, job.GetRule()) || matchesSavedJob(scope.SavedJobs, job.GetSavedJob().GetName()) ||
 		job.Owner == scope.Owner && slices.Contains(scope.OwnRules, job.GetRule())
 }

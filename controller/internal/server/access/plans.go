@@ -20,7 +20,7 @@ func (c *Caller) MayApprove(job store.Job) bool {
 	var patterns []string
 	own := c != nil && job.Owner == c.Owner
 	for _, r := range c.with(Approve) {
-		if slices.Contains(r.Jobs, "*") || slices.Contains(r.Jobs, job.GetRule()) || own && r.Name == job.GetRule() {
+		if r.reaches(job) || own && r.Name == job.GetRule() {
 			patterns = append(patterns, orAll(r.Hosts)...)
 		}
 	}
@@ -31,5 +31,5 @@ func (c *Caller) MayApprove(job store.Job) bool {
 
 // MayApply says whether the caller made the job's plan, and may still use all that the job could.
 func (c *Caller) MayApply(job store.Job) bool {
-	return c != nil && job.Owner == c.Owner && slices.Contains(c.Scope(View).OwnRules, job.GetRule()) && c.Covers(Plan, job.Limits)
+	return c != nil && job.Owner == c.Owner && slices.Contains(c.Scope(View).OwnRules, job.GetRule()) && c.CoversJob(job)
 }

@@ -22,8 +22,9 @@ type Policy struct {
 	// Lab lets an admin's jobs reach all local addresses, as they can through the lab's hosts, which are this machine.
 	Lab bool
 
-	rules   atomic.Pointer[[]Rule]
-	issuers sync.Map // Of *issuerKeys, by address.
+	rules    atomic.Pointer[[]Rule]
+	projects atomic.Pointer[map[string]Reach]
+	issuers  sync.Map // Of *issuerKeys, by address.
 }
 
 // NewPolicy takes rules that have been validated.
@@ -106,7 +107,9 @@ func (p *Policy) ForIdentity(id Identity) (*Caller, error) {
 
 // ForProof gives whoever showed proof, by the rules of the moment. It is nil, and may do nothing, if none is for them.
 func (p *Policy) ForProof(proof Proof) (c *Caller) {
-	if proof.Identity != nil {
+	if proof.Schedule != "" {
+		c = p.ForSchedule(proof.Schedule)
+	} else if proof.Identity != nil {
 		c, _ = p.ForIdentity(*proof.Identity)
 	} else if chain, err := x509.ParseCertificates(slices.Concat(proof.Chain...)); err == nil && len(chain) > 0 {
 		if peer, err := identity.Describe(chain); err == nil {

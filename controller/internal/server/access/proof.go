@@ -7,6 +7,8 @@ import "time"
 type Proof struct {
 	Chain    [][]byte  `json:"chain,omitempty"` // Certificates in DER, or else:
 	Identity *Identity `json:"identity,omitempty"`
+	// Schedule is set in place of those for a job that the server has launched itself.
+	Schedule string `json:"schedule,omitempty"`
 	// Until is when the certificate or token expires.
 	Until time.Time `json:"until"`
 }

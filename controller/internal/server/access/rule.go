@@ -29,6 +29,9 @@ const (
 	// Plan is to make plans, and to apply one's own once they are approved. Play includes it.
 	Plan    Action = "plan"
 	Approve Action = "approve"
+	// Launch is for the saved jobs that a rule names, and Manage is to sync its projects and set their secrets.
+	Launch Action = "launch"
+	Manage Action = "manage"
 
 	Shell   = Action(identity.ActionShell)
 	Copy    = Action(identity.ActionCopy)
@@ -37,7 +40,7 @@ const (
 
 // Actions lists them all.
 func Actions() []Action {
-	return []Action{Play, Run, View, Cancel, Answer, Hosts, Token, Plan, Approve, Shell, Copy, Forward}
+	return []Action{Play, Run, View, Cancel, Answer, Hosts, Token, Plan, Approve, Launch, Manage, Shell, Copy, Forward}
 }
 
 // adminRule names the one rule that is built in.
@@ -58,7 +61,11 @@ type Rule struct {
 	Hosts   []string `yaml:"hosts"`
 	Users   []string `yaml:"users"`
 	// Jobs names the rules whose jobs view, cancel, answer and approve reach, besides the caller's own. "*" is all.
+	// A name with a slash is a pattern for saved jobs.
 	Jobs []string `yaml:"jobs"`
+	// Launch has patterns for PROJECT/JOB, and Projects for the projects to manage.
+	Launch   []string `yaml:"launch"`
+	Projects []string `yaml:"projects"`
 	// LocalAddresses are the server's loopback and link-local addresses that the rule's jobs may reach.
 	LocalAddresses []string `yaml:"local_addresses"`
 }
@@ -66,7 +73,7 @@ type Rule struct {
 // An admin's certificate has root on every host, so a rule could keep nothing from it.
 func builtIn() Rule {
 	all := []string{"*"}
-	return Rule{Name: adminRule, Certificate: "admin/*", Actions: Actions(), Hosts: all, Users: all, Jobs: all}
+	return Rule{Name: adminRule, Certificate: "admin/*", Actions: Actions(), Hosts: all, Users: all, Jobs: all, Launch: all, Projects: all}
 }
 
 func (r Rule) allows(actions ...Action) bool {
@@ -103,16 +110,21 @@ func (r Rule) Validate(all []Rule) error {
 		}
 	}
 	for _, name := range r.Jobs {
-		if name != "*" && named(name) == 0 {
+		if name != "*" && !isSavedJobPattern(name) && named(name) == 0 {
 			return fmt.Errorf("jobs names the rule %q, and there is none", name)
 		}
 	}
-	for _, address := range r.LocalAddresses {
+	return errors.Join(validateLocalAddresses(r.LocalAddresses), r.validateLaunch(), r.validateCaller(),
+		identity.ValidatePatterns(r.Hosts), identity.ValidatePatterns(r.Users))
+}
+
+func validateLocalAddresses(addresses []string) error {
+	for _, address := range addresses {
 		if _, err := job.ParseLocalAddress(address); err != nil && address != job.AllLocalAddresses {
 			return fmt.Errorf("local_addresses: %w", err)
 		}
 	}
-	return errors.Join(r.validateCaller(), identity.ValidatePatterns(r.Hosts), identity.ValidatePatterns(r.Users))
+	return nil
 }
 
 func (r Rule) validateCaller() error {

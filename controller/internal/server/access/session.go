@@ -9,7 +9,7 @@ import (
 // certificateAllows keeps a rule from giving more on a host than the caller's own certificate does.
 func (c *Caller) certificateAllows(action Action) bool {
 	switch action {
-	case Play, Run:
+	case Play, Run, Launch:
 		return c.limits.Allows(identity.ActionTasks)
 	case Shell, Copy, Forward:
 		return c.limits.Allows(identity.Action(action))

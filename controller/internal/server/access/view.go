@@ -18,7 +18,7 @@ func (c *Caller) HostsSeenIn(job store.Job) func(agent string) bool {
 	}
 	var patterns []string
 	for _, r := range c.with(View, Cancel, Answer, Approve) {
-		if slices.Contains(r.Jobs, "*") || slices.Contains(r.Jobs, job.GetRule()) {
+		if r.reaches(job) {
 			patterns = append(patterns, orAll(r.Hosts)...)
 		}
 	}

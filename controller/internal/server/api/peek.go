@@ -39,11 +39,15 @@ func (s *Service) Peek(ctx context.Context, c *access.Caller, id string, hosts [
 	if err != nil {
 		return nil, err
 	}
+	owner := job.Owner
+	if c.OnlyLaunched(job) {
+		owner = ""
+	}
 	var shown []*eventsv1.Tail
 	for _, tail := range tails {
 		switch {
 		case view != nil && !slices.ContainsFunc(view.results, isFor(tail.GetHost())):
-		case c.MayPeek(job.Owner, agentsOf(results, tail.GetHost(), tail.GetDelegatedTo())):
+		case c.MayPeek(owner, agentsOf(results, tail.GetHost(), tail.GetDelegatedTo())):
 			shown = append(shown, tail)
 		default:
 			shown = append(shown, &eventsv1.Tail{

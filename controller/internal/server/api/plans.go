@@ -78,8 +78,24 @@ func (s *Service) ApprovePlan(ctx context.Context, c *access.Caller, digest stri
 	found, err := s.Plan(ctx, c, digest)
 	if err == nil && found.GetState() != store.PlanApproved {
 		return nil, notNow(found)
+	} else if err != nil {
+		return nil, err
 	}
-	return found, err
+	return s.applyIfScheduled(ctx, found)
+}
+
+// applyIfScheduled applies the approved plan of a schedule, for which no launcher waits.
+func (s *Service) applyIfScheduled(ctx context.Context, approved *controllerv1.Plan) (*controllerv1.Plan, error) {
+	job, err := s.Store.Job(ctx, approved.GetJobId())
+	schedule := job.GetSavedJob().GetSchedule()
+	if err != nil || schedule == "" {
+		return approved, err
+	}
+	req := &controllerv1.ApplyPlanRequest{Digest: approved.GetDigest(), RequestKey: approved.GetDigest()}
+	if _, err := s.ApplyPlan(context.WithoutCancel(ctx), s.Policy.ForSchedule(schedule), req); err != nil {
+		return nil, err
+	}
+	return s.Store.Plan(ctx, approved.GetDigest())
 }
 
 // notNow says why a plan can't be approved or applied.
@@ -105,6 +121,8 @@ func (s *Service) ApplyPlan(ctx context.Context, c *access.Caller, req *controll
 		return nil, invalid("a request key may have at most %d bytes", maxText)
 	case !c.MayApply(planJob):
 		return nil, denied(c, "apply this plan, which is for "+planJob.GetCaller()+" to do")
+	case planJob.GetSavedJob() != nil && (req.GetDiff() || req.GetVerbosity() > 0):
+		return nil, invalid("a saved job shows what its drover.yml says; apply it without --diff and --verbose")
 	}
 	key := cmp.Or(req.GetRequestKey(), rand.Text())
 	made, err := s.Store.JobByKey(ctx, c.Owner, key)
@@ -131,7 +149,7 @@ func (s *Service) queueApply(ctx context.Context, c *access.Caller, planJob stor
 	if err != nil {
 		return store.Job{}, err
 	}
-	if missing, err := s.admit(ctx, c, spec); err != nil {
+	if missing, err := s.admit(ctx, c, planJob.FilesOwner(), spec); err != nil {
 		return store.Job{}, err
 	} else if len(missing) > 0 {
 		return store.Job{}, status.Error(codes.FailedPrecondition, "the server no longer has the plan's files; make a new plan")
@@ -141,13 +159,16 @@ func (s *Service) queueApply(ctx context.Context, c *access.Caller, planJob stor
 		return store.Job{}, err
 	}
 	spec.Attended = req.GetInteractive()
-	spec.Detached = req.GetDetached()
-	spec.Diff = spec.GetDiff() || req.GetDiff()
-	spec.Verbosity = req.GetVerbosity()
-	spec.AllValues = req.GetAllValues()
+	if spec.GetSavedJob() == "" {
+		spec.Detached = req.GetDetached()
+		spec.Diff = spec.GetDiff() || req.GetDiff()
+		spec.Verbosity = req.GetVerbosity()
+		spec.AllValues = req.GetAllValues()
+	}
 	job := store.Job{
 		Job: &controllerv1.Job{
 			Kind: run.Kind(spec), Title: planJob.GetTitle(), Caller: c.Name, Rule: planJob.GetRule(), Revision: planJob.GetRevision(), Request: requestOf(spec),
+			SavedJob: planJob.GetSavedJob(),
 		},
 		Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: []byte(req.GetDigest()), Limits: planJob.Limits,
 		AnswerWait: planJob.AnswerWait, Applies: req.GetDigest(),

@@ -62,6 +62,9 @@ func (s *Service) Jobs(ctx context.Context, c *access.Caller, req *controllerv1.
 			return nil, err
 		}
 		for _, job := range jobs {
+			if job.GetSavedJob() != nil && !c.MayOnJob(job, access.View) { // The store matches only the start of a pattern.
+				continue
+			}
 			view, err := s.viewOf(ctx, c, job)
 			if err != nil {
 				return nil, err

@@ -15,7 +15,7 @@ const resumable = "a job can be resumed by the caller who submitted it, for a we
 
 // GetOrigin is only for a job's own caller, since its flags and its journal may hold their secrets.
 func (s *Service) GetOrigin(ctx context.Context, c *access.Caller, req *controllerv1.GetOriginRequest) (*controllerv1.GetOriginResponse, error) {
-	if !c.May(access.Play) {
+	if !c.May(access.Play, access.Launch) {
 		return nil, denied(c, "resume jobs")
 	}
 	journals, err := s.Store.Journals(ctx, c.Owner, req.GetJobId())
@@ -23,7 +23,7 @@ func (s *Service) GetOrigin(ctx context.Context, c *access.Caller, req *controll
 		return nil, err
 	}
 	for _, j := range journals {
-		if req.GetJobId() != "" || bytes.Equal(j.Origin.GetDir(), req.GetDir()) {
+		if req.GetJobId() != "" || j.Origin.GetSavedJob() == "" && bytes.Equal(j.Origin.GetDir(), req.GetDir()) {
 			return &controllerv1.GetOriginResponse{JobId: j.ID, Origin: j.Origin}, nil
 		}
 	}

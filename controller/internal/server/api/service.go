@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -22,6 +23,8 @@ const maxAnswer = 64 << 10
 type Service struct {
 	Store    *store.Store
 	Registry *registry.Registry
+	Projects *projects.Projects
+	Policy   *access.Policy
 	// JobURL, if set, gives the link to a job's web page.
 	JobURL func(id string) string
 	// SignInURL, if set, gives the link that spends a secret and then shows a job.
@@ -119,6 +122,9 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, id string, sen
 	}
 	if view != nil && view.hidesAny { // A file doesn't say which host it came from.
 		return denied(c, "get the files of a job that has other hosts than theirs")
+	}
+	if c.OnlyLaunched(job) {
+		return denied(c, "get the files of a saved job")
 	}
 	if !job.Over() {
 		return status.Error(codes.FailedPrecondition, "the job's files come when it is over, and it is still "+StateName(job.GetState()))

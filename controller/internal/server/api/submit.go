@@ -35,6 +35,9 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	if !c.May(access.Plan, access.Run) {
 		return nil, denied(c, "submit jobs")
 	}
+	if err := s.checkNotLaunched(ctx, c, req.GetSpec()); err != nil {
+		return nil, err
+	}
 	list, err := s.Store.ListOf(ctx, c.Owner, req.GetSpec())
 	switch {
 	case errors.Is(err, store.ErrNotFound):
@@ -55,7 +58,7 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	made, err := s.Store.JobByKey(ctx, c.Owner, key)
 	if errors.Is(err, store.ErrNotFound) {
 		var missing [][]byte
-		if missing, err = s.admitList(ctx, c, req.GetSpec(), list); err != nil || len(missing) > 0 {
+		if missing, err = s.admitList(ctx, c, c.Owner, req.GetSpec(), list); err != nil || len(missing) > 0 {
 			return &controllerv1.SubmitResponse{Missing: missing}, err
 		}
 		req.Spec.Attended = req.GetInteractive()
@@ -134,22 +137,28 @@ func describe(c *access.Caller, req *controllerv1.SubmitRequest, list *store.Lis
 	}, err
 }
 
-// admit checks that there is room for a spec, and gives the hashes of what it lacks.
-func (s *Service) admit(ctx context.Context, c *access.Caller, spec *run.Spec) (missing [][]byte, err error) {
-	list, err := s.Store.ListOf(ctx, c.Owner, spec)
+// admit checks that there is room for a spec, and gives the hashes of what the owner of its files lacks.
+func (s *Service) admit(ctx context.Context, c *access.Caller, owner string, spec *run.Spec) (missing [][]byte, err error) {
+	list, err := s.Store.ListOf(ctx, owner, spec)
 	if err != nil {
 		return nil, err
 	}
-	return s.admitList(ctx, c, spec, list)
+	return s.admitList(ctx, c, owner, spec, list)
 }
 
-func (s *Service) admitList(ctx context.Context, c *access.Caller, spec *run.Spec, list *store.List) (missing [][]byte, err error) {
-	if queued, err := s.Store.CountQueued(ctx, c.Owner); err != nil {
-		return nil, err
-	} else if queued >= maxQueued {
-		return nil, status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
+func (s *Service) checkRoom(ctx context.Context, c *access.Caller) error {
+	queued, err := s.Store.CountQueued(ctx, c.Owner)
+	if err == nil && queued >= maxQueued {
+		return status.Errorf(codes.FailedPrecondition, "you have %d jobs queued, which is the limit; wait for them, or cancel some", queued)
 	}
-	key := bundleKey{owner: c.Owner, files: list.Key(), list: string(spec.GetFileList())}
+	return err
+}
+
+func (s *Service) admitList(ctx context.Context, c *access.Caller, owner string, spec *run.Spec, list *store.List) (missing [][]byte, err error) {
+	if err := s.checkRoom(ctx, c); err != nil {
+		return nil, err
+	}
+	key := bundleKey{owner: owner, files: list.Key(), list: string(spec.GetFileList())}
 	if s.complete.has(key) {
 		return nil, nil
 	}
@@ -157,7 +166,7 @@ func (s *Service) admitList(ctx context.Context, c *access.Caller, spec *run.Spe
 	if list.Stored != nil { // It must outlast the queue too.
 		files = append(slices.Clip(files), list.Stored)
 	}
-	blobs, err := s.Store.BlobsOf(ctx, c.Owner, files)
+	blobs, err := s.Store.BlobsOf(ctx, owner, files)
 	if err != nil {
 		return nil, err
 	}

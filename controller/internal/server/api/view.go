@@ -65,6 +65,9 @@ func (v *partialView) trimJob(job *controllerv1.Job) {
 	if _, module, ok := strings.Cut(job.GetTitle(), " -m "); ok {
 		job.Title = "-m " + module
 	}
+	if launched := job.GetSavedJob(); launched != nil {
+		launched.Inputs = nil
+	}
 	if request := job.GetRequest(); request != nil {
 		request.Pattern = ""
 		request.Limit = ""

@@ -176,7 +176,7 @@ func (r *recorder) event(e *eventsv1.Event) (err error) {
 
 // allowRetry lets the job's request key still stand for its command once the client has taken the job's changes.
 func (r *recorder) allowRetry() error {
-	if r.fileCount == 0 {
+	if r.fileCount == 0 || r.spec.GetSavedJob() != "" {
 		return nil
 	}
 	return r.persist(func(ctx context.Context) error {

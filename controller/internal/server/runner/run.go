@@ -65,7 +65,7 @@ func newRun(r *Runner, claim store.Claim, log *zap.Logger, claimed int64) *run {
 	run := &run{Runner: r, claim: claim, log: log}
 	run.held, run.release = context.WithCancel(store.WithRetry(context.Background(), run.persist))
 	run.renewed.Store(claimed)
-	run.localAddresses = run.caller().LocalAddresses(access.ForKind(claim.GetKind()))
+	run.localAddresses = run.caller().LocalAddressesFor(claim.Job)
 	return run
 }
 
@@ -204,7 +204,7 @@ func (r *run) feed(start *controllerv1.Start) {
 	}
 	err := r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}})
 	if err == nil && r.proc.tree == nil {
-		err = r.Store.ReadFiles(r.held, r.claim.Owner, start.GetSpec().GetFiles(), func(part []byte) error {
+		err = r.Store.ReadFiles(r.held, r.claim.FilesOwner(), start.GetSpec().GetFiles(), func(part []byte) error {
 			return r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Data{Data: part}})
 		})
 	}
@@ -285,13 +285,13 @@ func (r *run) caller() *access.Caller {
 
 // forbidden says why the job's caller may run it no longer, if so. Agents can't tell: they see only the job's own certificate.
 func (r *run) forbidden() (cause string) {
-	caller, action := r.caller(), access.ForKind(r.claim.GetKind())
-	granted := caller.LocalAddresses(action)
+	caller := r.caller()
+	granted := caller.LocalAddressesFor(r.claim.Job)
 	takenAway := func(address string) bool { return !slices.Contains(granted, address) }
 	switch {
 	case r.Registry.CA.Trust().Revokes(r.claim.Serial):
 		return "cancelled because its caller's certificate is revoked"
-	case !caller.Covers(action, r.claim.Limits):
+	case !caller.CoversJob(r.claim.Job):
 		return "cancelled because the server's rules no longer give its caller all the hosts and users that the rule " + r.claim.GetRule() + " did"
 	case takenAway(job.AllLocalAddresses) && slices.ContainsFunc(r.localAddresses, takenAway):
 		return "cancelled because the server's rules no longer give its caller all the local_addresses that it started with"

@@ -15,7 +15,7 @@ import (
 
 // listFiles gives the spec its files, if it only names their list.
 func (r *run) listFiles(spec *controllerv1.RunSpec) (err error) {
-	r.files, err = r.Store.ListOf(r.held, r.claim.Owner, spec)
+	r.files, err = r.Store.ListOf(r.held, r.claim.FilesOwner(), spec)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (r *run) sharedFiles(files []*controllerv1.File) *overlay.Tree {
 	if r.Landlock || len(files) == 0 {
 		return nil
 	}
-	key := overlay.Key{Owner: r.claim.Owner, Files: r.files.Key()}
+	key := overlay.Key{Owner: r.claim.FilesOwner(), Files: r.files.Key()}
 	tree, err := r.Trees.Take(key, files, func(dir string) error { return r.unpack(dir, files) })
 	r.noteUnshared(err)
 	return tree
@@ -63,7 +63,7 @@ func (r *run) unpack(dir string, files []*controllerv1.File) error {
 	content, feed := io.Pipe()
 	defer content.Close()
 	go func() {
-		feed.CloseWithError(r.Store.ReadFiles(ctx, r.claim.Owner, files, func(part []byte) error {
+		feed.CloseWithError(r.Store.ReadFiles(ctx, r.claim.FilesOwner(), files, func(part []byte) error {
 			_, err := feed.Write(part)
 			return errors.Join(err, ctx.Err())
 		}))

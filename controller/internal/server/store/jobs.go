@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,18 +47,18 @@ type Job struct {
 func (j Job) Over() bool { return j.GetState() >= Succeeded }
 
 const jobColumns = `id, owner, serial, caller, rule, kind, title, revision, limits, answer_wait, state, exit_code, cause,
-	created, started, ended, next_offset, prompt, request, matched_no_host,
+	created, started, ended, next_offset, prompt, request, matched_no_host, launched,
 	(SELECT COUNT(*) FROM (SELECT 1 FROM host_locks WHERE job_id = jobs.id AND held = 0 LIMIT 1) AS wanted)`
 
 func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
 	err = q.each(func(rows *sql.Rows) error {
 		j := Job{Job: &controllerv1.Job{}}
-		var limits, prompt []byte
+		var limits, prompt, launched []byte
 		var exit int32
 		var created, started, ended int64
 		if err := rows.Scan(&j.Id, &j.Owner, &j.Serial, &j.Caller, &j.Rule, &j.Kind, &j.Title, &j.Revision, &limits, &j.AnswerWait,
 			&j.State, &exit, &j.Cause, &created, &started, &ended, &j.Events, &prompt,
-			&j.sealedRequest, &j.MatchedNoHost, &j.WaitingForHosts); err != nil {
+			&j.sealedRequest, &j.MatchedNoHost, &launched, &j.WaitingForHosts); err != nil {
 			return err
 		}
 		j.Created, j.Started, j.Ended = timestamp(created), timestamp(started), timestamp(ended)
@@ -67,6 +68,12 @@ func (q session) jobs(rest string, args ...any) (jobs []Job, err error) {
 		if len(prompt) > 0 {
 			j.Prompt = &eventsv1.Prompt{}
 			if err := proto.Unmarshal(prompt, j.GetPrompt()); err != nil {
+				return err
+			}
+		}
+		if len(launched) > 0 {
+			j.SavedJob = &controllerv1.SavedJobRun{}
+			if err := proto.Unmarshal(launched, j.GetSavedJob()); err != nil {
 				return err
 			}
 		}
@@ -154,6 +161,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 		if err := s.saveRequest(q, id, j.GetRequest()); err != nil {
 			return err
 		}
+		if err := q.saveLaunch(id, j.GetSavedJob()); err != nil {
+			return err
+		}
 		if attended {
 			if err := q.attend(id, submitter); err != nil {
 				return err
@@ -168,11 +178,23 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 	return s.JobByKey(ctx, j.Owner, key)
 }
 
-// Scope is a set of jobs: all, those submitted under Rules, and Owner's own under OwnRules.
+// Scope is a set of jobs: all, those submitted under Rules or launched from SavedJobs, and Owner's own under OwnRules.
 type Scope struct {
 	All             bool
 	Owner           string
 	Rules, OwnRules []string
+	// SavedJobs are shell patterns.
+	SavedJobs []string
+}
+
+// filter also lets through the saved jobs whose names only start as a pattern does.
+func (scope Scope) filter(p *params) string {
+	ways := []string{"rule IN " + p.list(scope.Rules), "owner = " + p.add(text(scope.Owner)) + " AND rule IN " + p.list(scope.OwnRules)}
+	for _, pattern := range scope.SavedJobs {
+		start := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
+		ways = append(ways, "saved_job <> '' AND substr(saved_job, 1, "+strconv.Itoa(len(start))+") = "+p.add(text(start)))
+	}
+	return "(" + strings.Join(ways, " OR ") + ")"
 }
 
 // Jobs lists the jobs of a scope that a request asks for, the newest first. See HasText about a search.
@@ -180,7 +202,10 @@ func (s *Store) Jobs(ctx context.Context, scope Scope, req *controllerv1.ListJob
 	var p params
 	where := []string{"1 = 1"}
 	if !scope.All {
-		where = append(where, "(rule IN "+p.list(scope.Rules)+" OR owner = "+p.add(text(scope.Owner))+" AND rule IN "+p.list(scope.OwnRules)+")")
+		where = append(where, scope.filter(&p))
+	}
+	if name := req.GetSavedJob(); name != "" {
+		where = append(where, "saved_job <> '' AND saved_job = "+p.add(text(name)))
 	}
 	if before := req.GetBefore(); before != "" {
 		where = append(where, "(created, id) < (SELECT created, id FROM jobs WHERE id = "+p.add(text(before))+")")
@@ -220,6 +245,9 @@ func (s *Store) JobHosts(ctx context.Context, id string) ([]string, error) {
 
 // Prune deletes the jobs that ended over keep ago, old tokens, and uploads that have gone unused.
 func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
+	if err := s.tendProjects(ctx); err != nil {
+		return err
+	}
 	old, err := column[string](s.read(ctx), `SELECT id FROM jobs WHERE ended > 0 AND ended < {now} - $1`, keep.Microseconds())
 	if err != nil {
 		return err

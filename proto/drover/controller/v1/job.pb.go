@@ -198,6 +198,8 @@ type Start struct {
 	OtherAgents []*Host `protobuf:"bytes,5,rep,name=other_agents,json=otherAgents,proto3" json:"other_agents,omitempty"`
 	// The size of the records in the journal that the job resumes. They follow the files, as data.
 	JournalSize int64 `protobuf:"varint,30,opt,name=journal_size,json=journalSize,proto3" json:"journal_size,omitempty"`
+	// If set, the process fetches a project, and runs no spec.
+	Sync *Sync `protobuf:"bytes,40,opt,name=sync,proto3" json:"sync,omitempty"`
 	// Set if the job appends to its journal's file, which it inherits. Else it sends each JournalPart to the server.
 	JournalLoan   *JournalLoan `protobuf:"bytes,31,opt,name=journal_loan,json=journalLoan,proto3" json:"journal_loan,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -274,6 +276,13 @@ func (x *Start) GetJournalSize() int64 {
 		return x.JournalSize
 	}
 	return 0
+}
+
+func (x *Start) GetSync() *Sync {
+	if x != nil {
+		return x.Sync
+	}
+	return nil
 }
 
 func (x *Start) GetJournalLoan() *JournalLoan {
@@ -473,6 +482,7 @@ type FromJob struct {
 	//	*FromJob_Targets
 	//	*FromJob_Journal
 	//	*FromJob_Planned
+	//	*FromJob_Synced
 	//	*FromJob_Peek
 	Kind          isFromJob_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -579,6 +589,15 @@ func (x *FromJob) GetPlanned() *Planned {
 	return nil
 }
 
+func (x *FromJob) GetSynced() *Synced {
+	if x != nil {
+		if x, ok := x.Kind.(*FromJob_Synced); ok {
+			return x.Synced
+		}
+	}
+	return nil
+}
+
 func (x *FromJob) GetPeek() *Peek {
 	if x != nil {
 		if x, ok := x.Kind.(*FromJob_Peek); ok {
@@ -621,6 +640,10 @@ type FromJob_Planned struct {
 	Planned *Planned `protobuf:"bytes,30,opt,name=planned,proto3,oneof"`
 }
 
+type FromJob_Synced struct {
+	Synced *Synced `protobuf:"bytes,50,opt,name=synced,proto3,oneof"`
+}
+
 type FromJob_Peek struct {
 	Peek *Peek `protobuf:"bytes,20,opt,name=peek,proto3,oneof"`
 }
@@ -638,6 +661,8 @@ func (*FromJob_Targets) isFromJob_Kind() {}
 func (*FromJob_Journal) isFromJob_Kind() {}
 
 func (*FromJob_Planned) isFromJob_Kind() {}
+
+func (*FromJob_Synced) isFromJob_Kind() {}
 
 func (*FromJob_Peek) isFromJob_Kind() {}
 
@@ -868,7 +893,7 @@ var File_drover_controller_v1_job_proto protoreflect.FileDescriptor
 
 const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a\x1ddrover/events/v1/events.proto\"\xb9\x02\n" +
+	"\x1edrover/controller/v1/job.proto\x12\x14drover.controller.v1\x1a%drover/controller/v1/controller.proto\x1a\x1fdrover/controller/v1/live.proto\x1a\x1fdrover/controller/v1/plan.proto\x1a\x1fdrover/controller/v1/sync.proto\x1a\x1ddrover/events/v1/events.proto\"\xb9\x02\n" +
 	"\x05ToJob\x123\n" +
 	"\x05start\x18\x01 \x01(\v2\x1b.drover.controller.v1.StartH\x00R\x05start\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x123\n" +
@@ -877,14 +902,15 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\x05reply\x18\x05 \x01(\v2\x1b.drover.controller.v1.ReplyH\x00R\x05reply\x12'\n" +
 	"\x0ejournal_stored\x18\x1e \x01(\bH\x00R\rjournalStored\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
-	"\x04kind\"\xd9\x02\n" +
+	"\x04kind\"\x89\x03\n" +
 	"\x05Start\x121\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1d.drover.controller.v1.RunSpecR\x04spec\x120\n" +
 	"\x05hosts\x18\x02 \x03(\v2\x1a.drover.controller.v1.HostR\x05hosts\x12\x10\n" +
 	"\x03lab\x18\x03 \x01(\bR\x03lab\x121\n" +
 	"\x05lease\x18\x04 \x01(\v2\x1b.drover.controller.v1.LeaseR\x05lease\x12=\n" +
 	"\fother_agents\x18\x05 \x03(\v2\x1a.drover.controller.v1.HostR\votherAgents\x12!\n" +
-	"\fjournal_size\x18\x1e \x01(\x03R\vjournalSize\x12D\n" +
+	"\fjournal_size\x18\x1e \x01(\x03R\vjournalSize\x12.\n" +
+	"\x04sync\x18( \x01(\v2\x1a.drover.controller.v1.SyncR\x04sync\x12D\n" +
 	"\fjournal_loan\x18\x1f \x01(\v2!.drover.controller.v1.JournalLoanR\vjournalLoan\"5\n" +
 	"\vJournalLoan\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
@@ -896,7 +922,7 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xb0\x03\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xe8\x03\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
@@ -905,7 +931,8 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\atargets\x18\n" +
 	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x12=\n" +
 	"\ajournal\x18( \x01(\v2!.drover.controller.v1.JournalPartH\x00R\ajournal\x129\n" +
-	"\aplanned\x18\x1e \x01(\v2\x1d.drover.controller.v1.PlannedH\x00R\aplanned\x120\n" +
+	"\aplanned\x18\x1e \x01(\v2\x1d.drover.controller.v1.PlannedH\x00R\aplanned\x126\n" +
+	"\x06synced\x182 \x01(\v2\x1c.drover.controller.v1.SyncedH\x00R\x06synced\x120\n" +
 	"\x04peek\x18\x14 \x01(\v2\x1a.drover.controller.v1.PeekH\x00R\x04peekB\x06\n" +
 	"\x04kind\"O\n" +
 	"\vJournalPart\x12\x12\n" +
@@ -952,11 +979,13 @@ var file_drover_controller_v1_job_proto_goTypes = []any{
 	nil,                  // 10: drover.controller.v1.Targets.AgentsEntry
 	(*RunSpec)(nil),      // 11: drover.controller.v1.RunSpec
 	(*Host)(nil),         // 12: drover.controller.v1.Host
-	(*v1.Event)(nil),     // 13: drover.events.v1.Event
-	(*File)(nil),         // 14: drover.controller.v1.File
-	(*Planned)(nil),      // 15: drover.controller.v1.Planned
-	(*PeekRequest)(nil),  // 16: drover.controller.v1.PeekRequest
-	(*PeekResponse)(nil), // 17: drover.controller.v1.PeekResponse
+	(*Sync)(nil),         // 13: drover.controller.v1.Sync
+	(*v1.Event)(nil),     // 14: drover.events.v1.Event
+	(*File)(nil),         // 15: drover.controller.v1.File
+	(*Planned)(nil),      // 16: drover.controller.v1.Planned
+	(*Synced)(nil),       // 17: drover.controller.v1.Synced
+	(*PeekRequest)(nil),  // 18: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 19: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
@@ -967,22 +996,24 @@ var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	12, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
 	3,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
 	12, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
-	2,  // 8: drover.controller.v1.Start.journal_loan:type_name -> drover.controller.v1.JournalLoan
-	13, // 9: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	8,  // 10: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	14, // 11: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	7,  // 12: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	6,  // 13: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
-	15, // 14: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
-	9,  // 15: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
-	10, // 16: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	16, // 17: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
-	17, // 18: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 8: drover.controller.v1.Start.sync:type_name -> drover.controller.v1.Sync
+	2,  // 9: drover.controller.v1.Start.journal_loan:type_name -> drover.controller.v1.JournalLoan
+	14, // 10: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	8,  // 11: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	15, // 12: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	7,  // 13: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	6,  // 14: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
+	16, // 15: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
+	17, // 16: drover.controller.v1.FromJob.synced:type_name -> drover.controller.v1.Synced
+	9,  // 17: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	10, // 18: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	18, // 19: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	19, // 20: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -993,6 +1024,7 @@ func file_drover_controller_v1_job_proto_init() {
 	file_drover_controller_v1_controller_proto_init()
 	file_drover_controller_v1_live_proto_init()
 	file_drover_controller_v1_plan_proto_init()
+	file_drover_controller_v1_sync_proto_init()
 	file_drover_controller_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*ToJob_Start)(nil),
 		(*ToJob_Data)(nil),
@@ -1010,6 +1042,7 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_Targets)(nil),
 		(*FromJob_Journal)(nil),
 		(*FromJob_Planned)(nil),
+		(*FromJob_Synced)(nil),
 		(*FromJob_Peek)(nil),
 	}
 	type x struct{}

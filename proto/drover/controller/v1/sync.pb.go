@@ -185,8 +185,10 @@ type Revision struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Commit string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The text of drover.yml.
-	Declarations  []byte         `protobuf:"bytes,2,opt,name=declarations,proto3" json:"declarations,omitempty"`
+	Declarations []byte `protobuf:"bytes,2,opt,name=declarations,proto3" json:"declarations,omitempty"`
+	// The process gives the files, and the server keeps only the name of their list, as in RunSpec.
 	Files         []*File        `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	FileList      []byte         `protobuf:"bytes,5,opt,name=file_list,json=fileList,proto3" json:"file_list,omitempty"`
 	HostChoices   []*HostChoices `protobuf:"bytes,4,rep,name=host_choices,json=hostChoices,proto3" json:"host_choices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -239,6 +241,13 @@ func (x *Revision) GetDeclarations() []byte {
 func (x *Revision) GetFiles() []*File {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Revision) GetFileList() []byte {
+	if x != nil {
+		return x.FileList
 	}
 	return nil
 }
@@ -329,11 +338,12 @@ const file_drover_controller_v1_sync_proto_rawDesc = "" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x18\n" +
 	"\aproblem\x18\x02 \x01(\tR\aproblem\x12\x18\n" +
 	"\apassing\x18\x03 \x01(\bR\apassing\x12:\n" +
-	"\brevision\x18\x04 \x01(\v2\x1e.drover.controller.v1.RevisionR\brevision\"\xbe\x01\n" +
+	"\brevision\x18\x04 \x01(\v2\x1e.drover.controller.v1.RevisionR\brevision\"\xdb\x01\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\"\n" +
 	"\fdeclarations\x18\x02 \x01(\fR\fdeclarations\x120\n" +
-	"\x05files\x18\x03 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12D\n" +
+	"\x05files\x18\x03 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\x12\x1b\n" +
+	"\tfile_list\x18\x05 \x01(\fR\bfileList\x12D\n" +
 	"\fhost_choices\x18\x04 \x03(\v2!.drover.controller.v1.HostChoicesR\vhostChoices\"K\n" +
 	"\vHostChoices\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/ui/report"
+	"github.com/drover-project/drover/internal/charset"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
+)
+
+// maxValueFile is above the server's limits for an input and a secret, so that the server words the refusal.
+const maxValueFile = 2 << 20
+
+// inputFlags give the inputs of a saved job.
+type inputFlags struct{ values, files []string }
+
+func (f *inputFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.values, "input", "e", nil, "give a saved job's input, as `NAME=VALUE`; the value is taken as it is")
+	flags.StringArrayVar(&f.files, "input-file", nil, "read an input, such as a secret, from a file: `NAME=FILE`, or NAME=- for standard input")
+}
+
+func (f *inputFlags) any() bool { return len(f.values)+len(f.files) > 0 }
+
+// read quotes no value in an error, since it may be a secret.
+func (f *inputFlags) read() (map[string]string, error) {
+	inputs := map[string]string{}
+	for i, given := range slices.Concat(f.values, f.files) {
+		name, text, ok := strings.Cut(given, "=")
+		if !ok || name == "" || strings.ContainsAny(name, "{@ ") {
+			return nil, exitWith(exitUsage, errors.New("give each input by itself, as -e NAME=VALUE or --input-file NAME=FILE"))
+		}
+		if i >= len(f.values) {
+			content, err := readValueFile(text)
+			if err != nil {
+				return nil, err
+			}
+			text = strings.TrimRight(string(content), "\r\n")
+		}
+		if _, twice := inputs[name]; twice {
+			return nil, exitWith(exitUsage, fmt.Errorf("the input %s is given twice; put commas between hosts", name))
+		}
+		if !utf8.ValidString(name + text) {
+			return nil, exitWith(exitUsage, fmt.Errorf("the input %s must be text in UTF-8", name))
+		}
+		inputs[name] = text
+	}
+	return inputs, nil
+}
+
+// readValueFile takes - for standard input.
+func readValueFile(path string) (content []byte, err error) {
+	in := os.Stdin
+	if path != "-" {
+		in, err = os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+	}
+	content, err = io.ReadAll(io.LimitReader(in, maxValueFile))
+	return charset.UTF8(content), err
+}
+
+// askForInputs asks on the terminal for what the server would miss.
+func askForInputs(s session, c *client.Client, req *controllerv1.LaunchRequest) error {
+	wanted, err := requiredInputs(s, c, req)
+	if err != nil {
+		return err
+	}
+	for _, in := range wanted {
+		if _, given := req.GetInputs()[in.GetName()]; given {
+			continue
+		}
+		prompt := report.Safe(strings.TrimSpace(in.GetName()+" "+inputRule(in)+" "+in.GetDescription())) + ": "
+		req.Inputs[in.GetName()], err = s.term.Ask(s.ctx, prompt, in.GetType() == controllerv1.InputType_INPUT_TYPE_SECRET)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func requiredInputs(s session, c *client.Client, req *controllerv1.LaunchRequest) (wanted []*controllerv1.Input, err error) {
+	if earlier := req.GetAgain() + req.GetResume().GetId(); earlier != "" {
+		got, err := c.API.GetJob(s.ctx, &controllerv1.GetJobRequest{JobId: earlier})
+		for _, name := range got.GetJob().GetSavedJob().GetSecretInputs() {
+			wanted = append(wanted, &controllerv1.Input{Name: name, Type: controllerv1.InputType_INPUT_TYPE_SECRET})
+		}
+		return wanted, err
+	}
+	projects, err := c.Projects(s.ctx)
+	for _, job := range launchable(projects) {
+		if job.GetName() == req.GetSavedJob() {
+			wanted = slices.DeleteFunc(job.GetInputs(), func(in *controllerv1.Input) bool { return !in.GetRequired() })
+		}
+	}
+	return wanted, err
+}
+
+func launchable(projects []*controllerv1.Project) (jobs []*controllerv1.SavedJob) {
+	for _, project := range projects {
+		jobs = append(jobs, project.GetJobs()...)
+	}
+	return slices.DeleteFunc(jobs, func(job *controllerv1.SavedJob) bool { return !job.GetMayLaunch() })
+}
+
+// inputRule is such as "(number, at least 1, default 2)".
+func inputRule(in *controllerv1.Input) string {
+	parts := []string{strings.ToLower(strings.TrimPrefix(in.GetType().String(), "INPUT_TYPE_"))}
+	switch {
+	case in.GetGroup() != "":
+		parts[0] += " of " + in.GetGroup()
+	case len(in.GetChoices()) > 0:
+		parts[0] = strings.Join(in.GetChoices(), "|")
+	case in.GetPattern() != "":
+		parts[0] += " matching " + in.GetPattern()
+	}
+	if in.Min != nil {
+		parts = append(parts, fmt.Sprint("at least ", in.GetMin()))
+	}
+	if in.Max != nil {
+		parts = append(parts, fmt.Sprint("at most ", in.GetMax()))
+	}
+	if in.Default != nil {
+		parts = append(parts, fmt.Sprintf("default %q", in.GetDefault()))
+	} else if !in.GetRequired() {
+		parts = append(parts, "optional")
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
+// list prints the saved jobs that the caller may launch.
+func (l *launching) list(cmd *cobra.Command, c *client.Client, _ []string) error {
+	projects, err := c.Projects(cmd.Context())
+	if err != nil {
+		return err
+	}
+	warnOfProblems(projects)
+	jobs := launchable(projects)
+	if l.display.output == "json" {
+		return printJSONLines(jobs...)
+	}
+	if len(jobs) == 0 {
+		return errors.New("there is no saved job that you may launch")
+	}
+	var lines []string
+	for _, job := range jobs {
+		heading := job.GetName()
+		if job.GetApproval() {
+			heading += " (needs approval)"
+		}
+		lines = append(lines, heading+"  "+job.GetDescription())
+		for _, in := range job.GetInputs() {
+			lines = append(lines, "    "+in.GetName()+" "+inputRule(in)+"  "+in.GetDescription())
+		}
+	}
+	for _, line := range lines {
+		fmt.Fprintln(stdout, report.Safe(strings.TrimRight(line, " \n")))
+	}
+	return nil
+}
