@@ -33,6 +33,7 @@ func resumeCommand() *cobra.Command {
 		Short: "Continue a run that failed or was stopped",
 		Long: `Continue a run of 'drover play' where it stopped, with the flags that it had.
 Finished tasks don't run again. You may first mend the task that failed, and what follows it.
+If a task would now differ on a host that has finished it, resume says so and stops.
 RUN is a run's id, or a job's. By default it is the last unfinished one that was started in this folder.`,
 		Example: `  drover resume
   drover resume --unknown run --unknown db1=skip`,

@@ -36,7 +36,14 @@ func TestResumeAfterAFailure(t *testing.T) {
 		"only the rest runs":      {play: three, failing: "h1:b", want: "b c|"},
 		"mended on all hosts":     {play: three, failing: "h1:b h2:b", edit: "b}, command: c|x}, command: y, command: z", want: "x y z|x y z"},
 		"a task put before it":    {play: three, failing: "h1:b h2:b", edit: "{name: two|command: x, {name: two", want: "x b c|x b c"},
-		"mended for the one host": {play: three, failing: "h1:b", edit: "b}|x}", want: "x c|", says: "'two' would now have other arguments"},
+		"mended for the one host": {play: three, failing: "h1:b", edit: "b}|x}", stops: true, says: "when it finished on h2"},
+		"mended, and kept":        {play: three, failing: "h1:b", edit: "b}|x}", keep: true, want: "x c|", says: "when it finished on h2"},
+		"mended for that host alone": {
+			play: three, failing: "h1:b", edit: `b}|'{{ "x" if inventory_hostname == "h1" else "b" }}'}`, want: "x c|",
+		},
+		"a mend alters a finished item": {
+			play: "tasks: [{command: '{{ item }}', loop: [a, b]}]", failing: "h1:b h2:b", edit: "}}|}}x", stops: true, says: "finished on h1, h2",
+		},
 		"an earlier task differs": {play: three, failing: "h1:b", edit: "command: a|command: x", stops: true, says: "finished on h1, h2"},
 		"a later task differs":    {play: three, failing: "h1:b", edit: "command: c|command: x", stops: true, says: "finished on h2"},
 		"differences are kept":    {play: three, failing: "h1:b", edit: "command: c|command: x", keep: true, want: "b x|"},
@@ -101,6 +108,24 @@ func TestResumeAfterAFailure(t *testing.T) {
 				t.Errorf("it ran %q, not %q, and ended with %d:\n%s", got, c.want, o.Exit, o.Messages())
 			}
 		})
+	}
+}
+
+func TestResumeSeesAMendToAFileThatTheFailedTaskReads(t *testing.T) {
+	s := runtest.Scenario{
+		Hosts: 3, Files: map[string]string{"word": "old"}, Answer: failingOn("h2:old"),
+		Playbook: runtest.Tasks("serial: 1\ntasks: [command: \"{{ lookup('file', 'word') }}\"]"),
+	}
+	s.After = runtest.Run(t, s).WantExit(t, engine.ExitFailed)
+	s.Files["word"] = "new"
+	refused := runtest.Run(t, s).WantExit(t, engine.ExitError)
+	if len(refused.Runs) > 0 || !strings.Contains(refused.Messages(), "when it finished on h1") {
+		t.Errorf("it ran %v, and said:\n%s", refused.Runs, refused.Messages())
+	}
+	s.Choices = &controllerv1.Resume{KeepFinished: true}
+	kept := runtest.Run(t, s).WantExit(t, engine.ExitOK)
+	if got := kept.Commands("h1") + "|" + kept.Commands("h2") + "|" + kept.Commands("h3"); got != "|new|new" {
+		t.Errorf("it ran %q", got)
 	}
 }
 

@@ -218,12 +218,13 @@ func Encode(v value.Value) (encoded string, exact bool) {
 // Decode undoes Encode. The value belongs to the caller.
 func Decode(encoded string) value.Value { return (&decoder{data: encoded}).value() }
 
+const digestSize = 12
+
 // Digest is equal for equal values, and never empty.
 func Digest(values ...value.Value) string {
-	const size = 12
 	e := newEncoder()
 	defer encoders.Put(e)
 	e.items(tagTuple, values, 0)
 	sum := sha256.Sum256(e.data)
-	return string(sum[:size])
+	return string(sum[:digestSize])
 }

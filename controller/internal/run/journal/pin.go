@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -55,6 +56,12 @@ func looksOutside(name string) bool {
 		return false
 	}
 	return true
+}
+
+// isOfFile reports whether the lookup file gave the answer.
+func (a answer) isOfFile() bool {
+	digest, found := strings.CutPrefix(a.question, "file")
+	return found && len(digest) == digestSize
 }
 
 func question(name string, d jinja.Draw) string {

@@ -128,6 +128,9 @@ func (j *Journal) EndRehearsal() {
 	}
 }
 
+const mendedHint = "resume would leave what has finished there in its form from before the mend; if that will do, add --keep-finished, " +
+	"and else start anew with drover play"
+
 // Differences gives those that the run may go on with as warnings, and the first few others as its error.
 func (j *Journal) Differences() (warnings []*diag.Error, err error) {
 	const listed = 10
@@ -142,8 +145,10 @@ func (j *Journal) Differences() (warnings []*diag.Error, err error) {
 		switch {
 		case d.shifted:
 			problems = append(problems, diag.Errorf(d.pos, "%s", text).WithHint("put the finished tasks back in their places, or start anew with drover play"))
-		case d.mended || j.history.choices.GetKeepFinished():
+		case j.history.choices.GetKeepFinished():
 			warnings = append(warnings, diag.Errorf(d.pos, "%s; what has finished does not run again", text))
+		case d.mended:
+			problems = append(problems, diag.Errorf(d.pos, "%s", text).WithHint("%s", mendedHint))
 		default:
 			problems = append(problems, diag.Errorf(d.pos, "%s", text).
 				WithHint("undo the change, or start anew with drover play; --keep-finished goes on, and leaves finished tasks as they ran"))

@@ -40,6 +40,9 @@ func (j *Journal) Step(key Key, title string, pos diag.Pos) *Step {
 	switch run, _ := j.history.choice(past); {
 	case past.finished():
 		s.Past = past
+		if j.Rehearsing() && j.history.mendable[key.place()] { // A mend may be to a file that the task reads.
+			s.earlier = slices.DeleteFunc(s.earlier, answer.isOfFile)
+		}
 	case past.state == begun && !run:
 		s.Past = &Record{Assumed: true}
 		s.Assumed = true
