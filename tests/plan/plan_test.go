@@ -106,6 +106,54 @@ func TestAFileThatChangesDuringTheApplyIsLeftAlone(t *testing.T) {
 	want(t, d, "h2/conf", "by hand")
 }
 
+func TestAnEditDuringTheApplyIsToldFromACommands(t *testing.T) {
+	d := newLab(t, head+`
+    - shell: echo b=2 | tee -a {{ at }}/conf >> {{ at }}/other
+    - {name: Wait, wait_for: {path: "{{ root }}/go", sleep: 1}}
+    - command: "true"
+    - lineinfile: {path: "{{ at }}/other", line: c=3}
+    - lineinfile: {path: "{{ at }}/same", line: c=3}
+    - lineinfile: {path: "{{ at }}/conf", line: c=3}
+`, "h1/other", "", "h2/other", "", "h1/same", "", "h2/same", "")
+	d.Run(0, makePlan)
+	applying := d.Start(apply)
+	applying.Await(`TASK \[Wait\]`)
+	d.Run(0, "sleep 0.05; echo by hand > h2/conf; touch h1/same h2/same; sleep 0.05; touch go") // A file's time is coarse.
+	proc.Match(t, applying.Exits(2), `h2/conf has changed since the plan was made`)
+	want(t, d, "h1/conf", "a=1\nb=2\nc=3\n")
+	want(t, d, "h2/other", "b=2\nc=3\n")
+	want(t, d, "h2/same", "c=3\n")
+	want(t, d, "h2/conf", "by hand\n")
+}
+
+func TestAnEditBeforeALaterBatchIsLeftAlone(t *testing.T) {
+	d := newLab(t, head+`
+    - {name: Hold, shell: "until [ -e {{ root }}/go ]; do sleep 0.02; done"}
+    - copy: {content: new, dest: "{{ at }}/conf"}
+  serial: 1
+`)
+	d.Run(0, makePlan)
+	applying := d.Start(apply)
+	applying.Await(`TASK \[Hold\]`)
+	d.Run(0, "sleep 0.05; echo by hand > h2/conf; sleep 0.05; touch go")
+	proc.Match(t, applying.Exits(2), `h2/conf has changed since the plan was made`)
+	want(t, d, "h1/conf", "new")
+	want(t, d, "h2/conf", "by hand\n")
+}
+
+func TestATaskThatWasNotPredictedLeavesAnEditedFileAlone(t *testing.T) {
+	d := newLab(t, head+`
+    - {command: echo new, register: out}
+    - {copy: {content: "{{ out.stdout }}", dest: "{{ playbook_dir }}/of-{{ inventory_hostname }}"}, when: out.stdout == 'new'}
+    - {copy: {content: "{{ out.stdout }}", dest: "{{ at }}/conf"}, when: out.stdout == 'new'}
+`, "project/of-h1", "old", "project/of-h2", "old")
+	d.Run(0, makePlan)
+	d.Run(0, "sleep 0.05; echo by hand > h2/conf; sleep 0.05")
+	proc.Match(t, d.Run(2, apply), `h2/conf has changed since the plan was made`)
+	want(t, d, "h1/conf", "new")
+	want(t, d, "h2/conf", "by hand\n")
+}
+
 func TestWhatThePlanDidNotShowIsNotDone(t *testing.T) {
 	d := newLab(t, head+`
     - {stat: {path: "{{ at }}/flag"}, register: flag}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -30,12 +31,18 @@ type enforcer struct {
 
 	mu   sync.Mutex
 	done machines
+	// quiet is by machine. It lacks those that the comparison did not reach.
+	quiet map[string]*quiet
 	// strayed says that the run has rightly left the plan's path: by a failure, or by an include that the plan left open.
 	strayed bool
 }
 
 func newEnforcer(p *pins, plan *controllerv1.Predictions, now *predictor) *enforcer {
 	e := &enforcer{pins: p, plan: plan.GetSteps(), now: now, drifted: map[string][]*modulev1.FileState{}, done: machines{}}
+	e.quiet = make(map[string]*quiet, len(now.lastLooked))
+	for machine, compared := range now.lastLooked {
+		e.quiet[machine] = newQuiet(plan.GetFirstLooked()[machine], compared)
+	}
 	for name, planned := range e.plan {
 		machine := now.machineOf[name]
 		if len(e.drifted[machine]) < maxDrifted {
@@ -150,6 +157,13 @@ func (j *enforcedJob) call(ctx context.Context, hosts remote.Fleet, target remot
 	_, native := spec.Lookup(call.Module)
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if q := j.quiet[machine]; q != nil {
+		var ran *modulev1.Span
+		if err == nil {
+			ran = reply.Findings.GetRan()
+		}
+		q.add(stepName(j.name, j.count), ran, j.step.Background)
+	}
 	if err != nil || !native {
 		j.done.of(machine).unknown = true
 	} else if value.Truth(result.Value("changed")) {
@@ -172,21 +186,32 @@ func (j *enforcedJob) checkCall(target remote.Target, call *remote.Call) error {
 	return j.refusal("this task's content, user or host is no longer that of the plan, so it was not run")
 }
 
-// watch tells the module what it must find. What the run itself may have changed was compared before the run began.
+// watch tells the module what it must find. Files that the plan did not see, or that the run may have changed, are judged by their times.
 func (j *enforcedJob) watch(machine string) *modulev1.Watch {
-	watch := &modulev1.Watch{Files: slices.Clone(j.drifted[machine])}
-	if len(j.now.visitors[machine]) > 1 { // Another host's task may be at work there.
-		return watch
-	}
+	watch := &modulev1.Watch{Files: slices.Clone(j.drifted[machine]), CopyDir: []byte(j.pins.folder)}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	done, planned := j.done.of(machine), j.planned
+	done, planned, q := j.done.of(machine), j.planned, cmp.Or(j.quiet[machine], &quiet{})
+	if q.beforeRun != nil {
+		watch.Quiet = append(watch.Quiet, q.beforeRun)
+	}
+	if len(j.now.visitors[machine]) > 1 { // Another host's task may be at work there.
+		watch.Reached = planned.GetFiles()
+		return watch
+	}
 	for _, file := range planned.GetFiles() {
-		if !done.mayReach(string(file.GetPath())) {
+		if done.mayReach(string(file.GetPath())) {
+			watch.Reached = append(watch.Reached, file)
+		} else {
 			watch.Files = append(watch.Files, file)
 		}
 	}
-	watch.NoChange = planned != nil && !planned.GetChanges() && !planned.GetOpen() && !planned.GetUntried() && !done.any()
+	// A step that was not predicted may be waiting for its file, as for one that a new service writes.
+	predicted := planned != nil && !planned.GetOpen() && !planned.GetUntried()
+	if predicted && len(watch.GetReached()) > 0 {
+		watch.Quiet = append(watch.Quiet, q.duringRun(stepName(j.name, j.count))...)
+	}
+	watch.NoChange = predicted && !planned.GetChanges() && !done.any()
 	return watch
 }
 

@@ -100,7 +100,7 @@ func makePlan(ctx context.Context, spec *run.Spec, rt run.Runtime, dir folder) (
 	}
 	p := newPredictor(newPins(dir, nil))
 	p.review = newReview()
-	predictions := &controllerv1.Predictions{Version: version, Id: rand.Text(), Steps: p.steps, Values: p.pins.values}
+	predictions := &controllerv1.Predictions{Version: version, Id: rand.Text(), Steps: p.steps, Values: p.pins.values, FirstLooked: p.firstLooked}
 	rt.Opened = func(opened *project.Project) error {
 		p.review.secrets = opened.Files.Secrets()
 		predictions.Hosts = inventory.Names(opened.Inventory.Hosts())

@@ -31,7 +31,9 @@ type predictor struct {
 	// machineOf has the machine of each step that looked at files.
 	machineOf map[string]string
 	pending   machines
-	guesses   guesses
+	// firstLooked and lastLooked are by machine, and by its own clock.
+	firstLooked, lastLooked map[string]int64
+	guesses                 guesses
 	// blind has the hosts for which the real run may include tasks or variables that this one has not seen.
 	blind map[string]bool
 	// visitors has, for each machine, the hosts whose tasks run there.
@@ -44,6 +46,7 @@ func newPredictor(p *pins) *predictor {
 	return &predictor{
 		pins: p, machineOf: map[string]string{}, steps: map[string]*controllerv1.PredictedStep{}, pending: machines{}, guesses: guesses{},
 		blind: map[string]bool{}, visitors: map[string]map[string]bool{}, unreachable: map[string]error{}, old: map[string]bool{},
+		firstLooked: map[string]int64{}, lastLooked: map[string]int64{},
 	}
 }
 
@@ -186,6 +189,8 @@ func (j *predictedJob) noteCall(target remote.Target, digest []byte) (machine st
 
 func (j *predictedJob) noteFindings(machine string, call *remote.Call, found *modulev1.Findings, changed bool) {
 	t, pending := &j.current, j.pending.of(machine)
+	j.firstLooked[machine] = cmp.Or(j.firstLooked[machine], found.GetRan().GetFrom())
+	j.lastLooked[machine] = max(j.lastLooked[machine], found.GetRan().GetTo())
 	for _, file := range found.GetFiles() {
 		name := string(file.GetPath())
 		if pending.paths[name] {

@@ -450,8 +450,10 @@ type Predictions struct {
 	// By host, task and item.
 	Steps map[string]*PredictedStep `protobuf:"bytes,4,rep,name=steps,proto3" json:"steps,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What lookups, random values, the time, prompts and fact gathering gave, by where they were asked for.
-	Values        map[string]*PinnedValue `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Expires       *timestamppb.Timestamp  `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
+	Values  map[string]*PinnedValue `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Expires *timestamppb.Timestamp  `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
+	// By machine: when the plan first looked at it, in nanoseconds since 1970 by its own clock.
+	FirstLooked   map[string]int64 `protobuf:"bytes,7,rep,name=first_looked,json=firstLooked,proto3" json:"first_looked,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +526,13 @@ func (x *Predictions) GetValues() map[string]*PinnedValue {
 func (x *Predictions) GetExpires() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Expires
+	}
+	return nil
+}
+
+func (x *Predictions) GetFirstLooked() map[string]int64 {
+	if x != nil {
+		return x.FirstLooked
 	}
 	return nil
 }
@@ -767,21 +776,25 @@ const file_drover_controller_v1_plan_proto_rawDesc = "" +
 	"\x04diff\x18\a \x01(\tR\x04diff\x12\x12\n" +
 	"\x04args\x18\b \x01(\tR\x04args\x12 \n" +
 	"\vunpredicted\x18\t \x01(\tR\vunpredictedB\a\n" +
-	"\x05_item\"\xcb\x03\n" +
+	"\x05_item\"\xe2\x04\n" +
 	"\vPredictions\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12B\n" +
 	"\x05steps\x18\x04 \x03(\v2,.drover.controller.v1.Predictions.StepsEntryR\x05steps\x12E\n" +
 	"\x06values\x18\x05 \x03(\v2-.drover.controller.v1.Predictions.ValuesEntryR\x06values\x124\n" +
-	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x1a]\n" +
+	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12U\n" +
+	"\ffirst_looked\x18\a \x03(\v22.drover.controller.v1.Predictions.FirstLookedEntryR\vfirstLooked\x1a]\n" +
 	"\n" +
 	"StepsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
 	"\x05value\x18\x02 \x01(\v2#.drover.controller.v1.PredictedStepR\x05value:\x028\x01\x1a\\\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x127\n" +
-	"\x05value\x18\x02 \x01(\v2!.drover.controller.v1.PinnedValueR\x05value:\x028\x01\"\xd4\x01\n" +
+	"\x05value\x18\x02 \x01(\v2!.drover.controller.v1.PinnedValueR\x05value:\x028\x01\x1a>\n" +
+	"\x10FirstLookedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd4\x01\n" +
 	"\rPredictedStep\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\fR\arequest\x12\x14\n" +
 	"\x05calls\x18\x02 \x03(\fR\x05calls\x12\x18\n" +
@@ -816,7 +829,7 @@ func file_drover_controller_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_controller_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_controller_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_drover_controller_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_drover_controller_v1_plan_proto_goTypes = []any{
 	(PlanState)(0),                // 0: drover.controller.v1.PlanState
 	(*Planning)(nil),              // 1: drover.controller.v1.Planning
@@ -829,32 +842,34 @@ var file_drover_controller_v1_plan_proto_goTypes = []any{
 	(*Planned)(nil),               // 8: drover.controller.v1.Planned
 	nil,                           // 9: drover.controller.v1.Predictions.StepsEntry
 	nil,                           // 10: drover.controller.v1.Predictions.ValuesEntry
-	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*v1.Position)(nil),           // 13: drover.events.v1.Position
-	(*v11.FileState)(nil),         // 14: drover.module.v1.FileState
+	nil,                           // 11: drover.controller.v1.Predictions.FirstLookedEntry
+	(*durationpb.Duration)(nil),   // 12: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*v1.Position)(nil),           // 14: drover.events.v1.Position
+	(*v11.FileState)(nil),         // 15: drover.module.v1.FileState
 }
 var file_drover_controller_v1_plan_proto_depIdxs = []int32{
-	11, // 0: drover.controller.v1.Planning.life:type_name -> google.protobuf.Duration
-	12, // 1: drover.controller.v1.Plan.created:type_name -> google.protobuf.Timestamp
-	12, // 2: drover.controller.v1.Plan.expires:type_name -> google.protobuf.Timestamp
+	12, // 0: drover.controller.v1.Planning.life:type_name -> google.protobuf.Duration
+	13, // 1: drover.controller.v1.Plan.created:type_name -> google.protobuf.Timestamp
+	13, // 2: drover.controller.v1.Plan.expires:type_name -> google.protobuf.Timestamp
 	3,  // 3: drover.controller.v1.Plan.review:type_name -> drover.controller.v1.Review
 	0,  // 4: drover.controller.v1.Plan.state:type_name -> drover.controller.v1.PlanState
-	12, // 5: drover.controller.v1.Plan.approved:type_name -> google.protobuf.Timestamp
+	13, // 5: drover.controller.v1.Plan.approved:type_name -> google.protobuf.Timestamp
 	4,  // 6: drover.controller.v1.Review.tasks:type_name -> drover.controller.v1.PlannedTask
-	13, // 7: drover.controller.v1.PlannedTask.position:type_name -> drover.events.v1.Position
+	14, // 7: drover.controller.v1.PlannedTask.position:type_name -> drover.events.v1.Position
 	9,  // 8: drover.controller.v1.Predictions.steps:type_name -> drover.controller.v1.Predictions.StepsEntry
 	10, // 9: drover.controller.v1.Predictions.values:type_name -> drover.controller.v1.Predictions.ValuesEntry
-	12, // 10: drover.controller.v1.Predictions.expires:type_name -> google.protobuf.Timestamp
-	14, // 11: drover.controller.v1.PredictedStep.files:type_name -> drover.module.v1.FileState
-	3,  // 12: drover.controller.v1.Planned.review:type_name -> drover.controller.v1.Review
-	6,  // 13: drover.controller.v1.Predictions.StepsEntry.value:type_name -> drover.controller.v1.PredictedStep
-	7,  // 14: drover.controller.v1.Predictions.ValuesEntry.value:type_name -> drover.controller.v1.PinnedValue
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 10: drover.controller.v1.Predictions.expires:type_name -> google.protobuf.Timestamp
+	11, // 11: drover.controller.v1.Predictions.first_looked:type_name -> drover.controller.v1.Predictions.FirstLookedEntry
+	15, // 12: drover.controller.v1.PredictedStep.files:type_name -> drover.module.v1.FileState
+	3,  // 13: drover.controller.v1.Planned.review:type_name -> drover.controller.v1.Review
+	6,  // 14: drover.controller.v1.Predictions.StepsEntry.value:type_name -> drover.controller.v1.PredictedStep
+	7,  // 15: drover.controller.v1.Predictions.ValuesEntry.value:type_name -> drover.controller.v1.PinnedValue
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_plan_proto_init() }
@@ -869,7 +884,7 @@ func file_drover_controller_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_plan_proto_rawDesc), len(file_drover_controller_v1_plan_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

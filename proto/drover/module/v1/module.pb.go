@@ -343,7 +343,13 @@ type Watch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Files []*FileState           `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	// The plan found nothing to change.
-	NoChange      bool `protobuf:"varint,2,opt,name=no_change,json=noChange,proto3" json:"no_change,omitempty"`
+	NoChange bool `protobuf:"varint,2,opt,name=no_change,json=noChange,proto3" json:"no_change,omitempty"`
+	// The run was changing nothing on the host at these times, so a file that was last changed in one is left alone.
+	Quiet []*Span `protobuf:"bytes,3,rep,name=quiet,proto3" json:"quiet,omitempty"`
+	// The planned states of files that the run itself may have changed since. One that still has its state is not left alone.
+	Reached []*FileState `protobuf:"bytes,4,rep,name=reached,proto3" json:"reached,omitempty"`
+	// The run's copy of the project, which is made afresh. Its files' times say nothing.
+	CopyDir       []byte `protobuf:"bytes,5,opt,name=copy_dir,json=copyDir,proto3" json:"copy_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +398,80 @@ func (x *Watch) GetNoChange() bool {
 	return false
 }
 
+func (x *Watch) GetQuiet() []*Span {
+	if x != nil {
+		return x.Quiet
+	}
+	return nil
+}
+
+func (x *Watch) GetReached() []*FileState {
+	if x != nil {
+		return x.Reached
+	}
+	return nil
+}
+
+func (x *Watch) GetCopyDir() []byte {
+	if x != nil {
+		return x.CopyDir
+	}
+	return nil
+}
+
+// Span is in nanoseconds since 1970, by the host's clock.
+type Span struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	To            int64                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Span) Reset() {
+	*x = Span{}
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Span) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Span) ProtoMessage() {}
+
+func (x *Span) ProtoReflect() protoreflect.Message {
+	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Span.ProtoReflect.Descriptor instead.
+func (*Span) Descriptor() ([]byte, []int) {
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Span) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Span) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
 // Findings is the files that a module looked at, as they were before it changed any.
 type Findings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -399,14 +479,16 @@ type Findings struct {
 	// Covers all of them, even if they are too many to list.
 	Digest []byte `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
 	// There were too many to list.
-	Truncated     bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,3,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// When the module was at work.
+	Ran           *Span `protobuf:"bytes,4,opt,name=ran,proto3" json:"ran,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +500,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[4]
+	mi := &file_drover_module_v1_module_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +513,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{4}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Findings) GetFiles() []*FileState {
@@ -455,6 +537,13 @@ func (x *Findings) GetTruncated() bool {
 	return false
 }
 
+func (x *Findings) GetRan() *Span {
+	if x != nil {
+		return x.Ran
+	}
+	return nil
+}
+
 type FileState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -466,7 +555,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +567,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[5]
+	mi := &file_drover_module_v1_module_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +580,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{5}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FileState) GetPath() []byte {
@@ -519,7 +608,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +620,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[6]
+	mi := &file_drover_module_v1_module_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +633,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{6}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Item) GetArgs() []byte {
@@ -573,7 +662,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +674,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[7]
+	mi := &file_drover_module_v1_module_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +687,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{7}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetSize() int64 {
@@ -631,7 +720,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +732,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[8]
+	mi := &file_drover_module_v1_module_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +745,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{8}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Pull) GetId() uint32 {
@@ -698,7 +787,7 @@ type Ranges struct {
 
 func (x *Ranges) Reset() {
 	*x = Ranges{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +799,7 @@ func (x *Ranges) String() string {
 func (*Ranges) ProtoMessage() {}
 
 func (x *Ranges) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[9]
+	mi := &file_drover_module_v1_module_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +812,7 @@ func (x *Ranges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ranges.ProtoReflect.Descriptor instead.
 func (*Ranges) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{9}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ranges) GetPairs() []int64 {
@@ -748,7 +837,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +849,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[10]
+	mi := &file_drover_module_v1_module_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +862,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{10}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Chunk) GetPull() uint32 {
@@ -819,7 +908,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +920,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[11]
+	mi := &file_drover_module_v1_module_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +933,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{11}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Event) GetStdout() []byte {
@@ -893,7 +982,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +994,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[12]
+	mi := &file_drover_module_v1_module_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1007,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{12}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Progress) GetLabel() []byte {
@@ -966,7 +1055,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1067,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[13]
+	mi := &file_drover_module_v1_module_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1080,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{13}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Outcome) GetEnding() Ending {
@@ -1065,7 +1154,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[14]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1166,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[14]
+	mi := &file_drover_module_v1_module_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1179,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{14}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{15}
 }
 
 type CancelResponse struct {
@@ -1103,7 +1192,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[15]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1204,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[15]
+	mi := &file_drover_module_v1_module_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1217,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{15}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelResponse) GetFinishing() bool {
@@ -1146,7 +1235,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[16]
+	mi := &file_drover_module_v1_module_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1247,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[16]
+	mi := &file_drover_module_v1_module_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1260,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{16}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{17}
 }
 
 type DescribeResponse struct {
@@ -1183,7 +1272,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_drover_module_v1_module_proto_msgTypes[17]
+	mi := &file_drover_module_v1_module_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1284,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_module_v1_module_proto_msgTypes[17]
+	mi := &file_drover_module_v1_module_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1297,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{17}
+	return file_drover_module_v1_module_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DescribeResponse) GetModules() []string {
@@ -1243,14 +1332,21 @@ const file_drover_module_v1_module_proto_rawDesc = "" +
 	"\x03dir\x18\b \x01(\fR\x03dir\x12*\n" +
 	"\x04more\x18\t \x03(\v2\x16.drover.module.v1.ItemR\x04more\x12\x12\n" +
 	"\x04look\x18\x15 \x01(\bR\x04look\x12-\n" +
-	"\x05watch\x18\x14 \x01(\v2\x17.drover.module.v1.WatchR\x05watch\"W\n" +
+	"\x05watch\x18\x14 \x01(\v2\x17.drover.module.v1.WatchR\x05watch\"\xd7\x01\n" +
 	"\x05Watch\x121\n" +
 	"\x05files\x18\x01 \x03(\v2\x1b.drover.module.v1.FileStateR\x05files\x12\x1b\n" +
-	"\tno_change\x18\x02 \x01(\bR\bnoChange\"s\n" +
+	"\tno_change\x18\x02 \x01(\bR\bnoChange\x12,\n" +
+	"\x05quiet\x18\x03 \x03(\v2\x16.drover.module.v1.SpanR\x05quiet\x125\n" +
+	"\areached\x18\x04 \x03(\v2\x1b.drover.module.v1.FileStateR\areached\x12\x19\n" +
+	"\bcopy_dir\x18\x05 \x01(\fR\acopyDir\"*\n" +
+	"\x04Span\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\x03R\x02to\"\x9d\x01\n" +
 	"\bFindings\x121\n" +
 	"\x05files\x18\x01 \x03(\v2\x1b.drover.module.v1.FileStateR\x05files\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x1c\n" +
-	"\ttruncated\x18\x03 \x01(\bR\ttruncated\"5\n" +
+	"\ttruncated\x18\x03 \x01(\bR\ttruncated\x12(\n" +
+	"\x03ran\x18\x04 \x01(\v2\x16.drover.module.v1.SpanR\x03ran\"5\n" +
 	"\tFileState\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\fR\x05state\"N\n" +
@@ -1328,57 +1424,61 @@ func file_drover_module_v1_module_proto_rawDescGZIP() []byte {
 }
 
 var file_drover_module_v1_module_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_drover_module_v1_module_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_drover_module_v1_module_proto_goTypes = []any{
 	(Ending)(0),              // 0: drover.module.v1.Ending
 	(*RunRequest)(nil),       // 1: drover.module.v1.RunRequest
 	(*RunResponse)(nil),      // 2: drover.module.v1.RunResponse
 	(*Task)(nil),             // 3: drover.module.v1.Task
 	(*Watch)(nil),            // 4: drover.module.v1.Watch
-	(*Findings)(nil),         // 5: drover.module.v1.Findings
-	(*FileState)(nil),        // 6: drover.module.v1.FileState
-	(*Item)(nil),             // 7: drover.module.v1.Item
-	(*Source)(nil),           // 8: drover.module.v1.Source
-	(*Pull)(nil),             // 9: drover.module.v1.Pull
-	(*Ranges)(nil),           // 10: drover.module.v1.Ranges
-	(*Chunk)(nil),            // 11: drover.module.v1.Chunk
-	(*Event)(nil),            // 12: drover.module.v1.Event
-	(*Progress)(nil),         // 13: drover.module.v1.Progress
-	(*Outcome)(nil),          // 14: drover.module.v1.Outcome
-	(*CancelRequest)(nil),    // 15: drover.module.v1.CancelRequest
-	(*CancelResponse)(nil),   // 16: drover.module.v1.CancelResponse
-	(*DescribeRequest)(nil),  // 17: drover.module.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 18: drover.module.v1.DescribeResponse
-	nil,                      // 19: drover.module.v1.Pull.RangesEntry
+	(*Span)(nil),             // 5: drover.module.v1.Span
+	(*Findings)(nil),         // 6: drover.module.v1.Findings
+	(*FileState)(nil),        // 7: drover.module.v1.FileState
+	(*Item)(nil),             // 8: drover.module.v1.Item
+	(*Source)(nil),           // 9: drover.module.v1.Source
+	(*Pull)(nil),             // 10: drover.module.v1.Pull
+	(*Ranges)(nil),           // 11: drover.module.v1.Ranges
+	(*Chunk)(nil),            // 12: drover.module.v1.Chunk
+	(*Event)(nil),            // 13: drover.module.v1.Event
+	(*Progress)(nil),         // 14: drover.module.v1.Progress
+	(*Outcome)(nil),          // 15: drover.module.v1.Outcome
+	(*CancelRequest)(nil),    // 16: drover.module.v1.CancelRequest
+	(*CancelResponse)(nil),   // 17: drover.module.v1.CancelResponse
+	(*DescribeRequest)(nil),  // 18: drover.module.v1.DescribeRequest
+	(*DescribeResponse)(nil), // 19: drover.module.v1.DescribeResponse
+	nil,                      // 20: drover.module.v1.Pull.RangesEntry
 }
 var file_drover_module_v1_module_proto_depIdxs = []int32{
 	3,  // 0: drover.module.v1.RunRequest.task:type_name -> drover.module.v1.Task
-	11, // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
-	12, // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
-	9,  // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
-	8,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
-	7,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
+	12, // 1: drover.module.v1.RunRequest.chunk:type_name -> drover.module.v1.Chunk
+	13, // 2: drover.module.v1.RunResponse.event:type_name -> drover.module.v1.Event
+	10, // 3: drover.module.v1.RunResponse.pull:type_name -> drover.module.v1.Pull
+	9,  // 4: drover.module.v1.Task.sources:type_name -> drover.module.v1.Source
+	8,  // 5: drover.module.v1.Task.more:type_name -> drover.module.v1.Item
 	4,  // 6: drover.module.v1.Task.watch:type_name -> drover.module.v1.Watch
-	6,  // 7: drover.module.v1.Watch.files:type_name -> drover.module.v1.FileState
-	6,  // 8: drover.module.v1.Findings.files:type_name -> drover.module.v1.FileState
-	8,  // 9: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
-	19, // 10: drover.module.v1.Pull.ranges:type_name -> drover.module.v1.Pull.RangesEntry
-	13, // 11: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
-	14, // 12: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
-	0,  // 13: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
-	5,  // 14: drover.module.v1.Outcome.findings:type_name -> drover.module.v1.Findings
-	10, // 15: drover.module.v1.Pull.RangesEntry.value:type_name -> drover.module.v1.Ranges
-	1,  // 16: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
-	15, // 17: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
-	17, // 18: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
-	2,  // 19: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
-	16, // 20: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
-	18, // 21: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
-	19, // [19:22] is the sub-list for method output_type
-	16, // [16:19] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	7,  // 7: drover.module.v1.Watch.files:type_name -> drover.module.v1.FileState
+	5,  // 8: drover.module.v1.Watch.quiet:type_name -> drover.module.v1.Span
+	7,  // 9: drover.module.v1.Watch.reached:type_name -> drover.module.v1.FileState
+	7,  // 10: drover.module.v1.Findings.files:type_name -> drover.module.v1.FileState
+	5,  // 11: drover.module.v1.Findings.ran:type_name -> drover.module.v1.Span
+	9,  // 12: drover.module.v1.Item.sources:type_name -> drover.module.v1.Source
+	20, // 13: drover.module.v1.Pull.ranges:type_name -> drover.module.v1.Pull.RangesEntry
+	14, // 14: drover.module.v1.Event.progress:type_name -> drover.module.v1.Progress
+	15, // 15: drover.module.v1.Event.outcome:type_name -> drover.module.v1.Outcome
+	0,  // 16: drover.module.v1.Outcome.ending:type_name -> drover.module.v1.Ending
+	6,  // 17: drover.module.v1.Outcome.findings:type_name -> drover.module.v1.Findings
+	11, // 18: drover.module.v1.Pull.RangesEntry.value:type_name -> drover.module.v1.Ranges
+	1,  // 19: drover.module.v1.ModuleService.Run:input_type -> drover.module.v1.RunRequest
+	16, // 20: drover.module.v1.ModuleService.Cancel:input_type -> drover.module.v1.CancelRequest
+	18, // 21: drover.module.v1.ModuleService.Describe:input_type -> drover.module.v1.DescribeRequest
+	2,  // 22: drover.module.v1.ModuleService.Run:output_type -> drover.module.v1.RunResponse
+	17, // 23: drover.module.v1.ModuleService.Cancel:output_type -> drover.module.v1.CancelResponse
+	19, // 24: drover.module.v1.ModuleService.Describe:output_type -> drover.module.v1.DescribeResponse
+	22, // [22:25] is the sub-list for method output_type
+	19, // [19:22] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_drover_module_v1_module_proto_init() }
@@ -1392,7 +1492,7 @@ func file_drover_module_v1_module_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_module_v1_module_proto_rawDesc), len(file_drover_module_v1_module_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
