@@ -34,6 +34,7 @@ type Store interface {
 type Journal struct {
 	id      string
 	store   Store    // Nil in a rehearsal.
+	costly  bool     // The store is a CostlyStore.
 	history *history // Nil unless the run is resumed.
 	secrets *secret.Set
 	started time.Time
@@ -50,8 +51,9 @@ type Journal struct {
 	positions map[string]int
 	broken    error
 	// owed is the size after the last record that ended a step which had begun.
-	owed   int
-	review review
+	owed      int
+	gathering gathering
+	review    review
 }
 
 // New starts the journal of a run. With an error from its store's making, it only remembers why the run has none.
@@ -62,7 +64,11 @@ func New(id string, store Store, err error) *Journal {
 func open(id string, store Store, err error, started time.Time) *Journal {
 	first := &Record{state: opened, Title: started.Format(time.RFC3339Nano)}
 	pending := first.appendTo(nil)
-	return &Journal{id: id, store: store, broken: err, started: started, pending: pending, size: len(pending), positions: map[string]int{}}
+	_, costly := store.(CostlyStore)
+	return &Journal{
+		id: id, store: store, costly: costly, broken: err, started: started,
+		pending: pending, size: len(pending), positions: map[string]int{},
+	}
 }
 
 // UseSecrets gives the run's set the secrets of the steps so far, and has later records name theirs.
@@ -109,7 +115,12 @@ func (j *Journal) add(r *Record, hadBegun bool) {
 	if hadBegun {
 		j.owed = j.size
 	}
-	if j.timer == nil {
+	j.gathering.see(r)
+	switch {
+	case j.timer != nil:
+	case j.costly:
+		j.timer = time.AfterFunc(costlyFlushAfter, j.flush)
+	default:
 		j.timer = time.AfterFunc(flushAfter, j.flush)
 	}
 }
@@ -138,13 +149,13 @@ func (j *Journal) storeUpTo(size int) {
 		if j.storing == nil {
 			j.storePending()
 		} else {
-			j.awaitStore()
+			j.await(j.storing)
 		}
 	}
 }
 
-func (j *Journal) awaitStore() {
-	done := j.storing
+// await lets go of mu meanwhile.
+func (j *Journal) await(done <-chan struct{}) {
 	j.mu.Unlock()
 	<-done
 	j.mu.Lock()
@@ -192,7 +203,7 @@ func (j *Journal) Close(succeeded bool) (id string, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for j.storing != nil {
-		j.awaitStore()
+		j.await(j.storing)
 	}
 	j.stopTimer()
 	j.pending = nil

@@ -110,7 +110,7 @@ func Begin(steps ...*Step) {
 		}
 	}
 	if j != nil {
-		j.flush()
+		j.storeBegun()
 	}
 }
 

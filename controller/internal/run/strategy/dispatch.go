@@ -41,7 +41,7 @@ func (b *batch) runTask(ctx context.Context, t *playbook.Task, at frame, hosts [
 
 func (b *batch) dispatch(ctx context.Context, d *dispatch, hosts []*host) {
 	t := d.task
-	hosts = b.rehearsed(d, hosts)
+	hosts = b.rehearsed(ctx, d, hosts)
 	if len(hosts) == 0 {
 		return
 	}
@@ -185,6 +185,7 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 		}
 		defer done()
 	}
+	b.Journal.Expect(min(width, b.liveCount(d, hosts)))
 	next := make(chan int, len(hosts))
 	for i := range hosts {
 		next <- i

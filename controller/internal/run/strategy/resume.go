@@ -1,6 +1,7 @@
 package strategy
 
 import (
+	"context"
 	"slices"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -28,7 +29,7 @@ func (b *batch) deciding(d *dispatch, hosts []*host) []*host {
 }
 
 // rehearsed leaves out, in a rehearsal, the hosts that have not finished the task.
-func (b *batch) rehearsed(d *dispatch, hosts []*host) (finished []*host) {
+func (b *batch) rehearsed(ctx context.Context, d *dispatch, hosts []*host) (finished []*host) {
 	if !b.Journal.Rehearsing() {
 		return hosts
 	}
@@ -37,7 +38,12 @@ func (b *batch) rehearsed(d *dispatch, hosts []*host) (finished []*host) {
 	for _, h := range hosts {
 		if b.replays(d, h) {
 			finished = append(finished, h)
-		} else if !notForAll {
+			continue
+		}
+		if t.Loop != nil && b.Journal.Started(b.journalKey(d, h)) {
+			b.Runner.Run(ctx, b.job(d, h)) // It only compares the items that have finished.
+		}
+		if !notForAll {
 			b.OpenStep(b.job(d, h), "").PassOver()
 		}
 	}

@@ -49,6 +49,9 @@ func (e *execution) runLoop(ctx context.Context) *result {
 		first, end = e.glimpse.itemsToSee(&l)
 	}
 	for i := first; i < end; i++ {
+		if e.Journal.Rehearsing() && !e.whole.Replayed() && !e.finishedItem(l.keys[i]) {
+			continue
+		}
 		// Items that have been sent already are reported, whatever has happened since.
 		if !l.owesReport() {
 			if stopped {
@@ -98,7 +101,7 @@ func (e *execution) awaitItem(ctx context.Context, l *loop, i int) error {
 	if e.glimpse != nil && e.glimpse.Ended() {
 		return errForeseen
 	}
-	if i > 0 && l.pause > 0 {
+	if i > 0 && l.pause > 0 && !e.finishedItem(l.keys[i]) {
 		if err := e.Sleep(ctx, l.pause); err != nil {
 			return err
 		}

@@ -88,6 +88,13 @@ func (e *execution) itemKeys(items []value.Value) []string {
 	return keys
 }
 
+// finishedItem reports whether an earlier process has finished the item of that key.
+func (e *execution) finishedItem(item string) bool {
+	key := e.Key.JournalKey(e.Host.Name)
+	key.Item = item
+	return e.Journal.Finished(key)
+}
+
 // record ends a step with its result.
 func (e *execution) record(ctx context.Context, s *step, r *result) {
 	if s.Step == nil || r == nil { // There is no result after a crash.
