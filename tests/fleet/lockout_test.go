@@ -135,6 +135,20 @@ func TestShutThenOpened(t *testing.T) {
 	locksOut(t, h, shellPlay("iptables -D INPUT -p tcp --dport 7411 -j ACCEPT; systemctl restart drover-agent"))
 }
 
+func TestResumeAfterARollback(t *testing.T) {
+	t.Parallel()
+	h := startWithFirewalls(t)
+	play := func(firewall string) string {
+		return shellPlay("echo before >>/run/steps", firewall, "echo after >>/run/steps")
+	}
+	h.Network.WriteFile("site.yml", play(onlySSH("iptables")))
+	fails(t, `has put its earlier rules back`, `to continue: drover resume`)(h.Network.Try("drover play site.yml --enrolled --timeout 3"))
+	h.Network.WriteFile("site.yml", play(onlySSH("iptables")+"; iptables -A INPUT -p tcp --dport 7411 -j ACCEPT"))
+	fails(t, `the outcome of 'step 3' is unknown on h1`)(h.Network.Try("drover resume"))
+	h.Network.Run("drover resume --unknown skip")
+	matches(t, h.Run("cat /run/steps; iptables -S"), `\Abefore\nafter\n-P INPUT DROP`, `--dport 7411`)
+}
+
 func TestHostUndoesALockoutAlone(t *testing.T) {
 	t.Parallel()
 	h := startWithFirewalls(t)

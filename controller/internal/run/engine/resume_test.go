@@ -44,6 +44,9 @@ func TestResumeAfterAFailure(t *testing.T) {
 		"a mend alters a finished item": {
 			play: "tasks: [{command: '{{ item }}', loop: [a, b]}]", failing: "h1:b h2:b", edit: "}}|}}x", stops: true, says: "finished on h1, h2",
 		},
+		"a mend alters a later item": {
+			play: "tasks: [{command: '{{ item }}', loop: [a, b]}]", failing: "h1:a h2:a", edit: "}}|}}x", stops: true, says: "finished on h1, h2",
+		},
 		"an earlier task differs": {play: three, failing: "h1:b", edit: "command: a|command: x", stops: true, says: "finished on h1, h2"},
 		"a later task differs":    {play: three, failing: "h1:b", edit: "command: c|command: x", stops: true, says: "finished on h2"},
 		"differences are kept":    {play: three, failing: "h1:b", edit: "command: c|command: x", keep: true, want: "b x|"},
@@ -126,6 +129,18 @@ func TestResumeSeesAMendToAFileThatTheFailedTaskReads(t *testing.T) {
 	kept := runtest.Run(t, s).WantExit(t, engine.ExitOK)
 	if got := kept.Commands("h1") + "|" + kept.Commands("h2") + "|" + kept.Commands("h3"); got != "|new|new" {
 		t.Errorf("it ran %q", got)
+	}
+}
+
+func TestResumeSkipsNoOtherTaskThanTheUnknownOne(t *testing.T) {
+	s := runtest.Scenario{Hosts: 1, CancelAfter: 1500 * time.Millisecond, Playbook: runtest.Tasks("tasks: [command: a, {name: two, command: b}]")}
+	s.After = runtest.Run(t, s).WantExit(t, engine.ExitCancelled)
+	s.CancelAfter = 0
+	s.Playbook = strings.Replace(s.Playbook, "{name: two", "{name: new, command: x}, {name: two", 1)
+	s.Choices = &controllerv1.Resume{RunUnknown: map[string]bool{"": false}}
+	refused := runtest.Run(t, s).WantExit(t, engine.ExitError)
+	if len(refused.Runs) > 0 || !strings.Contains(refused.Messages(), "'two' is to be skipped, but has given its place to 'new'") {
+		t.Errorf("it ran %v, and said:\n%s", refused.Runs, refused.Messages())
 	}
 }
 

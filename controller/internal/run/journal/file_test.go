@@ -174,6 +174,35 @@ func (s *slowStore) Append(records []byte) error {
 
 func (s *slowStore) Discard() {}
 
+type costlyStore struct{ slowStore }
+
+func (*costlyStore) Costly() {}
+
+func TestATasksHostsShareOneCommitUnlessSomeAreLate(t *testing.T) {
+	for expected, wait := range map[int]time.Duration{100: time.Second, 101: time.Second + 3*time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			store := &costlyStore{}
+			j := journal.New("run", store, nil)
+			start := time.Now()
+			j.Expect(expected)
+			var hosts sync.WaitGroup
+			for i := range 100 {
+				step := j.Step(journal.Key{Host: fmt.Sprint(i)}, "a", diag.Pos{})
+				if i%3 == 0 {
+					step.End(false) // It is skipped.
+				} else {
+					hosts.Go(func() { journal.Begin(step) })
+				}
+				synctest.Wait()
+			}
+			hosts.Wait()
+			if waited := time.Since(start); store.appends != 1 || waited != wait {
+				t.Errorf("with %d expected, %d appends took %v", expected, store.appends, waited)
+			}
+		})
+	}
+}
+
 func TestHostsShareAnAppendAndWaitForNoLaterOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &slowStore{}
@@ -227,6 +256,39 @@ func TestValuesKeepTheirTypes(t *testing.T) {
 	encoded, exact := journal.Encode(v)
 	if got := value.Repr(journal.Decode(encoded)); got != value.Repr(v) || !exact {
 		t.Errorf("%s comes back as %s", value.Repr(v), got)
+	}
+}
+
+func TestAfterARollbackLaterTasksRunAgainOnlyIfAsked(t *testing.T) {
+	var stored runtest.Records
+	first := journal.New("run", &stored, nil)
+	for _, task := range []string{"before", "firewall", "reads", "after"} {
+		step := first.Step(key(task), task, diag.Pos{})
+		if task != "reads" {
+			journal.Begin(step)
+		}
+		step.End(false)
+	}
+	first.Revert(key("firewall"))
+	_, err := first.Close(false)
+	must(t, err)
+	j, err := journal.Resume("run", &countingStore{}, stored, nil)
+	must(t, err)
+	if err := j.Undecided(); err == nil || !strings.Contains(err.Error(), "the outcome of 'after' is unknown on web: it has run") {
+		t.Errorf("with no choice, it says %v", err)
+	}
+	for run, want := range map[bool]string{true: "firewall reads after ", false: "firewall reads "} {
+		j, err := journal.Resume("run", &countingStore{}, stored, &controllerv1.Resume{RunUnknown: map[string]bool{"": run}})
+		must(t, err)
+		runs := ""
+		for _, task := range []string{"before", "firewall", "reads", "after"} {
+			if j.Step(key(task), task, diag.Pos{}).Past == nil {
+				runs += task + " "
+			}
+		}
+		if runs != want {
+			t.Errorf("it runs %q, not %q", runs, want)
+		}
 	}
 }
 

@@ -96,12 +96,7 @@ func (h *history) add(r *Record) {
 	case rewound:
 		h.rewind(r.Host, r.sequence)
 	case reverted:
-		for _, step := range h.byHost[r.Host] {
-			if step.whole() == r.Key && step.finished() {
-				step.state = failed
-				h.rewind(r.Host, step.sequence-1)
-			}
-		}
+		h.revert(r.Key)
 	case failedLater:
 		if step := h.steps[r.Key]; step != nil {
 			step.state = failed
@@ -115,11 +110,29 @@ func (h *history) add(r *Record) {
 				*replaced = *r
 				return
 			}
+			r.hadBegun = replaced.state == begun
 			replaced.state = undone
 		}
 		h.steps[r.Key] = r
 		h.started[r.whole()] = true
 		h.byHost[r.Host] = append(h.byHost[r.Host], r)
+	}
+}
+
+// revert takes a host back to a task. Whether the later ones that may have changed it run again is for the user to say.
+func (h *history) revert(task Key) {
+	isLater := false
+	for _, step := range h.byHost[task.Host] {
+		switch {
+		case !step.finished():
+		case step.whole() == task:
+			step.state = failed
+			h.rewind(task.Host, step.sequence-1)
+			isLater = true
+		case isLater && step.hadBegun && !step.Shared && !step.Failed():
+			step.state = begun
+			step.doubted = true
+		}
 	}
 }
 
@@ -203,7 +216,7 @@ func (j *Journal) Started(key Key) bool { return j.Resumes() && j.history.starte
 
 // Undecided refuses to go on while the user has not said what to do about each unknown outcome.
 func (j *Journal) Undecided() error {
-	hosts, several := map[string][]string{}, map[string]bool{}
+	hosts, several, doubted := map[string][]string{}, map[string]bool{}, map[string]bool{}
 	for host, records := range j.history.unknown {
 		if _, chosen := j.history.choice(records[0]); chosen {
 			continue
@@ -215,6 +228,7 @@ func (j *Journal) Undecided() error {
 		tasks := strings.Join(titles, ", then ")
 		hosts[tasks] = append(hosts[tasks], host)
 		several[tasks] = len(titles) > 1
+		doubted[tasks] = records[0].doubted
 	}
 	var problems []error
 	for _, tasks := range slices.Sorted(maps.Keys(hosts)) {
@@ -223,8 +237,12 @@ func (j *Journal) Undecided() error {
 			hint = "look there, then add --unknown run to run them all, --unknown skip to take the first as done and run the rest, " +
 				"or --unknown skip:N to take the first N as done"
 		}
-		problems = append(problems, diag.Errorf(diag.Pos{}, "the outcome of %s is unknown on %s: it may have run in full, in part or not at all",
-			tasks, hostList(hosts[tasks])).WithHint("%s; --unknown HOST=run is for one host", hint))
+		why := "it may have run in full, in part or not at all"
+		if doubted[tasks] {
+			why = "it has run, but the firewall's rules were put back since"
+		}
+		problems = append(problems, diag.Errorf(diag.Pos{}, "the outcome of %s is unknown on %s: %s",
+			tasks, hostList(hosts[tasks]), why).WithHint("%s; --unknown HOST=run is for one host", hint))
 	}
 	return errors.Join(problems...)
 }

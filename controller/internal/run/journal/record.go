@@ -45,7 +45,7 @@ const (
 
 	// failedLater: a step that was done has failed after all, as an include does whose file is missing.
 	failedLater
-	// reverted: the host has taken back what the task did, so it failed, and all since is undone.
+	// reverted: the host has taken back what the task did, so it failed, and what has been done since is in doubt.
 	reverted
 	// rewound: the host's steps after sequence are undone.
 	rewound
@@ -71,7 +71,9 @@ type Record struct {
 
 	state    state
 	sequence int
-	answers  []answer
+	// hadBegun says, of one that was read, that its step may have changed the host. doubted says that a rollback may have undone that.
+	hadBegun, doubted bool
+	answers           []answer
 	// secrets lists those that the record holds, since a replay may not come across their source.
 	secrets []string
 }

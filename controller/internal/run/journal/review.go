@@ -55,6 +55,11 @@ func (s *Step) PassOver() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.review.passedOver[s.Host] = cmp.Or(j.review.passedOver[s.Host], s)
+	for _, r := range j.history.unknown[s.Host] { // Else the wrong task would be skipped, and this one would run again.
+		if run, chosen := j.history.choice(r); chosen && !run && r.whole() == s.Key && r.Title != s.Title {
+			j.review.add(s.Host, finding{pos: s.pos, title: r.Title, what: "is to be skipped, but has given its place to '" + s.Title + "'", shifted: true})
+		}
+	}
 }
 
 // Play tells a rehearsal of a play's hosts. One that the user has taken out of the play is not missed.
