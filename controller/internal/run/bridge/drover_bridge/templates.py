@@ -37,7 +37,7 @@ def locate(_: Session, request: Message) -> str | None:
 
 def arguments(request: Message) -> tuple[list[Any], Message]:
     given = request["args"], request["kwargs"]
-    return as_authored(given) if request["authored"] else given  # type: ignore[no-any-return]
+    return as_authored(given) if request.get("authored") else given
 
 
 def apply(session: Session, request: Message) -> object:
