@@ -59,7 +59,7 @@ func (t *translator) escape() item {
 	case 'b':
 		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?!W)|(?=W))`, "W", "["+t.category('w')+"]"))
 	case 'B':
-		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?=W)|(?!W))`, "W", "["+t.category('w')+"]"))
+		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?=W)|(?!W|\A\z))`, "W", "["+t.category('w')+"]"))
 	default:
 		t.escapedAtom(r)
 		return atom

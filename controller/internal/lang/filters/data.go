@@ -17,7 +17,7 @@ func dataFilters() filterTable {
 		"to_json":       strict(toJSON),
 		"to_nice_json":  strict(toNiceJSON),
 		"tojson":        seesMarks(strict(toHTMLSafeJSON)),
-		"from_json":     onString(fromJSON),
+		"from_json":     onStringOrBytes(fromJSON),
 		"to_yaml":       yamlWriter(yaml.DumpOptions{Layout: yaml.DumpFlowLeaves}),
 		"to_nice_yaml":  yamlWriter(yaml.DumpOptions{Indent: 4}),
 		"from_yaml":     shallow(fromYAML),

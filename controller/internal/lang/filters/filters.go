@@ -122,6 +122,11 @@ func onString(f func(*jinja.Call, string) (Value, error)) jinja.Filter {
 	return strict(withInput(asString, f))
 }
 
+// onStringOrBytes is onString for a filter that also takes bytes.
+func onStringOrBytes(f func(*jinja.Call, string) (Value, error)) jinja.Filter {
+	return strict(withInput(func(in Value) (string, error) { return asString(value.Decoded(in)) }, f))
+}
+
 // onItems is a filter over the items of its input. They are defined, though what they hold may not be.
 func onItems(f func(*jinja.Call, []Value) (Value, error)) jinja.Filter {
 	return shallow(withInput(definedItems, f))
@@ -165,7 +170,7 @@ func withinLimit(size int) error {
 }
 
 func asString(in Value) (string, error) {
-	s, ok := value.Decoded(value.Unmarked(in)).(string)
+	s, ok := value.Unmarked(in).(string)
 	if !ok {
 		return "", mustBe("its input", "a string", in)
 	}

@@ -33,8 +33,8 @@ func hashFilters() filterTable {
 		"sha1":          fixed("sha1"),
 		"checksum":      fixed("sha1"),
 		"to_uuid":       onText(toUUID),
-		"password_hash": onString(passwordHash),
-		"vault":         onString(vaultText),
+		"password_hash": onStringOrBytes(passwordHash),
+		"vault":         onStringOrBytes(vaultText),
 		"unvault":       {Func: unvaultText, Undefined: jinja.Unchecked},
 	}
 }

@@ -6,13 +6,11 @@ import (
 	"math/big"
 	"math/bits"
 
+	"github.com/drover-project/drover/controller/internal/lang/pyrandom"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
-const (
-	hashBits    = 61
-	hashModulus = 1<<hashBits - 1
-)
+const hashModulus = 1<<61 - 1
 
 // pyHash is Python's hash(v) if that is fixed, as for numbers and tuples of them. Others change from run to run.
 func pyHash(v Value) (hash int, fixed bool) {
@@ -25,7 +23,7 @@ func pyHash(v Value) (hash int, fixed bool) {
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return 0, false
 		}
-		hash = floatHash(v)
+		hash = int(pyrandom.HashFloat(v))
 	case value.Tuple:
 		return tupleHash(v)
 	default:
@@ -35,19 +33,6 @@ func pyHash(v Value) (hash int, fixed bool) {
 		return -2, true
 	}
 	return hash, true
-}
-
-// floatHash is the number's value modulo hashModulus, where doubling is a rotation.
-func floatHash(f float64) int {
-	const mantissaBits = 53
-	fraction, exponent := math.Frexp(math.Abs(f))
-	mantissa := uint64(math.Ldexp(fraction, mantissaBits))
-	turn := ((exponent-mantissaBits)%hashBits + hashBits) % hashBits
-	hash := int(mantissa<<turn&hashModulus | mantissa>>(hashBits-turn))
-	if f < 0 {
-		return -hash
-	}
-	return hash
 }
 
 // tupleHash mixes the items' hashes as xxHash does.

@@ -147,7 +147,10 @@ func flatten(c *jinja.Call, items []Value) (Value, error) {
 }
 
 // isNullWord reports whether v is none, or a string that Ansible takes for it.
-func isNullWord(v Value) bool { return v == nil || v == "None" || v == "null" }
+func isNullWord(v Value) bool {
+	v = value.Unmarked(v)
+	return v == nil || v == "None" || v == "null"
+}
 
 // nestedItems returns the items of a list, tuple or range.
 func nestedItems(v Value) ([]Value, bool) {

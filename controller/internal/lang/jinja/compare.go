@@ -156,6 +156,10 @@ func compare(a, b Value, operator string) (int, error) {
 		if y, ok := b.(*value.List); ok {
 			return compareItems(x.Items(), y.Items(), operator)
 		}
+	case value.Bytes:
+		if y, ok := b.(value.Bytes); ok {
+			return cmp.Compare(x, y), nil
+		}
 	case value.Tuple:
 		if y, ok := b.(value.Tuple); ok {
 			return compareItems(x, y, operator)

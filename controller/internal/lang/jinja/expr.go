@@ -309,7 +309,7 @@ func (e *concatExpr) eval(f *frame) (Value, error) {
 			return nil, part.where().fail(err)
 		}
 		texts = append(texts, text)
-		if f.autoescape {
+		if f.marksConcat {
 			parts = append(parts, v)
 		}
 	}

@@ -33,6 +33,9 @@ func (a *arguments) bind(f *frame, at site, name string) (*Call, error) {
 		if err != nil {
 			return nil, err
 		}
+		if f.mutates && isLiteral(e) {
+			value.AdoptNew(v)
+		}
 		c.Args = append(c.Args, v)
 	}
 	if a.keywords != nil || a.spreadKeywords != nil {
@@ -64,6 +67,14 @@ func (a *arguments) bind(f *frame, at site, name string) (*Call, error) {
 		c.Kwargs.Update(more)
 	}
 	return c, nil
+}
+
+func isLiteral(e expression) bool {
+	switch e.(type) {
+	case *listExpr, *dictExpr:
+		return true
+	}
+	return false
 }
 
 func (f *frame) iterate(e expression) ([]Value, error) {
@@ -178,7 +189,7 @@ func (e *callExpr) eval(f *frame) (Value, error) {
 	v, err = c.outcome("", v, err)
 	if method, ok := callee.(*method); ok {
 		if _, onText := method.receiver.(string); onText && f.mutates {
-			v = value.AdoptNew(v)
+			value.AdoptNewResult(v)
 		}
 		v = f.part(e.site, method.receiver, v)
 	}
@@ -235,6 +246,10 @@ func (e *callExpr) target(f *frame) (callee Value, name string, err error) {
 		name = target.name
 	case *attrExpr:
 		name = target.name
+		if name == "decode" {
+			callee, err = target.decoder(f)
+			return callee, name, err
+		}
 	}
 	callee, err = e.callee.eval(f)
 	return callee, name, err

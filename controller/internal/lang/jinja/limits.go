@@ -120,7 +120,7 @@ func (b *budget) spendOn(v Value) error {
 		}
 		return b.spendOnCopy(len(v))
 	case value.Markup, value.Bytes:
-		return b.spendOn(plainText(v))
+		return b.spendOn(value.AsString(v))
 	case *value.List:
 		if v.Len() > MaxItems {
 			return errHugeList

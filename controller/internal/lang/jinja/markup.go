@@ -66,9 +66,6 @@ func sameSequence(like Value, items []Value) Value {
 
 var errMarked = errors.New("the value is marked")
 
-// plainText returns a Markup or Bytes as a string, and any other value as it is.
-func plainText(v Value) Value { return value.Decoded(value.Unmarked(v)) }
-
 // unmarked puts each Markup and Bytes in v through plain. It copies only what holds one.
 func (b *budget) unmarked(v Value, plain func(Value) Value) Value {
 	if !b.marked {
@@ -112,9 +109,9 @@ func (c *Call) withoutMarks(tolerance Tolerance, in Value) Value {
 	case tolerance == Shallow:
 		return value.Unmarked(in)
 	}
-	c.Args, _ = value.Sequence(b.unmarked(value.Tuple(c.Args), plainText))
+	c.Args, _ = value.Sequence(b.unmarked(value.Tuple(c.Args), value.AsString))
 	if c.Kwargs != nil {
-		c.Kwargs, _ = AsDict(b.unmarked(c.Kwargs, plainText))
+		c.Kwargs, _ = AsDict(b.unmarked(c.Kwargs, value.AsString))
 	}
 	return b.unmarked(in, value.Unmarked)
 }
@@ -229,6 +226,8 @@ func (s *autoescapeStmt) exec(f *frame, out *output) (err error) {
 	if inner.autoescape, err = f.truth(s.on); err != nil {
 		return err
 	}
+	_, isConstant := s.on.(*constant)
+	inner.marksConcat = inner.autoescape && isConstant
 	f.renderer.budget.marked = f.renderer.budget.marked || inner.autoescape
 	return inner.execute(s.body, out)
 }
@@ -240,4 +239,12 @@ func autoescaped(on bool, v Value, err error) (Value, error) {
 	}
 	text, err := Text(v)
 	return value.Markup(text), err
+}
+
+// blockValue is what a `set` block gives after its filters.
+type blockValue struct{ expression }
+
+func (e blockValue) eval(f *frame) (Value, error) {
+	v, err := e.expression.eval(f)
+	return autoescaped(f.autoescape, v, err)
 }

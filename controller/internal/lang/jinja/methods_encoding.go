@@ -91,3 +91,15 @@ func bytesMethod(name string) stringMethod {
 		return retyped[value.Bytes](result), err
 	}
 }
+
+// decoder is eval for a .decode that is called. The bytes of !!binary and of Python's plugins come as a string.
+func (e *attrExpr) decoder(f *frame) (Value, error) {
+	owner, err := e.owner.eval(f)
+	if err != nil {
+		return nil, err
+	}
+	if text, ok := owner.(string); ok {
+		owner = value.Bytes(text)
+	}
+	return f.part(e.site, owner, GetAttr(owner, e.name)), nil
+}

@@ -27,7 +27,9 @@ func (o *output) write(e *evaluation, v Value) error {
 	if v == nil || o.muted {
 		return nil
 	}
-	v = e.adopt(v)
+	if e.mutates {
+		v = value.Adopt(v) // As if it went into a call.
+	}
 	switch o.count++; o.count {
 	case 1:
 		o.first = v

@@ -202,7 +202,7 @@ func (p *parser) setStatement(at site, tag token) statement {
 	if p.take("=") {
 		s.value = p.tuple(p.expression)
 	} else {
-		s.value = p.filtered(at, tag, false)
+		s.value = blockValue{p.filtered(at, tag, false)}
 	}
 	p.scope.assign(s.target)
 	return s

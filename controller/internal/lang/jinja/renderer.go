@@ -90,7 +90,7 @@ func (r *Renderer) lazily(v Value) Value {
 	case *value.Template:
 		v, err = r.run(r.env.compiled(raw), nil)
 		if r.budget.depth == 0 { // The reader is no template.
-			v = r.budget.unmarked(v, plainText)
+			v = r.budget.unmarked(v, value.AsString)
 		}
 	case value.Bindable:
 		return raw.Bind(r)
@@ -133,7 +133,8 @@ func (r *Renderer) complete(prog *program, file *FileOptions) (v Value, err erro
 	if err = r.budget.enter(); err == nil {
 		v, err = r.run(prog, file)
 	}
-	if err == nil {
+	forLookup := file != nil && r.budget.depth > 1
+	if err == nil && (!forLookup || !IsMarked(v)) {
 		v, err = r.finish(v, 0, true)
 	}
 	return v, site{prog: prog}.report(err)
@@ -202,7 +203,7 @@ func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
 		return r.finishItems(v, depth, store)
 	case value.Markup, value.Bytes:
 		if store {
-			return plainText(v), nil
+			return value.AsString(v), nil
 		}
 	case *module:
 		output, err := r.finish(v.output, depth+1, false)

@@ -46,6 +46,8 @@ type frame struct {
 	// isolated is set throughout a file that is used without context, and so sees no variables.
 	isolated   bool
 	autoescape bool
+	// marksConcat is set where ~ heeds marks: Jinja has it so only for a constant `autoescape true`.
+	marksConcat bool
 }
 
 func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {
@@ -87,7 +89,8 @@ func (r *Renderer) run(prog *program, file *FileOptions) (v Value, err error) {
 }
 
 func (f *frame) child() *frame {
-	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated, autoescape: f.autoescape}
+	return &frame{evaluation: f.evaluation, parent: f, isolated: f.isolated,
+		autoescape: f.autoescape, marksConcat: f.marksConcat}
 }
 
 func (f *frame) local(name string) (Value, bool) {
@@ -113,14 +116,6 @@ func (f *frame) set(name string, v Value) {
 func (e *evaluation) own(v Value) Value {
 	if e.mutates && value.IsFrozen(v) {
 		return value.Thaw(v)
-	}
-	return v
-}
-
-// adopt gives what Ansible makes of a value that enters or leaves a call. That shows only if something is changed.
-func (e *evaluation) adopt(v Value) Value {
-	if e.mutates {
-		return value.Adopt(v)
 	}
 	return v
 }

@@ -29,7 +29,7 @@ func System() Random {
 // New is random.Random(seed), or System if seed is nil.
 func New(seed value.Value) (Random, error) {
 	key := new(big.Int)
-	switch seed := seed.(type) {
+	switch seed := value.AsString(seed).(type) {
 	case nil:
 		return System(), nil
 	case string:
@@ -42,15 +42,15 @@ func New(seed value.Value) (Random, error) {
 	case *big.Int:
 		key = seed
 	case float64:
-		key.SetUint64(hashFloat(seed))
+		key.SetUint64(HashFloat(seed))
 	default:
 		return Random{}, fmt.Errorf("a seed must be a string or a number, not %s", value.TypeName(seed))
 	}
 	return Random{newTwister(words(key)).next}, nil
 }
 
-// hashFloat is Python's hash of a float: its value modulo 2^61-1.
-func hashFloat(f float64) uint64 {
+// HashFloat is Python's hash of a float: its value modulo 2^61-1.
+func HashFloat(f float64) uint64 {
 	const width = 61
 	fraction, exponent := math.Frexp(math.Abs(f))
 	mantissa := uint64(fraction * (1 << 53))

@@ -44,3 +44,6 @@ func Decoded(v Value) Value {
 	}
 	return v
 }
+
+// AsString returns Markup or Bytes as a string, and any other value as it is.
+func AsString(v Value) Value { return Decoded(Unmarked(v)) }

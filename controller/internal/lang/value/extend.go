@@ -41,9 +41,9 @@ func (l *List) Extended(more *List) (*List, bool) {
 
 // Plus returns a new List of l followed by more. A large one has room to be Continued.
 func (l *List) Plus(more *List) *List {
-	head, tail, reading := addends(l, more)
-	sum := NewList(slices.Concat(head, tail)...)
-	sum.reader = reading
+	sum, head, tail := emptySum(l, more)
+	sum.items = slices.Concat(head, tail)
+	sum.raw = slices.ContainsFunc(sum.items, IsRaw)
 	if sum.Len() >= worthSharing {
 		sum.room = &room{}
 	}
@@ -56,11 +56,12 @@ func (l *List) Continued(more *List) (*List, bool) {
 	if l.Frozen() || l.resolve != nil || !l.room.take() {
 		return nil, false
 	}
-	_, tail, reading := addends(l, more)
-	sum := &List{items: append(l.items, tail...), raw: l.raw || slices.ContainsFunc(tail, IsRaw), room: &room{}}
-	sum.reader = reading
-	sum.shared = len(l.items)
-	l.shared = len(l.items)
+	sum, _, tail := emptySum(l, more)
+	sum.items = append(l.items, tail...) //nolint:gocritic // The room beyond l is the sum's.
+	sum.raw = l.raw || slices.ContainsFunc(tail, IsRaw)
+	sum.room = &room{}
+	l.shared = int32(len(l.items)) //nolint:gosec // No list is that long.
+	sum.shared = l.shared
 	l.items = slices.Clip(l.items) // What lies beyond is now the sum's.
 	return sum, true
 }

@@ -20,6 +20,7 @@ func Freeze[T any](v T) T {
 			c.ownItems()
 			c.frozen = true
 			Freeze(Tuple(c.Items()))
+			c.kept = nil
 			if c.reader = (reader{}); len(c.items) >= worthSharing && !c.raw {
 				c.index = &textIndex{}
 			}

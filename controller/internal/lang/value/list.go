@@ -14,9 +14,11 @@ type List struct {
 	index  *textIndex
 	// pending, if set, stands for the items of a frozen List.
 	pending *pending
-	// shared counts the first items, whose memory another List has too.
-	shared int
+	// kept has the plain lists and dicts that + brought in, which reading does not copy.
+	kept map[Value]bool
 	reader
+	// shared counts the first items, whose memory another List has too.
+	shared int32
 	raw    bool
 	frozen bool
 	// Unsafe marks a List from a file that holds !unsafe text, at any depth.
@@ -59,7 +61,7 @@ func (l *List) At(i int) Value {
 		l.ownItems()
 	}
 	if l.isLazy() && l.changes(l.items[i]) {
-		if i < l.shared {
+		if i < int(l.shared) {
 			l.items = slices.Clone(l.items)
 			l.shared = 0
 		}
@@ -137,7 +139,7 @@ func (l *List) Remove(i int) Value {
 	switch {
 	case i == 0:
 		l.items = l.items[1:]
-	case i == len(l.items)-1 && i >= l.shared:
+	case i == len(l.items)-1 && i >= int(l.shared):
 		l.items = l.items[:i]
 	default: // Another List may have the same memory, so nothing is moved within it.
 		l.items = append(l.items[:i:i], l.items[i+1:]...)

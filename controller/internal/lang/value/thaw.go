@@ -21,13 +21,22 @@ func Adopt(v Value) Value { return given.adopt(v) }
 // AdoptResult is Adopt for what a call gave.
 func AdoptResult(v Value) Value { return returned.adopt(v) }
 
-// AdoptNew is AdoptResult for a value that nothing else holds, and so needs no copy.
-func AdoptNew(v Value) Value {
-	if list, ok := v.(*List); ok && !list.Frozen() {
-		list.thaw = returned
-		return list
+// AdoptNew is Adopt for a value that nothing else holds, and so needs no copy.
+func AdoptNew(v Value) { given.claim(v) }
+
+// AdoptNewResult is AdoptResult for such a value.
+func AdoptNewResult(v Value) { returned.claim(v) }
+
+func (o origin) claim(v Value) {
+	if !isChangeable(v) {
+		return
 	}
-	return AdoptResult(v)
+	switch v := v.(type) {
+	case *Dict:
+		v.thaw = o
+	case *List:
+		v.thaw = o
+	}
 }
 
 // Thaw returns a copy of v that may be changed at any depth, even if v holds what another template has thawed.
@@ -102,16 +111,14 @@ type reader struct {
 	resolve func(Value) Value
 	thaw    origin
 	early   *earlyReads // Set while the items are another's.
-	// kept has the plain lists and dicts that + brought in, which reading does not copy.
-	kept map[Value]bool
 }
 
-// changes reports whether reading v gives another value, which the container then keeps.
-func (r *reader) changes(v Value) bool {
-	return r.resolve != nil && IsRaw(v) || r.thaw != notThawed && isPlain(v) && !r.keeps(v)
+// changes reports whether reading v gives another value, which the List then holds.
+func (l *List) changes(v Value) bool {
+	return l.resolve != nil && IsRaw(v) || l.thaw != notThawed && isPlain(v) && !l.keeps(v)
 }
 
-func (r *reader) keeps(v Value) bool { return r.kept != nil && isChangeable(v) && r.kept[v] }
+func (l *List) keeps(v Value) bool { return l.kept != nil && isChangeable(v) && l.kept[v] }
 
 func isChangeable(v Value) bool {
 	switch v.(type) {
@@ -121,15 +128,15 @@ func isChangeable(v Value) bool {
 	return false
 }
 
-func (r *reader) keep(items []Value) {
+func (l *List) keep(items []Value) {
 	for _, item := range items {
 		if !isChangeable(item) || !isPlain(item) {
 			continue
 		}
-		if r.kept == nil {
-			r.kept = map[Value]bool{}
+		if l.kept == nil {
+			l.kept = map[Value]bool{}
 		}
-		r.kept[item] = true
+		l.kept[item] = true
 	}
 }
 
@@ -177,21 +184,21 @@ func (l *List) Like(items []Value) *List {
 	return c
 }
 
-// addends gives the items of a sum of two lists, and how the sum reads them.
+// emptySum makes the List for l + more, and gives the two parts that go in it.
 // Lists of two origins are read now, and give a plain one.
-func addends(l, more *List) (head, tail []Value, sum reader) {
+func emptySum(l, more *List) (sum *List, head, tail []Value) {
 	switch {
 	case isPlain(l) && isPlain(more), !isPlain(l) && !isPlain(more) && l.thaw != more.thaw:
-		return l.Items(), more.Items(), sum
+		return NewList(), l.Items(), more.Items()
 	case isPlain(l):
-		sum = reader{thaw: more.thaw, kept: more.kept}
+		sum = more.Like(nil)
 		sum.keep(l.Items())
 	case isPlain(more):
-		sum = reader{thaw: l.thaw, kept: l.kept}
+		sum = l.Like(nil)
 		sum.keep(more.Items())
 	default:
-		sum = reader{thaw: l.thaw, kept: l.kept}
+		sum = l.Like(nil)
 		sum.keep(slices.DeleteFunc(slices.Clone(more.items), func(v Value) bool { return !more.keeps(v) }))
 	}
-	return l.Unread(), more.Unread(), sum
+	return sum, l.Unread(), more.Unread()
 }

@@ -42,7 +42,7 @@ func (c *codec) encode(v value.Value, depth int) (value.Value, error) {
 	if depth > pyjson.MaxDepth/4 { // A tag adds up to three levels.
 		return nil, fmt.Errorf("the value holds itself, or is nested deeper than the limit of %d levels", pyjson.MaxDepth/4)
 	}
-	switch v := v.(type) {
+	switch v := value.AsString(v).(type) {
 	case nil, bool, int, *big.Int, float64:
 		return v, nil
 	case string:
@@ -106,6 +106,7 @@ func (c *codec) encodeItems(items []value.Value, depth int) (_ value.Tuple, err 
 func (c *codec) encodeMapping(m value.Mapping, depth int) (value.Value, error) {
 	pairs, plain := make([]value.Value, 0, 2*m.Len()), true
 	for key, item := range value.Items(m) {
+		key = value.AsString(key)
 		name, isText := key.(string)
 		pairs, plain = append(pairs, key, item), plain && isText && name != tagKey
 	}
