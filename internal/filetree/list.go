@@ -27,11 +27,11 @@ func (o *Options) List(ctx context.Context, src string, warn func(text string)) 
 	} else if o.Links {
 		options.Links = KeepLinks
 	}
-	m, err := Scan(src, RootName(src), options)
+	m, err := o.scan(src, options)
 	if err != nil {
 		return nil, err
 	}
-	if len(m.Entries) > 0 && m.Entries[0].Kind == Dir && !o.Recursive && !o.Dirs {
+	if !o.Recursive && !o.Dirs && o.isDir(src, m) {
 		warn("skipping directory " + src + ", since neither recursive nor dirs is set")
 		return &Manifest{}, nil
 	}
@@ -41,21 +41,50 @@ func (o *Options) List(ctx context.Context, src string, warn func(text string)) 
 	if o.HardLinks {
 		m.markHardLinks()
 	}
+	if err := o.readAttributes(m); err != nil {
+		return nil, err
+	}
 	if !o.NumericIDs {
 		m.nameOwners(ctx, o)
 	}
 	return m, m.chmod(o.Chmod)
 }
 
+func (o *Options) scan(src string, options ScanOptions) (*Manifest, error) {
+	if o.Relative {
+		return o.scanRelative(src, options)
+	}
+	return Scan(src, RootName(src), options)
+}
+
+// isDir reports whether src itself is listed as a directory.
+func (o *Options) isDir(src string, m *Manifest) bool {
+	name := RootName(src)
+	if o.Relative {
+		name = entryPath(o.names(src)[0])
+	}
+	return slices.ContainsFunc(m.Entries, func(e *Entry) bool { return e.Path == name && e.Kind == Dir })
+}
+
 func (m *Manifest) nameOwners(ctx context.Context, o *Options) {
 	m.Users, m.Groups = map[int]string{}, map[int]string{}
+	namer := func(names map[int]string, find func(context.Context, int) string) func(int) int {
+		return func(id int) int {
+			if _, named := names[id]; !named {
+				names[id] = find(ctx, id)
+			}
+			return id
+		}
+	}
+	user, group := namer(m.Users, o.Owners.UserName), namer(m.Groups, o.Owners.GroupName)
 	for _, e := range m.Entries {
-		if _, named := m.Users[e.UID]; o.Owner && !named {
-			m.Users[e.UID] = o.Owners.UserName(ctx, e.UID)
+		if o.Owner {
+			user(e.UID)
 		}
-		if _, named := m.Groups[e.GID]; o.Group && !named {
-			m.Groups[e.GID] = o.Owners.GroupName(ctx, e.GID)
+		if o.Group {
+			group(e.GID)
 		}
+		e.Attributes.forReceiver(e.Perm, user, group)
 	}
 }
 

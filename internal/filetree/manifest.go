@@ -29,6 +29,10 @@ const (
 	Link Kind = 'L'
 	// Special is a FIFO, a socket or a device.
 	Special Kind = 'S'
+
+	// On the wire, these say more of the entry before them.
+	attributeRecord Kind = 'x'
+	partialRecord   Kind = 'p'
 )
 
 // Entry is one file, directory or link.
@@ -41,6 +45,10 @@ type Entry struct {
 	Modified int64  // Nanoseconds since the epoch.
 	Target   string // Where a link points, the first name of a hard-linked file, or the type and number of a Special.
 	Rules    string // A directory's own filter rules.
+
+	// Partial marks a directory whose content is not listed whole, so that nothing is deleted from it.
+	Partial    bool
+	Attributes Attributes
 
 	// Source is the index under which a file's content is sent.
 	Source int
@@ -84,7 +92,7 @@ func (m *Manifest) Encode() []byte {
 			text(names[id])
 		}
 	}
-	for _, e := range m.Entries {
+	record := func(e *Entry) {
 		for _, n := range []int64{int64(e.Kind), int64(e.Perm), int64(e.UID), int64(e.GID), e.Size, e.Modified, int64(e.Source)} {
 			number(n)
 		}
@@ -95,6 +103,15 @@ func (m *Manifest) Encode() []byte {
 		// A sample takes the place of a directory's rules, where an older agent ignores it.
 		for _, s := range []string{e.Path, e.Target, cmp.Or(e.Rules, string(e.Sample)), digest} {
 			text(s)
+		}
+	}
+	for _, e := range m.Entries {
+		record(e)
+		if e.Partial {
+			record(&Entry{Kind: partialRecord})
+		}
+		for _, name := range e.Attributes.names() {
+			record(&Entry{Kind: attributeRecord, Path: name, Target: e.Attributes[name]})
 		}
 	}
 	return data
@@ -185,6 +202,9 @@ func decode(data []byte) (*Manifest, error) {
 		if digest := d.text(); len(digest) == DigestSize {
 			e.Digest = (*Digest)([]byte(digest))
 		}
+		if len(m.Entries) > 0 && m.Entries[len(m.Entries)-1].takes(e) {
+			continue
+		}
 		if d.damaged || e.Size < 0 || !slices.Contains([]Kind{File, Dir, Link, Special}, e.Kind) || len(m.Entries) == MaxEntries {
 			return nil, errDamaged
 		}
@@ -194,6 +214,22 @@ func decode(data []byte) (*Manifest, error) {
 		return nil, errDamaged
 	}
 	return m, nil
+}
+
+// takes adds what a record says of the entry, and reports whether it was such a one.
+func (e *Entry) takes(record *Entry) bool {
+	switch record.Kind {
+	case partialRecord:
+		e.Partial = true
+	case attributeRecord:
+		if e.Attributes == nil {
+			e.Attributes = Attributes{}
+		}
+		e.Attributes[record.Path] = record.Target
+	default:
+		return false
+	}
+	return true
 }
 
 func fits(e *Entry, listed map[string]Kind) bool {

@@ -3,9 +3,11 @@ package filetree
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/drover-project/drover/internal/sys/safefile"
@@ -36,13 +38,13 @@ func (m *Mirror) Apply(ctx context.Context, sender Sender) error {
 		}
 	}
 	for _, path := range m.extra {
-		if err := os.Remove(path); err != nil && !safefile.Missing(err) {
+		if err := m.remove(path); err != nil && !safefile.Missing(err) {
 			return err
 		}
 	}
 	// Directories come last and deepest first: filling one changes its time, and may need more than its final mode.
 	for _, s := range slices.Backward(m.steps) {
-		if s.Kind == Dir || s.meta && (s.Kind != File || !s.content) {
+		if s.Kind == Dir || s.meta && (s.Kind != File || !s.content || s.inPlace) {
 			if err := m.settle(s); err != nil {
 				return err
 			}
@@ -63,7 +65,7 @@ func (m *Mirror) prepare() error {
 		}
 	}
 	for _, s := range m.steps {
-		if err := s.makeWay(); err != nil {
+		if err := m.clearPlace(s); err != nil {
 			return err
 		}
 		var err error
@@ -85,12 +87,16 @@ func (m *Mirror) prepare() error {
 	return nil
 }
 
-func (s *step) makeWay() error {
+// clearPlace removes what is in the step's way, and backs up what it will replace.
+func (m *Mirror) clearPlace(s *step) error {
+	if s.content && !s.clear {
+		return m.backUp(s.dest, s.inPlace)
+	}
 	if !s.clear {
 		return nil
 	}
 	for _, path := range append(s.inTheWay, s.dest) {
-		if err := os.Remove(path); err != nil {
+		if err := m.remove(path); err != nil {
 			return err
 		}
 	}
@@ -130,6 +136,12 @@ func (m *Mirror) receive(ctx context.Context, sender Sender) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
+		if s.inPlace {
+			if err := s.overwrite(ctx, transfer); err != nil {
+				return err
+			}
+			continue
+		}
 		staged, err := m.stage(ctx, s)
 		if err != nil {
 			return err
@@ -160,7 +172,31 @@ func (m *Mirror) fill(ctx context.Context, staged *safefile.Staged, s *step, tra
 			return err
 		}
 	}
-	return staged.SetMeta(s.old, func(meta safefile.Meta) safefile.Meta { return m.wanted(s, meta) })
+	err := staged.SetMeta(s.old, func(meta safefile.Meta) safefile.Meta { return m.wanted(s, meta) })
+	if err != nil || !m.options.ACLs && !m.options.Attributes {
+		return err
+	}
+	path, err := staged.Expose()
+	if err != nil {
+		return err
+	}
+	return m.setAttributes(s, path)
+}
+
+// overwrite puts the content into the file that is there, which its other names and its mounts then have too.
+func (s *step) overwrite(ctx context.Context, transfer *Transfer) error {
+	file, err := os.OpenFile(s.dest, os.O_WRONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, s.old) {
+		return errors.Join(err, fmt.Errorf("%s was replaced while it was being synchronized; run the task again", s.dest))
+	}
+	if err := transfer.Receive(ctx, s.Entry, io.NewSectionReader(file, 0, 0), file); err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(s.Size), file.Sync())
 }
 
 func (m *Mirror) settle(s *step) error {
@@ -177,6 +213,9 @@ func (m *Mirror) settle(s *step) error {
 		if err := safefile.SetMeta(s.dest, want); err != nil {
 			return err
 		}
+	}
+	if err := m.setAttributes(s, s.dest); err != nil {
+		return err
 	}
 	if m.keepsTime(s) && !info.ModTime().Equal(s.modified()) {
 		return safefile.SetTimes(s.dest, time.Time{}, s.modified())

@@ -22,6 +22,8 @@ type Mirror struct {
 	makeDir string // The destination, if it is missing and no entry stands for it.
 	steps   []*step
 	extra   []string // Paths to delete.
+	// base is the directory that the entries go into, as it was given. backupDir has no links.
+	base, backupDir string
 }
 
 // step is one entry and what stands in its place.
@@ -40,15 +42,23 @@ type step struct {
 	inTheWay []string
 	// uid and gid are the entry's on this machine, or -1 to leave them.
 	uid, gid int
+	// attributes are the entry's on this machine.
+	attributes                 Attributes
+	otherACLs, otherAttributes bool
+	// inPlace says that the new content is written over the old.
+	inPlace bool
 }
 
 type planner struct {
 	*Mirror
 	users, groups func(id int) int
-	root          string // The directory that the entries go into.
-	listed        map[string]bool
-	dirs          map[string]*step // Nil for a directory that is passed over.
-	files         map[string]*step // Only those that others may be hard links to.
+	// The ids in an ACL are mapped whoever may own a file.
+	aclUsers, aclGroups func(id int) int
+
+	root   string // The directory that the entries go into.
+	listed map[string]bool
+	dirs   map[string]*step // Nil for a directory that is passed over.
+	files  map[string]*step // Only those that others may be hard links to.
 }
 
 // PlanMirror compares dest with the manifest. It changes nothing.
@@ -79,11 +89,14 @@ func PlanMirror(ctx context.Context, m *Manifest, dest string, options *Options)
 			return nil, err
 		}
 	}
-	p.root = dest
+	p.base = dest
 	if renames {
-		p.root = safefile.Dir(dest)
+		p.base = safefile.Dir(dest)
 	}
-	if p.root, err = safefile.RealPath(p.root); err != nil {
+	if p.root, err = safefile.RealPath(p.base); err != nil {
+		return nil, err
+	}
+	if err := p.findBackupDir(); err != nil {
 		return nil, err
 	}
 	for _, e := range m.Entries {
@@ -110,6 +123,9 @@ func (p *planner) mapOwners(ctx context.Context, m *Manifest) (err error) {
 	for _, gid := range groups {
 		mayGive[gid] = true
 	}
+	anyID := func(int) bool { return true }
+	p.aclUsers, _ = idMap(ctx, true, "", m.Users, p.options.Owners.UserID, anyID) // Only a fixed name can fail.
+	p.aclGroups, _ = idMap(ctx, true, "", m.Groups, p.options.Owners.GroupID, anyID)
 	p.users, err = idMap(ctx, p.options.Owner, p.options.ChownUser, m.Users, p.options.Owners.UserID, func(int) bool { return root })
 	if err != nil {
 		return err
@@ -180,7 +196,10 @@ func (p *planner) compare(s *step) error {
 			p.files[s.Path] = s
 		}
 	}
-	var err error
+	err := p.planAttributes(s)
+	if err != nil {
+		return err
+	}
 	if s.content, err = p.differs(s); err != nil {
 		return err
 	}
@@ -189,7 +208,8 @@ func (p *planner) compare(s *step) error {
 	} else if s.content && s.Kind == File {
 		s.linkTo = p.equalFile(s)
 	}
-	if s.needsContent() && s.old != nil {
+	s.inPlace = o.InPlace && s.needsContent() && s.old != nil
+	if s.needsContent() && s.old != nil && !s.inPlace { // A delta needs the old content to its end.
 		s.Old = s.dest
 	}
 	p.itemize(s)
@@ -237,6 +257,9 @@ func (p *planner) equalFile(s *step) string {
 		}
 		other := &step{Entry: s.Entry, dest: Join(dir, s.Path), uid: s.uid, gid: s.gid}
 		if _, err := p.look(other); err != nil || other.old == nil {
+			continue
+		}
+		if p.planAttributes(other) != nil || other.otherACLs || other.otherAttributes {
 			continue
 		}
 		meta := safefile.MetaOf(other.old)
@@ -325,6 +348,8 @@ func (p *planner) itemize(s *step) {
 		mark(5, 'p', want.Perm != old.Perm)
 		mark(6, 'o', want.UID != old.UID)
 		mark(7, 'g', want.GID != old.GID)
+		mark(9, 'a', s.otherACLs)
+		mark(10, 'x', s.otherAttributes)
 	}
 	if s.meta {
 		p.Report = append(p.Report, string(item)+" "+s.Path+map[Kind]string{Dir: "/", Link: " -> " + s.Target}[s.Kind])
@@ -347,7 +372,7 @@ func (p *planner) findExtra() error {
 		case s.Kind != Dir && s.clear:
 			err = p.makeWay(s, outer, deletes || p.options.Force)
 		case s.Kind != Dir || s.old == nil:
-		case deletes && (p.options.Recursive || s.Path == "."):
+		case deletes && !s.Partial && (p.options.Recursive || p.options.Relative || s.Path == "."):
 			filters[s.Path], _, err = p.sweep(s.dest, s.Path, s.Rules, outer)
 		default:
 			filters[s.Path], err = outer.within(s.Path, s.Rules)
@@ -368,7 +393,7 @@ func (p *planner) makeWay(s *step, outer *Filter, allowed bool) error {
 	case err != nil:
 		return err
 	case !emptied:
-		return fmt.Errorf("the directory %s is in the way of a file, and holds excluded files; move it away", s.dest)
+		return fmt.Errorf("the directory %s is in the way of a file, and holds excluded files or would hold backups; move it away", s.dest)
 	case !allowed && len(s.inTheWay) > 0:
 		return fmt.Errorf("the directory %s is in the way of a file, and is not empty; set delete to replace it", s.dest)
 	}
@@ -391,6 +416,8 @@ func (p *planner) sweep(dir, name, rules string, outer *Filter) (filter *Filter,
 	for _, child := range children {
 		childName, childPath := path.Join(name, child.Name()), Join(dir, child.Name())
 		goes := !p.listed[childName] && !filter.Excludes(childName, child.IsDir())
+		goes = goes && (p.options.DeleteExcluded || !p.options.isBackup(childName))
+		leavesBackup := p.options.backsUpBeside() && !child.IsDir() && !p.options.isBackup(childName)
 		if goes && child.IsDir() {
 			if _, goes, err = p.sweep(childPath, childName, "", filter); err != nil {
 				return nil, false, err
@@ -401,7 +428,7 @@ func (p *planner) sweep(dir, name, rules string, outer *Filter) (filter *Filter,
 			p.extra = append(p.extra, childPath)
 			p.Report = append(p.Report, "*deleting   "+childName)
 		}
-		emptied = emptied && goes
+		emptied = emptied && goes && !leavesBackup
 	}
 	return filter, emptied, nil
 }

@@ -76,7 +76,7 @@ func mirror(t *testing.T, src, dest string, words []string) []string {
 	must(t, err)
 	plan, err := PlanMirror(t.Context(), m, dest, &options)
 	must(t, err)
-	must(t, plan.Apply(t.Context(), &nearSender{src: src}))
+	must(t, plan.Apply(t.Context(), &nearSender{src: options.Anchor(src)}))
 	return plan.Report
 }
 

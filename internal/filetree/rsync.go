@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,20 @@ type Options struct {
 	SafeLinks, CopyUnsafeLinks, CopyDirLinks     bool
 	PruneEmptyDirs, OneFilesystem, OmitLinkTimes bool
 
+	InPlace, ACLs, Attributes, Relative bool
+
+	Backup    bool
+	BackupDir string
+	Suffix    *string // Of backups.
+
+	// Names, if FromList, are all that is sent, with a NUL after each.
+	FromList bool
+	Names    []byte
+	// AskedRecursive says that Recursive is not just part of -a, which doesn't count with FromList.
+	AskedRecursive bool `json:"-"`
+	// ListDir is where the relative name of a file of rules or names starts.
+	ListDir string `json:"-"`
+
 	BytesPerSecond, MinSize int64
 	MaxSize                 *int64
 	ModifyWindow            int64 // Seconds by which equal times may differ.
@@ -50,7 +65,7 @@ type Options struct {
 
 	Owners safefile.Owners `json:"-"`
 
-	readsNoFile bool
+	readsNoFile, nulSeparated, flattens bool
 }
 
 func (o *Options) switches() map[string]*bool {
@@ -72,6 +87,8 @@ func (o *Options) switches() map[string]*bool {
 		"sparse": &o.Sparse, "S": &o.Sparse, "safe-links": &o.SafeLinks, "copy-unsafe-links": &o.CopyUnsafeLinks,
 		"copy-dirlinks": &o.CopyDirLinks, "k": &o.CopyDirLinks, "prune-empty-dirs": &o.PruneEmptyDirs, "m": &o.PruneEmptyDirs,
 		"one-file-system": &o.OneFilesystem, "x": &o.OneFilesystem, "omit-link-times": &o.OmitLinkTimes, "J": &o.OmitLinkTimes,
+		"inplace": &o.InPlace, "acls": &o.ACLs, "A": &o.ACLs, "xattrs": &o.Attributes, "X": &o.Attributes,
+		"relative": &o.Relative, "R": &o.Relative, "backup": &o.Backup, "b": &o.Backup,
 	}
 }
 
@@ -85,7 +102,7 @@ var (
 )
 
 var valued = strings.Fields(`--exclude --include --filter -f --exclude-from --include-from --chmod --chown
-	--link-dest --bwlimit --max-size --min-size --modify-window`)
+	--link-dest --bwlimit --max-size --min-size --modify-window --files-from --suffix --backup-dir`)
 
 // ErrUnsupported is wrapped by the error for what rsync can do and a mirror can't.
 var ErrUnsupported = errors.New("is not supported")
@@ -147,7 +164,31 @@ func (o *Options) Parse(words []string) error {
 		}
 	}
 	_, err := NewFilter(o.Rules)
-	return err
+	return errors.Join(err, o.addImplied())
+}
+
+// addImplied sets what some options stand for besides, wherever they are on the command line.
+func (o *Options) addImplied() error {
+	o.Perms = o.Perms || o.ACLs
+	o.OmitDirTimes = o.OmitDirTimes || o.Backup && o.BackupDir == ""
+	if o.Backup && (strings.Contains(o.suffix(), "/") || o.suffix()+o.BackupDir == "") {
+		return errors.New("the rsync option --suffix takes no slash, and may be empty only with --backup-dir")
+	}
+	if !o.FromList {
+		return nil
+	}
+	if o.flattens {
+		return fmt.Errorf("--files-from with --no-relative %w; synchronize each file in a loop", ErrUnsupported)
+	}
+	o.Recursive = o.Recursive && o.AskedRecursive
+	o.Dirs = true
+	o.Relative = true
+	return o.cleanNames()
+}
+
+// NeedsNewAgent reports whether an option is set that the first release's agent would pass over.
+func (o *Options) NeedsNewAgent() bool {
+	return o.InPlace || o.ACLs || o.Attributes || o.Relative || o.Backup
 }
 
 func (o *Options) toggle(name string) bool {
@@ -159,8 +200,12 @@ func (o *Options) toggle(name string) bool {
 	case name == "D":
 		o.Devices = !off
 		o.Specials = !off
+	case name == "0" || name == "from0":
+		o.nulSeparated = !off
 	case flag != nil:
 		*flag = !off
+		o.AskedRecursive = o.AskedRecursive || flag == &o.Recursive
+		o.flattens = o.flattens || flag == &o.Relative && off
 	default:
 		return slices.Contains(outcomeless, name)
 	}
@@ -216,19 +261,47 @@ func (o *Options) set(name, argument string) (err error) {
 		*o.MaxSize, err = parseSize(name, argument, 1)
 	case "--modify-window":
 		o.ModifyWindow, err = parseSize(name, argument, 1)
+	case "--suffix":
+		o.Suffix = &argument
+	case "--backup-dir":
+		o.BackupDir = argument
+		o.Backup = true
+	case "--files-from":
+		o.FromList = true
+		o.Names, err = o.readList(name, argument)
 	case "--exclude-from", "--include-from":
-		if o.readsNoFile {
-			break
-		}
-		patterns, err := os.ReadFile(argument)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		for line := range strings.Lines(string(charset.UTF8(patterns))) {
-			if line = strings.TrimRight(line, "\r\n"); line != "" && line[0] != '#' && line[0] != ';' {
-				o.Rules = append(o.Rules, rule(line))
-			}
+		var patterns []byte
+		patterns, err = o.readList(name, argument)
+		for _, line := range listed(patterns) {
+			o.Rules = append(o.Rules, rule(line))
 		}
 	}
 	return err
+}
+
+func (o *Options) readList(option, file string) ([]byte, error) {
+	if file == "-" || strings.HasPrefix(file, ":") {
+		return nil, fmt.Errorf("%s=%s %w; name a file on the controller", option, file, ErrUnsupported)
+	}
+	if o.readsNoFile {
+		return nil, nil
+	}
+	if o.ListDir != "" && !path.IsAbs(file) {
+		file = Join(o.ListDir, file)
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", option, err)
+	}
+	return content, nil
+}
+
+// listed returns the lines of a file that are neither empty nor remarks.
+func listed(content []byte) (lines []string) {
+	for line := range strings.Lines(string(charset.UTF8(content))) {
+		if line = strings.TrimRight(line, "\r\n"); line != "" && line[0] != '#' && line[0] != ';' {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

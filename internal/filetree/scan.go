@@ -31,7 +31,7 @@ type ScanOptions struct {
 	Devices, Specials bool
 	// OneFilesystem leaves out what is below a mount.
 	OneFilesystem bool
-	// Shallow leaves out what directories hold, but for a root whose name is ".".
+	// Shallow leaves out what directories hold, but for a root whose name is "." or whose path ends in a slash.
 	Shallow bool
 	// Filter, if set, leaves out what it and the directories' own rules exclude.
 	Filter *Filter
@@ -139,8 +139,12 @@ func NewEntry(origin, name string, info fs.FileInfo) *Entry {
 	return e
 }
 
+func (o ScanOptions) opens(dir *Entry) bool {
+	return !o.Shallow || dir.Path == "." || strings.HasSuffix(dir.Origin, "/")
+}
+
 func (s *scanner) descend(dir *Entry, info fs.FileInfo, filter *Filter) error {
-	if s.Shallow && dir.Path != "." || s.OneFilesystem && dir.Stamp.Device != s.entries[0].Stamp.Device {
+	if !s.opens(dir) || s.OneFilesystem && dir.Stamp.Device != s.entries[0].Stamp.Device {
 		return nil
 	}
 	children, err := os.ReadDir(dir.Origin)

@@ -20,6 +20,8 @@ type synchronizeArgs struct {
 	// Step and Options are what the controller makes of the user's arguments.
 	Step    string `arg:"_step"`
 	Options string `arg:"_options"`
+	// An agent that lacks this refuses the task, where it would pass over options that it doesn't know.
+	NeedsUpgradedAgent bool `arg:"_needs_upgraded_agent"`
 }
 
 func runSynchronize(ctx context.Context, t *sdk.Task, a synchronizeArgs) (sdk.Result, error) {
@@ -117,7 +119,7 @@ func sendFiles(
 	if err != nil {
 		return err
 	}
-	files, err := filetree.DecodeWanted(list, src)
+	files, err := filetree.DecodeWanted(list, options.Anchor(src))
 	if err != nil {
 		return err
 	}

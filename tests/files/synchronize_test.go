@@ -35,12 +35,36 @@ func TestSynchronizeInEachDirection(t *testing.T) {
 	}
 }
 
+func TestSynchronizeByNameWithBackupsInEachDirection(t *testing.T) {
+	l := startLab(t)
+	l.write("tree/sub/listed", "new")
+	l.write("tree/sub/other", "")
+	l.write("names", "\ufeffsub/listed\r\n")
+	for way, task := range map[string]string{
+		"pushed":  `synchronize: {ARGS}`,
+		"pulled":  `synchronize: {ARGS, mode: pull}`,
+		"relayed": `{synchronize: {ARGS}, delegate_to: b}`,
+	} {
+		for dest, args := range map[string]string{
+			way + "-list":     `src: "{{ d }}/tree", rsync_opts: [--files-from=names, -bAX, --inplace]`,
+			way + "-relative": `src: "{{ d }}/tree/./sub/listed", rsync_opts: [-Rb]`,
+		} {
+			l.write(dest+"/sub/listed", "older")
+			tasks := []string{strings.Replace(task, "ARGS", args+`, dest: "{{ d }}/`+dest+`"`, 1)}
+			l.expect(changedOnce, tasks)
+			l.lists(dest+"/sub", "listed", "listed~")
+			l.holds(dest+"/sub/listed", "new")
+			l.holds(dest+"/sub/listed~", "older")
+		}
+	}
+}
+
 func TestSynchronizeRefusesWhatItCannotHonour(t *testing.T) {
 	l := startLab(t)
 	l.write("tree/f", "")
 	for argument, want := range map[string]string{
-		`rsync_opts: [--inplace]`:      `"--inplace" is not supported`,
-		`rsync_opts: [-aX]`:            `"-aX" is not supported`,
+		`rsync_opts: [--append]`:       `"--append" is not supported`,
+		`rsync_opts: [-aC]`:            `"-aC" is not supported`,
 		`rsync_opts: ["--filter=P_x"]`: `"P_x" is not supported`,
 		`rsync_path: chroot /a rsync`:  `"chroot /a rsync" is not supported`,
 	} {

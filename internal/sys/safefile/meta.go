@@ -134,6 +134,15 @@ func Attribute(path, name string) ([]byte, error) {
 	return sized(func(buffer []byte) (int, error) { return unix.Lgetxattr(path, name, buffer) })
 }
 
+// AttributeNames lists the extended attributes of path itself. A filesystem that keeps none has none.
+func AttributeNames(path string) ([]string, error) {
+	list, err := sized(func(buffer []byte) (int, error) { return unix.Llistxattr(path, buffer) })
+	if errors.Is(err, unix.ENOTSUP) {
+		err = nil
+	}
+	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 }), err
+}
+
 // sized calls a system call twice: for the size of its answer, then for the answer.
 func sized(call func([]byte) (int, error)) ([]byte, error) {
 	size, err := call(nil)

@@ -112,6 +112,11 @@ func (t *Task) mirrorOptions(a spec.Synchronize) (*filetree.Options, error) {
 		Devices: a.Archive, Specials: a.Archive,
 		Dirs: a.Dirs, CopyLinks: a.CopyLinks, Checksum: a.Checksum, Existing: a.ExistingOnly, Delete: a.Delete, DryRun: t.Check,
 	}
+	o.AskedRecursive = o.Recursive && !a.Archive
+	var err error
+	if o.ListDir, err = t.localPath("."); err != nil {
+		return nil, err
+	}
 	for _, dir := range a.LinkDest {
 		dir, err := t.localPath(dir)
 		if err != nil {
@@ -143,12 +148,19 @@ type stepFailed struct{ result *value.Dict }
 func (e *stepFailed) Error() string { return value.Str(e.result.Value("msg")) }
 
 func (m *mirroring) step(ctx context.Context, host Host, step string, data io.Writer, sources ...remote.Source) (*value.Dict, error) {
-	options, err := json.Marshal(m.options)
+	needed := *m.options
+	if step != spec.MirrorList {
+		needed.Names = nil
+	}
+	options, err := json.Marshal(&needed)
 	if err != nil {
 		return nil, err
 	}
-	result, err := host.Run(ctx, remote.Call{Module: "synchronize", Sources: sources, Data: data},
-		value.DictOf("src", m.src, "dest", m.dest, "_step", step, "_options", string(options)))
+	args := value.DictOf("src", m.src, "dest", m.dest, "_step", step, "_options", string(options))
+	if needed.NeedsNewAgent() {
+		args.Set("_needs_upgraded_agent", true)
+	}
+	result, err := host.Run(ctx, remote.Call{Module: "synchronize", Sources: sources, Data: data}, args)
 	if err == nil && failed(result) {
 		return nil, &stepFailed{result}
 	}
@@ -159,6 +171,9 @@ func (m *mirroring) push(ctx context.Context) (*value.Dict, error) {
 	src, err := m.find("src", "files", m.src)
 	if err != nil { // As when rsync fails, failed_when has the last word.
 		return value.DictOf("rc", partialTransfer), err
+	}
+	if m.options.Relative && path.IsAbs(m.src) {
+		src = m.src // It may say with /./ where its name starts.
 	}
 	manifest, err := m.options.List(ctx, src, m.Host.Warn)
 	if err != nil {
@@ -198,17 +213,28 @@ func (m *mirroring) manifestFrom(ctx context.Context, host Host, step string, so
 	if err != nil {
 		return nil, err
 	}
-	// The host is asked for one name, and may answer for no other.
-	root := filetree.RootName(m.src)
-	if expands := strings.Contains(root, "$") || root == m.src && root[0] == '~'; expands && len(manifest.Entries) > 0 && manifest.Entries[0].Path != "." {
-		root = manifest.Entries[0].Path // Only the host knows which one name that is.
-	}
+	asked := m.asked(manifest)
 	for _, e := range manifest.Entries {
-		if first, _, _ := strings.Cut(e.Path, "/"); root != "." && first != root {
+		if !asked(e.Path) {
 			return nil, m.Errorf("src", "the host listed %q, which is not in %s", e.Path, m.src)
 		}
 	}
 	return manifest, nil
+}
+
+// asked tells the paths that a host was asked for. It may answer for no other.
+func (m *mirroring) asked(manifest *filetree.Manifest) func(path string) bool {
+	if m.options.Relative {
+		return m.options.Asked(m.src)
+	}
+	root := filetree.RootName(m.src)
+	if expands := strings.Contains(root, "$") || root == m.src && root[0] == '~'; expands && len(manifest.Entries) > 0 && manifest.Entries[0].Path != "." {
+		root = manifest.Entries[0].Path // Only the host knows which one name that is.
+	}
+	return func(path string) bool {
+		first, _, _ := strings.Cut(path, "/")
+		return root == "." || first == root
+	}
 }
 
 // fetchFiles has the sender write the parts of files to stream, in the step MirrorSend or MirrorIndex.
