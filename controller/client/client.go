@@ -29,6 +29,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/internal/pin"
+	"github.com/drover-project/drover/internal/wire"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -80,6 +81,8 @@ func Dial(options Options) (*Client, error) {
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pauses, MinConnectTimeout: 10 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 15 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(3 * bundle.MaxMessage)),
+		grpc.WithStaticStreamWindowSize(wire.Window), grpc.WithStaticConnWindowSize(wire.Window),
+		grpc.WithReadBufferSize(0), // TLS has its own.
 	}
 	if options.Token != nil {
 		dial = append(dial, grpc.WithPerRPCCredentials(bearer(options.Token)))

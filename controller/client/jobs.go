@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +14,12 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
+	"github.com/drover-project/drover/internal/wire"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -155,13 +158,14 @@ func (c *Client) Download(ctx context.Context, jobID string, save func(file *con
 	return c.retry(ctx, func(func()) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		stream, err := c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: jobID})
+		stream, err := c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: jobID}, wire.ClientCodec())
+		next := dataOf(stream)
 		for err == nil {
 			var head *controllerv1.DownloadResponse
 			if head, err = stream.Recv(); errors.Is(err, io.EOF) {
 				return nil
 			} else if err == nil {
-				content := verified(head.GetFile(), stream.Recv)
+				content := verified(head.GetFile(), next)
 				if err = bundle.CheckPath(string(head.GetFile().GetPath())); err == nil {
 					err = save(head.GetFile(), content)
 				}
@@ -174,18 +178,40 @@ func (c *Client) Download(ctx context.Context, jobID string, save func(file *con
 	})
 }
 
-func verified(file *controllerv1.File, receive func() (*controllerv1.DownloadResponse, error)) io.Reader {
-	sum, left := sha256.New(), file.GetSize()
+// dataOf reads the data of each DownloadResponse into the same buffer.
+func dataOf(stream grpc.ClientStream) func() ([]byte, error) {
+	const dataField = 2
+	var data []byte
+	return func() ([]byte, error) {
+		frame := wire.Frame{Message: &controllerv1.DownloadResponse{}, Field: dataField}
+		if err := stream.RecvMsg(&frame); err != nil {
+			return nil, err
+		}
+		defer frame.Payload.Free()
+		data = slices.Grow(data[:0], frame.Payload.Len())[:frame.Payload.Len()]
+		frame.Payload.CopyTo(data)
+		return data, nil
+	}
+}
+
+// verified takes the quicker sum if there is one. It guards against faults, since a server can state whichever sum it likes.
+func verified(file *controllerv1.File, next func() ([]byte, error)) io.Reader {
+	sum, want := sha256.New(), file.GetSha256()
+	if file.Crc32C != nil {
+		sum = bundle.NewCRC()
+		want = binary.BigEndian.AppendUint32(nil, file.GetCrc32C())
+	}
+	left := file.GetSize()
 	return &bundle.Parts{Next: func() ([]byte, error) {
 		if left > 0 {
-			part, err := receive()
+			part, err := next()
 			if !errors.Is(err, io.EOF) {
-				sum.Write(part.GetData())
-				left -= int64(len(part.GetData()))
-				return part.GetData(), err
+				sum.Write(part)
+				left -= int64(len(part))
+				return part, err
 			}
 		}
-		if file.GetSha256() != nil && !bytes.Equal(sum.Sum(nil), file.GetSha256()) {
+		if want != nil && (left != 0 || !bytes.Equal(sum.Sum(nil), want)) {
 			return nil, fmt.Errorf("%q did not arrive whole", file.GetPath())
 		}
 		return nil, io.EOF

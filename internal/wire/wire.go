@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/grpc"
@@ -34,12 +35,18 @@ const (
 	PingTimeout = 20 * time.Second
 )
 
-// Frame is a message whose field 1, the payload, is kept apart in pooled
+// Frame is a message whose payload, a field of bytes, is kept apart in pooled
 // buffers. Sending a Frame frees them; otherwise the receiver must.
 type Frame struct {
 	Message proto.Message
 	Payload mem.BufferSlice
+	// Field is the payload's number, up to 15. It is 1 unless set.
+	Field protowire.Number
 }
+
+func (f *Frame) field() protowire.Number { return cmp.Or(f.Field, 1) }
+
+func (f *Frame) tag() byte { return byte(protowire.EncodeTag(f.field(), protowire.BytesType)) }
 
 // Codec writes ordinary protobuf, so the other end need not use it.
 type Codec struct{}
@@ -49,8 +56,6 @@ func ServerCodec() grpc.ServerOption { return grpc.ForceServerCodecV2(Codec{}) }
 
 // ClientCodec is the caller's half of ServerCodec.
 func ClientCodec() grpc.CallOption { return grpc.ForceCodecV2(Codec{}) }
-
-const payloadTag = 1<<3 | byte(protowire.BytesType)
 
 // Name implements encoding.CodecV2.
 func (Codec) Name() string { return grpcproto.Name }
@@ -69,7 +74,7 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 		return mem.BufferSlice{mem.SliceBuffer(rest)}, nil
 	}
 	out := make(mem.BufferSlice, 0, len(frame.Payload)+2)
-	out = append(out, mem.SliceBuffer(protowire.AppendVarint([]byte{payloadTag}, uint64(frame.Payload.Len()))))
+	out = append(out, mem.SliceBuffer(protowire.AppendVarint([]byte{frame.tag()}, uint64(frame.Payload.Len()))))
 	return append(append(out, frame.Payload...), mem.SliceBuffer(rest)), nil
 }
 
@@ -82,7 +87,7 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	var buf [11]byte
 	head := buf[:data.CopyTo(buf[:])]
 	total := data.Len()
-	if len(head) > 1 && head[0] == payloadTag {
+	if len(head) > 1 && head[0] == frame.tag() {
 		if size, n := protowire.ConsumeVarint(head[1:]); n > 0 && size <= uint64(total-1-n) {
 			end := 1 + n + int(size)
 			rest := slice(data, end, total)
@@ -99,7 +104,7 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	}
 	// Protobuf allows fields in any order, so the payload may have come later.
 	message := frame.Message.ProtoReflect()
-	if field := message.Descriptor().Fields().ByNumber(1); message.Has(field) {
+	if field := message.Descriptor().Fields().ByNumber(frame.field()); message.Has(field) {
 		frame.Payload = mem.BufferSlice{mem.SliceBuffer(message.Get(field).Bytes())}
 		message.Clear(field)
 	}

@@ -1,11 +1,16 @@
 package server
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/drover-project/drover/internal/testkit"
+	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
 
@@ -79,5 +84,26 @@ func TestAReplicaGetsALargeFileFromTheOneThatFetchedIt(t *testing.T) {
 	first.Run(0, "test $(cat $DROVER_HOME/server/fetched-v1/"+id+"/* | wc -c) -gt 3000000")
 	for _, r := range []*rig{first, c.replica()} {
 		r.Run(0, "rm -rf ../saved; drover jobs show "+id+" --files ../saved && cmp ../saved$PWD/got ../large")
+	}
+}
+
+func TestLargeFilesComeBackWithTheirHashes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", onLocalhost(`cp ../new/a a; cp ../new/b b; cp ../new/c c`))
+	// The first is new, the second keeps its size, and the third is at the least size of a large file.
+	r.Run(0, "mkdir ../new; for f in ../new/a ../new/b b; do head -c 700001 /dev/urandom > $f; done; head -c 262144 /dev/urandom > ../new/c")
+	const line = play + "site.yml --bundle ../new --request-key one"
+	id := regexp.MustCompile(`job (\w+) on`).FindStringSubmatch(r.Run(0, line+" 2>&1 && for f in a b c; do cmp $f ../new/$f || exit; done"))[1]
+	proc.Match(t, r.Run(0, line+" 2>&1"), "job "+id+" on")
+	count := 0
+	proc.Must(t, r.dial(r.admin()).Download(testkit.Context(t), id, func(file *controllerv1.File, content io.Reader) error {
+		data, err := io.ReadAll(content)
+		if sum := sha256.Sum256(data); bytes.Equal(sum[:], file.GetSha256()) {
+			count++
+		}
+		return err
+	}))
+	if count != 3 {
+		t.Errorf("%d of 3 files have their SHA-256", count)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/internal/filetree"
@@ -141,7 +143,7 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 	if !collected && j.isCache(name) {
 		return nil, nil
 	}
-	file, err := describeEntry(path, name, info)
+	file, err := describeEntry(path, name, info, had)
 	if file == nil || file.GetFolder() && (had == nil && !collected && j.onlyLeadsOn(file) || had.GetLeftOut() != nil) {
 		return nil, err
 	}
@@ -155,11 +157,20 @@ func (j *Job) describeChange(name string) (*controllerv1.File, error) {
 }
 
 // describeEntry gives nil for what is no file, link or folder, such as the socket of a program that has ended.
-func describeEntry(path, name string, info fs.FileInfo) (*controllerv1.File, error) {
+// It leaves a large file unread if its size alone tells it from what the client had.
+func describeEntry(path, name string, info fs.FileInfo, had *controllerv1.File) (*controllerv1.File, error) {
 	file := &controllerv1.File{Path: []byte(name), Mode: uint32(info.Mode().Perm()), Modified: info.ModTime().UnixNano()}
 	switch info.Mode().Type() {
 	case 0:
-		return bundle.Describe(path, name)
+		if size := info.Size(); size < bundle.Large || size == had.GetSize() || size == int64(len(had.GetContent())) {
+			return bundle.Describe(path, name)
+		}
+		file.Size = info.Size()
+		file.Kind = bundle.Unsummed()
+		if err := unix.Access(path, unix.R_OK); err != nil {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+		return file, nil
 	case fs.ModeSymlink:
 		target, err := os.Readlink(path)
 		file.Kind = &controllerv1.File_Link{Link: []byte(target)}
@@ -182,7 +193,7 @@ func (j *Job) findLeftovers() (files []*controllerv1.File, err error) {
 			case !mine || path == top || err != nil:
 				return err
 			}
-			file, err := describeEntry(path, seenAt+path[len(top):], info)
+			file, err := describeEntry(path, seenAt+path[len(top):], info, nil)
 			if file != nil && err == nil {
 				files = append(files, file)
 			}

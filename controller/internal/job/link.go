@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
@@ -18,18 +19,28 @@ const queueLength = 32
 // readBuffer has room for a part of a file, which is then decoded where it lies.
 const readBuffer = 2 * bundle.SendSize
 
+// dataTag starts a FromJob that has data.
+const dataTag = 4<<3 | byte(protowire.BytesType)
+
 // Link is one end of the socket between a server and a job.
 type Link struct {
 	in     *bufio.Reader
-	queue  chan proto.Message
+	queue  chan outgoing
 	broken chan struct{}
 	// inProcess, if set, takes each message in place of a socket.
 	inProcess func(proto.Message)
 }
 
+// outgoing is a message, or data with a channel that is closed once that has been written. With neither, it is the last.
+type outgoing struct {
+	message proto.Message
+	data    []byte
+	written chan struct{}
+}
+
 // NewLink starts a writer, which lasts until Finish or until conn fails.
 func NewLink(conn io.ReadWriter) *Link {
-	l := &Link{in: bufio.NewReaderSize(conn, readBuffer), queue: make(chan proto.Message, queueLength), broken: make(chan struct{})}
+	l := &Link{in: bufio.NewReaderSize(conn, readBuffer), queue: make(chan outgoing, queueLength), broken: make(chan struct{})}
 	go l.write(bufio.NewWriterSize(conn, 64<<10))
 	return l
 }
@@ -38,18 +49,26 @@ func (l *Link) write(out *bufio.Writer) {
 	defer close(l.broken)
 	defer out.Flush()
 	var encoded []byte
-	for m := range l.queue {
-		if m == nil {
-			return
-		}
+	for next := range l.queue {
 		if cap(encoded) > readBuffer {
 			encoded = nil
 		}
 		var err error
-		encoded = binary.AppendUvarint(encoded[:0], uint64(proto.Size(m)))
-		encoded, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(encoded, m)
-		if err == nil {
-			_, err = out.Write(encoded)
+		switch {
+		case next.message != nil:
+			encoded = binary.AppendUvarint(encoded[:0], uint64(proto.Size(next.message)))
+			encoded, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(encoded, next.message)
+			if err == nil {
+				_, err = out.Write(encoded)
+			}
+		case next.written != nil:
+			encoded = binary.AppendUvarint(encoded[:0], uint64(1+protowire.SizeBytes(len(next.data))))
+			encoded = binary.AppendUvarint(append(encoded, dataTag), uint64(len(next.data)))
+			_, _ = out.Write(encoded) // The next would fail too.
+			_, err = out.Write(next.data)
+			close(next.written)
+		default:
+			return
 		}
 		if err != nil || len(l.queue) == 0 && out.Flush() != nil {
 			return
@@ -63,8 +82,29 @@ func (l *Link) Send(m proto.Message) error {
 		l.inProcess(m)
 		return nil
 	}
+	return l.enqueue(outgoing{message: m})
+}
+
+// SendData is Send of a FromJob with data, which it neither copies nor keeps.
+func (l *Link) SendData(data []byte) error {
+	if l.inProcess != nil {
+		return nil // Its other end reads the file itself.
+	}
+	written := make(chan struct{})
+	if err := l.enqueue(outgoing{data: data, written: written}); err != nil {
+		return err
+	}
 	select {
-	case l.queue <- m:
+	case <-written:
+		return nil
+	case <-l.broken:
+		return io.ErrClosedPipe
+	}
+}
+
+func (l *Link) enqueue(next outgoing) error {
+	select {
+	case l.queue <- next:
 		return nil
 	case <-l.broken:
 		return io.ErrClosedPipe
@@ -80,6 +120,30 @@ func (l *Link) Finish() {
 // Receive reads the next message.
 func (l *Link) Receive(m proto.Message) error {
 	return protodelim.UnmarshalOptions{MaxSize: 2 * bundle.MaxMessage}.UnmarshalFrom(l.in, m)
+}
+
+// ReceiveData takes the next message only if it is a FromJob with much data, and gives that until the next read.
+// Otherwise it gives nil, and leaves the message, or the error, to Receive.
+func (l *Link) ReceiveData() []byte {
+	const continues = 0x80
+	if first, err := l.in.Peek(1); err != nil || first[0]&continues == 0 { // A short message may be all that has come.
+		return nil
+	}
+	head, _ := l.in.Peek(binary.MaxVarintLen64)
+	size, start := binary.Uvarint(head)
+	if start <= 0 || start == len(head) || size == 0 || size > readBuffer || head[start] != dataTag {
+		return nil
+	}
+	whole, err := l.in.Peek(start + int(size))
+	if err != nil {
+		return nil
+	}
+	data, n := protowire.ConsumeBytes(whole[start+1:])
+	if start+1+n != len(whole) || n < 0 {
+		return nil
+	}
+	_, _ = l.in.Discard(len(whole))
+	return data
 }
 
 // Clock reads the machine's monotonic clock in nanoseconds, which both processes share.

@@ -102,10 +102,20 @@ func (j *Job) sendResults() error {
 }
 
 func (j *Job) sendFile(at string, file *controllerv1.File) error {
+	if file.GetSize() >= bundle.Large {
+		file.Kind = bundle.Unsummed()
+	}
 	if err := j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_File{File: file}}); err != nil || file.GetSha256() == nil {
 		return err
 	}
-	return bundle.Send(at, file.GetSize(), func(part []byte) error {
-		return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
-	})
+	if !bundle.IsUnsummed(file) {
+		return bundle.Send(at, file.GetSize(), func(part []byte) error {
+			return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
+		})
+	}
+	sums, err := bundle.SendLarge(at, file.GetSize(), j.link.SendData)
+	if err != nil {
+		return err
+	}
+	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Sums{Sums: sums}})
 }

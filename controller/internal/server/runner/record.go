@@ -104,6 +104,12 @@ func (r *recorder) tell(level eventsv1.Level, format string, args ...any) {
 // read returns nil once it has passed on RunEnded.
 func (r *recorder) read() error {
 	for {
+		if data := r.link.ReceiveData(); data != nil {
+			if err := r.files.Write(r.held, data); err != nil {
+				return err
+			}
+			continue
+		}
 		var m controllerv1.FromJob
 		err := r.link.Receive(&m)
 		switch kind := m.GetKind().(type) {
@@ -125,6 +131,8 @@ func (r *recorder) read() error {
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:
 			err = cmp.Or(err, r.files.Write(r.held, kind.Data))
+		case *controllerv1.FromJob_Sums:
+			err = cmp.Or(err, r.files.EndFetched(r.held, kind.Sums))
 		}
 		if err != nil {
 			return err

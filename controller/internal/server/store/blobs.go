@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/internal/sys/safefile"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
@@ -156,6 +157,9 @@ type BlobWriter struct {
 	number      int
 	apart       *safefile.Staged // Nil if the parts go to the database.
 	sealed      []byte
+	// unsummed is a fetched file whose sums are yet to come, and place its number among the job's.
+	unsummed *controllerv1.File
+	place    int
 }
 
 // NewBlobWriter stores content for an owner: a caller, or a job's id.
@@ -165,7 +169,7 @@ func (s *Store) NewBlobWriter(owner string) *BlobWriter {
 
 // Begin starts the next file.
 func (w *BlobWriter) Begin(ctx context.Context, sha []byte, size int64) error {
-	if w.left != 0 || size < 0 {
+	if w.isInFile() || size < 0 {
 		return ErrBadContent
 	}
 	w.id, w.want, w.sum, w.whole, w.left, w.number = rand.Text(), sha, sha256.New(), size, size, 0
@@ -192,11 +196,13 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 	return w.wrote(ctx)
 }
 
+func (w *BlobWriter) isInFile() bool { return w.left != 0 || w.unsummed != nil }
+
 func (w *BlobWriter) row(hash string) []any { return []any{w.id, w.owner, hash, w.whole, clock{}} }
 
 func (w *BlobWriter) wrote(ctx context.Context) error {
-	if w.left == 0 {
-		// What is kept apart serves only the job that sent it, and its client checks the hash.
+	if !w.isInFile() {
+		// What is kept apart serves only the job that sent it, and its client checks the sums.
 		if w.apart == nil && !bytes.Equal(w.sum.Sum(nil), w.want) {
 			return ErrBadContent
 		}
@@ -216,7 +222,7 @@ func (w *BlobWriter) wrote(ctx context.Context) error {
 
 // Close stores what is left.
 func (w *BlobWriter) Close(ctx context.Context) error {
-	if w.left != 0 {
+	if w.isInFile() {
 		return ErrBadContent
 	}
 	return w.commit(ctx)
@@ -224,7 +230,7 @@ func (w *BlobWriter) Close(ctx context.Context) error {
 
 func (w *BlobWriter) commit(ctx context.Context) error {
 	blobs, parts, files := w.blobs, w.parts, w.files
-	if w.left > 0 { // The parts of an unfinished file need its row, which has no hash yet.
+	if w.isInFile() { // The parts of an unfinished file need its row, which has no hash yet.
 		blobs = append(blobs, w.row(""))
 	}
 	if w.blobs, w.parts, w.files, w.size = nil, nil, nil, 0; len(blobs) == 0 {
@@ -239,19 +245,50 @@ func (w *BlobWriter) commit(ctx context.Context) error {
 }
 
 // BeginFetched is Begin for a file that a job fetched. The writer's owner is the job's id.
+// The content of an unsummed one must be followed by EndFetched.
 func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *controllerv1.File) error {
-	encoded, err := proto.Marshal(file)
-	if err != nil {
+	unsummed := bundle.IsUnsummed(file)
+	if w.isInFile() || unsummed && file.GetSize() == 0 {
+		return ErrBadContent
+	}
+	if !unsummed {
+		if err := w.list(number, file); err != nil || file.GetSha256() == nil { // That is a link, a folder or a removal.
+			return err
+		}
+	}
+	if err := w.Begin(ctx, file.GetSha256(), file.GetSize()); err != nil {
 		return err
 	}
-	w.files, w.size = append(w.files, []any{w.owner, number, encoded}), w.size+len(encoded)
-	if file.GetSha256() == nil { // A link, a folder or a removal.
+	if unsummed {
+		w.unsummed = file
+		w.place = number
+	}
+	if w.store.fetchedDir == "" || file.GetSize() < smallestApart {
 		return nil
 	}
-	if err := w.Begin(ctx, file.GetSha256(), file.GetSize()); err != nil || w.store.fetchedDir == "" || file.GetSize() < smallestApart {
+	return w.stageApart()
+}
+
+// EndFetched completes an unsummed file.
+func (w *BlobWriter) EndFetched(ctx context.Context, sums *controllerv1.Sums) error {
+	file := w.unsummed
+	if file == nil || w.left != 0 || len(sums.GetSha256()) != sha256.Size {
+		return ErrBadContent
+	}
+	bundle.SetSums(file, sums)
+	w.unsummed = nil
+	w.want = sums.GetSha256()
+	if err := w.list(w.place, file); err != nil {
 		return err
 	}
-	return w.stageApart()
+	return w.wrote(ctx)
+}
+
+func (w *BlobWriter) list(number int, file *controllerv1.File) error {
+	encoded, err := proto.Marshal(file)
+	w.files = append(w.files, []any{w.owner, number, encoded})
+	w.size += len(encoded)
+	return err
 }
 
 // Fetched lists the files that a job fetched. Their content is in the Blobs of the job's id.

@@ -791,7 +791,9 @@ type File struct {
 	// Nanoseconds since 1970, or 0 for now.
 	Modified int64 `protobuf:"varint,8,opt,name=modified,proto3" json:"modified,omitempty"`
 	// Only from a job: it is meant to replace what the client has, as a fetched file is.
-	Collected     bool `protobuf:"varint,11,opt,name=collected,proto3" json:"collected,omitempty"`
+	Collected bool `protobuf:"varint,11,opt,name=collected,proto3" json:"collected,omitempty"`
+	// Only from a job, for a large file: the CRC-32C of its content, which is quicker to check than sha256.
+	Crc32C        *uint32 `protobuf:"fixed32,12,opt,name=crc32c,proto3,oneof" json:"crc32c,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,6 +922,13 @@ func (x *File) GetCollected() bool {
 		return x.Collected
 	}
 	return false
+}
+
+func (x *File) GetCrc32C() uint32 {
+	if x != nil && x.Crc32C != nil {
+		return *x.Crc32C
+	}
+	return 0
 }
 
 type isFile_Kind interface {
@@ -3088,7 +3097,7 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\fplaybook_dir\x18\x04 \x01(\tR\vplaybookDir\x12-\n" +
 	"\x12background_seconds\x18\x05 \x01(\rR\x11backgroundSeconds\x12&\n" +
 	"\fpoll_seconds\x18\x06 \x01(\rH\x00R\vpollSeconds\x88\x01\x01B\x0f\n" +
-	"\r_poll_seconds\"\xc2\x02\n" +
+	"\r_poll_seconds\"\xea\x02\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x18\n" +
@@ -3101,8 +3110,10 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	" \x01(\bH\x00R\aremoved\x12\x12\n" +
 	"\x04size\x18\a \x01(\x03R\x04size\x12\x1a\n" +
 	"\bmodified\x18\b \x01(\x03R\bmodified\x12\x1c\n" +
-	"\tcollected\x18\v \x01(\bR\tcollectedB\x06\n" +
-	"\x04kind\"<\n" +
+	"\tcollected\x18\v \x01(\bR\tcollected\x12\x1b\n" +
+	"\x06crc32c\x18\f \x01(\aH\x01R\x06crc32c\x88\x01\x01B\x06\n" +
+	"\x04kindB\t\n" +
+	"\a_crc32c\"<\n" +
 	"\bFileList\x120\n" +
 	"\x05files\x18\x01 \x03(\v2\x1a.drover.controller.v1.FileR\x05files\"3\n" +
 	"\aLeftOut\x12\x10\n" +
