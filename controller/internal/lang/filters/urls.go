@@ -33,7 +33,7 @@ func urlEncode(c *jinja.Call, in Value) (Value, error) {
 	if err := c.Unpack(); err != nil {
 		return nil, err
 	}
-	entries, isList := value.Sequence(in)
+	entries, isList := nestedItems(in)
 	if m, ok := in.(value.Mapping); ok {
 		var err error
 		if entries, err = pairs(m); err != nil {
@@ -131,7 +131,8 @@ func urlSplit(c *jinja.Call, s string) (Value, error) {
 func urlTest(accept func(urlParts) bool) jinja.Test {
 	return jinja.Test{Func: func(c *jinja.Call, in Value) (bool, error) {
 		var schemes Value
-		text, ok := in.(string)
+		text, ok := value.Decoded(in).(string)
+		ok = ok || !value.Truth(in) // Python reads none, 0 and an empty list as an empty text.
 		if err := c.Unpack("schemes?", &schemes); err != nil || !ok {
 			return false, err
 		}

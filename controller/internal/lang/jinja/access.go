@@ -165,13 +165,13 @@ func isASCII(text string) bool {
 
 // GetAttr is v.name: an attribute or method, else an item, else an undefined value.
 func GetAttr(v Value, name string) Value {
-	if attr, ok := Attribute(v, name); ok {
-		return attr
-	}
-	if dict, ok := v.(*value.Dict); ok {
+	if dict, ok := v.(*value.Dict); ok && dictMethod(name) == nil {
 		if item, ok := dict.Get(name); ok {
 			return item
 		}
+	}
+	if attr, ok := Attribute(v, name); ok {
+		return attr
 	}
 	if item, ok := item(v, name); ok {
 		return item

@@ -209,7 +209,7 @@ func (c *Call) filter(f Filter, in Value) (Value, error) {
 		return c.outcome(FilterKind, nil, err)
 	}
 	given := in
-	if f.Marks != SeesMarks {
+	if c.Renderer.budget.marked && f.Marks != SeesMarks {
 		in = c.withoutMarks(f.Undefined, in)
 	}
 	result, err := f.Func(c, in)
@@ -235,7 +235,7 @@ func (c *Call) test(t Test, in Value) (Value, error) {
 	if err := c.admit(t.Undefined, in); err != nil {
 		return c.outcome(TestKind, nil, err)
 	}
-	if !t.SeesMarks {
+	if c.Renderer.budget.marked && !t.SeesMarks {
 		in = c.withoutMarks(t.Undefined, in)
 	}
 	holds, err := t.Func(c, in)
@@ -283,7 +283,7 @@ func (c *Call) admitOne(tolerance Tolerance, v Value) error {
 	if u, ok := v.(*value.Undefined); ok && (tolerance < Lenient || tolerance == Lenient && u.Broken) {
 		return u.Err
 	}
-	if tolerance == Strict {
+	if _, isText := v.(string); tolerance == Strict && !isText {
 		return c.Renderer.budget.definedThroughout(v, 0)
 	}
 	return nil

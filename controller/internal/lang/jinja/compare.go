@@ -51,6 +51,9 @@ func Equal(a, b Value) (bool, error) {
 		y, ok := value.Unmarked(b).(string)
 		return ok && x == y, Defined(b)
 	}
+	if x, y, ok := small(a, b); ok {
+		return x == y, nil
+	}
 	left := maxSteps
 	return equal(a, b, 0, &left)
 }

@@ -118,7 +118,11 @@ func (l *loop) passes(item Value) (bool, error) {
 	if l.tester == nil {
 		l.tester = l.outer.child()
 	}
-	if err := cmp.Or(l.outer.renderer.budget.spend(1), l.stmt.target.assign(l.tester, item)); err != nil {
+	err := l.outer.renderer.budget.spend(1)
+	if err == nil {
+		err = l.stmt.target.assign(l.tester, item)
+	}
+	if err != nil {
 		return false, l.stmt.fail(err)
 	}
 	return l.tester.truth(l.stmt.test)

@@ -27,6 +27,9 @@ func (o *output) write(e *evaluation, v Value) error {
 	if v == nil || o.muted {
 		return nil
 	}
+	if text, ok := v.(string); ok && o.count > 1 {
+		return o.appendText(e.renderer, text)
+	}
 	if e.mutates {
 		v = value.Adopt(v) // As if it went into a call.
 	}
@@ -59,26 +62,30 @@ func (o *output) add(e *evaluation, v Value) error {
 }
 
 func (o *output) append(r *Renderer, v Value) error {
-	before := len(o.text)
 	switch plain := v.(type) {
 	case string:
-		o.text = append(o.text, plain...)
+		return o.appendText(r, plain)
 	case value.Bytes:
-		o.text = append(o.text, plain...)
+		return o.appendText(r, string(plain))
 	case int:
-		o.text = strconv.AppendInt(o.text, int64(plain), 10)
+		var digits [20]byte
+		return o.appendText(r, string(strconv.AppendInt(digits[:0], int64(plain), 10)))
 	case value.Omit:
-	default:
-		finished, err := r.finish(v, 0, false)
-		if err != nil {
-			return err
-		}
-		o.text = append(o.text, value.Str(finished)...)
+		return nil
 	}
-	if len(o.text) > MaxText {
+	finished, err := r.finish(v, 0, false)
+	if err != nil {
+		return err
+	}
+	return o.appendText(r, value.Str(finished))
+}
+
+func (o *output) appendText(r *Renderer, text string) error {
+	if len(o.text)+len(text) > MaxText {
 		return errHugeText
 	}
-	return r.budget.spendOnCopy(len(o.text) - before)
+	o.text = append(o.text, text...)
+	return r.budget.spendOnCopy(len(text))
 }
 
 // result is what was written, unless the writing ended with err.

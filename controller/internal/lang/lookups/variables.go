@@ -16,7 +16,7 @@ func variables(c *jinja.Call) ([]Value, error) {
 	fallback := optionsOf(c, "default").values.Value("default")
 	for _, term := range c.Args {
 		if _, isText := term.(string); !isText && jinja.Defined(term) == nil {
-			// Playbooks look for these words of Ansible's in msg, as for those of varnames.
+			//nolint:staticcheck // Playbooks look for these words of Ansible's in msg.
 			return nil, fmt.Errorf("Variable name must be 'str' not '%s'", value.TypeName(term))
 		}
 	}
@@ -38,12 +38,14 @@ func variableNames(c *jinja.Call) ([]Value, error) {
 	names := c.Renderer.Names()
 	for _, term := range c.Args {
 		if _, isText := term.(string); !isText {
+			//nolint:staticcheck // Playbooks look for these words of Ansible's in msg.
 			return nil, fmt.Errorf("Invalid setting identifier: %w", mustBe("each term", "a pattern", term))
 		}
 	}
 	return eachTerm(c.Args, func(pattern string) (matching []Value, err error) {
 		re, err := pyre.Compile(pattern, 0)
 		if err != nil {
+			//nolint:staticcheck // Playbooks look for these words of Ansible's in msg.
 			return nil, fmt.Errorf("Unable to use the pattern: %w", err)
 		}
 		for i := 0; err == nil && i < len(names); i++ {
