@@ -41,6 +41,7 @@ func Order(orders *os.File, box Sandbox, folder, journal *os.File) error {
 
 // AwaitOrder gives io.EOF if the server has no job for this process after all.
 func AwaitOrder() (box Sandbox, err error) {
+	go warmUp()
 	descriptors, err := receiveDescriptors()
 	if err != nil {
 		return box, err

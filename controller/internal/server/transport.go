@@ -32,7 +32,9 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 	}
 	server := gate.NewServer(s.health,
 		// A caller with a token has no certificate, and the gate can tell any other why theirs was refused.
-		grpc.Creds(s.tunnels.Credentials(&tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert})),
+		grpc.Creds(s.tunnels.Credentials(&tls.Config{
+			MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert, DynamicRecordSizingDisabled: true,
+		})),
 		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
 		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),

@@ -108,7 +108,7 @@ func (w *witness) doubt() {
 
 // lookAgain fails unless each of a witness's records still holds. It hands see the files that it must see again.
 func lookAgain(records []byte, see func([]byte) bool) error {
-	var starts []int32
+	starts := make([]int32, 0, len(records)/pathAt/2)
 	for start := 0; start < len(records); start += pathAt + int(binary.BigEndian.Uint16(records[start+lengthAt:])) {
 		starts = append(starts, int32(start))
 	}

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/drover-project/drover/controller/internal/job"
+	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/internal/sys/proctree"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -110,6 +113,8 @@ func (r *Runner) startProcess() (_ *process, err error) {
 		return nil, err
 	}
 	defer theirs.Close()
+	// With room for several parts of a file, neither end waits for the other. The kernel may give less.
+	_ = unix.SetsockoptInt(int(theirs.Fd()), unix.SOL_SOCKET, unix.SO_SNDBUF, 4*bundle.Large)
 	p.orders, theirOrders, err = proctree.SocketPair()
 	if err != nil {
 		return nil, err

@@ -30,6 +30,8 @@ const (
 	// maxFileRecord has room for a fetched link's path and target.
 	maxFileRecord = 8 << 10
 	waiting       = 256 // Events that may wait for the database.
+	// commitGap is the least time between two commits of a job's events, each of which costs about as much as a task.
+	commitGap = 5 * time.Millisecond
 	// tallyInterval is how often the hosts' counts are stored. With every batch, they would double the writing.
 	tallyInterval = time.Second
 )
@@ -215,12 +217,13 @@ func (r *recorder) beginFile(file *controllerv1.File) error {
 func (r *recorder) store() (store.Outcome, error) {
 	ticker := time.NewTicker(tallyInterval)
 	defer ticker.Stop()
+	committed := time.Now()
 	for next, last := r.claim.GetEvents(), false; !last; {
 		var events []*eventsv1.Event
 		due := false
 		select {
 		case first := <-r.events:
-			events, last = r.gather(first)
+			events, last = r.gather(first, committed.Add(commitGap))
 		case <-ticker.C:
 			due = true
 		}
@@ -241,17 +244,29 @@ func (r *recorder) store() (store.Outcome, error) {
 			return *outcome, nil
 		}
 		next = batch.Next
+		committed = time.Now()
 	}
 	return store.Outcome{}, nil
 }
 
-// gather gives e and the events that wait behind it, up to about a batch, and says whether they are the job's last.
-func (r *recorder) gather(e *eventsv1.Event) (events []*eventsv1.Event, last bool) {
-	for size := 0; e != nil; e = <-r.events {
+// gather gives e and the events that wait behind it or come until a time, up to about a batch.
+// It says whether they are the job's last.
+func (r *recorder) gather(e *eventsv1.Event, until time.Time) (events []*eventsv1.Event, last bool) {
+	due := time.After(time.Until(until))
+	for size := 0; e != nil; {
 		events = append(events, e)
 		size += proto.Size(e)
-		if last = e.GetRunEnded() != nil; last || size >= batchSize || len(r.events) == 0 {
+		if last = e.GetRunEnded() != nil; last || size >= batchSize {
 			return events, last
+		}
+		if len(r.events) > 0 {
+			e = <-r.events
+			continue
+		}
+		select {
+		case e = <-r.events:
+		case <-due:
+			return events, false
 		}
 	}
 	return events, true
