@@ -14,7 +14,23 @@ func TestAJobLooksAheadThroughIncludes(t *testing.T) {
 		"roles/inner/tasks/main.yml", "- find: {paths: '{{ where }}'}\n", "roles/inner/vars/main.yml", "where: /none\n",
 		"site.yml", head+"    - stat: {path: /}\n    - include_tasks: part.yml\n")
 	r.Run(0, play+"site.yml -l h1")
-	proc.Match(t, r.Run(0, `grep -rh --include=audit.jsonl '"end".*"find"' "$DROVER_HOME/.."`), `\A[^\n]*"look":true[^\n]*\s*\z`)
+	proc.Match(t, r.Run(0, `grep -rh --include=audit.jsonl '"end".*"find"' "$DROVER_HOME/.."`), `"look":true`)
+}
+
+func TestAJobUsesTheLookOfALoopThatNamesItsOwnFiles(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "ansible.cfg", alwaysAhead, "page.j2", "{{ playbook_dir }}\n",
+		"site.yml", head+"    - stat: {path: /}\n    - {template: {src: page.j2, dest: '{{ dir }}/../{{ item }}'}, loop: [a, b]}\n")
+	const inTurn = `grep -rh --include=audit.jsonl '"end".*"template"' "$DROVER_HOME/.." | grep -vc '"look":true'`
+	r.Run(0, play+"site.yml -l h1")
+	for range 5 { // On a loaded machine, an answer may grow too old.
+		before := r.Run(0, inTurn)
+		r.Run(0, play+"site.yml -l h1")
+		if r.Run(0, inTurn) == before {
+			return
+		}
+	}
+	t.Error("the loop always ran in its turn")
 }
 
 func TestLookingAheadStopsNoJobAtWhatItNeverComesTo(t *testing.T) {

@@ -3,6 +3,7 @@ package job
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
@@ -15,6 +16,7 @@ import (
 func (g *guard) useClientPaths(call *remote.Call) {
 	call.Args = g.withoutRoot(call.Args)
 	call.Sources = g.sourcesWithoutRoot(call.Module, call.Sources)
+	call.More = slices.Clone(call.More) // A look shares these with the call that it is compared to.
 	for i := range call.More {
 		item := &call.More[i]
 		item.Args = g.withoutRoot(item.Args)
