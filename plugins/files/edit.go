@@ -25,6 +25,7 @@ type document struct {
 	// text is without the byte order mark, which mark keeps.
 	text, mark string
 	create     bool // Write it even if the text is to stay empty.
+	bareHeader bool // Its diff is headed by the path alone.
 	// What plan has found to change.
 	attrChanges []sdk.Change
 	rewritten   bool
@@ -135,6 +136,9 @@ func (d *document) asEdit(write sdk.Change, edited string) sdk.Change {
 
 func (d *document) contentDiff(before, after string) sdk.Diff {
 	header := string(d.args.Path) + " (content)"
+	if d.bareHeader {
+		header = string(d.args.Path)
+	}
 	return sdk.Diff{Before: before, After: after, BeforeHeader: header, AfterHeader: header}
 }
 
@@ -249,6 +253,7 @@ func planReplace(ctx context.Context, t *sdk.Task, a spec.Replace) (sdk.Plan, er
 	if err != nil {
 		return sdk.Plan{}, err
 	}
+	d.bareHeader = true
 	edited, message, err := textedit.Replacement{Regexp: a.Regexp, With: a.Replace, After: a.After, Before: a.Before}.Apply(d.unixText())
 	if err != nil {
 		return sdk.Plan{}, fmt.Errorf("Unable to process replace: %w", err) //nolint:staticcheck // Playbooks test for these words.

@@ -77,7 +77,7 @@ The exit status is 4 if there is an error or anything unsupported. Warnings coun
 
 func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, error) {
 	c := &check.Checker{}
-	p, err := f.project.open(ctx, c.Warn)
+	p, err := f.project.open(ctx, c.Warn, f.options.ExtraVars...)
 	if err != nil {
 		return nil, err
 	}

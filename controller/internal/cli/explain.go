@@ -26,7 +26,7 @@ func explainCommand() *cobra.Command {
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Playbooks = args[2:]
-			p, err := flags.open(cmd.Context(), warnOnStderr)
+			p, err := flags.open(cmd.Context(), warnOnStderr, options.ExtraVars...)
 			if err != nil {
 				return err
 			}

@@ -64,7 +64,7 @@ func (f *inventoryFlags) run(cmd *cobra.Command, group string) error {
 		warnOnStderr(errors.New("--limit applies only to --list"))
 		f.limitFlag.Changed = false
 	}
-	p, err := f.open(cmd.Context(), warnOnStderr)
+	p, err := f.open(cmd.Context(), warnOnStderr, f.extraVars...)
 	if err != nil {
 		return err
 	}

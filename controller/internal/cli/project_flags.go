@@ -69,7 +69,7 @@ func (f *projectFlags) readSettings(ctx context.Context, warn func(error)) (*con
 }
 
 // open may prompt, so call it before opening the terminal. The project keeps warn, and calls it from any goroutine.
-func (f *projectFlags) open(ctx context.Context, warn func(error)) (*openedProject, error) {
+func (f *projectFlags) open(ctx context.Context, warn func(error), extraVars ...string) (*openedProject, error) {
 	cfg, secrets, err := f.readSettings(ctx, warn)
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (f *projectFlags) open(ctx context.Context, warn func(error)) (*openedProje
 	}
 	p, err := project.Open(ctx, project.Options{
 		Config: cfg, VaultSecrets: secrets, Sources: f.sources, Enrolled: f.enrolled, OrEnrolled: f.orEnrolled, Limit: f.givenLimit(),
-		Known: project.KnownHosts{KnownHosts: known, Lab: known.IsLab()}, Warn: warn,
+		Known: project.KnownHosts{KnownHosts: known, Lab: known.IsLab()}, Warn: warn, ExtraVars: engine.ExtraVarsReader(extraVars),
 	})
 	return &openedProject{Project: p, Home: known}, err
 }

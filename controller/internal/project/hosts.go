@@ -61,9 +61,16 @@ func (p *Project) warnOfNoInventory(known KnownHosts) {
 }
 
 func (p *Project) runInventoryPlugin(ctx context.Context, q inventory.PluginQuery) (*value.Dict, error) {
+	var extra *value.Dict
+	if p.extraVars != nil {
+		var err error
+		if extra, err = p.extraVars(p.Files); err != nil {
+			return nil, err
+		}
+	}
 	python := p.NewBridge()
 	defer python.Close()
-	return python.Inventory(ctx, q)
+	return python.Inventory(ctx, q, extra)
 }
 
 // addLabels puts a host with the label role=web in the group role_web.

@@ -26,6 +26,8 @@ type Options struct {
 	Playbooks []string
 	// Enrolled takes the known hosts for the inventory. OrEnrolled does so only if there is no other.
 	Enrolled, OrEnrolled bool
+	// ExtraVars, if set, reads those of -e. It is called only for an inventory plugin.
+	ExtraVars func(*source.Loader) (*value.Dict, error)
 	// Limit is nil if there is none.
 	Limit *string
 	Known KnownHosts
@@ -52,6 +54,7 @@ type Project struct {
 	InputLimit string
 
 	playbooks []string
+	extraVars func(*source.Loader) (*value.Dict, error)
 	warn      func(error)
 }
 
@@ -79,7 +82,7 @@ func Open(ctx context.Context, options Options) (*Project, error) {
 	}
 	keyring := &vault.Keyring{MatchID: cfg.VaultIDMatch, Secrets: options.VaultSecrets}
 	files := source.NewLoader(source.Options{Config: cfg, Keyring: keyring, Warn: options.Warn})
-	p := &Project{Config: cfg, Files: files, playbooks: options.Playbooks, warn: options.Warn}
+	p := &Project{Config: cfg, Files: files, playbooks: options.Playbooks, extraVars: options.ExtraVars, warn: options.Warn}
 	var err error
 	p.Inventory, err = p.loadInventory(ctx, options)
 	if err != nil {

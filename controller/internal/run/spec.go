@@ -116,7 +116,7 @@ func Open(ctx context.Context, spec *Spec, base *config.Config, known project.Kn
 	}
 	options := project.Options{
 		Config: cfg, Sources: spec.GetInventory(), Enrolled: spec.GetEnrolled(), Limit: spec.Limit, Known: known, Warn: warn,
-		Playbooks: spec.GetPlaybooks(),
+		Playbooks: spec.GetPlaybooks(), ExtraVars: engine.ExtraVarsReader(spec.GetExtraVars()),
 	}
 	for _, secret := range spec.GetVaultPasswords() {
 		options.VaultSecrets = append(options.VaultSecrets, vault.Secret{ID: secret.GetId(), Password: secret.GetPassword()})

@@ -31,6 +31,8 @@ type Included struct {
 	Role     *Role // nil for include_tasks.
 	// Imported is the roles that import_role brings in among the steps.
 	Imported []*Role
+	// Lacks says that it, or something that it imports, is not there.
+	Lacks bool
 }
 
 type includeKey struct {
@@ -67,6 +69,7 @@ func (l *Loader) Include(t *Task, args *value.Dict) (*Included, error) {
 		included.Path, included.Steps = r.taskFile(t, args, in)
 	}
 	included.Handlers, included.Imported = r.imported, r.roles
+	included.Lacks = r.lacks
 	included.number(key)
 	if err := r.err(); err != nil {
 		return included, err
@@ -176,6 +179,7 @@ func (r *reading) taskFile(t *Task, args *value.Dict, in scope) (string, []Step)
 		tried = appendNew(tried, path)
 	}
 	hint := cmp.Or(fileHint(content.Join(filepath.Dir(in.file.path), name)), fileHint(tried[0]), "looked for "+strings.Join(tried, ", "))
+	r.lacks = true
 	r.hintf(file.Pos, hint, "Could not find or access the task file %s", name) // Playbooks test for the first words.
 	return "", nil
 }

@@ -105,7 +105,9 @@ type reading struct {
 	imported []*Task
 	// dynamic is set for an include, which must leave its play unchanged.
 	dynamic bool
-	roles   []*Role // Imported during an include.
+	// lacks says that a fault is a file of tasks, or a role, that is not there.
+	lacks bool
+	roles []*Role // Imported during an include.
 }
 
 func (l *Loader) newReading() *reading { return &reading{Loader: l, seen: map[string]bool{}} }

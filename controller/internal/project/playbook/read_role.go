@@ -211,6 +211,7 @@ func (r *reading) findRole(use roleUse, in scope) (content.Role, bool) {
 		hint := cmp.Or(r.Content().RoleHint(name), diag.DidYouMean(name, r.Content().RoleNames(query)))
 		r.hintf(use.name.Pos, cmp.Or(hint, "looked in "+strings.Join(r.Content().RoleDirs(query), ", ")), "the role %s was not found", name)
 	}
+	r.lacks = r.lacks || err != nil
 	return found, err == nil
 }
 

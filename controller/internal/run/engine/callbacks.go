@@ -61,12 +61,8 @@ func (e *Engine) aboutRun() *value.Dict {
 		"remote_user", orNone(settings.RemoteUser), "become", settings.Become, "become_user", orNone(settings.BecomeUser),
 		"start_at_task", orNone(e.options.StartAtTask), "step", e.options.Step, "extra_vars", value.NewList(),
 	)
-	extra := value.NewDict(0)
-	for _, layer := range e.store.Extra {
-		extra.Update(layer.Vars)
-	}
 	return value.DictOf(
-		"flags", flags, "extra_vars", task.AsWritten(extra),
+		"flags", flags, "extra_vars", task.AsWritten(joined(e.store.Extra)),
 		"hosts", value.ListOf(inventory.Names(e.deps.Inventory.Hosts())), "groups", task.AsWritten(e.deps.Inventory.Groups()),
 	)
 }

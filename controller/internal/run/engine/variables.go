@@ -72,6 +72,22 @@ func ExtraVars(files *source.Loader, texts []string) ([]vars.Layer, error) {
 	return layers, nil
 }
 
+// ExtraVarsReader returns a function that reads them all into one Dict.
+func ExtraVarsReader(texts []string) func(*source.Loader) (*value.Dict, error) {
+	return func(files *source.Loader) (*value.Dict, error) {
+		layers, err := ExtraVars(files, texts)
+		return joined(layers), err
+	}
+}
+
+func joined(layers []vars.Layer) *value.Dict {
+	all := value.NewDict(0)
+	for _, layer := range layers {
+		all.Update(layer.Vars)
+	}
+	return all
+}
+
 func readExtraVars(files *source.Loader, text, name string) (*value.Dict, error) {
 	pos := diag.Pos{File: name}
 	switch trimmed := strings.TrimSpace(text); {

@@ -89,12 +89,12 @@ func (b *batch) gatherIncludes(d *dispatch, hosts []*host, outcomes []*task.Outc
 }
 
 // loadIncludes returns a *RefusedError for a file or role that is there, but can't be read. As in Ansible,
-// that ends the run, where one that is missing fails only the hosts that ask for it.
+// that ends the run, where one that is missing, or imports what is, fails only the hosts that ask for it.
 func (b *batch) loadIncludes(t *playbook.Task, includes []task.Include) ([]*playbook.Included, error) {
 	loaded := make([]*playbook.Included, len(includes))
 	for i, include := range includes {
 		included, err := b.Loader.Include(t, include.Args)
-		if err != nil && included.Path != "" {
+		if err != nil && included.Path != "" && !included.Lacks {
 			return nil, &RefusedError{err}
 		}
 		if err != nil {

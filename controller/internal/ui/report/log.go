@@ -2,16 +2,20 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
+	"strconv"
 	"time"
 )
 
-// logFile keeps the text for log_path, with the time and the process on each line, as Ansible does.
+// logFile keeps the text for log_path, with the time, the process, the user and a level on each line, as Ansible does.
 type logFile struct {
 	*text
 	file *os.File
+	user string
 	err  error
 }
 
@@ -21,16 +25,24 @@ func newLog(opts Options) (*logFile, error) {
 		return nil, err
 	}
 	opts.Color, opts.Width, opts.CI, opts.Asking = false, 0, CI{}, nil
-	l := &logFile{file: file}
+	l := &logFile{file: file, user: strconv.Itoa(os.Getuid())}
+	if account, err := user.Current(); err == nil {
+		l.user = account.Username
+	}
 	l.text = newText(l, opts)
 	return l, nil
 }
 
+// logLevels has the level of the lines that start so. Any other is INFO.
+var logLevels = map[string]string{"[WARNING]": "WARNING", "[ERROR]": "ERROR", "fatal": "ERROR", "failed": "ERROR"}
+
 func (l *logFile) Print(text []byte) {
-	stamp := fmt.Sprintf("%s p=%d | ", time.Now().Format("2006-01-02 15:04:05,000"), os.Getpid())
+	now := time.Now().Format("2006-01-02 15:04:05,000")
 	var lines []byte
 	for line := range bytes.Lines(text) {
-		lines = append(append(lines, stamp...), line...)
+		start, _, _ := bytes.Cut(line, []byte(":"))
+		level := cmp.Or(logLevels[string(start)], "INFO")
+		lines = fmt.Appendf(lines, "%s p=%d u=%s n=ansible %s| %s", now, os.Getpid(), l.user, level, line)
 	}
 	if l.err == nil {
 		_, l.err = l.file.Write(lines)

@@ -54,6 +54,11 @@ def diff_of(fields: Message) -> Message:
     return fields | {side: base64.b64decode(fields.get(side, "")).decode(errors="replace") for side in ("before", "after")}
 
 
+def resolved_action(detail: Message) -> str | None:
+    """The project's own modules have short names, and an action that a template names has none yet."""
+    return detail.get("resolved_action", "").removeprefix("ansible.legacy.") or None
+
+
 def values_of(detail: Message, failure: Message) -> Message:
     values: Message = detail.get("values") or ({"msg": failure.get("message", "")} if failure else {})
     values.pop("deprecations", None)
@@ -213,7 +218,7 @@ class Replay:
         kind = Handler if fields.get("handler") else INCLUDES.get(detail.get("resolved_action", ""), Task)
         task = self.task = self.tasks[number] = self.new_task(kind, detail)
         task._uuid = str(uuid.uuid5(self.ids, f"task {number}"))
-        task._resolved_action = detail.get("resolved_action") or fields.get("action")
+        task._resolved_action = resolved_action(detail)
         if path := fields.get("position", {}).get("file"):
             task._origin = Origin(path=os.path.abspath(path), line_num=fields["position"].get("line"))
         name = fields.get("name", "")
@@ -242,7 +247,7 @@ class Replay:
         values.setdefault("changed", fields["status"] == "STATUS_CHANGED")
         task = copy.copy(task)
         task.action = detail.get("action", task.action)  # A template may have named it.
-        task._resolved_action = detail.get("resolved_action") or task._resolved_action
+        task._resolved_action = resolved_action(detail) or task._resolved_action
         task.args = detail.get("args") or task.args
         task.no_log = fields.get("no_log", False)
         if delegate := fields.get("delegated_to"):

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.inventory.data import InventoryData
 from ansible.plugins import loader as plugins
+from ansible.utils.vars import load_extra_vars
 
 from .link import Message
 from .session import Session
@@ -34,6 +35,7 @@ def added(now: Message, before: Message) -> Message:
 
 
 def parse(session: Session, request: Message) -> Message | None:
+    load_extra_vars.extra_vars = request["extra_vars"]  # Plugins read them there, for use_extra_vars.
     if request["candidates"]:
         return parse_with_any(session, request)
     path = request["path"]

@@ -45,6 +45,8 @@ def gather(session: Session, request: Message) -> Message:
     given: Message = {}
     for name in names:
         plugin = load(session, name)
+        if "." in name and not name.startswith("ansible.") and hasattr(plugin, "REQUIRES_ENABLED"):
+            session.link.send("warn", text=f"the vars plugin {name} sets REQUIRES_ENABLED, which has no effect: a collection's always needs enabling")
         given[name] = plugin.get_vars(session.files(), request["path"], entities(request))
         if not isinstance(given[name], dict):
             raise AnsibleError(f"the vars plugin {name} returned {type(given[name]).__name__}, not a mapping")

@@ -1,0 +1,1 @@
+- import_role: {name: nowhere}
