@@ -49,6 +49,9 @@ func TestSynchronizeByNameWithBackupsInEachDirection(t *testing.T) {
 			way + "-list":     `src: "{{ d }}/tree", rsync_opts: [--files-from=names, -bAX, --inplace]`,
 			way + "-relative": `src: "{{ d }}/tree/./sub/listed", rsync_opts: [-Rb]`,
 		} {
+			if way == "pushed" {
+				args = strings.Replace(args, "{{ d }}/", "", 1)
+			}
 			l.write(dest+"/sub/listed", "older")
 			tasks := []string{strings.Replace(task, "ARGS", args+`, dest: "{{ d }}/`+dest+`"`, 1)}
 			l.expect(changedOnce, tasks)

@@ -172,8 +172,8 @@ func (m *mirroring) push(ctx context.Context) (*value.Dict, error) {
 	if err != nil { // As when rsync fails, failed_when has the last word.
 		return value.DictOf("rc", partialTransfer), err
 	}
-	if m.options.Relative && path.IsAbs(m.src) {
-		src = m.src // It may say with /./ where its name starts.
+	if dir, found := strings.CutSuffix(path.Clean(src), path.Clean(m.src)); found && m.options.Relative {
+		src = dir + m.src // It may say with /./ where its name starts.
 	}
 	manifest, err := m.options.List(ctx, src, m.Host.Warn)
 	if err != nil {
