@@ -5,21 +5,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/drover-project/drover/controller/internal/job/bundle"
-	"github.com/drover-project/drover/internal/wire"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -149,71 +144,4 @@ func (c *Client) Watch(ctx context.Context, req *controllerv1.WatchRequest, each
 		return err
 	})
 	return end, err
-}
-
-// Download hands save each file, link, folder and removal among a finished job's changes.
-// content fails at its end if
-// it is not what the job sent, so save should keep nothing before then. It may see a file again.
-func (c *Client) Download(ctx context.Context, jobID string, save func(file *controllerv1.File, content io.Reader) error) error {
-	return c.retry(ctx, func(func()) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		stream, err := c.API.Download(ctx, &controllerv1.DownloadRequest{JobId: jobID}, wire.ClientCodec())
-		next := dataOf(stream)
-		for err == nil {
-			var head *controllerv1.DownloadResponse
-			if head, err = stream.Recv(); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				content := verified(head.GetFile(), next)
-				if err = bundle.CheckPath(string(head.GetFile().GetPath())); err == nil {
-					err = save(head.GetFile(), content)
-				}
-				if err == nil {
-					_, err = io.Copy(io.Discard, content)
-				}
-			}
-		}
-		return err
-	})
-}
-
-// dataOf reads the data of each DownloadResponse into the same buffer.
-func dataOf(stream grpc.ClientStream) func() ([]byte, error) {
-	const dataField = 2
-	var data []byte
-	return func() ([]byte, error) {
-		frame := wire.Frame{Message: &controllerv1.DownloadResponse{}, Field: dataField}
-		if err := stream.RecvMsg(&frame); err != nil {
-			return nil, err
-		}
-		defer frame.Payload.Free()
-		data = slices.Grow(data[:0], frame.Payload.Len())[:frame.Payload.Len()]
-		frame.Payload.CopyTo(data)
-		return data, nil
-	}
-}
-
-// verified takes the quicker sum if there is one. It guards against faults, since a server can state whichever sum it likes.
-func verified(file *controllerv1.File, next func() ([]byte, error)) io.Reader {
-	sum, want := sha256.New(), file.GetSha256()
-	if file.Crc32C != nil {
-		sum = bundle.NewCRC()
-		want = binary.BigEndian.AppendUint32(nil, file.GetCrc32C())
-	}
-	left := file.GetSize()
-	return &bundle.Parts{Next: func() ([]byte, error) {
-		if left > 0 {
-			part, err := next()
-			if !errors.Is(err, io.EOF) {
-				sum.Write(part)
-				left -= int64(len(part))
-				return part, err
-			}
-		}
-		if want != nil && (left != 0 || !bytes.Equal(sum.Sum(nil), want)) {
-			return nil, fmt.Errorf("%q did not arrive whole", file.GetPath())
-		}
-		return nil, io.EOF
-	}}
 }

@@ -145,9 +145,14 @@ func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.C
 	watching, stop := context.WithCancel(context.WithoutCancel(s.ctx))
 	defer stop()
 	defer context.AfterFunc(s.ctx, func() { f.cancelJob(watching, stop) })()
+	var results *submission.Results
+	if job.GetSavedJob() == nil { // That one runs in the server's own copy.
+		results = packed.Expect(watching, c, f.id)
+		defer results.Close()
+	}
 	code, err := f.follow(watching, 0)
-	if err == nil && job.GetSavedJob() == nil { // That one ran in the server's own copy.
-		if err = packed.TakeResults(watching, c, f.id); err != nil {
+	if err == nil && results != nil {
+		if err = results.Take(watching); err != nil {
 			code, err = cmp.Or(code, exitFailure), fmt.Errorf("save the job's files: %w", err)
 		}
 	}

@@ -52,6 +52,16 @@ func Stage(dest string) (*Staged, error) {
 	return s, nil
 }
 
+// StageIn is Stage for a dest whose directory may not be there until Commit. dir is on the same filesystem.
+// It fails where files can't be nameless.
+func StageIn(dir, dest string) (*Staged, error) {
+	fd, err := openNameless(dir)
+	if err != nil {
+		return nil, pathError("write", dest, err)
+	}
+	return &Staged{Model: dest, dest: dest, fd: fd}, nil
+}
+
 // Dir is the directory that holds path. Unlike filepath.Dir it keeps "link/..", which only the kernel can resolve.
 func Dir(path string) string {
 	dir, _ := filepath.Split(path)

@@ -24,13 +24,7 @@ import (
 // strayFiles takes the files from a job that could not be put in their own places.
 const strayFiles = "drover-fetched"
 
-// TakeResults makes on the client the changes that the job made in its copy.
-// A change that it refuses is an error, and the file is kept in strayFiles.
-func (p *Packed) TakeResults(ctx context.Context, c *client.Client, id string) error {
-	return p.Take(func(save func(*controllerv1.File, io.Reader) error) error { return c.Download(ctx, id, save) })
-}
-
-// Take is TakeResults for the changes that each hands to save.
+// Take is Results.Take for the changes that each hands to save.
 func (p *Packed) Take(each func(save func(*controllerv1.File, io.Reader) error) error) error {
 	sent := sync.OnceValues(p.sent)
 	var first error
@@ -150,6 +144,11 @@ func apply(dest string, file *controllerv1.File, content io.Reader, seen bool) e
 	case file.GetFolder():
 		return cmp.Or(os.MkdirAll(dest, 0o700), os.Chmod(dest, fs.FileMode(mode|0o700)))
 	}
+	if early, ok := content.(earlyContent); ok && early.path == dest {
+		if commit(early.staged, old, mode, file) == nil { // If not, its folder may have turned out to be on another disk.
+			return nil
+		}
+	}
 	staged, err := safefile.Stage(dest)
 	if err != nil {
 		return err
@@ -158,6 +157,10 @@ func apply(dest string, file *controllerv1.File, content io.Reader, seen bool) e
 	if _, err := io.Copy(staged, content); err != nil {
 		return err
 	}
+	return commit(staged, old, mode, file)
+}
+
+func commit(staged *safefile.Staged, old fs.FileInfo, mode uint32, file *controllerv1.File) error {
 	if err := staged.SetModified(time.Unix(0, file.GetModified())); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (a grpcService) Answer(ctx context.Context, req *controllerv1.AnswerRequest
 }
 
 func (a grpcService) Download(req *controllerv1.DownloadRequest, stream grpc.ServerStreamingServer[controllerv1.DownloadResponse]) error {
-	return a.service.Download(stream.Context(), callerOf(stream.Context()), req.GetJobId(), stream.Send)
+	return a.service.Download(stream.Context(), callerOf(stream.Context()), req, stream.Send)
 }
 
 func (a grpcService) ListHosts(ctx context.Context, _ *controllerv1.ListHostsRequest) (*controllerv1.ListHostsResponse, error) {

@@ -113,37 +113,3 @@ func (s *Service) Answer(ctx context.Context, c *access.Caller, req *controllerv
 	}
 	return err
 }
-
-// Download sends the files that a job fetched.
-func (s *Service) Download(ctx context.Context, c *access.Caller, id string, send func(*controllerv1.DownloadResponse) error) error {
-	job, view, err := s.viewJob(ctx, c, id, access.View)
-	if err != nil {
-		return err
-	}
-	if view != nil && view.hidesAny { // A file doesn't say which host it came from.
-		return denied(c, "get the files of a job that has other hosts than theirs")
-	}
-	if c.OnlyLaunched(job) {
-		return denied(c, "get the files of a saved job")
-	}
-	if !job.Over() {
-		return status.Error(codes.FailedPrecondition, "the job's files come when it is over, and it is still "+StateName(job.GetState()))
-	}
-	files, err := s.Store.Fetched(ctx, id)
-	if err != nil || len(files) == 0 {
-		return err
-	}
-	blobs, err := s.Store.Blobs(ctx, id)
-	for _, file := range files {
-		blob, whole := blobs[string(file.GetSha256())]
-		if err == nil && (whole || file.GetSha256() == nil) {
-			if err = send(&controllerv1.DownloadResponse{File: file}); err == nil && whole {
-				err = s.Store.ReadFetched(ctx, id, blob, func(part []byte) error { return send(&controllerv1.DownloadResponse{Data: part}) })
-			}
-		}
-	}
-	if errors.Is(err, store.ErrHolderAway) {
-		return status.Error(codes.Unavailable, err.Error())
-	}
-	return err
-}

@@ -60,6 +60,9 @@ type recorder struct {
 	files              *store.BlobWriter
 	fileCount          int
 	fileBytes, outputs int64
+	// early gets the data of the current file too, if that is large.
+	early   *store.Feed
+	inLarge bool
 }
 
 // record stores the job's events until its last, and returns how it ended.
@@ -77,7 +80,9 @@ func (r *run) record(spec *controllerv1.RunSpec) (outcome store.Outcome, err err
 			_ = r.proc.conn.Close()
 		}
 	}()
-	if err = rec.read(); err != nil {
+	err = rec.read()
+	rec.early.Close()
+	if err != nil {
 		rec.emit(nil)
 	}
 	<-rec.stored
@@ -107,7 +112,7 @@ func (r *recorder) tell(level eventsv1.Level, format string, args ...any) {
 func (r *recorder) read() error {
 	for {
 		if data := r.link.ReceiveData(); data != nil {
-			if err := r.files.Write(r.held, data); err != nil {
+			if err := r.writeFile(data); err != nil {
 				return err
 			}
 			continue
@@ -132,7 +137,7 @@ func (r *recorder) read() error {
 		case *controllerv1.FromJob_File:
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:
-			err = cmp.Or(err, r.files.Write(r.held, kind.Data))
+			err = cmp.Or(err, r.writeFile(kind.Data))
 		case *controllerv1.FromJob_Sums:
 			err = cmp.Or(err, r.files.EndFetched(r.held, kind.Sums))
 		}
@@ -210,7 +215,21 @@ func (r *recorder) beginFile(file *controllerv1.File) error {
 	} else if file.GetContent() != nil || file.GetSize() < 0 || proto.Size(file) > maxFileRecord {
 		return fmt.Errorf("it described the fetched file %.200q wrongly", file.GetPath())
 	}
+	r.inLarge = bundle.IsUnsummed(file)
+	if r.inLarge {
+		if r.early == nil {
+			r.early = r.Store.Early.Take(r.claim.GetId())
+		}
+		r.early.Begin(file)
+	}
 	return r.files.BeginFetched(r.held, r.fileCount, file)
+}
+
+func (r *recorder) writeFile(data []byte) error {
+	if r.inLarge {
+		r.early.Write(data)
+	}
+	return r.files.Write(r.held, data)
 }
 
 // store commits whatever has come while the last commit was under way.

@@ -57,6 +57,7 @@ type Dialect struct {
 type Store struct {
 	// Changes tells of what this store, or a replica's, has committed.
 	Changes Hub
+	Early   Early
 	// Enqueue, if set, hears of the work that a transaction has left, once that is committed.
 	Enqueue func(ctx context.Context, work []Work)
 

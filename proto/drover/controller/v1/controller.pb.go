@@ -2040,8 +2040,13 @@ func (*AnswerResponse) Descriptor() ([]byte, []int) {
 }
 
 type DownloadRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	JobId string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// For the job's own caller, before it is over: send its large files as they come from it, with an empty sha256.
+	// That only saves time. The stream may leave out any file, end amid one, or stay silent until it is cancelled.
+	Early bool `protobuf:"varint,2,opt,name=early,proto3" json:"early,omitempty"`
+	// What has come early, each with its path, size and crc32c. A file that matches one is sent as held.
+	Held          []*File `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2083,11 +2088,27 @@ func (x *DownloadRequest) GetJobId() string {
 	return ""
 }
 
+func (x *DownloadRequest) GetEarly() bool {
+	if x != nil {
+		return x.Early
+	}
+	return false
+}
+
+func (x *DownloadRequest) GetHeld() []*File {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
 // DownloadResponse is part of a file. The first part of each file has its description.
 type DownloadResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	File          *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	File  *File                  `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Data  []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// The caller has the file's content, so no data follows.
+	Held          bool `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2134,6 +2155,13 @@ func (x *DownloadResponse) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *DownloadResponse) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
 }
 
 type GetPlanRequest struct {
@@ -3187,12 +3215,15 @@ const file_drover_controller_v1_controller_proto_rawDesc = "" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x1b\n" +
 	"\tprompt_id\x18\x02 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x03 \x01(\fR\x06answer\"\x10\n" +
-	"\x0eAnswerResponse\"(\n" +
+	"\x0eAnswerResponse\"n\n" +
 	"\x0fDownloadRequest\x12\x15\n" +
-	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"V\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x14\n" +
+	"\x05early\x18\x02 \x01(\bR\x05early\x12.\n" +
+	"\x04held\x18\x03 \x03(\v2\x1a.drover.controller.v1.FileR\x04held\"j\n" +
 	"\x10DownloadResponse\x12.\n" +
 	"\x04file\x18\x01 \x01(\v2\x1a.drover.controller.v1.FileR\x04file\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"$\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\bR\x04held\"$\n" +
 	"\x0eGetPlanRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"A\n" +
 	"\x0fGetPlanResponse\x12.\n" +
@@ -3392,59 +3423,60 @@ var file_drover_controller_v1_controller_proto_depIdxs = []int32{
 	53, // 24: drover.controller.v1.ListJobsRequest.host_outcome:type_name -> drover.controller.v1.HostOutcome
 	12, // 25: drover.controller.v1.ListJobsResponse.jobs:type_name -> drover.controller.v1.Job
 	12, // 26: drover.controller.v1.CancelResponse.job:type_name -> drover.controller.v1.Job
-	5,  // 27: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
-	54, // 28: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
-	54, // 29: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
-	12, // 30: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
-	40, // 31: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
-	46, // 32: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
-	46, // 33: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
-	31, // 34: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
-	41, // 35: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
-	42, // 36: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
-	46, // 37: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
-	46, // 38: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
-	1,  // 39: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
-	10, // 40: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
-	13, // 41: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
-	15, // 42: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
-	17, // 43: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
-	19, // 44: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
-	21, // 45: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
-	23, // 46: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
-	25, // 47: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
-	27, // 48: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
-	29, // 49: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
-	55, // 50: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
-	32, // 51: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
-	34, // 52: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
-	36, // 53: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
-	38, // 54: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
-	56, // 55: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
-	57, // 56: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
-	9,  // 57: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
-	11, // 58: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
-	14, // 59: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
-	16, // 60: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
-	18, // 61: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
-	20, // 62: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
-	22, // 63: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
-	24, // 64: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
-	26, // 65: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
-	28, // 66: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
-	30, // 67: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
-	58, // 68: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
-	33, // 69: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
-	35, // 70: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
-	37, // 71: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
-	39, // 72: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
-	59, // 73: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
-	60, // 74: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
-	57, // [57:75] is the sub-list for method output_type
-	39, // [39:57] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	5,  // 27: drover.controller.v1.DownloadRequest.held:type_name -> drover.controller.v1.File
+	5,  // 28: drover.controller.v1.DownloadResponse.file:type_name -> drover.controller.v1.File
+	54, // 29: drover.controller.v1.GetPlanResponse.plan:type_name -> drover.controller.v1.Plan
+	54, // 30: drover.controller.v1.ApprovePlanResponse.plan:type_name -> drover.controller.v1.Plan
+	12, // 31: drover.controller.v1.ApplyPlanResponse.job:type_name -> drover.controller.v1.Job
+	40, // 32: drover.controller.v1.Host.labels:type_name -> drover.controller.v1.Host.LabelsEntry
+	46, // 33: drover.controller.v1.Host.certificate_expires:type_name -> google.protobuf.Timestamp
+	46, // 34: drover.controller.v1.Host.last_seen:type_name -> google.protobuf.Timestamp
+	31, // 35: drover.controller.v1.ListHostsResponse.hosts:type_name -> drover.controller.v1.Host
+	41, // 36: drover.controller.v1.CreateTokenRequest.labels:type_name -> drover.controller.v1.CreateTokenRequest.LabelsEntry
+	42, // 37: drover.controller.v1.CreateTokenRequest.life:type_name -> google.protobuf.Duration
+	46, // 38: drover.controller.v1.CreateTokenResponse.expires:type_name -> google.protobuf.Timestamp
+	46, // 39: drover.controller.v1.CreateSignInResponse.expires:type_name -> google.protobuf.Timestamp
+	1,  // 40: drover.controller.v1.ControllerService.Submit:input_type -> drover.controller.v1.SubmitRequest
+	10, // 41: drover.controller.v1.ControllerService.Upload:input_type -> drover.controller.v1.UploadRequest
+	13, // 42: drover.controller.v1.ControllerService.Watch:input_type -> drover.controller.v1.WatchRequest
+	15, // 43: drover.controller.v1.ControllerService.GetJob:input_type -> drover.controller.v1.GetJobRequest
+	17, // 44: drover.controller.v1.ControllerService.ListJobs:input_type -> drover.controller.v1.ListJobsRequest
+	19, // 45: drover.controller.v1.ControllerService.Cancel:input_type -> drover.controller.v1.CancelRequest
+	21, // 46: drover.controller.v1.ControllerService.Answer:input_type -> drover.controller.v1.AnswerRequest
+	23, // 47: drover.controller.v1.ControllerService.Download:input_type -> drover.controller.v1.DownloadRequest
+	25, // 48: drover.controller.v1.ControllerService.GetPlan:input_type -> drover.controller.v1.GetPlanRequest
+	27, // 49: drover.controller.v1.ControllerService.ApprovePlan:input_type -> drover.controller.v1.ApprovePlanRequest
+	29, // 50: drover.controller.v1.ControllerService.ApplyPlan:input_type -> drover.controller.v1.ApplyPlanRequest
+	55, // 51: drover.controller.v1.ControllerService.GetOrigin:input_type -> drover.controller.v1.GetOriginRequest
+	32, // 52: drover.controller.v1.ControllerService.ListHosts:input_type -> drover.controller.v1.ListHostsRequest
+	34, // 53: drover.controller.v1.ControllerService.CreateToken:input_type -> drover.controller.v1.CreateTokenRequest
+	36, // 54: drover.controller.v1.ControllerService.Join:input_type -> drover.controller.v1.JoinRequest
+	38, // 55: drover.controller.v1.ControllerService.CreateSignIn:input_type -> drover.controller.v1.CreateSignInRequest
+	56, // 56: drover.controller.v1.ControllerService.Connect:input_type -> drover.controller.v1.ConnectRequest
+	57, // 57: drover.controller.v1.ControllerService.Peek:input_type -> drover.controller.v1.PeekRequest
+	9,  // 58: drover.controller.v1.ControllerService.Submit:output_type -> drover.controller.v1.SubmitResponse
+	11, // 59: drover.controller.v1.ControllerService.Upload:output_type -> drover.controller.v1.UploadResponse
+	14, // 60: drover.controller.v1.ControllerService.Watch:output_type -> drover.controller.v1.WatchResponse
+	16, // 61: drover.controller.v1.ControllerService.GetJob:output_type -> drover.controller.v1.GetJobResponse
+	18, // 62: drover.controller.v1.ControllerService.ListJobs:output_type -> drover.controller.v1.ListJobsResponse
+	20, // 63: drover.controller.v1.ControllerService.Cancel:output_type -> drover.controller.v1.CancelResponse
+	22, // 64: drover.controller.v1.ControllerService.Answer:output_type -> drover.controller.v1.AnswerResponse
+	24, // 65: drover.controller.v1.ControllerService.Download:output_type -> drover.controller.v1.DownloadResponse
+	26, // 66: drover.controller.v1.ControllerService.GetPlan:output_type -> drover.controller.v1.GetPlanResponse
+	28, // 67: drover.controller.v1.ControllerService.ApprovePlan:output_type -> drover.controller.v1.ApprovePlanResponse
+	30, // 68: drover.controller.v1.ControllerService.ApplyPlan:output_type -> drover.controller.v1.ApplyPlanResponse
+	58, // 69: drover.controller.v1.ControllerService.GetOrigin:output_type -> drover.controller.v1.GetOriginResponse
+	33, // 70: drover.controller.v1.ControllerService.ListHosts:output_type -> drover.controller.v1.ListHostsResponse
+	35, // 71: drover.controller.v1.ControllerService.CreateToken:output_type -> drover.controller.v1.CreateTokenResponse
+	37, // 72: drover.controller.v1.ControllerService.Join:output_type -> drover.controller.v1.JoinResponse
+	39, // 73: drover.controller.v1.ControllerService.CreateSignIn:output_type -> drover.controller.v1.CreateSignInResponse
+	59, // 74: drover.controller.v1.ControllerService.Connect:output_type -> drover.controller.v1.ConnectResponse
+	60, // 75: drover.controller.v1.ControllerService.Peek:output_type -> drover.controller.v1.PeekResponse
+	58, // [58:76] is the sub-list for method output_type
+	40, // [40:58] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_controller_proto_init() }
