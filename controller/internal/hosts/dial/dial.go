@@ -70,6 +70,13 @@ func (d Dialer) Route(target remote.Target) (Route, error) {
 	return route, err
 }
 
+// AwaitRoom waits for the handshakes that are queuing now to begin. Only those over the network queue.
+func (d Dialer) AwaitRoom(ctx context.Context) {
+	if network, ok := d[remote.Agent].(*Network); ok {
+		network.limit.awaitRoom(ctx)
+	}
+}
+
 // Close closes every transport.
 func (d Dialer) Close() {
 	for _, transport := range d {

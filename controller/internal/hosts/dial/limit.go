@@ -32,6 +32,13 @@ func newDialLimit() *dialLimit {
 	return l
 }
 
+// awaitRoom goes through the queue, and keeps no place.
+func (l *dialLimit) awaitRoom(ctx context.Context) {
+	if l.places.Acquire(ctx, 1) == nil {
+		l.places.Release(1)
+	}
+}
+
 // enter waits for a place, and returns how to give it up.
 func (l *dialLimit) enter(ctx context.Context) (leave func(succeeded bool), err error) {
 	if err := l.places.Acquire(ctx, 1); err != nil {

@@ -200,6 +200,9 @@ func (f *Fleet) takeSlot(ctx context.Context) error {
 
 func (f *Fleet) freeSlot() { f.slots.Release(1) }
 
+// AwaitRoom implements remote.Fleet.
+func (f *Fleet) AwaitRoom(ctx context.Context) { f.options.Dialer.AwaitRoom(ctx) }
+
 // Reset implements remote.Fleet.
 func (f *Fleet) Reset(target remote.Target) {
 	r, err := f.options.Dialer.Route(target)

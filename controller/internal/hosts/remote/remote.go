@@ -59,6 +59,8 @@ type Fleet interface {
 	// Run runs the call at most once. A module that fails is a Reply; an error
 	// is an *Error, or the context's once the remote work has been stopped.
 	Run(ctx context.Context, target Target, call *Call) (*Reply, error)
+	// AwaitRoom waits while calls are queuing for their turn to connect, so that a further one would only join them.
+	AwaitRoom(ctx context.Context)
 	// Reset drops the connection to target, so that the next call dials again.
 	Reset(target Target)
 	// Settle proves that each host whose firewall has changed can still be reached, or has

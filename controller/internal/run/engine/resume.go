@@ -64,6 +64,8 @@ func (nobody) Run(context.Context, remote.Target, *remote.Call) (*remote.Reply, 
 	return nil, errors.New("a rehearsal reaches no host")
 }
 
+func (nobody) AwaitRoom(context.Context) {}
+
 func (nobody) Reset(remote.Target) {}
 
 func (nobody) Settle() []remote.Lockout { return nil }

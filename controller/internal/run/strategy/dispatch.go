@@ -17,6 +17,9 @@ import (
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
+// fewWorkers is how many hosts start a task without regard to the queue for connections.
+const fewWorkers = 128
+
 // dispatch is one task on its way to a set of hosts. The first of them decides
 // the keywords that hold for all.
 type dispatch struct {
@@ -206,6 +209,9 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 	// Each worker gets under way before the next is made, so that one whose host has answered can take
 	// a further host in its place. Thousands started at once would only queue, each holding its buffers.
 	for workers := 1; workers < width && len(next) > 0; workers++ {
+		if workers >= fewWorkers {
+			b.Fleet.AwaitRoom(ctx)
+		}
 		working.Go(work)
 		runtime.Gosched()
 	}

@@ -246,6 +246,9 @@ func (NoHosts) Run(context.Context, remote.Target, *remote.Call) (*remote.Reply,
 	return nil, errForeseen
 }
 
+// AwaitRoom implements remote.Fleet.
+func (NoHosts) AwaitRoom(context.Context) {}
+
 // Reset implements remote.Fleet.
 func (NoHosts) Reset(remote.Target) {}
 

@@ -97,6 +97,9 @@ func (f *Fleet) runItem(ctx context.Context, run Run, args []byte) ([]byte, erro
 	return json.Marshal(values)
 }
 
+// AwaitRoom implements remote.Fleet. There is no queue.
+func (f *Fleet) AwaitRoom(context.Context) {}
+
 // Settle implements remote.Fleet. There is no firewall.
 func (f *Fleet) Settle() []remote.Lockout { return nil }
 
