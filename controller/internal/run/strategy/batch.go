@@ -18,7 +18,10 @@ import (
 type batch struct {
 	*play
 	hosts    []*host
+	names    []string // Of hosts.
 	handlers handlers
+	// firstMove is how many moves the play had before the batch.
+	firstMove int
 	// err ends the whole run, once the tasks that are under way have finished.
 	err error
 	// over stops the walk, as end_batch and too many failures do.
@@ -33,15 +36,13 @@ type batch struct {
 }
 
 func (p *play) runBatch(ctx context.Context, names []string) error {
-	b := &batch{play: p}
+	b := &batch{play: p, names: p.alive(names), firstMove: len(p.moves)}
 	b.handlers.add(p.source.Handlers, nil)
-	alive := p.alive(names)
-	for _, name := range alive {
+	for _, name := range b.names {
 		b.hosts = append(b.hosts, &host{Host: p.Store.Host(name), record: p.record(name), state: state{skipTo: p.start}})
 	}
 	p.start = ""
 	p.vars.Unpublish()
-	p.vars.SetBatch(alive)
 	b.publishHosts()
 	if p.free {
 		b.runFree(ctx)
@@ -54,7 +55,7 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	p.hostsChanged = p.hostsChanged || slices.ContainsFunc(b.hosts, (*host).gone) // An ended host counts again after its batch.
+	b.readmitEnded()
 	failures := b.failures()
 	if b.tooManyFailures {
 		p.Events.Notify(eventsv1.Level_LEVEL_BANNER, "", "NO MORE HOSTS LEFT")
@@ -163,7 +164,9 @@ func (b *batch) review(at frame, hosts []*host) {
 			}
 		}
 	}
-	b.publishHosts()
+	if b.hostsChanged {
+		b.publishHosts()
+	}
 }
 
 // retire takes a host out of the run for good.
@@ -171,7 +174,7 @@ func (b *batch) retire(h *host) {
 	b.rewind(h)
 	h.phase = failed
 	h.record.failed = true
-	b.hostsChanged = true
+	b.noteMove(h.Name, true)
 }
 
 func (b *batch) failures() (count int) {
@@ -181,22 +184,4 @@ func (b *batch) failures() (count int) {
 		}
 	}
 	return count
-}
-
-// publishHosts brings ansible_play_hosts and its kin up to date.
-func (b *batch) publishHosts() {
-	if !b.hostsChanged {
-		return
-	}
-	b.hostsChanged = false
-	var inBatch []string
-	gone := map[string]bool{}
-	for _, h := range b.hosts {
-		gone[h.Name] = h.gone()
-		if !h.gone() {
-			inBatch = append(inBatch, h.Name)
-		}
-	}
-	b.vars.SetHosts(b.play.hosts, slices.DeleteFunc(b.alive(b.play.hosts), func(name string) bool { return gone[name] }))
-	b.vars.SetBatch(inBatch)
 }

@@ -31,7 +31,7 @@ func (b *batch) failLockouts() {
 		if !record.out() {
 			record.counts(job.Host.Name).Failed++
 			record.failed = true
-			b.hostsChanged = true
+			b.noteMove(job.Host.Name, true)
 		}
 		b.Events.Send(&eventsv1.Event{Host: job.Host.Name, Task: id, Kind: &eventsv1.Event_Result{Result: result}})
 	}

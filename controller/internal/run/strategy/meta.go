@@ -107,7 +107,7 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 	case "end_host":
 		b.each(hosts, func(h *host) {
 			h.phase = ended
-			b.hostsChanged = true
+			b.noteMove(h.Name, true)
 		})
 	case "end_role":
 		if d.task.Role == nil || d.task.Handler {
@@ -151,13 +151,19 @@ func (b *batch) endBatch(andPlay bool) {
 func (b *batch) clearErrors() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, h := range b.hosts {
-		h.clearFailure()
-	}
 	for _, name := range b.play.hosts {
 		record := b.record(name)
+		if record.out() {
+			b.noteMove(name, false)
+		}
 		record.failed = false
 		record.unreachable = false
 	}
-	b.hostsChanged = true
+	for _, h := range b.hosts {
+		wasGone := h.gone()
+		h.clearFailure()
+		if wasGone {
+			b.noteMove(h.Name, h.gone())
+		}
+	}
 }

@@ -48,6 +48,7 @@ type play struct {
 	// start is the id of the task that --start-at-task names, if it is in this play.
 	start string
 	ended bool
+	moves moves
 	// hostsChanged says that ansible_play_hosts and its kin are out of date.
 	hostsChanged bool
 }
@@ -70,8 +71,7 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	}
 	p.hosts = inEarlierOrder(step, p.hosts)
 	r.Journal.Play(p.index, p.hosts)
-	p.vars.SetHosts(p.hosts, p.alive(p.hosts))
-	p.vars.SetBatch(p.hosts)
+	p.publishStart()
 	k, err := keywords(heading, r.Store, p.vars)
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func (b *batch) count(d *dispatch, h *host, event *eventsv1.Result, changed bool
 		counts.Unreachable++
 		h.record.unreachable = true
 		h.phase = ended
-		b.hostsChanged = true
+		b.noteMove(h.Name, true)
 	case event.GetRescued():
 		counts.Rescued++
 		h.fail()
@@ -88,7 +88,7 @@ func (b *batch) count(d *dispatch, h *host, event *eventsv1.Result, changed bool
 		counts.Failed++
 		h.fail()
 		h.failure = unrescued
-		b.hostsChanged = true
+		b.noteMove(h.Name, true)
 	}
 	if role := d.task.Role; role != nil && event.GetStatus() != eventsv1.Status_STATUS_UNREACHABLE {
 		h.startRole(d.at.roleKey(role))

@@ -13,8 +13,7 @@ import (
 // that tasks delegate to. It passes over what can't be known before the play runs.
 func Targets(ctx context.Context, store *vars.Store, play *playbook.Play, hosts []string) (targets []remote.Target) {
 	variables, seen := store.Play(play, nil), map[string]bool{}
-	variables.SetHosts(hosts, hosts)
-	variables.SetBatch(hosts)
+	variables.SetHosts(hosts)
 	keywords := func(host string, t *playbook.Task) (*vars.Scope, vars.Keywords) {
 		scope, err := variables.Scope(ctx, store.Host(host), t, nil)
 		if err != nil {

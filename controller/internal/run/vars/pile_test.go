@@ -24,7 +24,7 @@ func TestAPileReadsAsOneDict(t *testing.T) {
 			top.authored[name] = authored[name]
 		}
 		want.Update(top.Vars)
-		p = p.with(top, false, false)
+		p = p.with(top)
 		if len(p) > 7 {
 			t.Fatalf("%d variables take %d layers", want.Len(), len(p))
 		}

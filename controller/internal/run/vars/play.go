@@ -21,11 +21,12 @@ type Play struct {
 	store *Store
 	play  *playbook.Play
 	own   []Layer
-	// static is what the play's own roles give to all its tasks. public adds the public roles that have been included.
+	// static is what the play's own roles give to all its tasks, and included what the public roles that it has included do.
 	static     *exported
-	public     atomic.Pointer[exported]
+	included   atomic.Pointer[published]
 	publishing sync.Mutex
 	about      *value.Dict
+	allHosts   *hostList
 	hosts      atomic.Pointer[value.Dict]
 
 	files sync.Map // *Host to its varsFiles.
@@ -48,7 +49,7 @@ func (s *Store) Play(play *playbook.Play, prompted *value.Dict) *Play {
 			dependencies = append(dependencies, dependency.FQCN)
 		}
 	}
-	p.static = s.export(playbook.RoleLayers{}, public...)
+	p.static = export(public)
 	p.Unpublish()
 	p.about = value.Freeze(value.DictOf(
 		"ansible_play_name", play.Title(),
@@ -65,38 +66,12 @@ func unique(names []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// Publish gives the variables of an included public role to the later tasks of all hosts.
-func (p *Play) Publish(role *playbook.Role) {
-	p.publishing.Lock()
-	defer p.publishing.Unlock()
-	p.public.Store(p.store.export(p.public.Load().RoleLayers, role))
-}
-
-// Unpublish forgets the included roles, as each batch starts without them.
-func (p *Play) Unpublish() { p.public.Store(p.static) }
-
-// SetHosts says which hosts the play has: all that matched, and those that haven't failed.
-func (p *Play) SetHosts(all, alive []string) {
-	p.setHostLists("ansible_play_hosts_all", value.ListOf(all), "ansible_play_hosts", value.ListOf(alive))
-}
-
-// SetBatch says which of the hosts that haven't failed are in the current batch.
-func (p *Play) SetBatch(batch []string) {
-	inBatch := value.ListOf(batch)
-	p.setHostLists("ansible_play_batch", inBatch, "play_hosts", inBatch)
-}
-
-func (p *Play) setHostLists(pairs ...any) {
-	lists := p.hosts.Load().Clone()
-	lists.Update(value.DictOf(pairs...))
-	p.hosts.Store(value.Freeze(lists))
-}
-
 // Scope is the variables of a task on a host. Either may be nil: a play's
 // keywords see no host. loops holds the loop variables of the includes around the task.
 func (p *Play) Scope(ctx context.Context, host *Host, task *playbook.Task, loops []Layer) (*Scope, error) {
 	parts := stacking{dir: p.play.Dir, play: p.own, hosts: p.hosts.Load(), magic: []*value.Dict{p.about, nil}}
-	parts.publicDefaults, parts.publicVars = p.public.Load().layers(host != nil)
+	parts.publicDefaults, parts.publicVars = p.static.layers(host != nil)
+	parts.included = *p.included.Load()
 	if host != nil {
 		if parts.listed, parts.learned = host.snapshot(p.play.Dir); parts.listed.err != nil {
 			return nil, parts.listed.err

@@ -12,6 +12,7 @@ type stacking struct {
 	learned *learned
 	// publicDefaults and publicVars are what the play's roles give to all its tasks, and role what the task's own gives.
 	publicDefaults, publicVars []Layer
+	included                   published
 	role                       playbook.RoleLayers
 	play                       []Layer
 	task                       []playbook.Layer
@@ -29,6 +30,7 @@ func (s *Store) stack(parts stacking) *Scope {
 	}
 	scope := &Scope{store: s, dir: parts.dir, layers: make([]Layer, 0, 16+len(parts.listed.layers))}
 	scope.layers = append(scope.layers, parts.publicDefaults...)
+	scope.layers = append(scope.layers, parts.included.defaults...)
 	scope.addAll(parts.role.Defaults)
 	scope.layers = append(scope.layers, parts.listed.layers...)
 	if s.Config.InjectFactsAsVars {
@@ -39,6 +41,7 @@ func (s *Store) stack(parts stacking) *Scope {
 	scope.add("facts", learned.named, true)
 	scope.layers = append(scope.layers, parts.play...)
 	scope.layers = append(scope.layers, parts.publicVars...)
+	scope.layers = append(scope.layers, parts.included.vars...)
 	scope.addAll(parts.role.Vars)
 	scope.addAll(parts.task)
 	scope.layers = append(scope.layers, learned.included...)

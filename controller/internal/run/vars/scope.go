@@ -20,6 +20,8 @@ type Layer struct {
 	authored map[string]bool
 	// parts, if set, are the layers that this one joins.
 	parts []Layer
+	// piled says that the layer is part of a pile, all of which counts as one.
+	piled bool
 }
 
 func (l *Layer) holdsData(name string) bool { return l.Data && !l.authored[name] }
@@ -98,6 +100,9 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		layer := &s.layers[i]
 		if v, ok := layer.Vars.Get(name); ok {
+			if list, lazy := v.(*hostList); lazy {
+				v = list.get()
+			}
 			if layer.holdsData(name) || value.HoldsUnsafe(v) {
 				s.noteData()
 			}
@@ -111,13 +116,12 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 }
 
 func (s *Scope) mergedVar(name string) (result value.Value) {
-	for _, layer := range s.layers {
-		if v, ok := layer.Vars.Get(name); ok {
-			if layer.holdsData(name) || value.HoldsUnsafe(v) {
-				s.noteData()
-			}
-			result = merged(result, v)
+	for _, layer := range slices.Backward(s.Setters(name)) {
+		v := layer.Vars.Value(name)
+		if layer.holdsData(name) || value.HoldsUnsafe(v) {
+			s.noteData()
 		}
+		result = merged(result, v)
 	}
 	return result
 }
@@ -154,9 +158,13 @@ func (s *Scope) Setters(name string) []Layer {
 
 func appendSetters(setters, layers []Layer, name string) []Layer {
 	for _, layer := range slices.Backward(layers) {
-		if layer.parts != nil {
+		switch {
+		case !layer.Vars.Has(name):
+		case layer.parts != nil:
 			setters = appendSetters(setters, layer.parts, name)
-		} else if layer.Vars.Has(name) {
+		case layer.piled && len(setters) > 0 && setters[len(setters)-1].Label == layer.Label:
+			// The host has set it again since.
+		default:
 			setters = append(setters, layer)
 		}
 	}

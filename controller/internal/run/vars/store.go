@@ -153,16 +153,17 @@ func (h *Host) Set(vars *value.Dict, authored ...string) {
 	for _, name := range authored {
 		top.authored[name] = true
 	}
-	// A scope that merges hashes would merge a variable with its own earlier value in another layer.
-	h.change(func(l *learned) { l.set = l.set.with(top, h.store.Config.MergeHashes(), false) })
+	h.change(func(l *learned) { l.set = l.set.with(top) })
 }
 
 // Include records variables from include_vars.
 func (h *Host) Include(vars *value.Dict) {
 	h.checkNames(vars)
-	merging := h.store.Config.MergeHashes()
 	h.change(func(l *learned) {
-		l.included = l.included.with(Layer{Label: "include_vars", Vars: vars}, merging, merging)
+		if h.store.Config.MergeHashes() {
+			vars = l.included.mergedUnder(vars)
+		}
+		l.included = l.included.with(Layer{Label: "include_vars", Vars: vars})
 	})
 }
 
