@@ -292,8 +292,11 @@ func (f *File) take() error {
 		return err
 	}
 	switch info, err := os.Stat(f.file.Name()); {
-	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() <= int64(len(heading)+markSize):
-		return ErrNotFound // The process that held it has just discarded it.
+	case errors.Is(err, fs.ErrNotExist):
+		return ErrNotFound // The process that held it has just succeeded.
+	case err == nil && info.Size() <= int64(len(heading)+markSize): // A borrower has emptied it, and its lender has died.
+		f.Discard()
+		return ErrNotFound
 	case err == nil && info.Size() > maxFileSize:
 		return fmt.Errorf("%s is larger than a journal can be", f.file.Name())
 	}

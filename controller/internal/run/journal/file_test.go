@@ -134,7 +134,7 @@ func TestAJournalIsPrivateHeldByOneAndExpires(t *testing.T) {
 
 func TestABorrowerAppendsToAJournalAndCanDiscardIt(t *testing.T) {
 	for _, discards := range []bool{false, true} {
-		home, id, _ := written(t)
+		home, id, path := written(t)
 		lender, err := journal.Open(home, id)
 		must(t, err)
 		file, loan, err := lender.Lend()
@@ -152,6 +152,9 @@ func TestABorrowerAppendsToAJournalAndCanDiscardIt(t *testing.T) {
 		lender.Close()
 		if got, err := resume(home, id); discards && !errors.Is(err, journal.ErrNotFound) || !discards && got != "abcd" {
 			t.Errorf("discarded: %v; it gives %q, %v", discards, got, err)
+		}
+		if _, err := os.Stat(path); discards && err == nil {
+			t.Error("its file is in the way of a job that is queued again")
 		}
 	}
 }
