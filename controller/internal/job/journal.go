@@ -80,6 +80,9 @@ func (s serverJournal) Append(records []byte) error {
 	return nil
 }
 
+// Costly implements journal.CostlyStore.
+func (serverJournal) Costly() {}
+
 func (s serverJournal) Discard() {
 	_ = s.send(&controllerv1.JournalPart{Discard: true}) // With no server, the job sends hosts no more, so its journal stays true.
 }
