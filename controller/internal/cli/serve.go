@@ -82,6 +82,7 @@ func (f *serveFlags) options(log io.Writer) (options server.Options, err error) 
 	}
 	options.Lab = known.IsLab()
 	secrets := []string{f.ca.folder(), f.ca.file(), f.settings, options.Web.Key, options.Web.OIDC.ClientSecretFile}
+	secrets = append(secrets, options.Notifications.Files()...)
 	for _, secret := range append(secrets, store.Postgres{URL: options.DatabaseURL}.SecretFiles()...) {
 		if abs, err := filepath.Abs(secret); err == nil && secret != "" {
 			options.Secrets = append(options.Secrets, abs)

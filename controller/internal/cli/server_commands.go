@@ -18,7 +18,7 @@ const serverEnvVar = home.ServerEnvVar
 
 func serverCommands() []*cobra.Command {
 	return []*cobra.Command{
-		serveCommand(), jobsCommand(), launchCommand(), projectsCommand(), secretsCommand(),
+		serveCommand(), jobsCommand(), launchCommand(), projectsCommand(), secretsCommand(), schedulesCommand(), driftCommand(),
 		tokenCommand(), webCommand(), serverJobCommand(),
 	}
 }

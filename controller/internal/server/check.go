@@ -43,7 +43,7 @@ func checkMachine(options Options) (landlock bool, err error) {
 	if err := checkWritable(options.WorkDir); err != nil {
 		return false, fmt.Errorf("work_dir: %w; name another folder", err)
 	}
-	return landlock, nil
+	return landlock, options.Notifications.CheckFiles()
 }
 
 func checkWritable(path string) error {

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/controller/internal/server/notify"
 	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/web"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
@@ -38,6 +39,8 @@ type Config struct {
 	Rules         []access.Rule     `yaml:"rules"`
 	Projects      []projects.Config `yaml:"projects"`
 	Web           web.Config        `yaml:"web"`
+
+	Notifications notify.Notifications `yaml:"notifications"`
 
 	MaxJobs       int      `yaml:"max_jobs"`
 	Retention     Duration `yaml:"retention"`
@@ -124,6 +127,7 @@ func LoadConfig(path string) (Config, error) {
 		problems = append(problems, diag.At(diag.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
 	}
 	problems = append(problems, config.validateProjects(path, places.Projects, places.Rules)...)
+	problems = append(problems, diag.At(diag.Pos{File: path}, config.Notifications.Validate(config.projectNames())))
 	return config, errors.Join(problems...)
 }
 

@@ -33,9 +33,8 @@ func (c Config) validateProjects(path string, places, rulePlaces []yaml.Node) (p
 	if len(places) != len(c.Projects) {
 		return []error{diag.Errorf(diag.Pos{File: path}, "one of the projects is empty; give it a name and git, or remove it")}
 	}
-	var names []string
+	names := c.projectNames()
 	for i, project := range c.Projects {
-		names = append(names, project.Name)
 		problems = append(problems, diag.At(at(places[i]), project.Validate(c.Projects)))
 	}
 	for i, rule := range c.Rules {
@@ -47,4 +46,11 @@ func (c Config) validateProjects(path string, places, rulePlaces []yaml.Node) (p
 		}
 	}
 	return problems
+}
+
+func (c Config) projectNames() (names []string) {
+	for _, project := range c.Projects {
+		names = append(names, project.Name)
+	}
+	return names
 }

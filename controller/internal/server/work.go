@@ -7,12 +7,18 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/server/followup"
+	"github.com/drover-project/drover/controller/internal/server/notify"
 	"github.com/drover-project/drover/controller/internal/server/queue"
+	"github.com/drover-project/drover/controller/internal/server/schedules"
 	"github.com/drover-project/drover/controller/internal/server/store"
 )
 
 // replicaPoll bounds the wait of a job whose notice did not reach the replica with room.
 const replicaPoll = 250 * time.Millisecond
+
+// A launch may wait for its repository, and a delivery for its webhook.
+const launchesAtOnce, deliveriesAtOnce = 64, 16
 
 func newQueue(options Options) *queue.Queue {
 	return &queue.Queue{Patience: time.Duration(options.Lease) / 9, Log: options.Log}
@@ -23,8 +29,15 @@ func (s *Server) startQueue() {
 	jobs, stopJobs := context.WithCancel(context.Background())
 	s.stopQueue = stopQueue
 	s.stopJobs = stopJobs
+	notifications, log := s.options.Notifications, s.options.Log
+	scheduler := &schedules.Scheduler{Service: s.Service, Notifications: notifications, Log: log}
+	follower := followup.Follower{Store: s.db.Store, Notifications: notifications, JobURL: s.Service.JobURL}
+	sender := notify.Sender{Store: s.db.Store, Notifications: notifications, Log: log}
 	workers := map[store.WorkKind]queue.Worker{
-		store.RunJob: s.jobWorker(jobs),
+		store.RunJob:       s.jobWorker(jobs),
+		store.FireSchedule: {Slots: launchesAtOnce, Due: scheduler.Due, Do: scheduler.Fire},
+		store.FollowUpJob:  {Slots: 1, Due: s.db.EndedJobs, Do: follower.FollowUp},
+		store.Deliver:      {Slots: deliveriesAtOnce, Due: s.db.Deliveries, Do: sender.Deliver},
 	}
 	s.jobs.Go(func() { s.db.queue.Run(taking, workers) })
 }

@@ -56,6 +56,9 @@ func ParseCron(line string, zone *time.Location) (Cron, error) {
 	return c, nil
 }
 
+// String is the line and its zone.
+func (c Cron) String() string { return c.Line + " " + c.Zone.String() }
+
 // searchYears reaches the next 29th of February that is a given day of the week.
 const searchYears = 41
 

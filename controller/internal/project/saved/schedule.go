@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -17,6 +18,14 @@ type Schedule struct {
 	// Check says that it changes nothing, by its own key or by its job's.
 	Check  bool
 	Inputs map[string]string
+}
+
+// Schedule is nil if there is none of that name.
+func (f *File) Schedule(name string) *Schedule {
+	if i := slices.IndexFunc(f.Schedules, func(schedule *Schedule) bool { return schedule.Name == name }); i >= 0 {
+		return f.Schedules[i]
+	}
+	return nil
 }
 
 func (r *reader) schedules(node *yaml.Node, file *File) (schedules []*Schedule) {

@@ -65,6 +65,7 @@ func (g *Gate) NewServer(health healthv1.HealthServer, options ...grpc.ServerOpt
 	server := grpc.NewServer(append(options, grpc.StreamInterceptor(g.stream))...)
 	controllerv1.RegisterControllerServiceServer(gatedRegistrar{server, g}, grpcService{service: g.Service, watchers: g.Watchers})
 	controllerv1.RegisterSavedJobServiceServer(gatedRegistrar{server, g}, grpcSavedJobs{service: g.Service})
+	controllerv1.RegisterScheduleServiceServer(gatedRegistrar{server, g}, grpcSchedules{service: g.Service})
 	healthv1.RegisterHealthServer(gatedRegistrar{server, g}, health)
 	reflection.Register(server)
 	return server

@@ -35,6 +35,7 @@ type launch struct {
 	caller *access.Caller
 	// check runs the job in check mode with diffs, as only a schedule may ask.
 	check bool
+	tick  *store.Tick
 }
 
 // Launch queues a saved job at its project's current commit.
@@ -45,10 +46,11 @@ func (s *Service) Launch(ctx context.Context, c *access.Caller, req *controllerv
 	return s.launch(ctx, launch{LaunchRequest: proto.CloneOf(req), caller: c})
 }
 
-// LaunchScheduled is Launch for the schedule PROJECT/SCHEDULE. With check, the job runs in check mode with diffs,
+// LaunchScheduled is Launch for one time of a schedule, or store.ErrTickTaken. A check runs with diffs,
 // and needs no approval. A plan that it makes is applied as soon as it is approved.
-func (s *Service) LaunchScheduled(ctx context.Context, schedule string, req *controllerv1.LaunchRequest, check bool) (*controllerv1.Job, error) {
-	launched, err := s.launch(ctx, launch{LaunchRequest: proto.CloneOf(req), caller: s.Policy.ForSchedule(schedule), check: check})
+func (s *Service) LaunchScheduled(ctx context.Context, tick store.Tick, savedJob string, schedule *saved.Schedule) (*controllerv1.Job, error) {
+	req := &controllerv1.LaunchRequest{SavedJob: savedJob, Inputs: schedule.Inputs}
+	launched, err := s.launch(ctx, launch{LaunchRequest: req, caller: s.Policy.ForSchedule(tick.From.Name), check: schedule.Check, tick: &tick})
 	return launched.GetJob(), err
 }
 
@@ -127,7 +129,7 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 			Name: name, Project: project.Name, Commit: commit, Inputs: values.Shown, SecretInputs: values.Secret, Schedule: c.Proof.Schedule,
 		},
 	}
-	queued := store.Job{Job: record, Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits}
+	queued := store.Job{Job: record, Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits, Tick: l.tick}
 	spec.Attended = l.GetInteractive() && c.MayOnJob(queued, access.Answer)
 	made, err = s.Store.CreateJob(ctx, queued, l.GetRequestKey(), spec, spec.GetAttended())
 	if problem := project.State.Problem; problem != "" {

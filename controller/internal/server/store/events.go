@@ -120,3 +120,20 @@ func (s *Store) Events(ctx context.Context, id string, offset uint64) ([]Batch, 
 	batches[0], err = NewBatch(offset, events[offset-batches[0].First:])
 	return batches, err
 }
+
+// EachEvent visits the events that a job has so far. It passes over a damaged batch, which no second try would mend.
+func (s *Store) EachEvent(ctx context.Context, id string, visit func(*eventsv1.Event)) error {
+	for offset := uint64(0); ; {
+		batches, err := s.Events(ctx, id, offset)
+		if err != nil || len(batches) == 0 {
+			return err
+		}
+		for _, batch := range batches {
+			events, _ := batch.Events()
+			for _, e := range events {
+				visit(e)
+			}
+			offset = batch.Next
+		}
+	}
+}

@@ -39,6 +39,7 @@ type Job struct {
 	Limits     identity.Limits
 	AnswerWait time.Duration
 	Applies    string // The digest of the plan that CreateJob spends on it, if any.
+	Tick       *Tick  // The time of a schedule that CreateJob spends on it, if any.
 
 	sealedRequest []byte
 }
@@ -153,6 +154,9 @@ func (s *Store) CreateJob(ctx context.Context, j Job, key string, spec *controll
 			return err
 		}
 		if err := s.spendPlan(q, j.Applies, id); err != nil {
+			return err
+		}
+		if err := q.spendTick(j.Tick, id); err != nil {
 			return err
 		}
 		if err := s.takeJournal(q, id, j.Owner, spec); err != nil {

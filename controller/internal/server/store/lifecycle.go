@@ -104,7 +104,7 @@ func (q session) end(id string, o Outcome) error {
 			return err
 		}
 	}
-	return nil
+	return q.noteEnd(id)
 }
 
 // events end a job that sent no RunEnded, so that every watcher learns the outcome.

@@ -140,19 +140,8 @@ func (s *Store) tallyOlderJobs(ctx context.Context) error {
 // replay tallies a job from its stored events, and from the agents that it reserved.
 func (s *Store) replay(ctx context.Context, id string) (*Tally, error) {
 	tally := NewTally()
-	for offset, more := uint64(0), true; more; {
-		batches, err := s.Events(ctx, id, offset)
-		if err != nil {
-			return nil, err
-		}
-		more = len(batches) > 0
-		for _, batch := range batches {
-			events, _ := batch.Events() // A damaged one must not keep the server from starting.
-			for _, e := range events {
-				tally.Add(e)
-			}
-			offset = batch.Next
-		}
+	if err := s.EachEvent(ctx, id, tally.Add); err != nil {
+		return nil, err
 	}
 	reserved, err := s.JobHosts(ctx, id)
 	if err != nil {

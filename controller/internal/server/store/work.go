@@ -5,7 +5,10 @@ type WorkKind string
 
 // The kinds of work. Their names are those of River's queues.
 const (
-	RunJob WorkKind = "default"
+	RunJob       WorkKind = "default"
+	FireSchedule WorkKind = "schedules"
+	FollowUpJob  WorkKind = "follow_ups"
+	Deliver      WorkKind = "deliveries"
 )
 
 // Work is what a transaction has left to be done.
