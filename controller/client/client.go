@@ -97,7 +97,11 @@ func Dial(options Options) (*Client, error) {
 	}
 	c.place = pin.Place(options.Address, proxy)
 	dial = append(dial, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-		return pin.Dial(ctx, address, proxy)
+		conn, err := pin.Dial(ctx, address, proxy)
+		if err != nil {
+			return nil, err
+		}
+		return &wire.Socket{Conn: conn}, nil
 	}))
 	if c.conn, err = grpc.NewClient("passthrough:///"+address, dial...); err != nil {
 		return nil, err

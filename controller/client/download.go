@@ -81,10 +81,9 @@ func saveFile(head *controllerv1.DownloadResponse, next func() ([]byte, error), 
 
 // dataOf reads the data of each DownloadResponse into the same buffer.
 func dataOf(stream grpc.ClientStream) func() ([]byte, error) {
-	const dataField = 2
 	var data []byte
 	return func() ([]byte, error) {
-		frame := wire.Frame{Message: &controllerv1.DownloadResponse{}, Field: dataField}
+		frame := wire.Frame{Message: &controllerv1.DownloadResponse{}, Field: bundle.DataField}
 		if err := stream.RecvMsg(&frame); err != nil {
 			return nil, err
 		}

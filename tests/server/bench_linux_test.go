@@ -52,6 +52,7 @@ func compareWithLocal(b *testing.B, r *rig, line string, after func()) {
 			r.With("DROVER_SERVER="+server).Run(0, line)
 			times[server] = append(times[server], time.Since(start))
 			after()
+			time.Sleep(30 * time.Millisecond) // The server is starting the next job's process, which must not slow a local run.
 		}
 	}
 	b.ReportMetric(0, "ns/op")

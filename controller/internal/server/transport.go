@@ -14,6 +14,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/tunnels"
 	"github.com/drover-project/drover/controller/internal/trust/ca"
 	"github.com/drover-project/drover/internal/identity"
+	"github.com/drover-project/drover/internal/wire"
 )
 
 // certificateLife is that of the server's own certificate, which is replaced at half of it.
@@ -36,6 +37,7 @@ func (s *Server) newAPI() (*grpc.Server, error) {
 			MinVersion: tls.VersionTLS13, GetCertificate: own.get, ClientAuth: tls.RequestClientCert, DynamicRecordSizingDisabled: true,
 		})),
 		grpc.MaxRecvMsgSize(bundle.MaxMessage), grpc.MaxHeaderListSize(64<<10), grpc.MaxConcurrentStreams(256),
+		wire.ServerCodec(), grpc.WriteBufferSize(wire.ChunkSize/2),
 		grpc.ConnectionTimeout(15*time.Second), grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 20 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),

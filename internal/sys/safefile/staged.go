@@ -295,7 +295,7 @@ func (s *Staged) Expose() (string, error) {
 
 // Commit puts the content in the destination's place, to last through a power cut. A link there is replaced, not followed.
 func (s *Staged) Commit() error {
-	if err := s.sync(); err != nil {
+	if err := s.Sync(); err != nil {
 		return pathError("write", s.dest, err)
 	}
 	if err := s.rename(); err != nil {
@@ -330,7 +330,8 @@ func (s *Staged) Close() {
 // Volatile spares the syncs of staged files, in a process whose files are deleted when it ends. Set it before any is staged.
 var Volatile bool
 
-func (s *Staged) sync() error {
+// Sync puts what has been written on the disk. Commit does so too.
+func (s *Staged) Sync() error {
 	if Volatile {
 		return nil
 	}

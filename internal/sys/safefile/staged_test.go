@@ -2,8 +2,10 @@ package safefile
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -75,6 +77,28 @@ func TestRealPath(t *testing.T) {
 	for _, circle := range []string{"self", "deep"} {
 		if got, err := RealPath(dir + "/" + circle); err == nil {
 			t.Errorf("%s leads to %q", circle, got)
+		}
+	}
+}
+
+func TestUncachedContentOfAnySizeIsWhole(t *testing.T) {
+	for _, size := range []int{0, 1, uncachedBlock, 2*uncachedBlock + 77} {
+		for _, partSize := range []int{100_001, uncachedBlock + 1} {
+			dest := filepath.Join(t.TempDir(), "f")
+			content := bytes.Repeat([]byte("0123456"), size)[:size]
+			s, err := Stage(dest)
+			if err != nil {
+				t.Fatal(err)
+			}
+			w := s.Uncached()
+			for part := range slices.Chunk(content, partSize) {
+				_, _ = w.Write(part) // Flush gives the error.
+			}
+			err = errors.Join(w.Flush(), s.Commit())
+			s.Close()
+			if got, _ := os.ReadFile(dest); err != nil || !bytes.Equal(got, content) {
+				t.Errorf("of %d bytes in parts of %d, %d were written: %v", size, partSize, len(got), err)
+			}
 		}
 	}
 }

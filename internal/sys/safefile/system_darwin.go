@@ -34,3 +34,5 @@ func Flags(path string) (flags uint32, generation *uint32, err error) {
 func SetFlags(path string, _ uint32) error {
 	return pathError("set the attributes of", path, errors.ErrUnsupported)
 }
+
+func bypassCache(int, bool) error { return unix.ENOTSUP }

@@ -77,3 +77,12 @@ func withDescriptor(path string, use func(fd int) error) error {
 	defer unix.Close(fd)
 	return use(fd)
 }
+
+func bypassCache(fd int, bypass bool) error {
+	flags := 0
+	if bypass {
+		flags = unix.O_DIRECT
+	}
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+	return err
+}

@@ -15,6 +15,9 @@ import (
 // Large is the size from which a job hashes a file as it sends it, while the server stores what has come.
 const Large = wire.ChunkSize
 
+// DataField is the number of a DownloadResponse's data, for a wire.Frame.
+const DataField = 2
+
 // Unsummed is the kind of a regular file whose sums are yet to come.
 func Unsummed() *controllerv1.File_Sha256 { return &controllerv1.File_Sha256{Sha256: []byte{}} }
 

@@ -65,12 +65,17 @@ func (r *Results) receive(file *controllerv1.File, content io.Reader) error {
 		return err
 	}
 	crc := bundle.NewCRC()
-	size, err := io.Copy(io.MultiWriter(crc, staged), content)
+	if err = staged.Reserve(file.GetSize()); err == nil {
+		_, err = io.Copy(io.MultiWriter(crc, staged), content)
+	}
+	if err == nil {
+		err = staged.Sync() // The server is doing the same.
+	}
 	if err != nil {
 		staged.Close()
 		return err
 	}
-	r.held = append(r.held, &controllerv1.File{Path: file.GetPath(), Size: size, Crc32C: new(crc.Sum32())})
+	r.held = append(r.held, &controllerv1.File{Path: file.GetPath(), Size: file.GetSize(), Crc32C: new(crc.Sum32())})
 	r.early[name] = staged
 	return nil
 }

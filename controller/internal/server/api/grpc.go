@@ -5,8 +5,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
 
+	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/wire"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
@@ -64,7 +67,13 @@ func (a grpcService) Answer(ctx context.Context, req *controllerv1.AnswerRequest
 }
 
 func (a grpcService) Download(req *controllerv1.DownloadRequest, stream grpc.ServerStreamingServer[controllerv1.DownloadResponse]) error {
-	return a.service.Download(stream.Context(), callerOf(stream.Context()), req, stream.Send)
+	return a.service.Download(stream.Context(), callerOf(stream.Context()), req, func(part *controllerv1.DownloadResponse) error {
+		if size := len(part.GetData()); size == 0 || size > wire.ChunkSize {
+			return stream.Send(part)
+		}
+		payload := mem.BufferSlice{mem.Copy(part.GetData(), wire.Buffers())}
+		return stream.SendMsg(&wire.Frame{Message: &controllerv1.DownloadResponse{}, Payload: payload, Field: bundle.DataField})
+	})
 }
 
 func (a grpcService) ListHosts(ctx context.Context, _ *controllerv1.ListHostsRequest) (*controllerv1.ListHostsResponse, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
@@ -156,6 +157,7 @@ type BlobWriter struct {
 	whole, left int64
 	number      int
 	apart       *safefile.Staged // Nil if the parts go to the database.
+	out         *bufio.Writer    // To apart.
 	sealed      []byte
 	// unsummed is a fetched file whose sums are yet to come, and place its number among the job's.
 	unsummed *controllerv1.File
@@ -208,6 +210,9 @@ func (w *BlobWriter) wrote(ctx context.Context) error {
 		}
 		if w.apart != nil {
 			defer w.Discard()
+			if err := w.out.Flush(); err != nil {
+				return err
+			}
 			if err := w.apart.Commit(); err != nil {
 				return err
 			}

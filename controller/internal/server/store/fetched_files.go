@@ -38,15 +38,18 @@ func (w *BlobWriter) stageApart() (err error) {
 		place := partPlace(w.id, holderPart)
 		w.parts = append(w.parts, []any{w.id, holderPart, w.store.seal([]byte(strings.Join(peers.Addresses(), " ")), place)})
 	}
-	w.apart, err = safefile.Stage(path)
-	return err
+	if w.apart, err = safefile.Stage(path); err != nil {
+		return err
+	}
+	w.out = w.apart.Uncached()
+	return w.apart.Reserve(w.whole)
 }
 
 func (w *BlobWriter) writeApart(part []byte) error {
 	const lengthSize = 4
 	w.sealed = w.store.aead.Seal(append(w.sealed[:0], make([]byte, lengthSize)...), nil, part, []byte(partPlace(w.id, w.number)))
 	binary.BigEndian.PutUint32(w.sealed, uint32(len(w.sealed)-lengthSize))
-	_, err := w.apart.Write(w.sealed)
+	_, err := w.out.Write(w.sealed)
 	return err
 }
 

@@ -36,5 +36,5 @@ func (p sharedPort) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInf
 		return nil, nil, credentials.ErrConnDispatched
 	}
 	secure := credentials.CommonAuthInfo{SecurityLevel: credentials.PrivacyAndIntegrity}
-	return secured, credentials.TLSInfo{State: state, CommonAuthInfo: secure}, nil
+	return socket.Under(secured), credentials.TLSInfo{State: state, CommonAuthInfo: secure}, nil
 }
