@@ -24,3 +24,11 @@ jobs:
     inventory: inventory
     approval: true
     inputs: *settings
+
+schedules:
+  # `drover drift` then lists the hosts whose settings are not what deploy would write.
+  nightly:
+    job: deploy
+    cron: "30 3 * * *"
+    time_zone: Europe/Berlin
+    check: true
