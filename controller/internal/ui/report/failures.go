@@ -104,7 +104,7 @@ func replaceWord(text, word, with string) string {
 	return strings.Join(parts, "")
 }
 
-// Gist is a failure in a line or two. It adds a command's exit code and last line of stderr, and a request's status.
+// Gist is a failure in a line or two. It adds a request's status, or a command's exit code and its last line of stderr or else stdout.
 func Gist(r *eventsv1.Result) string {
 	values := parseValues(r.GetValues())
 	message := shorten(cmp.Or(r.GetFailure().GetMessage(), field(values, "msg")))
@@ -114,8 +114,8 @@ func Gist(r *eventsv1.Result) string {
 	if status, ok := values.Value("status").(int); ok && !strings.Contains(message, value.Str(status)) {
 		message += " (status=" + value.Str(status) + ")"
 	}
-	if stderr := strings.TrimSpace(field(values, "stderr")); stderr != "" {
-		message += "\n" + shorten(stderr[strings.LastIndexByte(stderr, '\n')+1:])
+	if said := cmp.Or(strings.TrimSpace(field(values, "stderr")), strings.TrimSpace(field(values, "stdout"))); said != "" {
+		message += "\n" + shorten(said[strings.LastIndexByte(said, '\n')+1:])
 	}
 	if r.Item != nil {
 		message = "item " + shorten(r.GetItem()) + ": " + message

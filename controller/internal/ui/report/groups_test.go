@@ -45,16 +45,17 @@ func TestEqualAnswersAreShownOnceAndOddOnesLast(t *testing.T) {
 }
 
 func TestFailuresThatDifferInANumberStayApart(t *testing.T) {
-	events := []*eventsv1.Event{started(7)}
+	events := []*eventsv1.Event{started(9)}
 	for i, values := range []string{
 		`{"msg":"status 404 from 192.0.2.1:80 at 10:00:01"}`, `{"msg":"status 404 from 192.0.2.17:80 at 10:00:02"}`,
 		`{"msg":"status 503 from 192.0.2.3:80 at 10:00:01"}`,
 		`{"msg":"failed","rc":127}`, `{"msg":"failed","rc":137}`, `{"msg":"failed","status":404}`, `{"msg":"failed","status":503}`,
+		`{"msg":"failed","rc":22,"stdout":"404"}`, `{"msg":"failed","rc":22,"stdout":"503"}`,
 	} {
 		events = append(events, result(fmt.Sprint("h", i), &eventsv1.Result{Status: eventsv1.Status_STATUS_FAILED, Values: []byte(values)}))
 	}
 	got := show(t, Options{}, append(events, ended())...)
-	if strings.Count(got, `: failed at "Work"`) != 6 || !strings.Contains(got, "  h0, h1: failed") {
+	if strings.Count(got, `: failed at "Work"`) != 8 || !strings.Contains(got, "  h0, h1: failed") {
 		t.Error(got)
 	}
 }
