@@ -128,6 +128,9 @@ func (t *Task) factsModules() ([]string, error) {
 	rawOS, _ := t.Scope.Explicit("ansible_network_os")
 	if system := k.Text(playbook.Setting{Value: rawOS, Pos: t.Pos}, ""); smart >= 0 && system != "" {
 		// setup would describe the machine that stands in for the device.
+		if slices.ContainsFunc(names, t.isStandardFacts) {
+			t.Host.Warn("setup is among the facts modules of a network device, and will describe the machine that stands in for it")
+		}
 		if _, err := t.resolve(system + "_facts"); err != nil {
 			return nil, diag.Errorf(t.Pos, "No fact modules available for the network OS %s", system).
 				WithHint("install its collection, or set gather_facts: false")

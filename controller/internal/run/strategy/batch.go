@@ -28,6 +28,8 @@ type batch struct {
 	over, tooManyFailures bool
 	// overPercentage says that the failures are too many for max_fail_percentage.
 	overPercentage bool
+	// catchingUp says that the walk is that of hosts which had fallen behind.
+	catchingUp bool
 
 	// For the free strategy, where hosts reach a task at their own pace.
 	announced map[task.Key]uint32
@@ -44,11 +46,7 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	p.start = ""
 	p.vars.Unpublish()
 	b.publishHosts()
-	if p.free {
-		b.runFree(ctx)
-	} else {
-		b.runSections(ctx, b.hosts)
-	}
+	b.walk(ctx)
 	b.failLockouts()
 	err := cmp.Or(ctx.Err(), b.err)
 	b.noteUnfinished(ctx, err != nil || b.tooManyFailures)
@@ -69,7 +67,7 @@ func (p *play) runBatch(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (b *batch) runFree(ctx context.Context) {
+func (b *batch) runFree(ctx context.Context, hosts []*host) {
 	b.announced = map[task.Key]uint32{}
 	b.throttles = map[string]*semaphore.Weighted{}
 	var walking errgroup.Group
@@ -79,7 +77,7 @@ func (b *batch) runFree(ctx context.Context) {
 	case forks > 0:
 		b.forks = semaphore.NewWeighted(int64(forks))
 	}
-	for _, h := range b.hosts {
+	for _, h := range hosts {
 		walking.Go(func() error {
 			b.runSections(ctx, []*host{h})
 			return nil
@@ -92,6 +90,9 @@ func (b *batch) runFree(ctx context.Context) {
 func (b *batch) runSections(ctx context.Context, hosts []*host) {
 	if b.gather != nil {
 		b.runTask(ctx, b.gather, frame{}.before(slices.Concat(b.sections...)), b.those(hosts, func(h *host) bool {
+			if h.lostAt != "" {
+				return h.reaches(b.gather.ID)
+			}
 			return !b.gatherOnlyMissing || !h.Gathered() || b.replays(&dispatch{task: b.gather}, h)
 		}))
 	}
@@ -103,17 +104,23 @@ func (b *batch) runSections(ctx context.Context, hosts []*host) {
 		}
 		b.runSteps(ctx, steps, at.before(slices.Concat(b.sections[i+1:]...)), entered)
 		if b.forceHandlers {
-			b.evenIfFailing(at, entered, b.positions(entered), func() { b.endSection(ctx, at, entered) })
+			b.evenIfFailing(at, entered, b.positions(entered), func() { b.endSection(ctx, sectionEnd(i), at, entered) })
 		} else {
-			b.endSection(ctx, at, entered)
+			b.endSection(ctx, sectionEnd(i), at, entered)
 		}
 		b.review(frame{}, entered)
 	}
 }
 
-func (b *batch) endSection(ctx context.Context, at frame, hosts []*host) {
+func (b *batch) endSection(ctx context.Context, id string, at frame, hosts []*host) {
+	hosts = b.those(hosts, func(h *host) bool {
+		if h.active() && h.lostAt == id {
+			h.lostAt = ""
+		}
+		return h.lostAt == ""
+	})
 	b.implicitMeta("flush_handlers", nil, b.those(hosts, func(h *host) bool { return len(h.topics)+len(h.notified) > 0 }))
-	b.flushHandlers(ctx, at, hosts)
+	b.flushHandlers(ctx, id, at, hosts)
 }
 
 func (b *batch) stop(err error) {

@@ -47,7 +47,7 @@ func (b *batch) implicitMeta(verb string, role *playbook.Role, hosts []*host) {
 		return
 	}
 	detail := value.DictOf("verb", verb, "role", task.RoleDetail(role))
-	for _, h := range b.those(hosts, func(h *host) bool { return h.active() && !b.over }) {
+	for _, h := range b.those(hosts, func(h *host) bool { return h.active() && h.lostAt == "" && !b.over }) {
 		b.hook("implicit_meta", h.Name, detail)
 	}
 }

@@ -202,7 +202,9 @@ func (b *batch) takeTopics(ctx context.Context, hosts []*host) {
 	}
 }
 
-func (b *batch) flushHandlers(ctx context.Context, at frame, hosts []*host) {
+// flushHandlers is the work of the meta task, or the end of a section, that has the given id.
+func (b *batch) flushHandlers(ctx context.Context, id string, at frame, hosts []*host) {
+	at.flush = id
 	b.takeTopics(ctx, hosts)
 	hosts = b.those(hosts, func(h *host) bool { return len(h.notified) > 0 })
 	for i := 0; len(hosts) > 0 && ctx.Err() == nil; i++ {
@@ -210,10 +212,10 @@ func (b *batch) flushHandlers(ctx context.Context, at frame, hosts []*host) {
 		if handler == nil {
 			return
 		}
-		id := handler.id()
-		due := b.those(hosts, func(h *host) bool { return h.notified[id] && h.active() && !b.over })
+		handlerID := handler.id()
+		due := b.those(hosts, func(h *host) bool { return h.notified[handlerID] && h.active() && !b.over })
 		b.each(due, func(h *host) {
-			delete(h.notified, id)
+			delete(h.notified, handlerID)
 			h.enter(handler.ID)
 		})
 		at.loops = handler.loops

@@ -10,6 +10,8 @@ import (
 type host struct {
 	*vars.Host
 	record *record
+	// lostIn has what was left of each include around lostAt, by its task's id.
+	lostIn map[string][]*inclusion
 	state
 }
 
@@ -21,6 +23,8 @@ type state struct {
 	missesRescue bool
 	// skipTo is the id of the task of --start-at-task, until the host has reached it.
 	skipTo string
+	// lostAt is the id of the task at which the host became unreachable, until it has come back to there.
+	lostAt string
 	// leaving is the key of the role that end_role has ended, until the host is out of it.
 	leaving string
 	// roles holds the roles that have run a task, by key.
@@ -41,12 +45,15 @@ type state struct {
 //	failing -> running   a rescue takes the host, or an always does for its length
 //	failing -> failed    neither is left
 //	running -> ended     end_host, or the host is unreachable
+//	ended   -> behind    clear_host_errors, for one that was unreachable
+//	behind  -> running   the other hosts are through the play
 type phase int
 
 const (
 	running phase = iota
 	failing
 	ended
+	behind
 	failed
 )
 
@@ -92,6 +99,9 @@ func (s *state) resume() {
 }
 
 func (s *state) clearFailure() {
+	if s.phase == ended && s.lostAt != "" {
+		s.phase = behind
+	}
 	if s.failure == unrescued {
 		s.failure = cleared
 		s.restart = nil
@@ -106,7 +116,7 @@ func (s *state) startRole(key string) {
 
 // finishRole marks the end of a role's tasks. A role in which every task was skipped has not run.
 func (s *state) finishRole(key string) {
-	if s.roles[key] == roleStarted {
+	if s.roles[key] == roleStarted && s.lostAt == "" {
 		s.roles[key] = roleFinished
 	}
 	if s.leaving == key {

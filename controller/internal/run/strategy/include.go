@@ -28,6 +28,10 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 		b.joinPlay(d, in)
 	}
 	b.conclude(d, hosts)
+	b.enterIncludes(ctx, d, inclusions)
+}
+
+func (b *batch) enterIncludes(ctx context.Context, d *dispatch, inclusions []*inclusion) {
 	after := afterEach(inclusions, d.at)
 	for i, in := range inclusions {
 		steps := in.included.Steps
@@ -42,7 +46,11 @@ func (b *batch) runIncludes(ctx context.Context, d *dispatch, hosts []*host, out
 		b.each(in.hosts, func(h *host) { h.enter(in.included.ID) })
 		at := in.frame(d.at)
 		at.coming = after[i]
-		b.runSteps(ctx, steps, at, in.hosts)
+		entered := b.those(in.hosts, (*host).active)
+		b.runSteps(ctx, steps, at, entered)
+		if at.flush == "" {
+			b.keepInclusions(d.task.ID, inclusions[i:], entered)
+		}
 	}
 }
 

@@ -103,7 +103,7 @@ func (b *batch) carryOut(ctx context.Context, d *dispatch, verb string, hosts []
 		if d.task.Handler {
 			return diag.Errorf(d.task.Pos, "flush_handlers can't be used in a handler")
 		}
-		b.flushHandlers(ctx, d.at, hosts)
+		b.flushHandlers(ctx, d.task.ID, d.at, hosts)
 	case "end_host":
 		b.each(hosts, func(h *host) {
 			h.phase = ended

@@ -39,6 +39,7 @@ type play struct {
 
 	title               string
 	free, forceHandlers bool
+	check               bool    // As the play is announced.
 	pinned              bool    // A host keeps its fork to the end of the play.
 	serial              bool    // The play sets the size of its batches.
 	maxFailures         float64 // A percentage; negative if there is none.
@@ -83,6 +84,8 @@ func (r *Run) Play(ctx context.Context, path string, source *playbook.Play) erro
 	if r.Events.WantsDetail() {
 		p.patterns = flatten(k.List(source.Hosts))
 	}
+	shown := *k // A check_mode that needs a host's variables is its tasks' to render.
+	p.check = shown.Bool(source.CheckMode, p.Check)
 	if len(p.hosts) == 0 {
 		step.End(false)
 		p.announce(path, nil, nil)
@@ -174,7 +177,7 @@ func flatten(items []value.Value) []string {
 func (p *play) announce(path string, hosts, later []string) {
 	p.played = true
 	p.playsBegun = p.plays
-	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.Check}
+	started := &eventsv1.PlayStarted{Name: p.title, Playbook: path, Hosts: slices.Clone(hosts), LaterHosts: slices.Clone(later), Check: p.check}
 	started.Detail = p.detail()
 	p.asked = nil // A further batch asks nothing.
 	p.Events.Send(&eventsv1.Event{Kind: &eventsv1.Event_PlayStarted{PlayStarted: started}})

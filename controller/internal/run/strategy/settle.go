@@ -80,6 +80,7 @@ func (b *batch) count(d *dispatch, h *host, event *eventsv1.Result, changed bool
 		counts.Unreachable++
 		h.record.unreachable = true
 		h.phase = ended
+		h.lostAt = cmp.Or(d.at.flush, d.task.ID)
 		b.noteMove(h.Name, true)
 	case event.GetRescued():
 		counts.Rescued++

@@ -30,6 +30,8 @@ func TestWhatEachHostRuns(t *testing.T) {
 		"roles/same/handlers/main.yml": `[{name: restart, command: "restart-{{ item }}"}]`,
 		"roles/short/tasks/main.yml":   `[command: in, {meta: end_role, when: inventory_hostname == "h1"}, command: rest]`,
 		"broken.yml":                   "[nothing: here]",
+		"roles/lossy/tasks/main.yml":   `[command: a, command: cut, command: b]`,
+		"two.yml":                      `[command: "{{ item }}", command: after]`,
 		"item.yml":                     `[command: "{{ item }}"]`,
 	}
 	for name, c := range map[string]struct {
@@ -53,6 +55,24 @@ func TestWhatEachHostRuns(t *testing.T) {
 		},
 		"an unreachable host gets no rescue": {
 			"tasks: [{block: [command: cut], rescue: [command: r], always: [command: a]}]", "cut", "cut a", engine.ExitUnreachable,
+		},
+		"clear_host_errors brings an unreachable host back to where it was lost": {
+			"pre_tasks: [command: pre]\ntasks: [{command: a, notify: h}, command: cut, command: b, meta: clear_host_errors, command: c]\n" +
+				"handlers: [{name: h, command: h}]", "pre a cut b c h", "pre a cut b c h", engine.ExitOK,
+		},
+		"also in a loop of includes": {
+			"tasks: [{block: [{include_tasks: two.yml, loop: [a, cut, b]}], rescue: [command: r]}, meta: clear_host_errors, command: c]",
+			"a after cut after b after c", "a after cut after b after c", engine.ExitOK,
+		},
+		"also in a role": {
+			"roles: [lossy, lossy]\ntasks: [meta: clear_host_errors]", "a cut b", "a cut b", engine.ExitOK,
+		},
+		"also in a handler": {
+			"pre_tasks: [{command: a, notify: [one, two]}]\ntasks: [meta: clear_host_errors, command: c]\n" +
+				"handlers: [{name: one, command: cut}, {name: two, command: two}]", "a cut two c", "a cut two c", engine.ExitOK,
+		},
+		"a host that is lost again stays lost": {
+			"tasks: [command: cut, meta: clear_host_errors, command: cut, command: c]", "cut cut", "cut cut c", engine.ExitUnreachable,
 		},
 		"any_errors_fatal":    {"any_errors_fatal: true\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},
 		"max_fail_percentage": {"max_fail_percentage: 49\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},

@@ -16,6 +16,8 @@ type frame struct {
 	loops         []vars.Layer
 	// within is the id of the innermost include or handler, if there is one.
 	within string
+	// flush is the id of the flush of handlers that the steps are part of, if any.
+	flush string
 	// roleItems holds the item with which each role around the steps was included, if that was in a loop.
 	roleItems map[*playbook.Role]string
 	coming    *coming
@@ -36,12 +38,10 @@ func (b *batch) runSteps(ctx context.Context, steps []playbook.Step, at frame, h
 		case *playbook.Block:
 			b.runBlock(ctx, step, at, hosts)
 		case *playbook.Task:
-			b.runTask(ctx, step, at, b.those(hosts, func(h *host) bool {
-				if h.skipTo == step.ID {
-					h.skipTo = ""
-				}
-				return h.skipTo == ""
-			}))
+			b.runTask(ctx, step, at, b.those(hosts, func(h *host) bool { return h.reaches(step.ID) }))
+			if b.catchingUp {
+				b.reenter(ctx, &dispatch{task: step, at: at}, b.those(hosts, (*host).active))
+			}
 		}
 	}
 }
@@ -68,7 +68,9 @@ func (b *batch) runBlock(ctx context.Context, block *playbook.Block, at frame, h
 	}
 	b.runSteps(ctx, block.Body, inBody.before(block.Always), hosts)
 	if len(block.Rescue) > 0 {
-		rescued := b.those(hosts, func(h *host) bool { return h.isFailing() && !h.missesRescue || h.skipTo != "" })
+		rescued := b.those(hosts, func(h *host) bool {
+			return h.isFailing() && !h.missesRescue || h.skipTo != "" || h.active() && h.lostAt != ""
+		})
 		b.each(hosts, func(h *host) { h.missesRescue = false })
 		b.each(rescued, (*host).resume)
 		b.cleanUp(rescued, top, func() { b.runSteps(ctx, block.Rescue, afterRescue, rescued) })

@@ -1,0 +1,2 @@
+- {cut_line: {}, when: inventory_hostname == "h1" and item == "one"}
+- set_fact: {seen: "{{ seen | default([]) + [item] }}"}
