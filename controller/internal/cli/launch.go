@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,18 @@ func (l *launching) execute(cmd *cobra.Command, args []string) error {
 		return l.submit.call(l.list)(cmd, nil)
 	}
 	return l.launch(cmd, req)
+}
+
+// resumeLaunched continues a saved job, whose files and vault passwords are the server's.
+func (r *resumption) resumeLaunched(cmd *cobra.Command) error {
+	vault, submit := r.project.vaultFlags, r.submit
+	if vault.ask || submit.answerWait != 0 || len(slices.Concat(vault.ids, vault.passwordFiles, submit.paths, submit.env, submit.receive)) > 0 {
+		return exitWith(exitUsage, errors.New("a saved job takes no vault password, --bundle, --send-env, --receive or --wait-for-answers"))
+	}
+	l := &launching{inputs: r.inputs}
+	l.submit = r.submit
+	l.display = r.display
+	return l.launch(cmd, &controllerv1.LaunchRequest{Resume: &r.choices})
 }
 
 // launch makes a job, and follows it unless it is detached.

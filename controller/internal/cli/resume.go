@@ -24,6 +24,7 @@ type resumption struct {
 	invocation
 	choices controllerv1.Resume
 	unknown []string
+	inputs  inputFlags
 }
 
 func resumeCommand() *cobra.Command {
@@ -45,6 +46,7 @@ RUN is a run's id, or a job's. By default it is the last unfinished one that was
 	flags.SortFlags = false
 	flags.StringArrayVar(&r.unknown, "unknown", nil, "for a task whose outcome is unknown: `[HOST=]run|skip`; skip takes it as done")
 	flags.BoolVar(&r.choices.KeepFinished, "keep-finished", false, "go on although finished tasks would now differ; they don't run again")
+	r.inputs.add(flags)
 	r.project.vaultFlags.add(flags)
 	r.display.add(flags)
 	r.submit.add(flags)
@@ -133,6 +135,9 @@ func (r *resumption) resumeJob(cmd *cobra.Command, dir string) error {
 	}
 	r.choices.Id = found.GetJobId()
 	origin := found.GetOrigin()
+	if origin.GetSavedJob() != "" {
+		return r.resumeLaunched(cmd)
+	}
 	if err := proto.Unmarshal(origin.GetSpec(), &r.spec); err != nil || len(r.spec.GetPlaybooks()) == 0 {
 		return errors.New("the job was not started by drover play")
 	}
@@ -145,6 +150,9 @@ func (r *resumption) resumeJob(cmd *cobra.Command, dir string) error {
 
 // start runs what the origin says. Flags that are given now add to it.
 func (r *resumption) start(cmd *cobra.Command, origin *controllerv1.Origin) error {
+	if r.inputs.any() {
+		return exitWith(exitUsage, errors.New("a resumed run keeps its variables; -e is only for the secret inputs of a saved job"))
+	}
 	if err := proto.Unmarshal(origin.GetSpec(), &r.spec); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -25,8 +26,18 @@ const (
 	maxSecrets = 100
 )
 
+// firstSyncWait is how long a list waits for a new project, so that a server that has just started shows its jobs.
+const firstSyncWait = 5 * time.Second
+
 // ListProjects gives the projects that the caller may see, with those of their saved jobs that it may.
 func (s *Service) ListProjects(ctx context.Context, c *access.Caller) (shown []*controllerv1.Project, err error) {
+	waiting, cancel := context.WithTimeout(ctx, firstSyncWait)
+	defer cancel()
+	for _, config := range s.Projects.Configs() {
+		if c.MaySeeProject(config.Name) {
+			s.Projects.AwaitFirst(waiting, config.Name)
+		}
+	}
 	all, err := s.Projects.All(ctx)
 	for _, project := range all {
 		if c.MaySeeProject(project.Name) {

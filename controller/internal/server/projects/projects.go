@@ -131,18 +131,28 @@ func (p *Projects) revision(ctx context.Context, name, id string) (*revision, er
 
 // Sync has some replica fetch the project, and gives it as it is then. With afresh, it fetches even the commit that it has.
 func (p *Projects) Sync(ctx context.Context, name string, afresh bool) (*Project, error) {
+	asked, err := p.Store.AskSync(ctx, name, afresh)
+	if err != nil {
+		return nil, err
+	}
+	return p.await(ctx, name, asked)
+}
+
+// AwaitFirst returns once the project has been tried at all, or when ctx ends.
+func (p *Projects) AwaitFirst(ctx context.Context, name string) { _, _ = p.await(ctx, name, 1) }
+
+func (p *Projects) await(ctx context.Context, name string, asked int64) (*Project, error) {
 	changes := p.Store.Changes.Subscribe(store.ProjectsTopic)
 	defer changes.Close()
-	asked, err := p.Store.AskSync(ctx, name, afresh)
-	for err == nil {
-		var project *Project
-		project, err = p.Get(ctx, name)
+	for {
+		project, err := p.Get(ctx, name)
 		if err != nil || project.State.Answered >= asked {
 			return project, err
 		}
-		err = changes.Wait(ctx)
+		if err := changes.Wait(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return nil, err
 }
 
 // HostChoices gives the hosts that an input can take, unless only a run can know them.

@@ -109,4 +109,11 @@ site.yml: exit 2, 20 events; h1 CHANGED 2 h2 FAILED 1 h3 NOT_REACHED 0 "fetched 
 	if hosts, err := s.Hosts(ctx); err != nil || len(hosts) != 3 {
 		t.Errorf("the hosts: %v, %v", hosts, err)
 	}
+	launched := &controllerv1.SavedJobRun{Name: "shop/restart", Project: "shop", Inputs: map[string]string{"reason": "why"}}
+	_, err = s.CreateJob(ctx, Job{Job: &controllerv1.Job{SavedJob: launched}, Owner: "me"}, "key", &controllerv1.RunSpec{}, false)
+	must(t, err)
+	saved, err := s.Jobs(ctx, Scope{SavedJobs: []string{"*/*"}}, nil, 10)
+	if err != nil || len(saved) != 1 || !proto.Equal(saved[0].GetSavedJob(), launched) || jobs[0].GetSavedJob() != nil {
+		t.Errorf("the saved jobs beside it: %v, %v", saved, err)
+	}
 }
