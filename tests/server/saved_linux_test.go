@@ -260,3 +260,16 @@ func TestTheLabServesTheExampleProject(t *testing.T) {
 	d.Write("shop/drover.yml", "jobs:\n  a:\n    playbok: restart.yml\n")
 	proc.Match(t, d.Run(4, "drover check shop/drover.yml"), `drover.yml:3:5`, `did you mean "playbook"`)
 }
+
+func TestATerminalAsksForMissingInputsAndHidesSecretOnes(t *testing.T) {
+	t.Parallel()
+	shop := newGitHost(t, "say.yml", saying(`"{{ reason }} {{ key | length }}"`),
+		"drover.yml", "jobs:\n  say: {playbook: say.yml, inventory: 'h1,', inputs: {reason: {type: text}, key: {type: secret}}}\n")
+	r := newRig(t, "projects:\n"+shop.project("shop", ""))
+	launch := r.StartOnTerminal(launchSay)
+	launch.Await(`reason \(text\): `)
+	launch.Type("because\r")
+	launch.Await(`key \(secret\): `)
+	launch.Type("hunter2-typed\r")
+	proc.Match(t, launch.Exits(0), `because 13`, `!hunter2`)
+}

@@ -45,7 +45,7 @@ func (j *Job) Keep(path string) error {
 	abs, _ := filepath.Abs(path)
 	name, inCopy := j.guard.onClient(abs)
 	if j.GetSpec().GetSavedJob() != "" {
-		return j.guard.refuse("%s would be lost, since a saved job's files are not kept for its next run; put the value in a vault", path)
+		return j.guard.refuse("a saved job keeps no file for its next run, so %s would be lost; put the value in a vault", path)
 	}
 	if !inCopy {
 		return j.guard.refuse("a job can't keep a file at %s, which is the server's own; name it by a relative path", abs)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,9 @@ type Fetching struct {
 func (r *Runner) Fetch(ctx context.Context, f Fetching) (*controllerv1.Synced, error) {
 	confined := &Runner{Options: r.Options, Store: r.Store, Log: r.Log, ServeTunnel: func(conn net.Conn) { _ = conn.Close() }}
 	confined.Readable = slices.Concat(r.Readable, f.Readable)
+	if !r.Landlock {
+		confined.Hidden = slices.Concat(r.Hidden, closedAbove(f.Readable))
+	}
 	id := "fetch-" + strings.ToLower(rand.Text()[:12])
 	fetch := &run{Runner: confined, log: r.Log, localAddresses: f.LocalAddresses, journal: jobJournal{id: id}}
 	fetch.claim.Job = store.Job{Job: &controllerv1.Job{Id: id}}
@@ -53,6 +57,19 @@ func (r *Runner) Fetch(ctx context.Context, f Fetching) (*controllerv1.Synced, e
 	}
 	synced.Problem = strings.ToValidUTF8(synced.GetProblem()[:min(len(synced.GetProblem()), maxProblem)], "")
 	return synced, nil
+}
+
+// closedAbove lists the folders on the way to paths that a job's user can't pass, such as /root.
+// A view shows a hidden folder as open and empty, but for what is readable in it.
+func closedAbove(paths []string) (closed []string) {
+	for _, path := range paths {
+		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
+			if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
+				closed = append(closed, dir)
+			}
+		}
+	}
+	return closed
 }
 
 func (r *run) fetch(f Fetching) (synced *controllerv1.Synced, err error) {
