@@ -37,7 +37,7 @@ func ParseCron(line string, zone *time.Location) (Cron, error) {
 	case !strings.HasPrefix(line, "@") && len(fields) != 5 && len(fields) != 6:
 		return Cron{}, fmt.Errorf("it needs 5 fields, and has %d", len(fields))
 	}
-	parsed, err := cron.NewParser(cronSyntax).WithMaxSearchYears(searchYears).Parse(line)
+	parsed, err := cron.MustNewParser(cronSyntax).WithMaxSearchYears(searchYears).Parse(line)
 	if err != nil {
 		return Cron{}, err
 	}

@@ -119,6 +119,9 @@ func placeYAMLError(err error, text []byte, path string) error {
 		pos.Line = cause.Mark.Line
 		pos.Col = cause.Mark.Column
 		err = fmt.Errorf("invalid YAML: %s", strings.TrimSpace(cause.Message+" "+cause.ContextMsg))
+		if regexp.MustCompile(`(?m)^[^#\n]*\bcron: +(@|\*[ /])`).Match(text) {
+			err = fmt.Errorf("%w; put a cron line that starts with * or @ in quotes", err)
+		}
 	}
 	return diag.At(pos, diag.ExplainYAML(err, text))
 }

@@ -115,6 +115,7 @@ func TestABadScheduleIsRefused(t *testing.T) {
 		`{job: site}`:                                             "has no cron line",
 		`{cron: "@daily"}`:                                        "has no job",
 		`{job: sight, cron: "@daily"}`:                            `no job "sight"`,
+		`{job: site, cron: */5 * * * *}`:                          "in quotes",
 		`{job: site, cron: "0 3 * *"}`:                            "needs 5 fields, and has 4",
 		`{job: site, cron: "0 24 * * *"}`:                         "not a cron line",
 		`{job: site, cron: "0 0 30 2 *"}`:                         "never occurs",

@@ -162,22 +162,10 @@ func (s *Store) read(ctx context.Context) session {
 	return session{ctx: ctx, on: s.statementsOf(nil), now: s.dialect.Now}
 }
 
-// write runs change in a transaction, and then announces the topics.
+// write runs change in a transaction, and then announces the topics and the work that it has left.
 func (s *Store) write(ctx context.Context, change func(session) error, topics ...string) error {
-	if s.dialect.OneWriter {
-		s.writer.Lock()
-		defer s.writer.Unlock()
-	}
-	tx, err := s.db.BeginTx(ctx, nil)
+	left, err := s.commit(ctx, change)
 	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	var left []Work
-	if err := change(session{ctx: ctx, on: s.statementsOf(tx), now: s.dialect.Now, left: &left}); err != nil {
-		return err
-	}
-	if err := tx.Commit(); err != nil {
 		return err
 	}
 	for _, topic := range topics {
@@ -187,6 +175,22 @@ func (s *Store) write(ctx context.Context, change func(session) error, topics ..
 		s.Enqueue(ctx, left)
 	}
 	return nil
+}
+
+func (s *Store) commit(ctx context.Context, change func(session) error) (left []Work, err error) {
+	if s.dialect.OneWriter {
+		s.writer.Lock()
+		defer s.writer.Unlock()
+	}
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := change(session{ctx: ctx, on: s.statementsOf(tx), now: s.dialect.Now, left: &left}); err != nil {
+		return nil, err
+	}
+	return left, tx.Commit()
 }
 
 func (q session) exec(query string, args ...any) error { return q.execOr(nil, query, args...) }
