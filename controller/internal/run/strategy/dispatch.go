@@ -3,8 +3,6 @@ package strategy
 import (
 	"cmp"
 	"context"
-	"runtime"
-	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -16,9 +14,6 @@ import (
 	"github.com/drover-project/drover/internal/diag"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
-
-// fewWorkers is how many hosts start a task without regard to the queue for connections.
-const fewWorkers = 128
 
 // dispatch is one task on its way to a set of hosts. The first of them decides
 // the keywords that hold for all.
@@ -189,34 +184,12 @@ func (b *batch) fanOut(ctx context.Context, d *dispatch, hosts []*host) []*task.
 		defer done()
 	}
 	b.Journal.Expect(min(width, b.liveCount(d, hosts)))
-	next := make(chan int, len(hosts))
-	for i := range hosts {
-		next <- i
-	}
-	close(next)
-	work := func() {
-		for i := range next {
-			if ctx.Err() != nil {
-				return
-			}
-			outcomes[i] = b.Runner.Run(ctx, b.job(d, hosts[i]))
-			if !inOrder && outcomes[i] != nil {
-				b.settle(ctx, d, hosts[i], outcomes[i])
-			}
+	b.forEachHost(ctx, len(hosts), width, func(i int) {
+		outcomes[i] = b.Runner.Run(ctx, b.job(d, hosts[i]))
+		if !inOrder && outcomes[i] != nil {
+			b.settle(ctx, d, hosts[i], outcomes[i])
 		}
-	}
-	var working sync.WaitGroup
-	// Each worker gets under way before the next is made, so that one whose host has answered can take
-	// a further host in its place. Thousands started at once would only queue, each holding its buffers.
-	for workers := 1; workers < width && len(next) > 0; workers++ {
-		if workers >= fewWorkers {
-			b.Fleet.AwaitRoom(ctx)
-		}
-		working.Go(work)
-		runtime.Gosched()
-	}
-	work()
-	working.Wait()
+	})
 	for i, outcome := range outcomes {
 		if inOrder && outcome != nil {
 			b.settle(ctx, d, hosts[i], outcome)

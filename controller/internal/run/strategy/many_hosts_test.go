@@ -1,0 +1,70 @@
+package strategy_test
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/drover-project/drover/controller/internal/hosts/remote/remotetest"
+	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/run/engine"
+	"github.com/drover-project/drover/controller/internal/run/runtest"
+)
+
+func TestHostsInFlightFollowTheWork(t *testing.T) {
+	const hosts = 2500
+	for takes, want := range map[time.Duration]int{50 * time.Millisecond: 1023, 5 * time.Second: hosts} {
+		var mu sync.Mutex
+		var flying, most int
+		count := func(more int) {
+			mu.Lock()
+			defer mu.Unlock()
+			flying += more
+			most = max(most, flying)
+		}
+		o := runtest.Run(t, runtest.Scenario{
+			Playbook: runtest.Tasks("tasks: [command: work]"), Hosts: hosts,
+			Takes: func(remotetest.Run) time.Duration {
+				count(1)
+				time.AfterFunc(takes-time.Millisecond, func() { count(-1) })
+				return takes
+			},
+		}).WantExit(t, engine.ExitOK)
+		if most != want || len(o.Runs) != hosts {
+			t.Errorf("a task of %v ran on %d hosts, %d at once, and not %d", takes, len(o.Runs), most, want)
+		}
+	}
+}
+
+func TestHostListsFollowFailuresAndBatches(t *testing.T) {
+	o := runtest.Run(t, runtest.Scenario{Hosts: 6, Answer: onH1, Playbook: runtest.Tasks(`serial: 3
+tasks: [
+		{command: bad}, {meta: end_host, when: "inventory_hostname == 'h2'"},
+		{command: "{{ ansible_play_hosts | join }}/{{ ansible_play_batch | join }}/{{ ansible_play_hosts_all | length }}"}]`)})
+	for host, want := range map[string]string{"h3": "bad h3h4h5h6/h3/6", "h4": "bad h2h3h4h5h6/h4h5h6/6"} {
+		if got := o.Commands(host); got != want {
+			t.Errorf("%s ran %q, not %q", host, got, want)
+		}
+	}
+}
+
+func TestHashesMergeAlikeAfterManyVariables(t *testing.T) {
+	files := map[string]string{"scalar.yml": "{reset: 0}", "last.yml": "{reset: {new: 1}, included: {last: 1}}"}
+	tasks := "{set_fact: {set: {old: 1}}}, {include_vars: first.yml}, "
+	files["first.yml"] = "{reset: {old: 1}, included: {first: 1}}"
+	for i := range 100 {
+		files[fmt.Sprintf("v%d.yml", i)] = fmt.Sprintf("{v%d: 1}", i)
+		files[fmt.Sprintf("roles/r%d/defaults/main.yml", i)] = fmt.Sprintf("{public: {r%d: 1, last: %d}}", i, i)
+		tasks += fmt.Sprintf("{set_fact: {s%d: 1}}, {include_vars: v%d.yml}, {include_role: {name: r%d, public: true}}, ", i, i, i)
+	}
+	tasks += `{set_fact: {set: {new: 1}}}, {include_vars: scalar.yml}, {include_vars: last.yml},
+		{command: "{{ [set, included, reset] | map('join', '+') | join(' ') }} {{ public | length }} {{ public.last }}"}`
+	o := runtest.Run(t, runtest.Scenario{
+		Playbook: runtest.Tasks("vars: {set: {play: 1}, reset: {play: 1}}\ntasks: [" + tasks + "]"), Files: files,
+		Configure: func(c *config.Config) { c.HashBehaviour = "merge" },
+	}).WantExit(t, engine.ExitOK)
+	if got, want := o.Commands("h1"), "play+new first+last play+new 101 99"; got != want {
+		t.Errorf("got %q, not %q", got, want)
+	}
+}
