@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"sync"
 
@@ -24,6 +25,8 @@ type handler struct {
 	name string
 	// file counts up with each file of handlers that is added, and place with each handler. Adding it again renews both.
 	file, place int
+	// turn is its index in the order in which handlers run.
+	turn int
 }
 
 // id is the same from run to run.
@@ -32,7 +35,6 @@ func (h *handler) id() string { return h.ID + h.items }
 // handlers is the handlers of a batch.
 type handlers struct {
 	mu            sync.Mutex
-	list          []*handler // In the order in which they run.
 	byID          map[string]*handler
 	files, places int
 	// byTopic has the handlers that may answer to each topic, but for the unnamed, whose names have yet to be rendered.
@@ -50,12 +52,11 @@ func (hs *handlers) add(more []*playbook.Task, loops []vars.Layer) {
 	defer hs.mu.Unlock()
 	hs.found = nil
 	for i, t := range more {
-		h := &handler{Task: t, loops: loops, items: items}
+		h := &handler{Task: t, loops: loops, items: items, turn: len(hs.byID)}
 		if known := hs.byID[h.id()]; known != nil {
 			h = known
 		} else {
 			put(&hs.byID, h.id(), h)
-			hs.list = append(hs.list, h)
 			hs.unnamed = append(hs.unnamed, h)
 		}
 		if i == 0 || t.Pos.File != more[i-1].Pos.File || t.Role != more[i-1].Role {
@@ -100,14 +101,19 @@ func digest(loops []vars.Layer) string {
 	return "/" + hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
-// at returns nil past the end of the list, which may grow while it is walked.
-func (hs *handlers) at(i int) *handler {
+// dueFrom returns the handlers that any of the hosts has notified, in their order from that turn on.
+func (hs *handlers) dueFrom(turn int, hosts []*host) []*handler {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if i == len(hs.list) {
-		return nil
+	due := map[*handler]bool{}
+	for _, h := range hosts {
+		for id := range h.notified {
+			if handler := hs.byID[id]; handler.turn >= turn {
+				due[handler] = true
+			}
+		}
 	}
-	return hs.list[i]
+	return slices.SortedFunc(maps.Keys(due), func(a, b *handler) int { return a.turn - b.turn })
 }
 
 // find returns the handler of that name and all that listen to it. Of several
@@ -191,15 +197,17 @@ func (b *batch) notify(ctx context.Context, t *playbook.Task, h *host, topics []
 }
 
 // takeTopics marks the handlers that the hosts have notified. Only the hosts' own walk touches what it changes.
-func (b *batch) takeTopics(ctx context.Context, hosts []*host) {
+func (b *batch) takeTopics(ctx context.Context, hosts []*host) (found bool) {
 	for _, h := range hosts {
 		for _, topic := range h.topics {
 			for _, handler := range b.findHandlers(ctx, topic) {
 				put(&h.notified, handler.id(), true)
+				found = true
 			}
 		}
 		h.topics = nil
 	}
+	return found
 }
 
 // flushHandlers is the work of the meta task, or the end of a section, that has the given id.
@@ -207,11 +215,10 @@ func (b *batch) flushHandlers(ctx context.Context, id string, at frame, hosts []
 	at.flush = id
 	b.takeTopics(ctx, hosts)
 	hosts = b.those(hosts, func(h *host) bool { return len(h.notified) > 0 })
-	for i := 0; len(hosts) > 0 && ctx.Err() == nil; i++ {
-		handler := b.handlers.at(i)
-		if handler == nil {
-			return
-		}
+	queue := b.handlers.dueFrom(0, hosts)
+	for len(queue) > 0 && ctx.Err() == nil {
+		handler := queue[0]
+		queue = queue[1:]
 		handlerID := handler.id()
 		due := b.those(hosts, func(h *host) bool { return h.notified[handlerID] && h.active() && !b.over })
 		b.each(due, func(h *host) {
@@ -221,6 +228,8 @@ func (b *batch) flushHandlers(ctx context.Context, id string, at frame, hosts []
 		at.loops = handler.loops
 		at.within = handler.ID
 		b.runSteps(ctx, []playbook.Step{handler.Task}, at, due)
-		b.takeTopics(ctx, due) // A handler may notify others.
+		if b.takeTopics(ctx, due) { // A handler may notify others.
+			queue = b.handlers.dueFrom(handler.turn+1, hosts)
+		}
 	}
 }

@@ -19,10 +19,8 @@ func (b *batch) noteUnfinished(ctx context.Context, cut bool) {
 			continue
 		}
 		b.takeTopics(ctx, []*host{h})
-		for _, handler := range b.handlers.list {
-			if h.notified[handler.id()] {
-				h.record.pending = append(h.record.pending, handler.Label(cmp.Or(handler.name, value.Str(handler.Title()))))
-			}
+		for _, handler := range b.handlers.dueFrom(0, []*host{h}) {
+			h.record.pending = append(h.record.pending, handler.Label(cmp.Or(handler.name, value.Str(handler.Title()))))
 		}
 	}
 }

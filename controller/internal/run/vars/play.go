@@ -157,8 +157,12 @@ func (p *Play) withFiles(ctx context.Context, host *Host, parts stacking) ([]Lay
 		}
 	}
 	parts.play = slices.Clone(p.own)
+	var renderer *jinja.Renderer
 	for _, entry := range p.play.VarsFiles {
-		layer, err := p.readVarsFile(p.store.Env.Renderer(ctx, p.store.own(parts)), entry)
+		if renderer == nil || value.IsRaw(entry.Value) { // A name may use the files before it.
+			renderer = p.store.Env.Renderer(ctx, p.store.own(parts))
+		}
+		layer, err := p.readVarsFile(renderer, entry)
 		switch {
 		case jinja.IsUndefined(err) && (parts.learned == nil || !parts.learned.facts.Has(GatheredFact)):
 			// The name may depend on facts that are still to be gathered.
@@ -167,6 +171,9 @@ func (p *Play) withFiles(ctx context.Context, host *Host, parts stacking) ([]Lay
 		default:
 			parts.play = append(parts.play, layer)
 		}
+	}
+	if !templated { // Then all hosts share the copy.
+		parts.play = join(parts.play)
 	}
 	p.files.Store(host, varsFiles{parts.listed.identity, parts.learned, parts.play})
 	return parts.play, nil
