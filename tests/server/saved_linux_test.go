@@ -254,7 +254,8 @@ func TestTheLabServesTheExampleProject(t *testing.T) {
 	d := proc.NewDir(t)
 	proc.Must(t, os.CopyFS(filepath.Join(d.Path, "shop"), os.DirFS(filepath.Join(testkit.Root(t), "examples/shop"))))
 	d.Run(0, `sed -i "s|/tmp/drover-shop|$PWD|" shop/inventory; cd shop && drover check --strict`)
-	proc.Match(t, d.Run(0, `drover lab --hosts web1,web2,db1 --server --project shop -- sh -ec '
+	d.Write("server.yml", deskRule)
+	proc.Match(t, d.Run(0, `drover lab --hosts web1,web2,db1 --server-config server.yml --project shop -- sh -ec '
 		drover launch shop/restart -e reason="out of memory" -e targets=web1; drover launch shop/deploy -e workers=8'`),
 		`restart on web1 now, because: out of memory`, `\+workers = 8`)
 	d.Write("shop/drover.yml", "jobs:\n  a:\n    playbok: restart.yml\n")

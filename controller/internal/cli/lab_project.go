@@ -15,10 +15,6 @@ import (
 // addLabProject commits a folder, as it is now, to a new repository at repo. The folder gets no file.
 func addLabProject(settings *server.Config, folder, repo string) error {
 	all := []string{"*"}
-	folder, err := filepath.Abs(folder)
-	if err != nil {
-		return err
-	}
 	project := projects.Config{Name: filepath.Base(folder), Git: repo, Poll: "off", Reach: access.Reach{Hosts: all, Users: all}}
 	if _, err := os.Stat(folder); err != nil {
 		return err

@@ -36,6 +36,10 @@ func (l *labServer) start(labHome string) (env []string, stop func(), err error)
 		return nil, nil, err
 	}
 	flags := serveFlags{home: labHome, settings: l.settings, listen: "127.0.0.1:0", ca: caFlags{dir: home.CADir(labHome)}}
+	if l.project != "" {
+		l.project, _ = filepath.Abs(l.project) // Without a working folder it is not found, which addLabProject says.
+		flags.labProjects = []string{filepath.Base(l.project)}
+	}
 	options, err := flags.options(log)
 	options.ShutdownGrace = 0
 	if err == nil && l.project != "" {

@@ -74,7 +74,8 @@ func (l *launching) execute(cmd *cobra.Command, args []string) error {
 // resumeLaunched continues a saved job, whose files and vault passwords are the server's.
 func (r *resumption) resumeLaunched(cmd *cobra.Command) error {
 	vault, submit := r.project.vaultFlags, r.submit
-	if vault.ask || submit.answerWait != 0 || len(slices.Concat(vault.ids, vault.passwordFiles, submit.paths, submit.env, submit.receive)) > 0 {
+	named := slices.Concat(vault.ids, vault.passwordFiles, submit.paths, submit.env, submit.receive)
+	if len(named) > 0 || vault.ask || submit.answerWait != 0 {
 		return exitWith(exitUsage, errors.New("a saved job takes no vault password, --bundle, --send-env, --receive or --wait-for-answers"))
 	}
 	l := &launching{inputs: r.inputs}

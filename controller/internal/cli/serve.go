@@ -28,6 +28,7 @@ import (
 )
 
 type serveFlags struct {
+	labProjects            []string
 	ca                     caFlags
 	home, settings, listen string
 }
@@ -60,7 +61,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *serveFlags) loadSettings() (server.Config, error) {
-	settings, err := server.LoadConfig(cmp.Or(f.settings, filepath.Join(f.home, server.ConfigFile)))
+	settings, err := server.LoadConfig(cmp.Or(f.settings, filepath.Join(f.home, server.ConfigFile)), f.labProjects...)
 	if f.settings == "" && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}

@@ -103,7 +103,8 @@ func (s *Size) UnmarshalYAML(node *yaml.Node) error {
 }
 
 // LoadConfig reads the file at path over the defaults. An unknown key is an error.
-func LoadConfig(path string) (Config, error) {
+// The file may refer to labProjects, which the caller is about to add.
+func LoadConfig(path string, labProjects ...string) (Config, error) {
 	config := DefaultConfig()
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -126,8 +127,9 @@ func LoadConfig(path string) (Config, error) {
 	for i, rule := range config.Rules {
 		problems = append(problems, diag.At(diag.Pos{File: path, Line: places.Rules[i].Line, Col: places.Rules[i].Column}, rule.Validate(config.Rules)))
 	}
-	problems = append(problems, config.validateProjects(path, places.Projects, places.Rules)...)
-	problems = append(problems, diag.At(diag.Pos{File: path}, config.Notifications.Validate(config.projectNames())))
+	names := append(config.projectNames(), labProjects...)
+	problems = append(problems, config.validateProjects(path, names, places.Projects, places.Rules)...)
+	problems = append(problems, diag.At(diag.Pos{File: path}, config.Notifications.Validate(names)))
 	return config, errors.Join(problems...)
 }
 

@@ -28,12 +28,11 @@ func (s *Server) Reload(config Config) {
 }
 
 // validateProjects gives the faults of each project, and of each rule that names one that is not there.
-func (c Config) validateProjects(path string, places, rulePlaces []yaml.Node) (problems []error) {
+func (c Config) validateProjects(path string, names []string, places, rulePlaces []yaml.Node) (problems []error) {
 	at := func(node yaml.Node) diag.Pos { return diag.Pos{File: path, Line: node.Line, Col: node.Column} }
 	if len(places) != len(c.Projects) {
 		return []error{diag.Errorf(diag.Pos{File: path}, "one of the projects is empty; give it a name and git, or remove it")}
 	}
-	names := c.projectNames()
 	for i, project := range c.Projects {
 		problems = append(problems, diag.At(at(places[i]), project.Validate(c.Projects)))
 	}

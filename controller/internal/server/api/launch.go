@@ -126,7 +126,8 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 	record := &controllerv1.Job{
 		Kind: run.Kind(spec), Title: spec.GetTitle(), Caller: c.Name, Rule: rule, Revision: commit, Request: requestOf(spec),
 		SavedJob: &controllerv1.SavedJobRun{
-			Name: name, Project: project.Name, Commit: commit, Inputs: values.Shown, SecretInputs: values.Secret, Schedule: c.Proof.Schedule,
+			Name: name, Project: project.Name, Commit: commit,
+			Inputs: values.Shown, SecretInputs: values.Secret, Schedule: c.Proof.Schedule,
 		},
 	}
 	queued := store.Job{Job: record, Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits, Tick: l.tick}
@@ -147,7 +148,7 @@ func (l launch) spec(project *projects.Project, declared *saved.Job, values save
 	spec.Resume = l.GetResume()
 	switch {
 	case spec.GetResume() != nil && (declared.Approval || declared.Check):
-		return nil, status.Errorf(codes.FailedPrecondition, "%s now needs approval or is a check, so it can't be resumed; launch it anew", l.GetSavedJob())
+		return nil, status.Error(codes.FailedPrecondition, "the saved job now needs approval or is a check; launch it anew")
 	case l.check || declared.Check:
 		spec.Check = true
 		spec.Diff = spec.GetDiff() || l.check
