@@ -63,7 +63,7 @@ func Parse(text []byte, path string) (*File, error) {
 	}
 	r, file := &reader{path: path}, &File{}
 	if loop := findLoop(root, map[*yaml.Node]bool{}); loop != nil {
-		return nil, r.fail(loop, "the alias *%s stands for a value that it is part of", loop.Value)
+		return nil, diag.Errorf(r.pos(loop), "the alias *%s stands for a value that it is part of", loop.Value)
 	}
 	var schedules *yaml.Node // They name jobs, which may come after them.
 	given := r.fields(root, FileName, keys{
@@ -75,7 +75,7 @@ func Parse(text []byte, path string) (*File, error) {
 		file.Schedules = r.schedules(schedules, file)
 	}
 	if given["jobs"] == nil && len(r.faults) == 0 {
-		r.fail(root, "the file declares no jobs").WithHint("start it with `jobs:`; docs/saved-jobs.md has the keys")
+		r.fail(root, "the file declares no jobs").hint("start it with `jobs:`; docs/saved-jobs.md has the keys")
 	}
 	if len(r.faults) > 0 {
 		return nil, errors.Join(r.faults...)
@@ -85,7 +85,7 @@ func Parse(text []byte, path string) (*File, error) {
 
 func (r *reader) version(node *yaml.Node) {
 	if version := r.text(node); version != "1" {
-		r.fail(node, "this drover reads version 1 of the file, not %q", version).WithHint("upgrade drover")
+		r.fail(node, "this drover reads version 1 of the file, not %q", version).hint("upgrade drover")
 	}
 }
 

@@ -58,7 +58,7 @@ func typesWith(key string) []Type {
 func (r *reader) inputs(node *yaml.Node) (inputs []*Input) {
 	for _, e := range r.entries(node, "inputs") {
 		if !variablePattern().MatchString(e.key.Value) {
-			r.fail(e.key, "%q can't be the name of a variable", e.key.Value).WithHint("use ASCII letters, digits and underscores")
+			r.fail(e.key, "%q can't be the name of a variable", e.key.Value).hint("use ASCII letters, digits and underscores")
 		}
 		inputs = append(inputs, r.input(e))
 	}
@@ -96,16 +96,16 @@ func (r *reader) input(e entry) *Input {
 func (r *reader) checkInput(in *Input, name *yaml.Node, given map[string]*yaml.Node) {
 	switch {
 	case in.Type == "":
-		r.fail(name, "the input %s has no type", in.Name).WithHint("%s", suggest("", "types", typeNames()))
+		r.fail(name, "the input %s has no type", in.Name).hint("%s", suggest("", "types", typeNames()))
 		return
 	case in.Type == Choice && len(in.Choices) == 0:
-		r.fail(name, "the input %s has no choices", in.Name).WithHint("add a line such as `choices: [small, large]`")
+		r.fail(name, "the input %s has no choices", in.Name).hint("add a line such as `choices: [small, large]`")
 	case in.Type == Hosts && in.Group == "":
-		r.fail(name, "the input %s has no group", in.Name).WithHint("name the one to pick from, or `group: all`")
+		r.fail(name, "the input %s has no group", in.Name).hint("name the one to pick from, or `group: all`")
 	case in.Min != nil && in.Max != nil && *in.Min > *in.Max:
 		r.fail(given["min"], "min is more than max")
 	case in.Required && in.Default != nil:
-		r.fail(given["required"], "an input with a default is never missing").WithHint("remove required or default")
+		r.fail(given["required"], "an input with a default is never missing").hint("remove required or default")
 	}
 	var unfit []*yaml.Node
 	for key, node := range given {
@@ -115,7 +115,7 @@ func (r *reader) checkInput(in *Input, name *yaml.Node, given map[string]*yaml.N
 	}
 	slices.SortFunc(unfit, func(a, b *yaml.Node) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) })
 	for _, key := range unfit {
-		r.fail(key, "an input of the type %s takes no %s", in.Type, key.Value).WithHint("remove it")
+		r.fail(key, "an input of the type %s takes no %s", in.Type, key.Value).hint("remove it")
 	}
 	if given["pattern"] == nil {
 		return
@@ -125,7 +125,7 @@ func (r *reader) checkInput(in *Input, name *yaml.Node, given map[string]*yaml.N
 		in.pattern, err = regexp.Compile(`\A(?:` + in.Pattern + `)\z`)
 	}
 	if err != nil {
-		r.fail(given["pattern"], "%w", err).WithHint("a pattern has the syntax of RE2")
+		r.fail(given["pattern"], "%w", err).hint("a pattern has the syntax of RE2")
 	}
 }
 
@@ -136,7 +136,7 @@ func typeNames() []string {
 func (r *reader) inputType(node *yaml.Node) Type {
 	name := r.text(node)
 	if name != "" && !slices.Contains(typeNames(), name) {
-		r.fail(node, "there is no type %q", name).WithHint("%s", suggest(name, "types", typeNames()))
+		r.fail(node, "there is no type %q", name).hint("%s", suggest(name, "types", typeNames()))
 	}
 	return Type(name)
 }

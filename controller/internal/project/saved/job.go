@@ -87,11 +87,11 @@ func (r *reader) job(e entry) *Job {
 	switch {
 	case len(r.faults) > before:
 	case given["playbook"] == nil:
-		r.fail(e.key, "the job %s has no playbook", job.Name).WithHint("add a line such as `playbook: site.yml`")
+		r.fail(e.key, "the job %s has no playbook", job.Name).hint("add a line such as `playbook: site.yml`")
 	case job.Approval && job.Check:
-		r.fail(given["approval"], "a check changes nothing, so it has no plan to approve").WithHint("remove approval or check")
+		r.fail(given["approval"], "a check changes nothing, so it has no plan to approve").hint("remove approval or check")
 	case job.Enrolled && len(job.Inventory) > 0:
-		r.fail(given["enrolled"], "a job takes the enrolled hosts or an inventory, not both").WithHint("remove one of them")
+		r.fail(given["enrolled"], "a job takes the enrolled hosts or an inventory, not both").hint("remove one of them")
 	}
 	return job
 }
@@ -104,9 +104,9 @@ func (r *reader) words(node *yaml.Node) (words []string) {
 	switch {
 	case len(r.faults) > before:
 	case len(words) == 0:
-		r.fail(node, "this is empty").WithHint("give a value, or remove the key")
+		r.fail(node, "this is empty").hint("give a value, or remove the key")
 	case strings.Contains(text, "{{"):
-		r.fail(node, "nothing in %s is a template", FileName).WithHint("let a launch pick hosts with an input of the type hosts")
+		r.fail(node, "nothing in %s is a template", FileName).hint("let a launch pick hosts with an input of the type hosts")
 	}
 	return words
 }
@@ -137,7 +137,7 @@ func (r *reader) jobPath(job *Job, node *yaml.Node) string {
 	before := len(r.faults)
 	path := r.text(node)
 	if len(r.faults) == before && (!filepath.IsLocal(path) || path[0] == '~') {
-		r.fail(node, "%q is not a path inside the repository", path).WithHint("give it from the folder of %s", FileName)
+		r.fail(node, "%q is not a path inside the repository", path).hint("give it from the folder of %s", FileName)
 	}
 	job.paths = append(job.paths, namedPath{path, r.pos(node)})
 	return path

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -30,12 +31,17 @@ func (r *reader) pos(node *yaml.Node) diag.Pos {
 	return diag.Pos{File: r.path, Line: node.Line, Col: node.Column}
 }
 
-func (r *reader) fail(node *yaml.Node, format string, args ...any) *diag.Error {
+// noted is a fault that a reader has gathered.
+type noted struct{ fault *diag.Error }
+
+func (n noted) hint(format string, args ...any) { n.fault.Hint = fmt.Sprintf(format, args...) }
+
+func (r *reader) fail(node *yaml.Node, format string, args ...any) noted {
 	fault := diag.Errorf(r.pos(node), format, args...)
 	if r.visits <= maxNodes {
 		r.faults = append(r.faults, fault)
 	}
-	return fault
+	return noted{fault}
 }
 
 // suggest gives the name that was probably meant, or else all of them.
@@ -86,7 +92,7 @@ func (r *reader) entries(node *yaml.Node, what string) (entries []entry) {
 				merged = append(merged, r.entries(other, "what << adds")...)
 			}
 		case seen[key.Value]:
-			r.fail(key, "%s has %q twice", what, key.Value).WithHint("rename or remove one of them")
+			r.fail(key, "%s has %q twice", what, key.Value).hint("rename or remove one of them")
 		default:
 			seen[key.Value] = true
 			entries = append(entries, entry{key, pair[1]})
@@ -108,7 +114,7 @@ func (r *reader) fields(node *yaml.Node, what string, known keys) map[string]*ya
 		read := known[e.key.Value]
 		if read == nil {
 			hint := suggest(e.key.Value, "keys", slices.Sorted(maps.Keys(known)))
-			r.fail(e.key, "%s has no key %q", what, e.key.Value).WithHint("%s", hint)
+			r.fail(e.key, "%s has no key %q", what, e.key.Value).hint("%s", hint)
 			continue
 		}
 		given[e.key.Value] = e.key
@@ -130,11 +136,11 @@ func (r *reader) text(node *yaml.Node) string {
 	node = r.resolve(node)
 	switch {
 	case node.Kind != yaml.ScalarNode:
-		r.fail(node, "this must be one value, not a list or a mapping").WithHint("put text that starts with { or [ in quotes")
+		r.fail(node, "this must be one value, not a list or a mapping").hint("put text that starts with { or [ in quotes")
 	case isNull(node):
-		r.fail(node, "the value is missing").WithHint("give one, or remove the key")
+		r.fail(node, "the value is missing").hint("give one, or remove the key")
 	case !strings.HasPrefix(node.ShortTag(), "!!"):
-		r.fail(node, "%s takes no tag such as %s", FileName, node.Tag).WithHint("put text that starts with ! in quotes")
+		r.fail(node, "%s takes no tag such as %s", FileName, node.Tag).hint("put text that starts with ! in quotes")
 	default:
 		return node.Value
 	}

@@ -71,11 +71,11 @@ func (r *reader) schedule(e entry, file *File) *Schedule {
 	switch {
 	case len(r.faults) > before:
 	case schedule.Job == nil:
-		r.fail(e.key, "the schedule %s has no job", schedule.Name).WithHint("add a line such as `job: NAME`")
+		r.fail(e.key, "the schedule %s has no job", schedule.Name).hint("add a line such as `job: NAME`")
 	case line == nil:
-		r.fail(e.key, "the schedule %s has no cron line", schedule.Name).WithHint("add one such as `cron: \"30 3 * * *\"`")
+		r.fail(e.key, "the schedule %s has no cron line", schedule.Name).hint("add one such as `cron: \"30 3 * * *\"`")
 	case schedule.Job.Check && !schedule.Check && given["check"] != nil:
-		r.fail(given["check"], "the job %s is always a check", schedule.Job.Name).WithHint("remove check here or there")
+		r.fail(given["check"], "the job %s is always a check", schedule.Job.Name).hint("remove check here or there")
 	default:
 		schedule.Check = schedule.Check || schedule.Job.Check
 	}
@@ -87,7 +87,7 @@ func (r *reader) namedJob(node *yaml.Node, file *File) *Job {
 	name := r.text(node)
 	job := file.Job(name)
 	if job == nil && len(r.faults) == before {
-		r.fail(node, "there is no job %q", name).WithHint("%s", suggest(name, "jobs", file.JobNames()))
+		r.fail(node, "there is no job %q", name).hint("%s", suggest(name, "jobs", file.JobNames()))
 	}
 	return job
 }
@@ -101,7 +101,7 @@ func (r *reader) zone(node *yaml.Node) *time.Location {
 		return zone
 	}
 	if len(r.faults) == before {
-		r.fail(node, "there is no time zone %q", name).WithHint("give its IANA name, such as Europe/Berlin or UTC")
+		r.fail(node, "there is no time zone %q", name).hint("give its IANA name, such as Europe/Berlin or UTC")
 	}
 	return time.UTC
 }
@@ -112,7 +112,7 @@ func (r *reader) cron(node *yaml.Node, zone *time.Location) Cron {
 	parsed, err := ParseCron(line, zone)
 	if err != nil && len(r.faults) == before {
 		r.fail(node, "%.80q is not a cron line: %w", line, err).
-			WithHint("write MINUTE HOUR DAY MONTH WEEKDAY, such as \"30 3 * * 1-5\"")
+			hint("write MINUTE HOUR DAY MONTH WEEKDAY, such as \"30 3 * * 1-5\"")
 	}
 	return parsed
 }
@@ -122,7 +122,7 @@ func (r *reader) checkScheduled(at *yaml.Node, schedule *Schedule) {
 	for _, in := range schedule.Job.Inputs {
 		if _, given := schedule.Inputs[in.Name]; in.Type == Secret && (given || in.Required) {
 			r.fail(at, "a schedule can't give the secret input %s, since all who read the repository would have it", in.Name).
-				WithHint("keep the value in a vault file, and the vault's password in the project's secrets")
+				hint("keep the value in a vault file, and the vault's password in the project's secrets")
 			return
 		}
 	}
