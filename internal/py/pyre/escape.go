@@ -57,9 +57,9 @@ func (t *translator) escape() item {
 	case 'Z':
 		t.out.WriteString(`\z`)
 	case 'b':
-		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?!W)|(?=W))`, "W", "["+t.category('w')+"]"))
+		t.out.WriteString(strings.ReplaceAll(`(?:(?<=W)(?!W)|(?<!W)(?=W))`, "W", "["+t.category('w')+"]"))
 	case 'B':
-		t.out.WriteString(strings.ReplaceAll(`(?(?<=W)(?=W)|(?!W|\A\z))`, "W", "["+t.category('w')+"]"))
+		t.out.WriteString(strings.ReplaceAll(`(?:(?<=W)(?=W)|(?<!W)(?!W|\A\z))`, "W", "["+t.category('w')+"]"))
 	default:
 		t.escapedAtom(r)
 		return atom
