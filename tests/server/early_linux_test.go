@@ -1,9 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"io"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/internal/testkit"
@@ -50,5 +53,31 @@ func TestOnlyWhatMatchesAJobsFileIsHeldBack(t *testing.T) {
 	other.Crc32C = new(stored.GetCrc32C() + 1)
 	if same, differing := download(stored), download(other); whole != 3000000 || same != 0 || differing != whole {
 		t.Errorf("of %d bytes, %d came for a file that is held, and %d for one that differs", whole, same, differing)
+	}
+}
+
+func TestOnlyAJobsOwnCallerGetsItsFilesEarly(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "", "site.yml", head+hold+fetchLarge)
+	r.Run(0, "head -c 1000000 /dev/urandom > ../large")
+	ctx, own, id := testkit.Context(t), r.dial(r.admin()), r.detach("site.yml -l h1 --stream")
+	r.holding(id)
+	var got bytes.Buffer
+	save := func(_ *controllerv1.File, content io.Reader) error {
+		_, err := got.ReadFrom(content)
+		return err
+	}
+	if err := r.dial(credentialsOf(r.as("admin", "other"))).DownloadEarly(ctx, id, save); status.Code(err) != codes.PermissionDenied {
+		t.Errorf("another caller got %v", err)
+	}
+	ended := make(chan error)
+	for range 2 {
+		go func() { ended <- own.DownloadEarly(ctx, id, save) }()
+	}
+	proc.Must(t, <-ended) // A job has one follower, so the other is now in place.
+	r.Write("go", "")
+	proc.Must(t, <-ended)
+	if got.String() != r.Read("../large") {
+		t.Errorf("%d other bytes came", got.Len())
 	}
 }

@@ -17,6 +17,13 @@ import (
 	"github.com/drover-project/drover/tests/proc"
 )
 
+// credentialsOf gives those that a folder's commands call the server with.
+func credentialsOf(d proc.Dir) identity.Credentials {
+	credentials, err := identity.Load(filepath.Join(strings.TrimSpace(d.Run(0, "echo $DROVER_HOME")), "identity"))
+	proc.Must(d.T, err)
+	return credentials
+}
+
 func TestAnUnchangedProjectIsNamedAndAChangedOneIsSent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "", ".droverignore", "hidden\n", "hidden", "",
@@ -64,10 +71,7 @@ func TestAListIsCheckedAndIsItsCallersOwn(t *testing.T) {
 		t.Errorf("a list that leads out gave %v", err)
 	}
 
-	home := strings.TrimSpace(r.as("client", "other").Run(0, "echo $DROVER_HOME"))
-	other, err := identity.Load(filepath.Join(home, "identity"))
-	proc.Must(t, err)
-	response, err := r.dial(other).API.Submit(ctx, req)
+	response, err := r.dial(credentialsOf(r.as("client", "other"))).API.Submit(ctx, req)
 	if err != nil || response.GetJob() != nil || len(response.GetMissing()) != 1 {
 		t.Errorf("another caller got %v, %v", response, err)
 	}

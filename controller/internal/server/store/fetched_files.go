@@ -47,9 +47,14 @@ func (w *BlobWriter) stageApart() (err error) {
 
 func (w *BlobWriter) writeApart(part []byte) error {
 	const lengthSize = 4
-	w.sealed = w.store.aead.Seal(append(w.sealed[:0], make([]byte, lengthSize)...), nil, part, []byte(partPlace(w.id, w.number)))
-	binary.BigEndian.PutUint32(w.sealed, uint32(len(w.sealed)-lengthSize))
-	_, err := w.out.Write(w.sealed)
+	size := lengthSize + len(part) + w.store.aead.Overhead()
+	room := w.out.AvailableBuffer() // Sealing into it spares a copy.
+	if cap(room) < size {
+		w.sealed = slices.Grow(w.sealed[:0], size)
+		room = w.sealed
+	}
+	room = binary.BigEndian.AppendUint32(room, uint32(size-lengthSize))
+	_, err := w.out.Write(w.store.aead.Seal(room, nil, part, []byte(partPlace(w.id, w.number))))
 	return err
 }
 
