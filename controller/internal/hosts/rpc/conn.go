@@ -112,7 +112,7 @@ func (c *Conn) NewStream(
 	}
 	s := &stream{conn: c, ctx: ctx, desc: desc, id: c.nextID, window: c.streamWindow}
 	s.arrived.L = &c.mu
-	s.unwatch = context.AfterFunc(ctx, func() { s.abort(status.FromContextError(ctx.Err()).Err()) })
+	s.unwatch = context.AfterFunc(ctx, func() { _ = s.abort(status.FromContextError(ctx.Err()).Err()) })
 	c.streams[s.id] = s
 	c.nextID += 2
 	c.draining = c.nextID > lastStreamID
