@@ -12,7 +12,7 @@ import (
 // A small run would otherwise collect every few megabytes. With very many hosts, open connections are
 // most of the heap, and letting that double would cost hundreds of megabytes.
 func paceCollection(hosts int) {
-	const many, heapForEach, smallHeap = 1300, 25 << 10, 32 << 20
+	const many, heapForEach, smallHeap = 4000, 25 << 10, 32 << 20
 	switch {
 	case os.Getenv("GOGC") != "":
 	case hosts > many:
