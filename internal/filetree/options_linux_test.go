@@ -104,7 +104,7 @@ func someNames(t *testing.T, seed uint64, dir string) []byte {
 	random, list := rand.New(rand.NewPCG(seed, 2)), "# a remark\n\n"
 	for _, e := range m.Entries[1:] {
 		if form := random.IntN(6); form < 2 || form == 2 && e.Kind == Dir {
-			list += []string{e.Path + "\n", "/" + e.Path + "\r\n", e.Path + "/\n"}[form]
+			list += []string{e.Path + "\n", "/" + e.Path + "\r\n", e.Path + "/\r"}[form]
 		}
 	}
 	return []byte(list)

@@ -298,8 +298,8 @@ func (o *Options) readList(option, file string) ([]byte, error) {
 
 // listed returns the lines of a file that are neither empty nor remarks.
 func listed(content []byte) (lines []string) {
-	for line := range strings.Lines(string(charset.UTF8(content))) {
-		if line = strings.TrimRight(line, "\r\n"); line != "" && line[0] != '#' && line[0] != ';' {
+	for line := range strings.FieldsFuncSeq(string(charset.UTF8(content)), func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if line[0] != '#' && line[0] != ';' {
 			lines = append(lines, line)
 		}
 	}
