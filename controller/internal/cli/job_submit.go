@@ -57,6 +57,7 @@ func (f *submitFlags) checkLocal() error {
 }
 
 func (in *invocation) runOnServer(s session) error {
+	run.PaceCollection(0)
 	cfg, err := in.readSettings(s)
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func Execute(ctx context.Context, spec *Spec, rt Runtime) int {
 		_, _ = deps.Journal.Close(false) // Nothing has run, so only a resumed one is kept.
 		return Refuse(ctx, deps.Events, err)
 	}
-	paceCollection(len(p.Inventory.Hosts()))
+	PaceCollection(len(p.Inventory.Hosts()))
 	hosts, disconnect := rt.Connect(BaseDir(spec, p.Config))
 	defer disconnect()
 	deps.Config = p.Config

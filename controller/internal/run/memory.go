@@ -7,11 +7,11 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollection puts off collecting garbage until the heap nears a size that suits the run.
+// PaceCollection puts off collecting garbage until the heap nears a size that suits the run.
 //
 // A small run would otherwise collect every few megabytes. With very many hosts, open connections are
 // most of the heap, and letting that double would cost hundreds of megabytes.
-func paceCollection(hosts int) {
+func PaceCollection(hosts int) {
 	const many, heapForEach, smallHeap = 4000, 25 << 10, 32 << 20
 	switch {
 	case os.Getenv("GOGC") != "":
