@@ -45,7 +45,7 @@ func CheckPicked(input, group string, picked, choices []string) error {
 		if !allowed[name] {
 			name = fmt.Sprintf("%.80s", name)
 			hint := cmp.Or(diag.DidYouMean(name, choices), "name hosts, with commas between them")
-			return fmt.Errorf("the input %s must be hosts of the group %s that the job may use, and %q is none; %s", input, group, name, hint)
+			return InputError{input, fmt.Sprintf("must be hosts of the group %s that the job may use, and %q is none; %s", group, name, hint)}
 		}
 	}
 	return nil

@@ -32,7 +32,12 @@ type Values struct {
 	Secret []string
 }
 
-// Values checks what a launch gives, and adds the defaults. Its error has a line for each bad input, and no secret.
+// InputError is what is wrong with the value of one input.
+type InputError struct{ Name, Problem string }
+
+func (e InputError) Error() string { return "the input " + e.Name + " " + e.Problem }
+
+// Values checks what a launch gives, and adds the defaults. Its error joins one for each bad input, and has no secret.
 func (j *Job) Values(given map[string]string) (Values, error) {
 	values := Values{Shown: map[string]string{}}
 	faults := j.unknownInputs(given)
@@ -43,7 +48,7 @@ func (j *Job) Values(given map[string]string) (Values, error) {
 		}
 		switch {
 		case in.Required && (!have || text == ""):
-			faults = append(faults, fmt.Errorf("the input %s is required", in.Name))
+			faults = append(faults, InputError{in.Name, "is required"})
 		case have:
 			faults = append(faults, values.add(in, text))
 		case in.Type == Hosts:
@@ -71,7 +76,7 @@ func (j *Job) unknownInputs(given map[string]string) (faults []error) {
 func (v *Values) add(in *Input, text string) error {
 	parsed, err := in.parse(text)
 	if err != nil {
-		return fmt.Errorf("the input %s %w", in.Name, err)
+		return InputError{in.Name, err.Error()}
 	}
 	encoded, err := json.Marshal(parsed)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -109,9 +110,14 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 	if !ok {
 		return made, "", denied(c, "launch "+name+" on any of its project's hosts, as any of its users")
 	}
+	commit := project.Revision.GetCommit()
+	if seen := l.GetCommit(); seen != "" && seen != commit {
+		return made, "", status.Errorf(codes.FailedPrecondition, "%s has moved on to the commit %s; look at the job again, then launch it",
+			project.Name, projects.ShortCommit(commit))
+	}
 	values, err := declared.Values(l.GetInputs())
-	if err := cmp.Or(err, checkHostChoices(project, declared, values)); err != nil {
-		return made, "", invalid("%v", err)
+	if err := errors.Join(err, checkHostChoices(project, declared, values)); err != nil {
+		return made, "", invalidInputs(err)
 	}
 	spec, err := l.spec(project, declared, values)
 	if err != nil {
@@ -122,7 +128,6 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 	if err := cmp.Or(err, proofErr, s.checkRoom(ctx, c)); err != nil {
 		return made, "", err
 	}
-	commit := project.Revision.GetCommit()
 	record := &controllerv1.Job{
 		Kind: run.Kind(spec), Title: spec.GetTitle(), Caller: c.Name, Rule: rule, Revision: commit, Request: requestOf(spec),
 		SavedJob: &controllerv1.SavedJobRun{
@@ -269,6 +274,24 @@ func checkHostChoices(project *projects.Project, declared *saved.Job, values sav
 		}
 	}
 	return nil
+}
+
+// invalidInputs names each bad input in its details too, so that a form can show the problem beside the field.
+func invalidInputs(err error) error {
+	refusal, _ := status.New(codes.InvalidArgument, err.Error()).WithDetails(&errdetails.BadRequest{FieldViolations: violationsIn(err)})
+	return refusal.Err()
+}
+
+func violationsIn(err error) (all []*errdetails.BadRequest_FieldViolation) {
+	var bad saved.InputError
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			all = append(all, violationsIn(one)...)
+		}
+	} else if errors.As(err, &bad) {
+		all = append(all, &errdetails.BadRequest_FieldViolation{Field: bad.Name, Description: bad.Problem})
+	}
+	return all
 }
 
 // checkNotLaunched keeps Submit from passing for a launch, and from replaying the journal of one under other playbooks.

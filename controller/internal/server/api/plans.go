@@ -17,10 +17,10 @@ import (
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 )
 
-// plan finds a plan, and the job that made it. Only a caller who may see all of its hosts sees it.
+// plan finds a plan without its review, and the job that made it. Only a caller who may see all of its hosts sees it.
 func (s *Service) plan(ctx context.Context, c *access.Caller, name string) (*controllerv1.Plan, store.Job, error) {
 	missing := status.Errorf(codes.NotFound, "there is no plan %q that you may see", name)
-	found, err := s.Store.Plan(ctx, name)
+	found, err := s.Store.PlanWithoutReview(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, store.Job{}, missing
 	} else if err != nil {
@@ -42,7 +42,10 @@ func (s *Service) plan(ctx context.Context, c *access.Caller, name string) (*con
 // Plan gives a plan by its digest, or by the id of the job that made it.
 func (s *Service) Plan(ctx context.Context, c *access.Caller, name string) (*controllerv1.Plan, error) {
 	found, _, err := s.plan(ctx, c, name)
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return found, s.Store.AddReview(ctx, found)
 }
 
 // approvable finds a plan that the caller has the right to approve.
@@ -53,18 +56,53 @@ func (s *Service) approvable(ctx context.Context, c *access.Caller, digest strin
 		return nil, err
 	case found.GetDigest() != digest:
 		return nil, invalid("an approval names the plan's whole digest, not its job")
-	case !c.MayApprove(job):
-		return nil, denied(c, "approve this plan")
-	case found.GetOtherApprover() && job.Owner == c.Owner:
-		return nil, status.Error(codes.PermissionDenied, "this plan must be approved by someone other than who made it")
 	}
-	return found, nil
+	return found, checkApprover(c, found, job)
 }
 
-// MayApprove is for a page that hides what the caller may not do.
-func (s *Service) MayApprove(ctx context.Context, c *access.Caller, digest string) bool {
-	found, err := s.approvable(ctx, c, digest)
-	return err == nil && found.GetState() == store.PlanWaiting
+func checkApprover(c *access.Caller, found *controllerv1.Plan, job store.Job) error {
+	switch {
+	case !c.MayApprove(job):
+		return denied(c, "approve this plan")
+	case found.GetOtherApprover() && job.Owner == c.Owner:
+		return status.Error(codes.PermissionDenied, "this plan must be approved by someone other than who made it")
+	}
+	return nil
+}
+
+// PlanStanding is a plan without its review, and what a caller may do with it when its state allows.
+type PlanStanding struct {
+	*controllerv1.Plan
+	// Launch is nil unless the plan is of a saved job.
+	Launch *controllerv1.SavedJobRun
+	// NoApproval says why the caller may not approve it, if so.
+	NoApproval string
+	MayApply   bool
+}
+
+// Standing takes a plan's name as Plan does. It is for a page that hides what the caller may not do.
+func (s *Service) Standing(ctx context.Context, c *access.Caller, name string) (PlanStanding, error) {
+	found, job, err := s.plan(ctx, c, name)
+	if err != nil {
+		return PlanStanding{}, err
+	}
+	refusal := status.Convert(checkApprover(c, found, job)).Message()
+	return PlanStanding{Plan: found, Launch: job.GetSavedJob(), NoApproval: refusal, MayApply: c.MayApply(job)}, nil
+}
+
+// OpenPlans gives those that the caller may see and that wait to be approved or applied, the newest first.
+func (s *Service) OpenPlans(ctx context.Context, c *access.Caller) (open []PlanStanding, err error) {
+	digests, err := s.Store.OpenPlans(ctx)
+	for _, digest := range digests {
+		standing, err := s.Standing(ctx, c, digest)
+		if code := status.Code(err); code == codes.NotFound || code == codes.PermissionDenied {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		open = append(open, standing)
+	}
+	return open, err
 }
 
 // ApprovePlan approves the plan with this digest, and no other. The first approval counts.

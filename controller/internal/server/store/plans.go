@@ -47,11 +47,24 @@ func (s *Store) SavePlan(ctx context.Context, c Claim, plan *controllerv1.Plan, 
 
 // Plan finds a plan by its digest, or by the id of the job that made it.
 func (s *Store) Plan(ctx context.Context, name string) (*controllerv1.Plan, error) {
-	p := &controllerv1.Plan{Review: &controllerv1.Review{}}
-	var sealed []byte
+	p, err := s.PlanWithoutReview(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return p, s.AddReview(ctx, p)
+}
+
+// OpenPlans gives the digests of the plans that wait to be approved or applied, the newest first.
+func (s *Store) OpenPlans(ctx context.Context) ([]string, error) {
+	return column[string](s.read(ctx), `SELECT digest FROM plans WHERE apply_job_id = '' AND expires > {now} ORDER BY created DESC`)
+}
+
+// PlanWithoutReview is Plan without the part that may be large.
+func (s *Store) PlanWithoutReview(ctx context.Context, name string) (*controllerv1.Plan, error) {
+	p := &controllerv1.Plan{}
 	var created, expires, approved, now int64
-	fields := []any{&p.JobId, &p.Digest, &p.Title, &p.PlannedBy, &sealed, &created, &expires, &p.OtherApprover, &p.ApprovedBy, &approved, &p.ApplyJobId, &now}
-	err := s.read(ctx).one(fields, `SELECT job_id, digest, title, caller, review, plans.created, expires, other_approver, approved_by,
+	fields := []any{&p.JobId, &p.Digest, &p.Title, &p.PlannedBy, &created, &expires, &p.OtherApprover, &p.ApprovedBy, &approved, &p.ApplyJobId, &now}
+	err := s.read(ctx).one(fields, `SELECT job_id, digest, title, caller, plans.created, expires, other_approver, approved_by,
 		(SELECT CASE WHEN apply_job_id <> '' OR `+s.isApproved()+` THEN approved ELSE 0 END FROM plans AS own WHERE own.job_id = plans.job_id),
 		apply_job_id, {now} FROM plans JOIN jobs ON id = job_id WHERE (digest = $1 OR job_id = $1) AND state = $2`, text(name), int32(Succeeded))
 	if err != nil {
@@ -73,11 +86,21 @@ func (s *Store) Plan(ctx context.Context, name string) (*controllerv1.Plan, erro
 	default:
 		p.State = PlanWaiting
 	}
+	return p, nil
+}
+
+// AddReview completes what PlanWithoutReview gave.
+func (s *Store) AddReview(ctx context.Context, p *controllerv1.Plan) error {
+	var sealed []byte
+	if err := s.read(ctx).one([]any{&sealed}, `SELECT review FROM plans WHERE digest = $1`, p.GetDigest()); err != nil {
+		return err
+	}
 	review, err := s.unseal(sealed, "review/"+p.GetDigest())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return p, proto.Unmarshal(review, p.GetReview())
+	p.Review = &controllerv1.Review{}
+	return proto.Unmarshal(review, p.GetReview())
 }
 
 // ApprovePlan approves a plan that is waiting, and leaves any other as it is.

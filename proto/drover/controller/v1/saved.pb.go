@@ -536,8 +536,10 @@ type LaunchRequest struct {
 	// By name, as text: "true" or "false", a number in decimal, hosts with commas between them.
 	Inputs map[string]string `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// As in SubmitRequest.
-	RequestKey    string `protobuf:"bytes,5,opt,name=request_key,json=requestKey,proto3" json:"request_key,omitempty"`
-	Interactive   bool   `protobuf:"varint,6,opt,name=interactive,proto3" json:"interactive,omitempty"`
+	RequestKey  string `protobuf:"bytes,5,opt,name=request_key,json=requestKey,proto3" json:"request_key,omitempty"`
+	Interactive bool   `protobuf:"varint,6,opt,name=interactive,proto3" json:"interactive,omitempty"`
+	// If set, the launch is refused unless this is the project's commit, as ListProjects gave it.
+	Commit        string `protobuf:"bytes,7,opt,name=commit,proto3" json:"commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +614,13 @@ func (x *LaunchRequest) GetInteractive() bool {
 		return x.Interactive
 	}
 	return false
+}
+
+func (x *LaunchRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
 }
 
 type LaunchResponse struct {
@@ -1136,7 +1145,7 @@ const file_drover_controller_v1_saved_proto_rawDesc = "" +
 	"\x04_max\"\x15\n" +
 	"\x13ListProjectsRequest\"Q\n" +
 	"\x14ListProjectsResponse\x129\n" +
-	"\bprojects\x18\x01 \x03(\v2\x1d.drover.controller.v1.ProjectR\bprojects\"\xbf\x02\n" +
+	"\bprojects\x18\x01 \x03(\v2\x1d.drover.controller.v1.ProjectR\bprojects\"\xd7\x02\n" +
 	"\rLaunchRequest\x12\x1b\n" +
 	"\tsaved_job\x18\x01 \x01(\tR\bsavedJob\x12\x14\n" +
 	"\x05again\x18\x02 \x01(\tR\x05again\x124\n" +
@@ -1144,7 +1153,8 @@ const file_drover_controller_v1_saved_proto_rawDesc = "" +
 	"\x06inputs\x18\x04 \x03(\v2/.drover.controller.v1.LaunchRequest.InputsEntryR\x06inputs\x12\x1f\n" +
 	"\vrequest_key\x18\x05 \x01(\tR\n" +
 	"requestKey\x12 \n" +
-	"\vinteractive\x18\x06 \x01(\bR\vinteractive\x1a9\n" +
+	"\vinteractive\x18\x06 \x01(\bR\vinteractive\x12\x16\n" +
+	"\x06commit\x18\a \x01(\tR\x06commit\x1a9\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"W\n" +

@@ -38,6 +38,7 @@ type SavedJobServiceClient interface {
 	ListProjects(ctx context.Context, in *ListProjectsRequest, opts ...grpc.CallOption) (*ListProjectsResponse, error)
 	// Launch makes a job at the project's current commit. If the saved job needs approval, that job makes a plan,
 	// which its launcher gives to ApplyPlan once somebody else has approved it.
+	// A refusal of inputs has a google.rpc.BadRequest, whose fields are their names.
 	Launch(ctx context.Context, in *LaunchRequest, opts ...grpc.CallOption) (*LaunchResponse, error)
 	// SyncProject fetches a project and installs its requirements anew, and returns when that is done or has failed.
 	SyncProject(ctx context.Context, in *SyncProjectRequest, opts ...grpc.CallOption) (*SyncProjectResponse, error)
@@ -126,6 +127,7 @@ type SavedJobServiceServer interface {
 	ListProjects(context.Context, *ListProjectsRequest) (*ListProjectsResponse, error)
 	// Launch makes a job at the project's current commit. If the saved job needs approval, that job makes a plan,
 	// which its launcher gives to ApplyPlan once somebody else has approved it.
+	// A refusal of inputs has a google.rpc.BadRequest, whose fields are their names.
 	Launch(context.Context, *LaunchRequest) (*LaunchResponse, error)
 	// SyncProject fetches a project and installs its requirements anew, and returns when that is done or has failed.
 	SyncProject(context.Context, *SyncProjectRequest) (*SyncProjectResponse, error)
