@@ -32,11 +32,14 @@ func (c *Call) Pos() diag.Pos { return c.site.pos() }
 
 // Warn gives the user a warning about this call.
 func (c *Call) Warn(format string, args ...any) {
-	if c.Renderer.budget.hideWarnings {
-		c.Renderer.env.Warn(c.Pos(), "a task with no_log gave a warning, which is hidden")
-		return
+	c.Renderer.warn(c.Pos(), fmt.Sprintf(format, args...))
+}
+
+func (r *Renderer) warn(pos diag.Pos, message string) {
+	if r.budget.hideWarnings {
+		message = "a task with no_log gave a warning, which is hidden"
 	}
-	c.Renderer.env.Warn(c.Pos(), fmt.Sprintf(format, args...))
+	r.env.Warn(pos, message)
 }
 
 // Volatile says that the same call may give another result next time, as random

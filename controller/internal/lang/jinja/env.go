@@ -101,6 +101,8 @@ type Env struct {
 	ReadFile func(path string) ([]byte, error)
 	// Warn receives warnings, from any goroutine. The default drops them.
 	Warn func(pos diag.Pos, message string)
+	// HideDeprecations drops the warnings about reading deprecated values.
+	HideDeprecations bool
 	// Secrets, if set, gains all that templates make from the secrets in it.
 	Secrets *secret.Set
 

@@ -105,7 +105,17 @@ func (e *attrExpr) eval(f *frame) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if dict, ok := owner.(*value.Dict); ok && dict.HasDeprecated() {
+		f.noteDeprecated(e.site, dict, e.name)
+	}
 	return f.part(e.site, owner, GetAttr(owner, e.name)), nil
+}
+
+// noteDeprecated warns if the module or plugin that made dict has deprecated the key.
+func (f *frame) noteDeprecated(at site, dict *value.Dict, key Value) {
+	if notice := dict.Deprecation(key); notice != "" && !f.renderer.env.HideDeprecations {
+		f.renderer.warn(at.pos(), "deprecated: "+notice)
+	}
 }
 
 // part makes what was read from owner fit for this run.
@@ -142,6 +152,9 @@ func (e *itemExpr) eval(f *frame) (Value, error) {
 		if character, ok := f.renderer.budget.indexOf(text).at(i); ok {
 			return markLike(owner, character), nil
 		}
+	}
+	if dict, ok := owner.(*value.Dict); ok && dict.HasDeprecated() {
+		f.noteDeprecated(e.site, dict, key)
 	}
 	return f.part(e.site, owner, GetItem(owner, key)), Defined(key)
 }

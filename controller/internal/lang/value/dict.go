@@ -17,6 +17,8 @@ type Dict struct {
 	places  []place       // Beside entries; only what a loader made has them.
 	gaps    []int         // The places in index whose entries were deleted, in order.
 	room    *room
+	// notices has what to tell a template that reads a deprecated key. Copies share it.
+	notices map[Value]string
 	// unindexed counts the last entries, which a borrowed index lacks.
 	unindexed int
 	reader

@@ -2,6 +2,7 @@ package content
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,6 +26,8 @@ type Plugin struct {
 	Native bool
 	// Shadowed is the user's other files of the same name, which lost to Path.
 	Shadowed []string
+	// Deprecation is what a collection says of a name that led here, if it means to remove it.
+	Deprecation string
 }
 
 // FQCN is the plugin's full name.
@@ -97,12 +100,20 @@ func (f *Finder) findIn(q Query, collection, name string, redirects int) (*Plugi
 		reason, _ := route.Dict("tombstone").Value("warning_text").(string)
 		return nil, errors.New(strings.TrimSpace(fmt.Sprintf("it has been removed from %s. %s", collection, reason)))
 	}
+	if route.Has("deprecation") {
+		reason, _ := route.Dict("deprecation").Value("warning_text").(string)
+		plugin.Deprecation = strings.TrimSpace(fmt.Sprintf("%s is going to be removed. %s", plugin.FQCN(), reason))
+	}
 	if target, ok := route.Value("redirect").(string); ok {
 		if redirects == maxRedirects {
 			return nil, fmt.Errorf("its redirects in %s go round in a circle", collection)
 		}
 		collection, name, _ = SplitName(qualify(collection, target))
-		return f.findIn(q, collection, name, redirects+1)
+		found, err := f.findIn(q, collection, name, redirects+1)
+		if err == nil {
+			found.Deprecation = cmp.Or(plugin.Deprecation, found.Deprecation)
+		}
+		return found, err
 	}
 	if plugin.Path == "" {
 		return nil, ErrNotFound

@@ -57,7 +57,8 @@ type Action struct {
 	// Template gives the name of a Templated action.
 	Template *value.Template
 
-	refusal error
+	refusal     error
+	deprecation string
 	// defaultsName is the full name of the action plugin that the written name leads to, whose module_defaults apply.
 	defaultsName string
 	traits       *spec.Module // Where they are not Spec.

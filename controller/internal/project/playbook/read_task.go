@@ -172,6 +172,9 @@ func (r *reading) action(t *Task, h *heir, entry *value.Dict, others []field) bo
 
 func (r *reading) mustResolve(name string, pos diag.Pos, collections []string) *Action {
 	action, err := r.resolve(name, pos, collections)
+	if action.deprecation != "" && r.opts.Config.DeprecationWarnings {
+		r.warnf(pos, "deprecated: %s", action.deprecation)
+	}
 	if err != nil {
 		r.fail(err)
 	}

@@ -91,6 +91,7 @@ func (l *Loader) find(a *Action, collections []string) error {
 	module, err := finder.Find(content.Query{Kind: content.Module, Name: a.Written, Collections: collections, Native: isNative})
 	var plugin *content.Plugin
 	if err == nil {
+		a.deprecation = module.Deprecation
 		plugin = finder.ActionFor(module)
 	}
 	if plugin == nil { // Most modules have none.

@@ -148,6 +148,10 @@ func (c *codec) Object(pairs []any) any {
 			dict.Set(items[i], items[i+1])
 		}
 		return dict
+	case "deprecated":
+		if len(items) == 2 {
+			return withNotices(items[0], items[1])
+		}
 	case "vaulted":
 		if len(items) == 2 {
 			return yaml.MarkVaulted(value.Str(items[0]), value.Str(items[1]))
@@ -167,6 +171,17 @@ func (c *codec) Object(pairs []any) any {
 		}
 	}
 	return text
+}
+
+// withNotices deprecates the keys of a dict that notices has.
+func withNotices(v, notices value.Value) value.Value {
+	dict, isDict := v.(*value.Dict)
+	if byKey, _ := notices.(*value.Dict); isDict {
+		for key, notice := range byKey.All() {
+			dict.Deprecate(key, value.Str(notice))
+		}
+	}
+	return v
 }
 
 func parseDate(text string) value.Value {

@@ -24,6 +24,7 @@ func (e *Engine) newEnv(ctx context.Context) *jinja.Env {
 	env := jinja.NewEnv(plugins)
 	env.AllowBrokenConditionals, env.Extensions = e.deps.Config.AllowBrokenConditionals, e.deps.Config.Jinja2Extensions
 	env.ReadFile, env.Warn = e.deps.Files.Bytes, e.events.Warn
+	env.HideDeprecations = !e.deps.Config.DeprecationWarnings
 	env.Secrets = e.events.Secrets()
 	return env
 }

@@ -165,7 +165,7 @@ func (r *route) place() string {
 }
 
 func decode(reply *remote.Reply) (*value.Dict, error) {
-	parsed, err := value.FromJSON(reply.Result)
+	parsed, err := parseResult(reply.Result)
 	if err != nil {
 		return nil, fmt.Errorf("the module's result can't be read: %w", err)
 	}

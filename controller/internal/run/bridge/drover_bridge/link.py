@@ -15,6 +15,7 @@ from ansible._internal._datatag._tags import VaultedValue
 from ansible._internal._templating._jinja_common import ExceptionMarker
 from ansible._internal._templating._utils import Omit
 from ansible.errors import AnsibleConnectionFailure
+from ansible.module_utils._internal._datatag._tags import Deprecated
 from ansible.parsing.vault import EncryptedString
 from ansible.template import is_trusted_as_template, trust_as_template
 from jinja2 import StrictUndefined, Undefined
@@ -24,6 +25,7 @@ from .variables import Variables
 Message = dict[str, Any]
 OPENS_TEMPLATE = re.compile(r"\{[{%#]|^#jinja2:")
 MICROSECOND = datetime.timedelta(microseconds=1)
+UNMARKED = frozenset((str, int, bool, float, list, dict, type(None)))  # A value with a mark is of a subclass.
 
 
 class RelayedError(AnsibleConnectionFailure):  # type: ignore[misc]
@@ -60,9 +62,7 @@ def encode(value: object) -> object:
     if isinstance(value, (bytes, bytearray)):
         return value.decode(errors="surrogateescape")
     if isinstance(value, Mapping):
-        if all(isinstance(key, str) and key != "$" for key in value):
-            return {key: encode(item) for key, item in value.items()}
-        return tagged("dict", [encode(part) for pair in value.items() for part in pair])
+        return encode_mapping(value)
     if isinstance(value, tuple):
         return tagged("tuple", [encode(item) for item in value])
     if isinstance(value, datetime.date):
@@ -75,6 +75,21 @@ def encode(value: object) -> object:
     if isinstance(value, Iterable) and type(value).__str__ is object.__str__ or isinstance(value, list):
         return [encode(item) for item in value]
     return str(value)
+
+
+def encode_mapping(value: Mapping[Any, Any]) -> object:
+    pairs = list(value.items())
+    encoded: object
+    if all(isinstance(key, str) and key != "$" for key, _ in pairs):
+        encoded = {key: encode(item) for key, item in pairs}
+    else:
+        encoded = tagged("dict", [encode(part) for pair in pairs for part in pair])
+    notices = {
+        key: tag.msg
+        for key, item in pairs
+        if type(item) not in UNMARKED and isinstance(key, str) and key != "$" and (tag := Deprecated.get_tag(item))
+    }
+    return tagged("deprecated", [encoded, notices]) if notices else encoded
 
 
 def as_authored(value: Any) -> Any:
