@@ -13,9 +13,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/drover-project/drover/controller/internal/lang/value"
-	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/controller/internal/project/config"
+	"github.com/drover-project/drover/controller/internal/run/callback"
 	"github.com/drover-project/drover/controller/internal/run/engine"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/controller/internal/ui/terminal"
@@ -61,20 +60,19 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 		Color: cfg.ForceColor || !cfg.NoColor && terminal.IsTerminal(os.Stdout), CI: report.DetectCI(os.Getenv),
 		HideOK: !cfg.DisplayOKHosts, HideSkipped: !cfg.DisplaySkippedHosts, FailedToStderr: cfg.DisplayFailedStderr,
 		CheckMarkers: cfg.CheckModeMarkers, CustomStats: cfg.ShowCustomStats, DiffContext: cfg.DiffContext,
-		Group: f.group, JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath,
+		Group: f.group, JUnitFile: f.junit, TreeDir: f.tree, LogFile: cfg.LogPath, LogVerbosity: cfg.LogVerbosity,
+		HostStarts: cfg.ShowPerHostStart, PathOnFailure: cfg.ShowTaskPath,
 	}
 	opts.OnlyFailures = f.planning
 	if f.exitCode {
 		opts.ExitOnChange = exitDrift
 	}
-	if cfg.ResultFormat == "yaml" {
-		opts.Dump = dumpYAML
-	}
+	opts.Dump = callback.Format{Config: cfg, YAML: cfg.ResultFormat == "yaml"}.Write
 	if f.adHoc && !cfg.AdHocCallbacks { // As in Ansible, callbacks are for playbooks.
 		return opts
 	}
 	if cfg.HasCallback(config.YAMLCallbacks) {
-		opts.Dump = dumpYAML
+		opts.Dump = callback.Format{Config: cfg, YAML: true}.Write
 	}
 	opts.Profile = opts.Profile || cfg.HasCallback(config.ProfileCallbacks)
 	opts.HideSkipped = opts.HideSkipped || cfg.HasCallback(config.TerseCallbacks)
@@ -82,16 +80,6 @@ func (f *displayFlags) reportOptions(cfg *config.Config, warn func(error)) repor
 		warn(errors.New("display_args_to_stdout has no effect: -vvv shows each task's arguments, with secrets masked"))
 	}
 	return opts
-}
-
-func dumpYAML(values *value.Dict) string {
-	for _, name := range []string{"stdout", "stderr"} {
-		if values.Has(name) {
-			values.Delete(name + "_lines")
-		}
-	}
-	text, _ := yaml.Dump(values, yaml.DumpOptions{SortKeys: true, Width: -1}) // What came from JSON has a YAML form.
-	return text
 }
 
 // console shows a run on this process's standard streams, and asks its prompts there.

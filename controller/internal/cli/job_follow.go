@@ -109,6 +109,7 @@ func watchJob(s session, server *serverFlag, display *displayFlags, id string, o
 	display.adHoc = job.GetKind() == "run"
 	options := display.reportOptions(cfg, s.warn)
 	options.Server = server.address
+	options.Check = job.GetRequest().GetCheck()
 	f, err := newFollower(s, c, options)
 	if err != nil {
 		return err

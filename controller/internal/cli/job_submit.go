@@ -131,6 +131,7 @@ func (in *invocation) startAndFollow(s session, c *client.Client, packed *submis
 
 func (in *invocation) submitAndFollow(s session, c *client.Client, cfg *config.Config, submit func() (*controllerv1.Job, error), packed *submission.Packed) error {
 	options := in.display.reportOptions(cfg, s.warn)
+	options.Check = in.spec.GetCheck()
 	options.Server = in.submit.address
 	f, err := newFollower(s, c, options)
 	if err != nil {

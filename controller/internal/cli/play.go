@@ -88,6 +88,7 @@ func (in *invocation) runHere(s session) error {
 		return err
 	}
 	options := in.display.reportOptions(cfg, s.warn)
+	options.Check = in.spec.GetCheck()
 	options.Asking = s.term.Interactive
 	console, err := openConsole(s, options)
 	if err != nil {

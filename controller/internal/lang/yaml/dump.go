@@ -41,6 +41,8 @@ type DumpOptions struct {
 	LineBreak string
 	// MarkUnsafe tags text that would be read back as a template. PyYAML has no such option.
 	MarkUnsafe bool
+	// Blocks writes text of several lines under a |. PyYAML has no such option either.
+	Blocks bool
 }
 
 // Dump writes v byte for byte as Ansible does, which is through libyaml.

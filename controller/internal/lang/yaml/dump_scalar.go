@@ -52,7 +52,7 @@ func dumpHasSyntax(text string, inFlow bool) bool {
 // style returns the mark that opens the scalar, or zero for none.
 func (e *emitter) style(n *dumpNode, isKey bool) byte {
 	found, wanted := dumpInspect(n.text), e.Style
-	if n.kind == dumpVault {
+	if n.kind == dumpVault || e.Blocks && found.multiline {
 		wanted = '|'
 	}
 	switch {

@@ -42,6 +42,14 @@ func (c *Config) HasCallback(short []string) bool {
 	return slices.ContainsFunc(c.Callbacks(), func(name string) bool { return slices.Contains(short, NativeCallback(name)) })
 }
 
+// PrettyResults is callback_format_pretty, or usual if that is not set.
+func (c *Config) PrettyResults(usual bool) bool {
+	if c.IsSet("CALLBACK_FORMAT_PRETTY") {
+		return c.FormatPretty
+	}
+	return usual
+}
+
 // CallbackOrigin is the Origin of the setting that names a callback.
 func (c *Config) CallbackOrigin(callback string) string {
 	if callback == c.StdoutCallback {

@@ -149,17 +149,22 @@ type Config struct {
 	DiffContext         int      `name:"DIFF_CONTEXT" ini:"diff.context" default:"3"`
 	MaxDiffSize         int      `name:"MAX_FILE_SIZE_FOR_DIFF" env:"MAX_DIFF_SIZE" ini:"max_diff_size" default:"104448"`
 	LogPath             string   `name:"DEFAULT_LOG_PATH" kind:"path"`
+	LogVerbosity        int      `name:"LOG_VERBOSITY"`
 	StdoutCallback      string   `name:"DEFAULT_STDOUT_CALLBACK" kind:"plugin" default:"default"`
 	CallbacksEnabled    []string `name:"CALLBACKS_ENABLED"`
 	AdHocCallbacks      bool     `name:"DEFAULT_LOAD_CALLBACK_PLUGINS" ini:"bin_ansible_callbacks"`
 	CallbackTreeDir     string   `name:"CALLBACK_TREE_DIR" ini:"callback_tree.directory" kind:"path" default:"~/.ansible/tree"`
 	JSONIndent          int      `name:"JSON_INDENT" default:"4"`
 	ResultFormat        string   `name:"CALLBACK_RESULT_FORMAT" choices:"json,yaml"`
+	ResultIndent        int      `name:"CALLBACK_RESULT_INDENTATION" default:"4"`
+	FormatPretty        bool     `name:"CALLBACK_FORMAT_PRETTY"`
 	DisplayOKHosts      bool     `name:"DISPLAY_OK_HOSTS" default:"true"`
 	DisplaySkippedHosts bool     `name:"DISPLAY_SKIPPED_HOSTS" default:"true"`
 	DisplayFailedStderr bool     `name:"DISPLAY_FAILED_STDERR"`
 	DisplayArgsToStdout bool     `name:"DISPLAY_ARGS_TO_STDOUT"`
 	CheckModeMarkers    bool     `name:"CHECK_MODE_MARKERS"`
+	ShowPerHostStart    bool     `name:"SHOW_PER_HOST_START"`
+	ShowTaskPath        bool     `name:"SHOW_TASK_PATH_ON_FAILURE"`
 	ShowCustomStats     bool     `name:"SHOW_CUSTOM_STATS"`
 	ForceColor          bool     `name:"ANSIBLE_FORCE_COLOR"`
 	NoColor             bool     `name:"ANSIBLE_NOCOLOR" env:"$NO_COLOR,NOCOLOR"`

@@ -9,7 +9,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
-	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
@@ -82,11 +81,7 @@ func (t *terse) values(o *outcome) string {
 	case o.task.resolved == "debug":
 		shown.Delete("changed")
 	}
-	if t.Config.ResultFormat == "yaml" {
-		text, _ := yaml.Dump(shown, yaml.DumpOptions{SortKeys: true, Width: -1}) // What came from JSON has a YAML form.
-		return strings.ReplaceAll("\n"+strings.TrimSuffix(text, "\n"), "\n", "\n    ")
-	}
-	return " " + dump(shown, 4)
+	return Format{Config: t.Config, YAML: t.Config.ResultFormat == "yaml"}.Write(shown, true)
 }
 
 func (o *outcome) text(key string) string {

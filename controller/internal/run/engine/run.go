@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -95,6 +96,7 @@ func (e *Engine) play(ctx context.Context, books []*playbook.Playbook, ended *ev
 // runBooks stops at the first playbook that leaves a host failed.
 func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playbook.Playbook) (int, error) {
 	for _, book := range books {
+		e.announce(book)
 		for _, play := range book.Plays {
 			err := run.Play(ctx, book.Path, play)
 			if errors.Is(err, strategy.ErrStopped) {
@@ -120,6 +122,16 @@ func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playb
 			WithHint("--start-at-task can't see into include_tasks or include_role; --list-tasks shows what it can")
 	}
 	return ExitOK, nil
+}
+
+// announce names a playbook at -vv, and counts its plays.
+func (e *Engine) announce(book *playbook.Playbook) {
+	if e.deps.Config.Verbosity < 2 || e.options.AdHoc != nil || e.deps.Journal.Rehearsing() {
+		return
+	}
+	name := filepath.Base(book.Path)
+	e.events.Notify(eventsv1.Level_LEVEL_BANNER, "", "PLAYBOOK: "+name)
+	e.events.Notify(eventsv1.Level_LEVEL_INFO, "", fmt.Sprintf("%d plays in %s", len(book.Plays), name))
 }
 
 func (e *Engine) writeRetryFile(book *playbook.Playbook, hosts []string) {

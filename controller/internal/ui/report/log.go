@@ -30,6 +30,7 @@ func newLog(opts Options) (*logFile, error) {
 		l.user = account.Username
 	}
 	l.text = newText(l, opts)
+	l.tracing = max(opts.Verbosity, opts.LogVerbosity)
 	return l, nil
 }
 

@@ -29,6 +29,7 @@ func (t *text) runEnded(end *eventsv1.RunEnded) {
 		if t.opts.CustomStats {
 			t.customStats(parseValues(end.GetCustomStats()))
 		}
+		t.dryRun()
 		t.showAfterRecap()
 		t.summary()
 	}

@@ -29,6 +29,7 @@ type Options struct {
 	Color        bool
 	Width        int // Of banners; 0 means Ansible's 80.
 	Verbosity    int
+	Check        bool // The whole run is in check mode.
 	Profile      bool
 	CI           CI
 	// ExitOnChange, if set, becomes the exit code of a run that succeeds and changes something.
@@ -42,14 +43,18 @@ type Options struct {
 	HideOK, HideSkipped bool
 	FailedToStderr      bool
 	CheckMarkers        bool
+	HostStarts          bool
+	PathOnFailure       bool
 	CustomStats         bool
 	DiffContext         int
-	// Dump, if set, writes return values in another format than JSON.
+	// Dump, if set, writes return values in place of the usual JSON.
 	Dump Dump
 
 	JUnitFile string
 	LogFile   string // Gets the text too, added to its end.
 	TreeDir   string // Gets a file per host, with its return values.
+	// LogVerbosity adds to LogFile alone where each task is written and how it ran, but no values.
+	LogVerbosity int
 }
 
 // sink is one way to show a run.

@@ -2,13 +2,14 @@ package report
 
 import (
 	"strings"
+	"time"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
 
-// Dump writes return values, as lines to go under their result.
-type Dump func(values *value.Dict) string
+// Dump writes what follows the => of a result. With tall, several lines suit it better than one.
+type Dump func(values *value.Dict, tall bool) string
 
 // StatusName is a status as the docs spell it.
 func StatusName(status eventsv1.Status) string {
@@ -36,6 +37,11 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 	if to := r.GetDelegatedTo(); to != "" && to != host && !t.opts.AdHoc {
 		host += " -> " + to
 	}
+	if t.tracing >= 3 && r.GetUser() != "" && !r.GetLooped() {
+		t.under(of)
+		took := r.GetDuration().AsDuration().Round(time.Millisecond)
+		t.linef(gray, "<%s> EXEC %s as %s, for %s", host, of.GetAction(), r.GetUser(), took)
+	}
 	switch {
 	case t.opts.AdHoc && t.opts.Group:
 		t.noteAnswer(host, r)
@@ -49,9 +55,9 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 			t.fold.end(&t.page)
 		}
 		if t.opts.FailedToStderr {
-			t.toStderr(func() { t.failure(host, r) })
+			t.toStderr(func() { t.failure(host, of, r) })
 		} else {
-			t.failure(host, r)
+			t.failure(host, of, r)
 		}
 	}
 }
@@ -93,7 +99,7 @@ func isInclude(action string) bool {
 	return action == "include_tasks" || action == "include_role"
 }
 
-func (t *text) failure(host string, r *eventsv1.Result) {
+func (t *text) failure(host string, of *task, r *eventsv1.Result) {
 	failure := r.GetFailure()
 	switch {
 	case r.GetLooped() && r.Item == nil:
@@ -104,6 +110,9 @@ func (t *text) failure(host string, r *eventsv1.Result) {
 		t.withValues(brightRed, "fatal: ["+host+"]: UNREACHABLE!", valuesOrMessage(r), false)
 		t.explain(failure, false)
 	default:
+		if t.opts.PathOnFailure && t.tracing < 2 {
+			t.taskPath(of)
+		}
 		t.withValues(red, "fatal: ["+host+"]: FAILED!", valuesOrMessage(r), r.GetShow())
 		t.explain(failure, r.GetIgnored())
 	}
@@ -169,12 +178,12 @@ func (t *text) withValues(c color, head string, data []byte, pretty bool) {
 		values.Delete("diff")
 		values.Delete("exception")
 	}
+	tall := (pretty || t.opts.Verbosity >= 3) && !t.opts.OneLine
 	if t.opts.Dump != nil && !t.opts.OneLine {
-		t.line(c, head+" =>")
-		t.lines(c, "    ", "    ", t.opts.Dump(values))
+		t.lines(c, head+" =>", "", t.opts.Dump(values, tall))
 		return
 	}
-	format := value.JSON{SortKeys: true, Indent: "    ", Pretty: (pretty || t.opts.Verbosity >= 3) && !t.opts.OneLine}
+	format := value.JSON{SortKeys: true, Indent: "    ", Pretty: tall}
 	dumped, _ := format.Append(nil, values) // What came from JSON goes back.
 	t.lines(c, head+" => ", "", string(dumped))
 }

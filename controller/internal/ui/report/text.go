@@ -17,7 +17,10 @@ type text struct {
 	page
 	out  Printer
 	opts Options
+	// tracing is the verbosity of the lines that hold no values.
+	tracing int
 
+	played    bool            // A play has started.
 	heading   *task           // The task whose banner is the last on the page.
 	replaced  bool            // A stdout callback shows the run.
 	begun     bool            // A task has started.
@@ -34,7 +37,7 @@ type text struct {
 
 func newText(out Printer, opts Options) *text {
 	return &text{
-		page: page{colored: opts.Color}, out: out, opts: opts,
+		page: page{colored: opts.Color}, out: out, opts: opts, tracing: opts.Verbosity,
 		explained: map[string]bool{}, live: liveLines{}, failures: newFailures(),
 		diffs: heldDiffs{byTask: map[*task]*taskDiffs{}}, answers: map[string]*answer{},
 		fold: fold{ci: opts.CI},
@@ -58,6 +61,8 @@ func (t *text) event(e *eventsv1.Event, of *task) {
 		if of.GetHosts() > 0 && !t.opts.HideOK && !t.opts.HideSkipped {
 			t.start(of)
 		}
+	case *eventsv1.Event_HostStarted:
+		t.hostStarted(e.GetHost(), of)
 	case *eventsv1.Event_Output:
 		t.under(of)
 		t.live.add(&t.page, stream{e.GetHost(), of.id, kind.Output.GetStderr()}, kind.Output.GetData())
@@ -137,6 +142,13 @@ func (t *text) checkMarker(check bool) string {
 	return ""
 }
 
+// dryRun marks the start and the end of a run in check mode.
+func (t *text) dryRun() {
+	if t.opts.Check && t.opts.CheckMarkers {
+		t.section("DRY RUN")
+	}
+}
+
 func (t *text) playStarted(play *eventsv1.PlayStarted) {
 	if t.opts.AdHoc {
 		if len(play.GetHosts()) == 0 {
@@ -146,6 +158,10 @@ func (t *text) playStarted(play *eventsv1.PlayStarted) {
 		}
 		return
 	}
+	if !t.played {
+		t.dryRun()
+	}
+	t.played = true
 	title := "PLAY"
 	if name := strings.TrimSpace(play.GetName()); name != "" {
 		title += " [" + name + "]"
@@ -193,9 +209,27 @@ func (t *text) under(of *task) {
 	t.banner(title, t.opts.Width)
 	t.heading = of
 	clear(t.explained)
-	if at := of.GetPosition(); t.opts.Verbosity >= 2 && at.GetFile() != "" {
+	if t.tracing >= 2 {
+		t.taskPath(of)
+	}
+}
+
+func (t *text) taskPath(of *task) {
+	if at := of.GetPosition(); at.GetFile() != "" {
 		t.linef(gray, "task path: %s:%d", at.GetFile(), at.GetLine())
 	}
+}
+
+func (t *text) hostStarted(host string, of *task) {
+	if !t.opts.HostStarts || t.opts.AdHoc {
+		return
+	}
+	kind := "TASK"
+	if of.GetHandler() {
+		kind = "HANDLER"
+	}
+	t.under(of)
+	t.linef(green, " [started %s: %s on %s]", kind, of.GetName(), host)
 }
 
 func (t *text) retry(host string, of *task, retry *eventsv1.Retry) {
