@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/drover-project/drover/internal/filetree"
@@ -113,8 +114,26 @@ func (c *copier) change(apply func(ctx context.Context) error) {
 }
 
 func (c *copier) makeDirs(dir string, attrs *fileops.Attrs) {
-	c.change(func(ctx context.Context) error { return fileops.MakeDirs(ctx, dir, attrs) })
+	c.change(func(ctx context.Context) error {
+		var above []string
+		for parent := parentOf(dir); parent != "." && !fileops.Exists(parent); parent = parentOf(parent) {
+			above = append(above, parent)
+		}
+		// Those above take their mode last, since it may keep them from passing on a group.
+		err := fileops.MakeDirs(ctx, parentOf(dir), nil)
+		if err == nil {
+			err = fileops.MakeDirs(ctx, dir, attrs)
+		}
+		for _, parent := range above {
+			if err == nil {
+				err = c.dirAttrs.Set(ctx, parent)
+			}
+		}
+		return err
+	})
 }
+
+func parentOf(dir string) string { return safefile.Dir(strings.TrimRight(dir, "/")) }
 
 func (c *copier) planFile(e *filetree.Entry) error {
 	dest := string(c.Dest)
@@ -149,7 +168,9 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 	root := string(c.Dest)
 	missing, holdsFiles := map[string]bool{".": !fileops.IsDir(root)}, map[string]bool{".": true}
 	if missing["."] && len(entries) > 0 && entries[0].Path == "." {
-		c.makeDirs(root, c.newDirAttrs(entries[0]))
+		c.makeDirs(root, c.newDirAttrs(entries[0], root))
+	} else if missing["."] && c.ownPerms && !strings.HasSuffix(root, "/") {
+		c.makeDirs(root, c.attrs)
 	} else if missing["."] {
 		c.makeDirs(root, c.dirAttrs)
 	}
@@ -171,7 +192,7 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 			err = c.planLink(ctx, e, dest)
 		case isNew || !fileops.IsDir(dest):
 			missing[e.Path] = true
-			c.makeDirs(dest, c.newDirAttrs(e))
+			c.makeDirs(dest, c.newDirAttrs(e, dest))
 		case c.RemoteSrc:
 			err = c.planAttrs(ctx, dest, c.attrs, false)
 		case !holdsFiles[e.Path]: // Of the directories that exist, Ansible sets only these.
@@ -184,11 +205,29 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 	return nil
 }
 
-func (c *copier) newDirAttrs(e *filetree.Entry) *fileops.Attrs {
-	if c.ownPerms && c.DirectoryMode == "" {
-		return c.dirAttrs.WithPerm(e.Perm | 0o700) // It has yet to be filled.
+func (c *copier) newDirAttrs(e *filetree.Entry, dest string) *fileops.Attrs {
+	if c.keepsDirPerm(e) {
+		return c.dirAttrs.WithPerm(fillingPerm(e, dest))
 	}
 	return c.dirAttrs
+}
+
+// keepsDirPerm reports whether a new directory takes its source's mode. In a copy on the host,
+// directory_mode is only for those that a dest with a final slash names.
+func (c *copier) keepsDirPerm(e *filetree.Entry) bool {
+	return c.ownPerms && (e.Path != "." || !strings.HasSuffix(string(c.Dest), "/"))
+}
+
+// fillingPerm is a new directory's mode until it has been filled. It is writable, and passes on a group that it inherits.
+func fillingPerm(e *filetree.Entry, dest string) uint32 {
+	for dir := dest; ; dir = parentOf(dir) {
+		if info, err := os.Stat(dir); err == nil {
+			return e.Perm | 0o700 | safefile.MetaOf(info).Perm&syscall.S_ISGID
+		}
+		if dir == "." {
+			return e.Perm | 0o700
+		}
+	}
 }
 
 // planLocalModes finishes a tree that was copied on the host.
@@ -196,7 +235,7 @@ func (c *copier) planLocalModes(ctx context.Context, entries []*filetree.Entry, 
 	root := string(c.Dest)
 	for _, e := range slices.Backward(entries) {
 		dest := filetree.Join(root, e.Path)
-		if e.Kind == filetree.Dir && e.Perm&0o700 != 0o700 && c.DirectoryMode == "" && !fileops.Exists(dest) {
+		if e.Kind == filetree.Dir && c.keepsDirPerm(e) && !fileops.Exists(dest) && fillingPerm(e, dest) != e.Perm {
 			c.change(func(ctx context.Context) error { return c.dirAttrs.WithPerm(e.Perm).Set(ctx, dest) })
 		}
 	}
@@ -313,6 +352,9 @@ func (c *copier) planWrites(ctx context.Context, batch *fileops.Batch) error {
 		write := fileops.Write{Attrs: c.attrsOf(file), Safeguards: c.Safeguards, Size: file.Size, Fresh: !c.assembled}
 		if c.RemoteSrc && !c.assembled && (!c.ownPerms || !file.dest.Exists()) {
 			write.Modified = time.Unix(0, file.Modified)
+		}
+		if !c.RemoteSrc || c.assembled {
+			write.Birth = fileops.Moved
 		}
 		if c.replacesNearby(file) && !c.ownPerms {
 			write.CopyOf, err = safefile.RealPath(file.Origin)

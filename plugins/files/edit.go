@@ -99,7 +99,8 @@ func (d *document) plan(ctx context.Context, edited, message, backupKey string) 
 		if err != nil {
 			return sdk.Plan{}, sdk.Decline(err.Error()) // Python's tables have a few characters more.
 		}
-		if changes, err = d.ChangesTo(ctx, content, fileops.Write{Attrs: attrs, Safeguards: d.args.Safeguards, MakeDirs: true}); err != nil {
+		write := fileops.Write{Attrs: attrs, Safeguards: d.args.Safeguards, MakeDirs: true, Birth: fileops.Moved}
+		if changes, err = d.ChangesTo(ctx, content, write); err != nil {
 			return sdk.Plan{}, err
 		}
 		for i := range changes {

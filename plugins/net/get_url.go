@@ -147,7 +147,8 @@ func (d *download) replace(ctx context.Context, fill func(io.Writer) error, size
 	if err != nil {
 		return err
 	}
-	err = file.Replace(ctx, fileops.Write{Attrs: d.attrs, Safeguards: spec.Safeguards{Backup: d.Backup}, Size: max(size, 0)}, fill)
+	write := fileops.Write{Attrs: d.attrs, Safeguards: spec.Safeguards{Backup: d.Backup}, Size: max(size, 0), Birth: fileops.Moved}
+	err = file.Replace(ctx, write, fill)
 	if d.Changed = err == nil; file.Backup != "" {
 		d.Values.Set("backup_file", file.Backup)
 	}

@@ -142,7 +142,7 @@ func takeBody(ctx context.Context, t *sdk.Task, a spec.URI, attrs *fileops.Attrs
 	}
 	file, err := fileops.Inspect(t, dest, false)
 	if err == nil && save {
-		err = file.Replace(ctx, fileops.Write{Attrs: attrs}, fill)
+		err = file.Replace(ctx, fileops.Write{Attrs: attrs, Birth: fileops.Moved}, fill)
 		result.Changed = err == nil
 	}
 	result.Values.Set("path", dest)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/sys/account"
+	"github.com/drover-project/drover/internal/sys/safefile"
 	"github.com/drover-project/drover/plugins/sdk"
 	"github.com/drover-project/drover/plugins/sdk/fileops"
 	"github.com/drover-project/drover/plugins/spec"
@@ -144,7 +145,14 @@ func openCronFile(ctx context.Context, t *sdk.Task, a spec.Cron) (storedCrontab,
 		if strings.TrimSpace(text) == "" {
 			return os.Remove(path)
 		}
-		return writeText(ctx, file, text, fileops.Write{})
+		attrs, err := fileops.Resolve(ctx, t, spec.FileAttrs{})
+		if err != nil {
+			return err
+		}
+		if !file.Exists() { // Whatever the umask: cron passes over a file that its group may write.
+			attrs = attrs.WithPerm(safefile.CreatedPerm(filepath.Dir(path), 0o022))
+		}
+		return writeText(ctx, file, text, fileops.Write{Attrs: attrs})
 	}}, err
 }
 

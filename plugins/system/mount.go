@@ -76,7 +76,7 @@ func (m *mountTask) changes(ctx context.Context) ([]sdk.Change, error) {
 		return nil, errors.New("src, fstype, dump and passno can't be empty")
 	}
 	changes, err := m.fstab.changesTo(ctx, withMount(m.fstab.lines, entry, remove), fileops.Write{
-		MakeDirs: true, Safeguards: spec.Safeguards{Backup: m.Backup},
+		MakeDirs: true, Safeguards: spec.Safeguards{Backup: m.Backup}, Birth: fileops.Created,
 	})
 	if changes != nil && m.OptsNoLog {
 		changes[0].Diff = nil

@@ -141,7 +141,14 @@ func (u *Unpacking) enter(ctx context.Context, dir string) error {
 		if found.Exists() {
 			return fmt.Errorf("%s is in the way of a directory in the archive", found.Path)
 		}
-		return fileops.MakeDirs(ctx, found.Path, nil)
+		if u.Format == Zip {
+			return fileops.MakeDirs(ctx, found.Path, nil)
+		}
+		// tar heeds the umask even under a default ACL.
+		if err := os.Mkdir(found.Path, os.FileMode(0o777&^safefile.Umask())); err != nil && !fileops.IsDir(found.Path) {
+			return err
+		}
+		return fileops.LabelNew(found.Path, selinux.Dir)
 	})
 }
 
@@ -297,14 +304,21 @@ func (u *Unpacking) finish(ctx context.Context) error {
 			return err
 		}
 	}
+	tops := map[string]bool{}
+	for _, name := range u.Files {
+		if top, _, nested := strings.Cut(strings.TrimLeft(name, "/"), "/"); nested {
+			tops[top] = true
+		}
+	}
+	keepsExisting := u.keepDirs || u.keepOld || u.Format == Zip
 	// Deepest first, since a directory's mode may close it.
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(u.dirs))) {
 		found, err := fileops.Inspect(u.Task, u.dirs[dir], false)
 		switch member := listed[dir]; {
 		case err != nil:
-		case member != nil && (!u.keepDirs && !u.keepOld || !u.existed[dir]):
+		case member != nil && (!keepsExisting || !u.existed[dir]):
 			err = u.settle(ctx, member, found)
-		case dir != "." || member != nil:
+		case member != nil || tops[dir]: // Of the directories that are no members, Ansible sets only those at the top.
 			err = u.giveAttrs(ctx, dir, found)
 		}
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/internal/py/pyglob"
+	"github.com/drover-project/drover/internal/webclient"
 	"github.com/drover-project/drover/plugins/packages/tool"
 	"github.com/drover-project/drover/plugins/sdk"
 )
@@ -196,13 +197,13 @@ func (a *apt) installFiles(ctx context.Context) error {
 	if !tool.IsURL(sources[0]) {
 		sources = tool.Names(strings.Split(sources[0], ","))
 	}
-	var targets []string
+	var targets, replaced []string
 	for _, source := range sources {
 		path, err := localDeb(ctx, scratch, source)
 		if err != nil {
 			return err
 		}
-		out, err := tool.Query(ctx, a.task, "dpkg-deb", "--field", path, "Package", "Version", "Architecture")
+		out, err := tool.Query(ctx, a.task, "dpkg-deb", "--field", path, "Package", "Version", "Architecture", "Conflicts", "Replaces")
 		if err != nil {
 			return fmt.Errorf("Unable to install package: %w", err) //nolint:staticcheck // Ansible's wording.
 		}
@@ -215,6 +216,11 @@ func (a *apt) installFiles(ctx context.Context) error {
 			}
 		}
 		targets = append(targets, path)
+		for _, name := range related(control.field("Replaces")) {
+			if slices.Contains(related(control.field("Conflicts")), name) {
+				replaced = append(replaced, name)
+			}
+		}
 	}
 	if a.result.HasOutput = true; targets == nil {
 		return nil
@@ -222,7 +228,46 @@ func (a *apt) installFiles(ctx context.Context) error {
 	if a.InstallRecommends == nil {
 		a.InstallRecommends = new(false)
 	}
-	return a.aptGet(ctx, "install", slices.Concat(a.installOptions(), []string{"--"}, targets)...)
+	args := slices.Concat(a.installOptions(), []string{"--"}, targets)
+	if err := a.refuseRemovals(ctx, args, replaced); err != nil {
+		return err
+	}
+	return a.aptGet(ctx, "install", args...)
+}
+
+// related lists the packages that a field such as Conflicts names.
+func related(field string) (names []string) {
+	for relation := range strings.SplitSeq(field, ",") {
+		name, _, _ := strings.Cut(relation, "(")
+		names = append(names, strings.TrimSpace(name))
+	}
+	return names
+}
+
+// refuseRemovals fails if apt-get would make room for files by removing a package that they don't replace.
+// Ansible gives them to dpkg, which never does.
+func (a *apt) refuseRemovals(ctx context.Context, args, replaced []string) error {
+	argv := append([]string{"apt-get", "--simulate", "install"}, args...)
+	exit, err := a.task.Run(ctx, sdk.Command{Argv: argv, Env: aptEnv()})
+	if err != nil {
+		return err
+	}
+	var lost []string
+	for line := range strings.Lines(string(exit.Stdout)) {
+		words := strings.Fields(line)
+		if len(words) < 2 || words[0] != "Remv" && words[0] != "Purg" {
+			continue
+		}
+		name, _, _ := strings.Cut(words[1], ":")
+		if !slices.Contains(replaced, name) {
+			lost = append(lost, words[1])
+		}
+	}
+	if lost == nil {
+		return nil
+	}
+	return sdk.Fail(fmt.Sprintf("installing %s would remove %s; if that is meant, remove them in a task before this one",
+		webclient.Redact(string(a.Deb)), strings.Join(lost, ", ")))
 }
 
 // localDeb returns a path that apt-get takes for a file: it is absolute, and ends in .deb.

@@ -42,7 +42,7 @@ func planRepository(ctx context.Context, t *sdk.Task, a spec.YumRepository) (pla
 	plan.Values = sdk.NewValues("repo", a.Name, "state", a.State)
 	switch text, sections := setSection(string(old), a.Name, options); {
 	case sections > 0:
-		plan.Changes, err = file.ContentOnly().ChangesTo(ctx, []byte(text), fileops.Write{Attrs: attrs})
+		plan.Changes, err = file.ContentOnly().ChangesTo(ctx, []byte(text), fileops.Write{Attrs: attrs, Birth: fileops.Created})
 	case text != string(old):
 		plan.Changes, err = tool.Remove(t, path)
 	}

@@ -23,6 +23,18 @@ import (
 // Batch puts many files in place for the price of one sync. Commit it, and always Close it.
 type Batch = safefile.Batch
 
+// Birth is how Ansible's module makes a new file.
+type Birth int
+
+const (
+	// Beside is for a file that takes the default ACL's entries, and its mode from the umask.
+	Beside Birth = iota
+	// Moved is for one from the user's home, which on the same filesystem takes nothing of the default ACL.
+	Moved
+	// Created is for one that takes its mode from the default ACL too.
+	Created
+)
+
 // Write says how a file is to be replaced. All of it is optional.
 type Write struct {
 	Attrs *Attrs
@@ -33,6 +45,8 @@ type Write struct {
 	Fresh bool
 	// CopyOf names a file whose ACL and extended attributes it takes. It then has the owner and mode of any new file.
 	CopyOf string
+	// Birth says what a new file takes from its directory's default ACL.
+	Birth Birth
 	// Modified, if set, is the file's time of last change.
 	Modified time.Time
 	// Size, if known, lets a full disk be noticed before the content is written.
@@ -146,7 +160,16 @@ func (f *File) prepare(ctx context.Context, staged *safefile.Staged, w Write, fi
 			return err
 		}
 	}
+	isNew := old == nil || !old.Mode().IsRegular()
+	if isNew && w.Birth == Moved {
+		if err := staged.AsMovedFrom(f.task.Getenv("HOME")); err != nil {
+			return err
+		}
+	}
 	err = staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
+		if isNew && w.Birth == Created {
+			meta.Perm = safefile.CreatedPerm(safefile.Dir(f.Path), safefile.Umask())
+		}
 		if model != f {
 			meta.Perm &= 0o777 // A link to a setuid program must not make another.
 		}

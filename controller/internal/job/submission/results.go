@@ -138,6 +138,9 @@ func apply(dest string, file *controllerv1.File, content io.Reader, seen bool) e
 	if old != nil && !seen && old.Mode().Type() != fs.ModeSymlink {
 		mode = uint32(old.Mode().Perm())
 	}
+	if old == nil && mode == 0o666&^safefile.Umask() { // The job could not know of a default ACL here.
+		mode &= safefile.CreatedPerm(filepath.Dir(dest), safefile.Umask())
+	}
 	switch {
 	case file.GetLink() != nil:
 		return cmp.Or(safefile.Symlink(string(file.GetLink()), dest), bundle.SetModified(dest, file))

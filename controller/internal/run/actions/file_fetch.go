@@ -225,7 +225,13 @@ func (d *download) commit() error {
 	if old != nil && !old.Mode().IsRegular() {
 		return &os.PathError{Op: "replace", Path: d.dest, Err: safefile.ErrNotRegular}
 	}
-	if err := d.staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta { return meta }); err != nil {
+	err := d.staged.SetMeta(old, func(meta safefile.Meta) safefile.Meta {
+		if old == nil {
+			meta.Perm = safefile.CreatedPerm(safefile.Dir(d.dest), safefile.Umask())
+		}
+		return meta
+	})
+	if err != nil {
 		return err
 	}
 	return d.staged.Commit()

@@ -19,6 +19,7 @@ setup: |
   build /srv/apt/mail.deb dr-mail 1 'Provides: dr-virtual\n'
   build /root/local1.deb dr-local 1 'Depends: dr-extra\n'
   build /root/local2 dr-local 2 'Depends: dr-extra\n'
+  build /root/rival.deb dr-rival 1 'Conflicts: dr-local\n'
   index-repository
 paths: [/etc/dr-*, /usr/sbin/policy-rc.d*]
 probe: |
@@ -54,6 +55,8 @@ tasks:
     compare: {runs: [first]}
   - apt: {deb: /root/local1.deb}
     compare: {fails: true, only: [msg]}
+  - apt: {deb: /root/rival.deb}
+    compare: {fails: true}
   - apt: {name: dr-local, state: absent}
     compare: {runs: [first]}
   - apt: {autoremove: true, purge: true}
