@@ -5,7 +5,7 @@ func shellModules() []Module {
 		{Name: "command", Plugin: "shell", FreeForm: true, Args: Command{}, Disruptive: commandStopsService, Looks: true, Command: true, Summary: "Run a program, with no shell."},
 		{Name: "shell", Plugin: "shell", FreeForm: true, Args: Shell{}, UsesShell: true, Disruptive: commandStopsService, Looks: true, Command: true, Summary: "Run a command line in a shell."},
 		{Name: "raw", Plugin: "shell", FreeForm: true, Args: Raw{}, Disruptive: commandStopsService, Summary: "Run a command line and keep its output exactly."},
-		{Name: "script", Plugin: "shell", FreeForm: true, Args: Script{}, Foreground: true, Summary: "Run a script from the controller on the host."},
+		{Name: "script", Disruptive: commandStopsService, Plugin: "shell", FreeForm: true, Args: Script{}, Foreground: true, Summary: "Run a script from the controller on the host."},
 		{Name: "ping", Plugin: "shell", Args: Ping{}, ReadOnly: true, Summary: "Check that a host can run tasks."},
 		{Name: JobStatusModule, Plugin: AgentPlugin, Args: AsyncStatus{}, ReadsJobs: true, Summary: "Report on a background job, or forget it."},
 	}

@@ -40,13 +40,15 @@ func stopsService(arg Arguments) bool {
 
 var (
 	// commandPrefixes run the command that follows them.
-	commandPrefixes = []string{"sudo", "nohup", "exec", "env", "setsid", "systemd-run", "sh", "bash", "then", "else", "do"}
-	powerCommands   = []string{"reboot", "shutdown", "poweroff", "halt"}
-	serviceCommands = []string{"systemctl", "service", "invoke-rc.d", "rc-service", "supervisorctl", "sv"}
-	stoppingVerbs   = []string{
-		"restart", "try-restart", "reload-or-restart", "condrestart", "force-reload", "stop", "kill",
-		"reboot", "soft-reboot", "kexec", "poweroff", "halt",
+	commandPrefixes = []string{
+		"sudo", "doas", "nohup", "exec", "env", "setsid", "systemd-run", "timeout", "nice", "command", "sh", "bash",
+		"if", "then", "else", "do", "{", "!",
 	}
+	powerCommands = []string{"reboot", "shutdown", "poweroff", "halt", "init", "telinit"}
+	powerVerbs    = []string{"reboot", "soft-reboot", "kexec", "poweroff", "halt", "isolate"}
+	// stoppingVerbs count after any program, since each service has a tool of its own.
+	stoppingVerbs = []string{"restart", "try-restart", "reload-or-restart", "condrestart", "force-reload", "stop", "kill", "down"}
+	textCommands  = []string{"echo", "printf", "grep", "test", "logger"}
 )
 
 // commandStopsService recognises the usual ways to reboot or to stop a service from a command line.
@@ -54,20 +56,25 @@ func commandStopsService(arg Arguments) bool {
 	line := arg(FreeFormArg) + "\n" + arg("cmd") + "\n" + arg("argv")
 	for command := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(";&|\n(`", r) }) {
 		words := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\"'[],)", r) })
-		for len(words) > 0 && (slices.Contains(commandPrefixes, path.Base(words[0])) || words[0][0] == '-') {
-			words = words[1:]
-		}
-		if len(words) == 0 {
+		start := slices.IndexFunc(words, namesProgram)
+		if start < 0 {
 			continue
 		}
-		program := path.Base(words[0])
-		if slices.Contains(powerCommands, program) {
-			return true
+		program, rest := path.Base(words[start]), words[start+1:]
+		has := func(verbs []string) bool {
+			return slices.ContainsFunc(rest, func(word string) bool { return slices.Contains(verbs, word) })
 		}
-		managesServices := slices.Contains(serviceCommands, program) || strings.HasPrefix(words[0], "/etc/init.d/")
-		if managesServices && slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(stoppingVerbs, word) }) {
+		switch {
+		case program[0] == '#' || slices.Contains(textCommands, program):
+		case slices.Contains(powerCommands, program), has(stoppingVerbs), program == "systemctl" && has(powerVerbs):
 			return true
 		}
 	}
 	return false
+}
+
+// namesProgram passes over what may come before a program: a prefix, its options and numbers, and assignments.
+func namesProgram(word string) bool {
+	isNumber := '0' <= word[0] && word[0] <= '9'
+	return word[0] != '-' && !isNumber && !strings.Contains(word, "=") && !slices.Contains(commandPrefixes, path.Base(word))
 }
