@@ -89,6 +89,7 @@ func (inv *Inventory) Limit(pattern string) error {
 		return fmt.Errorf("--limit: %w", ErrEmptyPattern)
 	}
 	terms := []string{}
+	emptyFile := false
 	for _, term := range given {
 		path, isFile := strings.CutPrefix(term, "@")
 		if !isFile {
@@ -99,7 +100,12 @@ func (inv *Inventory) Limit(pattern string) error {
 		if err != nil {
 			return fmt.Errorf("--limit: %w", err)
 		}
-		terms = append(terms, trimmed(strings.FieldsFunc(string(charset.UTF8(data)), func(r rune) bool { return r == '\n' || r == '\r' }))...)
+		lines := trimmed(strings.FieldsFunc(string(charset.UTF8(data)), func(r rune) bool { return r == '\n' || r == '\r' }))
+		emptyFile = emptyFile || len(lines) == 0
+		terms = append(terms, lines...)
+	}
+	if emptyFile && len(plainTerms(terms)) == 0 {
+		terms = []string{} // Filters alone would start from all hosts.
 	}
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
@@ -134,10 +140,13 @@ func setOf(hosts []*Host) map[*Host]bool {
 	return u.seen
 }
 
+func isFilter(term string) bool { return term[0] == '&' || term[0] == '!' }
+
+func plainTerms(terms []string) []string { return slices.DeleteFunc(slices.Clone(terms), isFilter) }
+
 // evaluate takes the union of the plain terms, then applies those with & and !.
 func (inv *Inventory) evaluate(terms []string) ([]*Host, error) {
-	isFilter := func(term string) bool { return term[0] == '&' || term[0] == '!' }
-	plain := slices.DeleteFunc(slices.Clone(terms), isFilter)
+	plain := plainTerms(terms)
 	if len(plain) == 0 && len(terms) > 0 {
 		plain = []string{"all"}
 	}
@@ -157,6 +166,9 @@ func (inv *Inventory) evaluate(terms []string) ([]*Host, error) {
 	for _, term := range terms {
 		if !isFilter(term) {
 			continue
+		}
+		if len(term) == 1 {
+			return nil, fmt.Errorf("after '%s', %w", term, ErrEmptyPattern)
 		}
 		hosts, err := inv.matchTerm(term[1:])
 		if err != nil {
