@@ -46,6 +46,7 @@ func (s *forStmt) exec(f *frame, out *output) error {
 
 func (s *forStmt) run(f *frame, state *loop, out *output) error {
 	inner := f.child()
+	defer func() { inner.ended = true }()
 	inner.locals = make(bindings, 0, 4)
 	for ; state.has(state.index); state.index++ {
 		if inner.locals = inner.locals[:0]; s.named {

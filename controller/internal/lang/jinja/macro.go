@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -49,6 +50,12 @@ func (m *macro) Call(c *Call) (Value, error) {
 	defer c.Renderer.budget.leave()
 	if err := c.Renderer.budget.enter(); err != nil {
 		return nil, err
+	}
+	for scope := m.closure; scope != nil && scope.layout == nil; scope = scope.parent {
+		if scope.ended {
+			return nil, errors.New("the loop or `with` that defined this macro has ended, and its variables are gone; " +
+				"define the macro outside, and pass it what it needs")
+		}
 	}
 	f := m.closure.child()
 	f.locals = make(bindings, 0, len(m.parameters)+2)

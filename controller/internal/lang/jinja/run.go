@@ -48,6 +48,8 @@ type frame struct {
 	autoescape bool
 	// marksConcat is set where ~ heeds marks: Jinja has it so only for a constant `autoescape true`.
 	marksConcat bool
+	// ended is set once its loop or `with` is over. Only a macro that was defined in it can still reach it.
+	ended bool
 }
 
 func (r *Renderer) start(prog *program, file *FileOptions) *evaluation {

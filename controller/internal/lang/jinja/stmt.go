@@ -122,6 +122,7 @@ type withStmt struct {
 
 func (s *withStmt) exec(f *frame, out *output) error {
 	inner := f.child()
+	defer func() { inner.ended = true }()
 	for i := range s.settings {
 		if err := s.settings[i].into(f, inner); err != nil {
 			return err
