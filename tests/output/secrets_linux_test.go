@@ -40,6 +40,7 @@ var uses = []string{
 	`{set_fact: {bad: "{{ v | from_json | from_json }}"}}`,
 	`{set_fact: {absent: "{{ lookup('file', v, errors='warn') }}"}}`,
 	`{file: {path: "{{ dir }}/made/mode", state: touch, mode: "{{ v }}"}}`,
+	`{add_host: {name: extra, groups: ["a-{{ v }}"]}}`,
 	`{include_tasks: inner.yml, loop: ["{{ v }}"]}`,
 }
 
@@ -163,4 +164,18 @@ func TestAPrivateAnswerIsSecret(t *testing.T) {
 		term.Type("typed-in-private\n")
 		proc.Match(t, term.Exits(2), `"false", "\*{8}", "\*{8}"`, `!(?i)typed-in`)
 	})
+}
+
+func TestARolesNoLogOptionsStayOutOfItsErrors(t *testing.T) {
+	t.Parallel()
+	d := proc.NewDir(t, "play.yml", head+"  roles: [r]\n", "extra.yml", "{pin: hush-one, db: [{pass: hush-two}], size: huge}",
+		"roles/r/tasks/main.yml", "[]", "roles/r/meta/argument_specs.yml", `
+argument_specs:
+  main:
+    options:
+      pin: {type: int, no_log: true}
+      size: {type: int}
+      db: {type: list, elements: dict, options: {password: {aliases: [pass], choices: [a], no_log: true}}}
+`)
+	proc.Match(t, d.Run(2, "drover lab --hosts h1 -- "+play+" -e @extra.yml -vvv"), `'pin'`, `huge`, `!hush-`)
 }

@@ -81,17 +81,28 @@ func Open(ctx context.Context, options Options) (*Project, error) {
 		return nil, err
 	}
 	keyring := &vault.Keyring{MatchID: cfg.VaultIDMatch, Secrets: options.VaultSecrets}
-	files := source.NewLoader(source.Options{Config: cfg, Keyring: keyring, Warn: options.Warn})
-	p := &Project{Config: cfg, Files: files, playbooks: options.Playbooks, extraVars: options.ExtraVars, warn: options.Warn}
+	p := &Project{Config: cfg, playbooks: options.Playbooks, extraVars: options.ExtraVars}
+	warn := options.Warn
+	p.warn = func(err error) { warn(p.masked(err)) }
+	options.Warn = p.warn
+	p.Files = source.NewLoader(source.Options{Config: cfg, Keyring: keyring, Warn: p.warn})
 	var err error
 	p.Inventory, err = p.loadInventory(ctx, options)
 	if err != nil {
-		return nil, err
+		return nil, p.masked(err)
 	}
 	if options.Limit != nil {
 		err = applyLimit(p.Inventory, *options.Limit)
 	}
 	return p, err
+}
+
+// masked hides the secrets in a message of the project's, which does not pass through the engine's events.
+func (p *Project) masked(err error) error {
+	if text := p.Files.Secrets().Mask(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
 }
 
 // NewBridge is for plugins that run outside a play.

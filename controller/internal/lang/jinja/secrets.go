@@ -42,7 +42,8 @@ func (c *Call) follow(tolerance Tolerance, in, result Value, err error) error {
 	for _, v := range c.Kwargs.All() {
 		inputs = append(inputs, v)
 	}
-	if tolerance != Strict && c.Name != "xmlattr" {
+	escapesItems := c.Name == "xmlattr" || c.Name == "join" && IsMarked(result)
+	if tolerance != Strict && !escapesItems {
 		readsList := slices.Contains(listReaders, c.Name)
 		if !isScalar(in) && err == nil && (!readsList || !isSpelled(in)) {
 			return nil // It only picks or arranges items.

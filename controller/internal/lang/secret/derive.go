@@ -9,14 +9,14 @@ import (
 // Holds reports whether there is a secret anywhere in v.
 func (s *Set) Holds(v value.Value) bool { return !s.Empty() && len(s.within(v)) > 0 }
 
-// within gathers the secrets that are in v.
-func (s *Set) within(v value.Value) (found map[string]bool) {
+// within counts each secret that is in v.
+func (s *Set) within(v value.Value) (found map[string]int) {
 	leaves(v, 0, func(text string, _ bool) {
 		for _, match := range s.matches(text) {
 			if found == nil {
-				found = map[string]bool{}
+				found = map[string]int{}
 			}
-			found[text[match.From:match.To]] = true
+			found[text[match.From:match.To]]++
 		}
 	})
 	return found
@@ -37,13 +37,17 @@ func (s *Set) Derive(result value.Value, inputs ...value.Value) {
 	if _, ok := Spelled(result); ok {
 		defer s.Add(value.Repr(result)) // As a loop's label or a template shows the list.
 	}
-	for kept := range s.within(result) {
-		delete(lost, kept)
+	whole, isText := value.Unmarked(result).(string)
+	first := s.within(inputs[0])
+	for kept, count := range s.within(result) {
+		// Of two copies in one text, to_yaml may fold one and leave the other.
+		if !isText || count >= first[kept] {
+			delete(lost, kept)
+		}
 	}
 	if len(lost) == 0 {
 		return
 	}
-	whole, isText := value.Unmarked(result).(string)
 	if isText && s.inPublicPart(whole, inputs[0]) {
 		return
 	}

@@ -90,6 +90,14 @@ func TestDeriveHidesOnlyWhatTheSecretWentInto(t *testing.T) {
 	}
 }
 
+func TestDeriveFollowsEachCopyOfASecret(t *testing.T) {
+	s := setOf("open the door")
+	s.Derive("a: open the door\nb: open\n  the door\n", value.DictOf("a", "open the door", "b", "open the door"))
+	if got := s.Mask("  the door"); got != "  "+Stars {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestASecretIsMaskedOnceAddedWhateverOthersAdd(t *testing.T) {
 	var s Set
 	var all sync.WaitGroup

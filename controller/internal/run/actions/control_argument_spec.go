@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/lang/secret"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/plugins/spec"
 )
@@ -32,6 +33,11 @@ func validateArgumentSpec(_ context.Context, t *Task) (*value.Dict, error) {
 	given.Update(t.Args.Dict("provided_arguments"))
 	result := value.DictOf("validate_args_context", t.or("validate_args_context", value.NewDict(0)))
 	problems := checkOptions(options, given, nil)
+	var hidden secret.Set
+	addNoLog(&hidden, options, given)
+	for i, problem := range problems {
+		problems[i] = hidden.Mask(problem)
+	}
 	if len(problems) == 0 {
 		result.Set("msg", "The arg spec validation passed")
 		return result, nil
@@ -39,6 +45,37 @@ func validateArgumentSpec(_ context.Context, t *Task) (*value.Dict, error) {
 	result.Update(value.DictOf("failed", true, "msg", "Validation of arguments failed:\n"+strings.Join(problems, "\n"),
 		"argument_spec_data", options, "argument_errors", value.ListOf(problems)))
 	return result, nil
+}
+
+// addNoLog adds what is given for the options that have no_log, at any depth.
+func addNoLog(hidden *secret.Set, options, given *value.Dict) {
+	for name, entry := range options.All() {
+		option, _ := entry.(*value.Dict)
+		v, _ := givenFor(value.Str(name), option, given)
+		if noLog, _ := value.Boolean(option.Value("no_log")); noLog {
+			hidden.AddValue(v)
+		}
+		items, isList := value.Sequence(v)
+		if !isList {
+			items = []value.Value{v}
+		}
+		for _, item := range items {
+			if dict, ok := item.(*value.Dict); ok {
+				addNoLog(hidden, option.Dict("options"), dict)
+			}
+		}
+	}
+}
+
+// givenFor finds an option's value, under its name or an alias.
+func givenFor(name string, option, given *value.Dict) (v value.Value, isGiven bool) {
+	aliases, _ := value.Sequence(option.Value("aliases"))
+	for _, alias := range slices.Backward(aliases) {
+		if aliased, ok := given.Lookup(alias); ok {
+			return aliased, true
+		}
+	}
+	return given.Get(name)
 }
 
 // checkOptions words its findings as Ansible does, since playbooks search them.
@@ -51,14 +88,11 @@ func checkOptions(options, given *value.Dict, path []string) []string {
 	for key, entry := range options.All() {
 		name := value.Str(key)
 		option, _ := entry.(*value.Dict)
-		v, isGiven := given.Get(name)
+		v, isGiven := givenFor(name, option, given)
 		known = append(known, name)
 		aliases, _ := value.Sequence(option.Value("aliases"))
 		for _, alias := range aliases {
 			known = append(known, value.Str(alias))
-			if aliased, ok := given.Lookup(alias); ok {
-				v, isGiven = aliased, true
-			}
 		}
 		required, _ := value.Boolean(option.Value("required"))
 		if required && !isGiven {
