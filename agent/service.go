@@ -85,7 +85,7 @@ func (s *Server) find(from origin, first *agentv1.RunRequest) (*task, *agentv1.R
 	start, id, epoch := first.GetStart(), first.GetAttach().GetId(), first.GetAttach().GetEpoch()
 	var create func() *task
 	if start != nil {
-		if start.GetProtocol() != wire.Protocol {
+		if start.GetProtocol() != wire.ProtocolFor(start.GetDir()) {
 			return nil, refuse(agentv1.Reason_REASON_PROTOCOL, "the agent (version %s) speaks protocol %d, and the controller protocol %d",
 				version.String(), wire.Protocol, start.GetProtocol())
 		}

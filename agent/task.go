@@ -200,6 +200,9 @@ func (t *task) admit(start *agentv1.Start, info *TaskInfo) (env surroundings, ke
 	if errors.Is(err, login.ErrRefused) {
 		return env, key, refuse(agentv1.Reason_REASON_DENIED, "%v", err), nil
 	}
+	if err == nil && start.GetDir() != "" {
+		err = env.changeDir(start.GetDir())
+	}
 	return env, key, nil, err
 }
 

@@ -3,7 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -221,6 +224,19 @@ func (u *users) surround(ctx context.Context, e entry, usesRuntimeDir bool) (sur
 		}
 	}
 	return s, nil
+}
+
+// changeDir is for ansible_sudo_chdir.
+func (s *surroundings) changeDir(dir string) error {
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(s.dir, dir)
+	}
+	s.dir = filepath.Clean(dir)
+	s.entries = append(s.entries, []byte("PWD="+s.dir))
+	if _, err := os.Stat(s.dir + "/"); err != nil { // With the slash, a file fails too.
+		return fmt.Errorf("can't cd to %s, which ansible_sudo_chdir names: %w", s.dir, errors.Unwrap(err))
+	}
+	return nil
 }
 
 // expire ends the logins that have had no task for so long, and the sessions that only they held.

@@ -35,6 +35,14 @@ const (
 	PingTimeout = 20 * time.Second
 )
 
+// ProtocolFor is the version that a start carries. One that names a folder must not reach an agent that would ignore it.
+func ProtocolFor(dir string) uint32 {
+	if dir != "" {
+		return 2
+	}
+	return Protocol
+}
+
 // Frame is a message whose payload, a field of bytes, is kept apart in pooled
 // buffers. Sending a Frame frees them; otherwise the receiver must.
 type Frame struct {

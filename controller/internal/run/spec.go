@@ -67,6 +67,7 @@ func Settings(spec *Spec, base *config.Config) (*config.Config, error) {
 	cfg.RemoteUser = cmp.Or(spec.GetUser(), cfg.RemoteUser)
 	cfg.Become = cfg.Become || spec.GetBecome()
 	cfg.BecomeUser = cmp.Or(spec.GetBecomeUser(), cfg.BecomeUser)
+	cfg.BecomeUserFlag = spec.GetBecomeUser()
 	cfg.BecomeMethod = cmp.Or(config.ShortName(spec.GetBecomeMethod()), cfg.BecomeMethod)
 	cfg.Transport = cmp.Or(config.ShortName(spec.GetConnection()), cfg.Transport)
 	cfg.SSHCommonArgs = cmp.Or(spec.GetSshCommonArgs(), cfg.SSHCommonArgs)

@@ -216,7 +216,7 @@ func (r *run) opening(ctx context.Context, c *conn) (*agentv1.RunRequest, error)
 		return &agentv1.RunRequest{Attach: &agentv1.Attach{Id: r.id, Epoch: r.epoch, Offset: r.replies.count}}, nil
 	}
 	start := &agentv1.Start{
-		Protocol: wire.Protocol, Id: r.id, User: r.call.User, Task: taskOf(r.call),
+		Protocol: wire.ProtocolFor(r.call.Become.Dir), Dir: r.call.Become.Dir, Id: r.id, User: r.call.User, Task: taskOf(r.call),
 		TimeoutMs: milliseconds(r.call.Timeout), AsyncMs: milliseconds(r.call.Async), AsyncDir: r.call.AsyncDir,
 		OpenFiles: uint64(max(r.call.OpenFiles, 0)), GuardFirewall: r.call.Origin != nil, After: r.call.After,
 	}

@@ -140,6 +140,7 @@ type Become struct {
 	Su      bool   // Change user as su does, and not as sudo does.
 	KeepEnv bool   // Keep the login's environment, as sudo -E does.
 	GoHome  bool   // Start in the new user's home, as sudo -i and su - do.
+	Dir     string // If set, where to start, even without Set.
 }
 
 // Item takes the place of a call's arguments and sources. Its sources are all inline.

@@ -20,6 +20,8 @@ type Config struct {
 	Warnings []error
 	// BecomePassword is the answer to -K, if it was piped in.
 	BecomePassword string
+	// BecomeUserFlag is --become-user, which beats a method's own setting too.
+	BecomeUserFlag string
 
 	// Where things are.
 	Home                   string   `name:"ANSIBLE_HOME" kind:"path" default:"~/.ansible"`
@@ -120,9 +122,11 @@ type Config struct {
 	SSHExtraArgs  string        `name:"SSH_EXTRA_ARGS" ini:"ssh_connection.ssh_extra_args"`
 	RemoteUser    string        `name:"DEFAULT_REMOTE_USER"`
 	Become        bool          `name:"DEFAULT_BECOME" ini:"privilege_escalation.become"`
-	BecomeUser    string        `name:"DEFAULT_BECOME_USER" env:"SUDO_USER,BECOME_USER" ini:"sudo_become_plugin.user,privilege_escalation.become_user" default:"root"`
+	BecomeUser    string        `name:"DEFAULT_BECOME_USER" ini:"privilege_escalation.become_user" default:"root"`
 	BecomeMethod  string        `name:"DEFAULT_BECOME_METHOD" ini:"privilege_escalation.become_method" kind:"plugin" default:"sudo"`
-	BecomeFlags   string        `name:"DEFAULT_BECOME_FLAGS" env:"SUDO_FLAGS,BECOME_FLAGS" ini:"sudo_become_plugin.flags,privilege_escalation.become_flags"`
+	BecomeFlags   string        `name:"DEFAULT_BECOME_FLAGS" ini:"privilege_escalation.become_flags"`
+	BecomeExe     string        `name:"DEFAULT_BECOME_EXE" ini:"privilege_escalation.become_exe"`
+	SudoChdir     string        `name:"SUDO_CHDIR" ini:"sudo_become_plugin.chdir"`
 	// LookAhead is Drover's own. With auto, a run looks ahead only on slow links.
 	LookAhead string `name:"DROVER_LOOK_AHEAD" env:"$DROVER_LOOK_AHEAD" ini:"drover.look_ahead" choices:"auto,always,never" default:"auto"`
 	// These two are for the processes of tasks.
@@ -176,12 +180,12 @@ type Config struct {
 	RemotePort      int    `name:"DEFAULT_REMOTE_PORT"`
 	PrivateKeyFile  string `name:"DEFAULT_PRIVATE_KEY_FILE" kind:"path"`
 	AskPass         bool   `name:"DEFAULT_ASK_PASS"`
-	BecomeExe       string `name:"DEFAULT_BECOME_EXE" ini:"privilege_escalation.become_exe"`
 	KeepRemoteFiles bool   `name:"DEFAULT_KEEP_REMOTE_FILES"`
 	Jinja2Native    bool   `name:"DEFAULT_JINJA2_NATIVE" default:"true"`
 	Debug           bool   `name:"DEFAULT_DEBUG"`
 
 	origins map[string]origin // Of the settings that the user made.
+	methods map[string]Become // The settings of each become method.
 	ignored error             // Why a file that the user meant was not read.
 }
 

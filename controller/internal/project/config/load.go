@@ -56,6 +56,7 @@ func Load(environ []string, cwd string) (*Config, error) {
 	if err := l.fill(); err != nil {
 		return nil, err
 	}
+	l.fillMethods()
 	return l.Config, nil
 }
 

@@ -17,20 +17,19 @@ import (
 	"github.com/drover-project/drover/internal/sys/account"
 )
 
-// userSwitches are the become methods beside sudo that only change the user, which an agent does by itself.
-var userSwitches = []string{"su", "sudosu", "doas", "dzdo", "ksu", "pbrun", "pfexec", "pmrun", "run0", "sesu"}
-
 // become makes the route run as the become user.
 func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
+	written := c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method")
+	method := strings.TrimPrefix(config.ShortName(written), "community.general.")
+	settings := a.Config.BecomeWith(method)
+	own := "ansible_" + config.BecomePrefix(method)
 	from := r.user
-	r.user = cmp.Or(c.text(a.task.BecomeUser, a.Config.BecomeUser, "ansible_sudo_user", "ansible_become_user"), "root")
-	pos := cmp.Or(c.variable("ansible_become_method").Pos, a.task.BecomeMethod.Pos)
-	method := config.ShortName(c.text(a.task.BecomeMethod, a.Config.BecomeMethod, "ansible_become_method"))
-	command := c.text(a.task.BecomeExe, a.Config.BecomeExe, "ansible_become_exe")
+	r.user = cmp.Or(c.text(a.task.BecomeUser, settings.User, own+"_user", "ansible_become_user"), "root")
+	command := c.text(a.task.BecomeExe, settings.Exe, own+"_exe", "ansible_become_exe")
 	if command == "" && method == "su" {
 		command = method
 	}
-	flags := readBecomeCommand(command + " " + c.text(a.task.BecomeFlags, a.Config.BecomeFlags, "ansible_become_flags"))
+	flags := readBecomeCommand(command + " " + c.text(a.task.BecomeFlags, settings.Flags, own+"_flags", "ansible_become_flags"))
 	if len(flags.unknown) > 0 {
 		return diag.Errorf(cmp.Or(a.task.BecomeFlags.Pos, a.task.BecomeExe.Pos),
 			"'%s' in become_exe or become_flags is not supported", strings.Join(flags.unknown, " ")).
@@ -44,22 +43,22 @@ func (a *attempt) become(ctx context.Context, r *route, c *connection) error {
 	}
 	r.loginShell = flags.loginShell
 	r.become = remote.Become{Set: true, From: from, Su: flags.su, KeepEnv: flags.keepEnv, GoHome: flags.loginShell != ""}
-	switch method {
-	case "sudo":
-		if r.target.IsLocal() && controllerUser().UID != 0 {
-			password, err := a.sudoPassword(ctx, c)
-			a.Events.Secrets().Add(password)
-			r.target.SudoUser, r.target.SudoPassword = r.user, password
-			r.become = remote.Become{} // The real sudo does it.
-			return err
-		}
-	case "machinectl", "community.general.machinectl":
+	if method == "sudo" && !r.become.GoHome {
+		r.become.Dir = c.vars.Text(c.variable("ansible_sudo_chdir"), a.Config.SudoChdir)
+	}
+	switch {
+	case method == "sudo" && r.target.IsLocal() && controllerUser().UID != 0:
+		password, err := a.sudoPassword(ctx, c)
+		a.Events.Secrets().Add(password)
+		r.target.SudoUser, r.target.SudoPassword = r.user, password
+		r.become = remote.Become{Dir: r.become.Dir} // The real sudo does the rest.
+		return err
+	case method == "machinectl":
 		r.become = remote.Become{} // It opens a session of the user's own.
-	default:
-		if !slices.ContainsFunc(userSwitches, func(name string) bool { return method == name || method == "community.general."+name }) {
-			return diag.Errorf(pos, "the become method '%s' is not supported", method).
-				WithHint("remove the setting: the agent changes user by itself")
-		}
+	case !slices.Contains(config.BecomeMethods, method):
+		pos := cmp.Or(c.variable("ansible_become_method").Pos, a.task.BecomeMethod.Pos)
+		return diag.Errorf(pos, "the become method '%s' is not supported", config.ShortName(written)).
+			WithHint("remove the setting: the agent changes user by itself")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/run/actions"
 	eventsv1 "github.com/drover-project/drover/proto/drover/events/v1"
 )
@@ -62,7 +63,7 @@ func readBecomeCommand(command string) becomeFlags {
 		switch word := words[i]; {
 		case path.Base(word) == "su":
 			flags.su = true
-		case strings.HasPrefix(path.Base(word), "sudo") || slices.Contains(userSwitches, path.Base(word)):
+		case strings.HasPrefix(path.Base(word), "sudo") || slices.Contains(config.BecomeMethods, path.Base(word)):
 			flags.su = false
 		case word == "-" || word == "--login" || flags.su && word == "-l":
 			login = true

@@ -296,7 +296,9 @@ type Start struct {
 	// If set, the task gets an SSH_AUTH_SOCK that leads to the SessionService.SSHAgent stream with this id.
 	SshAgent []byte `protobuf:"bytes,13,opt,name=ssh_agent,json=sshAgent,proto3" json:"ssh_agent,omitempty"`
 	// The id of a task that must succeed first. If it doesn't, or no stream follows this task by then, this one is not run.
-	After         []byte `protobuf:"bytes,21,opt,name=after,proto3" json:"after,omitempty"`
+	After []byte `protobuf:"bytes,21,opt,name=after,proto3" json:"after,omitempty"`
+	// If set, the folder to start in, from the usual one. The protocol is then 2, so that an agent that would ignore it refuses.
+	Dir           string `protobuf:"bytes,22,opt,name=dir,proto3" json:"dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +436,13 @@ func (x *Start) GetAfter() []byte {
 		return x.After
 	}
 	return nil
+}
+
+func (x *Start) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
 }
 
 // Become says how a task's user is reached from a login.
@@ -915,7 +924,7 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12,\n" +
 	"\x05start\x18\x02 \x01(\v2\x16.drover.agent.v1.StartR\x05start\x12/\n" +
 	"\x06attach\x18\x03 \x01(\v2\x17.drover.agent.v1.AttachR\x06attach\x12-\n" +
-	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xbb\x03\n" +
+	"\x05chunk\x18\x04 \x01(\v2\x17.drover.module.v1.ChunkR\x05chunk\"\xcd\x03\n" +
 	"\x05Start\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
@@ -934,7 +943,8 @@ const file_drover_agent_v1_agent_proto_rawDesc = "" +
 	"open_files\x18\f \x01(\x04R\topenFiles\x12%\n" +
 	"\x0eguard_firewall\x18\x14 \x01(\bR\rguardFirewall\x12\x1b\n" +
 	"\tssh_agent\x18\r \x01(\fR\bsshAgent\x12\x14\n" +
-	"\x05after\x18\x15 \x01(\fR\x05after\"`\n" +
+	"\x05after\x18\x15 \x01(\fR\x05after\x12\x10\n" +
+	"\x03dir\x18\x16 \x01(\tR\x03dir\"`\n" +
 	"\x06Become\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02su\x18\x02 \x01(\bR\x02su\x12\x19\n" +
