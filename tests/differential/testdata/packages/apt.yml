@@ -18,7 +18,8 @@ setup: |
   build /srv/apt/extra.deb dr-extra 1
   build /srv/apt/mail.deb dr-mail 1 'Provides: dr-virtual\n'
   build /root/local1.deb dr-local 1 'Depends: dr-extra\n'
-  build /root/local2 dr-local 2 'Depends: dr-extra\n'
+  # The versions differ in length, since apt trusts its cache while the status file keeps its size and second.
+  build /root/local2 dr-local 2.0 'Depends: dr-extra\n'
   build /root/rival.deb dr-rival 1 'Conflicts: dr-local\n'
   index-repository
 paths: [/etc/dr-*, /usr/sbin/policy-rc.d*]
