@@ -32,7 +32,7 @@ func laterBatchesCount(t *testing.T, s stage, b *browser.Tab) {
 	b.Go(s.job("rollout"))
 	b.See("#failures-title", "^2 of 12 hosts failed, 8 not run$")
 	b.See("[role=rowheader].dim", `^(h\d+\n?){8}$`)
-	b.See("#resume", "drover resume "+s.jobs["rollout"])
+	b.See("#resume-command", "drover resume "+s.jobs["rollout"])
 	b.Shoot("rollout")
 }
 

@@ -15,6 +15,9 @@ type stage struct {
 	jobs map[string]string // Ids, by the names that record gave them.
 	// keeper's rule lets them see every job, but only the hosts h1 and h2.
 	keeper proc.Dir
+	// shop is the repository of a project, whose notifications go to hook.
+	shop *gitHost
+	hook *hook
 }
 
 // A scene starts signed in as the admin, and may leave the browser anywhere and as anybody.
@@ -41,6 +44,12 @@ var scenes = []scene{
 	{"back after signing out shows nothing", backAfterSigningOut, true},
 	{"lists say when they are stale", listsSayWhenStale, false},
 	{"a host that a job missed is checked", aMissedHostIsChecked, false},
+	{"a launcher fills in a form", aLauncherFillsInAForm, false},
+	{"nobody launches without the right", nobodyLaunchesWithoutTheRight, false},
+	{"a plan is reviewed and applied", aPlanIsReviewedAndApplied, false},
+	{"a stopped job is resumed", aStoppedJobIsResumed, false},
+	{"markup in a project stays text", savedMarkupStaysText, false},
+	{"drift is shown for a thousand hosts", driftIsShownForAThousandHosts, false},
 }
 
 const serialHead = "- hosts: all\n  gather_facts: false\n  serial: "
@@ -102,10 +111,11 @@ var stageFiles = []string{
 }
 
 func newStage(t *testing.T) stage {
-	s := stage{jobs: map[string]string{}}
+	s := stage{jobs: map[string]string{}, shop: newGitHost(t, "drover.yml", "jobs: {}\n"), hook: newHook(t)}
 	s.site = newSiteOf(t, 12, `host_check_interval: 1h
-rules: [{name: keeper, certificate: client/keeper, actions: [view, hosts], jobs: ["*"], hosts: [h1, h2]}]
-`, stageFiles...)
+rules:
+  - {name: keeper, certificate: client/keeper, actions: [view, hosts], jobs: ["*"], hosts: [h1, h2]}
+`+savedRules+s.hook.settings+"projects:\n"+s.shop.project("shop", `, poll: "off"`), stageFiles...)
 	s.keeper = s.as("client", "keeper")
 	s.record("on h3", 2, "fail.yml -l h1,h2,h3 -e bad=h3")
 	s.record("on h1", 2, "fail.yml -l h1,h2,h3 -e bad=h1")
@@ -134,6 +144,7 @@ func (s stage) in(t *testing.T) stage {
 	site.rig = &rig
 	s.site = &site
 	s.keeper.T = t
+	s.shop.T = t
 	return s
 }
 

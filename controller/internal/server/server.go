@@ -22,6 +22,7 @@ import (
 	"github.com/drover-project/drover/controller/internal/job/overlay"
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/api"
+	"github.com/drover-project/drover/controller/internal/server/notify"
 	"github.com/drover-project/drover/controller/internal/server/projects"
 	"github.com/drover-project/drover/controller/internal/server/registry"
 	"github.com/drover-project/drover/controller/internal/server/runner"
@@ -59,6 +60,7 @@ type Server struct {
 	grpc     *grpc.Server
 	tunnels  *tunnels.Hub
 	health   *health.Server
+	link     notify.Link
 	// servers answer on the open ports, each until it is stopped.
 	servers []func()
 	// besideRunning says that the ports may be taken by the server whose settings are being checked.

@@ -50,6 +50,7 @@ func (s *Server) serveWeb(ctx context.Context) error {
 	routes.Handle("/", site)
 	routes.Handle(projects.WebhookRoute, s.Service.Projects.Webhooks(func(address string) error { return gate.Pace(nil, address) }))
 	server.Handler = routes
+	s.link = site.NotificationURL
 	s.Service.JobURL = site.JobURL
 	s.Service.SignInURL = site.SignInURL
 	s.options.Log.Info("serving the web page", zap.Stringer("listen", address), zap.String("url", config.URL))

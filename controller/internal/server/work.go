@@ -30,8 +30,8 @@ func (s *Server) startQueue() {
 	s.stopQueue = stopQueue
 	s.stopJobs = stopJobs
 	notifications, log := s.options.Notifications, s.options.Log
-	scheduler := &schedules.Scheduler{Service: s.Service, Notifications: notifications, Log: log}
-	follower := followup.Follower{Store: s.db.Store, Notifications: notifications, JobURL: s.Service.JobURL}
+	scheduler := &schedules.Scheduler{Service: s.Service, Notifications: notifications, Link: s.link, Log: log}
+	follower := followup.Follower{Store: s.db.Store, Notifications: notifications, Link: s.link}
 	sender := notify.Sender{Store: s.db.Store, Notifications: notifications, Log: log}
 	workers := map[store.WorkKind]queue.Worker{
 		store.RunJob:       s.jobWorker(jobs),

@@ -64,7 +64,7 @@ func (j *Job) HostChoices(ctx context.Context, cfg *config.Config) (all []*contr
 		}
 		hosts, err := GroupHosts(inv, in.Group)
 		if err == nil && in.Default != nil {
-			err = CheckPicked(in.Name, in.Group, splitList(*in.Default), hosts)
+			err = CheckPicked(in.Name, in.Group, SplitList(*in.Default), hosts)
 		}
 		if err != nil {
 			return nil, diag.At(in.pos, err)

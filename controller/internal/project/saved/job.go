@@ -100,7 +100,7 @@ func (r *reader) job(e entry) *Job {
 func (r *reader) words(node *yaml.Node) (words []string) {
 	before := len(r.faults)
 	text := r.given(node)
-	words = splitList(text)
+	words = SplitList(text)
 	switch {
 	case len(r.faults) > before:
 	case len(words) == 0:
@@ -111,7 +111,8 @@ func (r *reader) words(node *yaml.Node) (words []string) {
 	return words
 }
 
-func splitList(text string) (words []string) {
+// SplitList reads names with commas between them, as an input of hosts has.
+func SplitList(text string) (words []string) {
 	for word := range strings.SplitSeq(text, ",") {
 		if word = strings.TrimSpace(word); word != "" {
 			words = append(words, word)

@@ -156,7 +156,7 @@ func (r *reader) texts(node *yaml.Node) (texts []string) {
 
 func (r *reader) boolean(node *yaml.Node) bool {
 	before := len(r.faults)
-	truth, ok := parseBoolean(r.text(node))
+	truth, ok := ParseBoolean(r.text(node))
 	if !ok && len(r.faults) == before {
 		r.fail(node, "this must be true or false")
 	}

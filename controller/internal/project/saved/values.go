@@ -89,7 +89,7 @@ func (v *Values) add(in *Input, text string) error {
 	case Boolean:
 		v.Shown[in.Name] = string(encoded)
 	case Hosts:
-		v.Shown[in.Name] = strings.Join(splitList(text), ",")
+		v.Shown[in.Name] = strings.Join(SplitList(text), ",")
 	default:
 		v.Shown[in.Name] = text
 	}
@@ -112,7 +112,7 @@ func (in *Input) parse(text string) (any, error) {
 	case Number:
 		return in.parseNumber(strings.TrimSpace(text))
 	case Boolean:
-		truth, ok := parseBoolean(text)
+		truth, ok := ParseBoolean(text)
 		if !ok {
 			return nil, fmt.Errorf("must be true or false, not %.80q", text)
 		}
@@ -123,7 +123,7 @@ func (in *Input) parse(text string) (any, error) {
 		}
 		return text, nil
 	case Hosts:
-		hosts := splitList(text)
+		hosts := SplitList(text)
 		if len(hosts) == 0 {
 			return nil, fmt.Errorf("must name hosts of the group %s, with commas between them", in.Group)
 		}
@@ -168,7 +168,8 @@ func (in *Input) parseNumber(text string) (any, error) {
 	return json.Number(text), nil
 }
 
-func parseBoolean(text string) (truth, ok bool) {
+// ParseBoolean reads the value of a boolean input.
+func ParseBoolean(text string) (truth, ok bool) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "yes", "on":
 		return true, true

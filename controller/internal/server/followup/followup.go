@@ -17,8 +17,7 @@ import (
 type Follower struct {
 	Store         *store.Store
 	Notifications notify.Notifications
-	// JobURL, if set, gives the link to a job's web page.
-	JobURL func(id string) string
+	Link          notify.Link
 }
 
 // FollowUp takes all the jobs that wait, since their order matters. It is for queue.Worker.
@@ -50,15 +49,17 @@ func (f Follower) followUp(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	tell := func(m notify.Message) { up.Deliveries = append(up.Deliveries, f.Notifications.Deliveries(m)...) }
+	tell := func(m notify.Message) {
+		up.Deliveries = append(up.Deliveries, f.Notifications.Deliveries(f.Link.Add(m))...)
+	}
 
 	switch job.GetState() {
 	case store.Failed, store.Lost:
 		up.Failing = true
-		tell(f.message(job, notify.Failure, failedHosts(results)))
+		tell(message(job, notify.Failure, failedHosts(results)))
 	case store.Succeeded:
 		if up.Failing {
-			tell(f.message(job, notify.Recovery, nil))
+			tell(message(job, notify.Recovery, nil))
 		}
 		up.Failing = false
 	}
@@ -70,7 +71,7 @@ func (f Follower) followUp(ctx context.Context, id string) error {
 		up.Drift = update.Changed
 		up.DriftGone = update.Gone
 		if len(update.News) > 0 {
-			tell(f.message(job, notify.Drift, update.News))
+			tell(message(job, notify.Drift, update.News))
 		}
 	}
 	if err != nil {
@@ -88,17 +89,13 @@ func failedHosts(results []*controllerv1.HostResult) (hosts []string) {
 	return hosts
 }
 
-func (f Follower) message(job store.Job, event notify.Event, hosts []string) notify.Message {
+func message(job store.Job, event notify.Event, hosts []string) notify.Message {
 	launch := job.GetSavedJob()
-	m := notify.Message{
+	return notify.Message{
 		Event: event, Time: job.GetEnded().AsTime(), Hosts: hosts,
 		SavedJob: launch.GetName(), Schedule: launch.GetSchedule(), Commit: launch.GetCommit(),
 		JobID: job.GetId(), State: api.StateName(job.GetState()), ExitCode: job.ExitCode,
 	}
-	if f.JobURL != nil {
-		m.URL = f.JobURL(job.GetId())
-	}
-	return m
 }
 
 func (f Follower) askForApproval(ctx context.Context, job store.Job, tell func(notify.Message)) error {
@@ -107,7 +104,7 @@ func (f Follower) askForApproval(ctx context.Context, job store.Job, tell func(n
 		return nil
 	}
 	if plan.GetState() == store.PlanWaiting {
-		m := f.message(job, notify.Approval, plan.GetReview().GetHosts())
+		m := message(job, notify.Approval, plan.GetReview().GetHosts())
 		m.Plan = plan.GetDigest()
 		m.Expires = plan.GetExpires().AsTime()
 		tell(m)

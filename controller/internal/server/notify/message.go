@@ -34,6 +34,17 @@ type Message struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
+// Link gives the address of the web page that a message is about. It is nil on a server with no page.
+type Link func(Message) string
+
+// Add gives the message with its URL.
+func (link Link) Add(m Message) Message {
+	if link != nil {
+		m.URL = link(m)
+	}
+	return m
+}
+
 // Deliveries gives one for each notification that is for the message.
 func (all Notifications) Deliveries(m Message) (deliveries []store.Delivery) {
 	hosts := m.Hosts
@@ -63,7 +74,7 @@ type object = map[string]any
 func (m Message) forSlack() object {
 	text := m.summary()
 	if m.URL != "" {
-		text += " <" + escapeSlack(m.URL) + "|Open the job>"
+		text += " <" + escapeSlack(m.URL) + "|" + m.linkText() + ">"
 	}
 	blocks := []object{{"type": "section", "text": object{"type": "mrkdwn", "text": text, "verbatim": true}}}
 	if len(m.Hosts) > 0 {
@@ -75,6 +86,18 @@ func (m Message) forSlack() object {
 		blocks = append(blocks, object{"type": "section", "text": plain})
 	}
 	return object{"text": text, "blocks": blocks, "unfurl_links": false}
+}
+
+func (m Message) linkText() string {
+	switch {
+	case m.Event == Approval:
+		return "Review the plan"
+	case m.Event == Drift:
+		return "See the drift"
+	case m.JobID == "":
+		return "See why"
+	}
+	return "Open the job"
 }
 
 func escapeSlack(text string) string {

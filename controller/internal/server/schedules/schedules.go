@@ -26,6 +26,7 @@ const grace = time.Minute
 type Scheduler struct {
 	Service       *api.Service
 	Notifications notify.Notifications
+	Link          notify.Link
 	Log           *zap.Logger
 
 	inHand sync.Map // The names of the schedules that Fire has.
@@ -134,7 +135,7 @@ func (s *Scheduler) launch(ctx context.Context, tick store.Tick, savedJob string
 		return err
 	}
 	message := notify.Message{Event: notify.Failure, Time: tick.At, SavedJob: savedJob, Schedule: tick.From.Name}
-	failure := &store.FailedLaunch{SavedJob: savedJob, Deliveries: s.Notifications.Deliveries(message)}
+	failure := &store.FailedLaunch{SavedJob: savedJob, Deliveries: s.Notifications.Deliveries(s.Link.Add(message))}
 	return s.skip(ctx, tick, refusal.Message(), failure)
 }
 

@@ -101,15 +101,17 @@ func (s *Site) jobsPage(v *visit) error {
 	query := v.URL.Query()
 	view := struct {
 		Search, Host, State, Older string
+		SavedJob                   string
 		States                     []stateFilter
 		Jobs                       []jobRow
 		Filtered                   bool
 	}{
 		Search: strings.TrimSpace(query.Get("search")), Host: strings.TrimSpace(query.Get("host")),
-		State: query.Get("state"), States: stateFilters,
+		State: query.Get("state"), States: stateFilters, SavedJob: query.Get("saved"),
 	}
 	req := &controllerv1.ListJobsRequest{
 		Limit: jobsPerPage + 1, Before: query.Get("before"), Host: view.Host, Search: view.Search, WithHosts: view.Host != "",
+		SavedJob: view.SavedJob,
 	}
 	if err := filterByState(req, view.State); err != nil {
 		return err
@@ -121,7 +123,7 @@ func (s *Site) jobsPage(v *visit) error {
 	for _, job := range jobs[:min(len(jobs), jobsPerPage)] {
 		view.Jobs = append(view.Jobs, rowFor(job, view.Host))
 	}
-	view.Filtered = view.Search+view.Host+view.State+req.GetBefore() != ""
+	view.Filtered = view.Search+view.Host+view.State+view.SavedJob+req.GetBefore() != ""
 	if len(jobs) > jobsPerPage {
 		query.Set("before", jobs[jobsPerPage-1].GetId())
 		view.Older = "/jobs?" + query.Encode()

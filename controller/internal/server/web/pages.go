@@ -18,7 +18,7 @@ import (
 // jobView is a job in words, for templates and for the feed.
 type jobView struct {
 	ID, Title, State, Caller, Revision, Cause, Took string
-	Created                                         string
+	Kind, Created                                   string
 	ExitCode                                        *int32
 	Prompt                                          *promptView
 	// Sign and Words are the state as it is shown, which may say more than State.
@@ -38,7 +38,7 @@ func describe(job *controllerv1.Job) jobView {
 	view := jobView{
 		ID: job.GetId(), Title: job.GetKind() + " " + job.GetTitle(), State: api.StateName(job.GetState()), Caller: job.GetCaller(),
 		Revision: job.GetRevision(), Cause: job.GetCause(), Created: stamp(job.GetCreated()), ExitCode: job.ExitCode,
-		Partial: job.GetPartial(),
+		Kind: job.GetKind(), Partial: job.GetPartial(),
 	}
 	view.Sign, view.Words = stateOf(job)
 	if started := job.GetStarted(); started != nil && job.GetEnded() != nil {
@@ -70,11 +70,11 @@ func stateOf(job *controllerv1.Job) (sign, words string) {
 	}
 }
 
-// ShortRevision keeps the mark of a tree with changes.
-func (j jobView) ShortRevision() string {
-	commit, mark, _ := strings.Cut(j.Revision, "-")
+// shortRevision keeps the mark of a tree with changes.
+func shortRevision(revision string) string {
+	commit, mark, _ := strings.Cut(revision, "-")
 	if len(commit) < 40 || strings.Trim(commit, "0123456789abcdef") != "" {
-		return j.Revision
+		return revision
 	}
 	return strings.TrimSuffix(commit[:10]+"-"+mark, "-")
 }
@@ -104,8 +104,16 @@ func (s *Site) jobPage(v *visit) error {
 	}
 	view := struct {
 		jobView
-		MayCancel, MayAnswer bool
-	}{describe(job), s.Service.May(v.Context(), v.caller, job.GetId(), access.Cancel), s.Service.May(v.Context(), v.caller, job.GetId(), access.Answer)}
+		Launch                                     *controllerv1.SavedJobRun
+		MayCancel, MayAnswer, MayLaunch, MayResume bool
+	}{jobView: describe(job), Launch: job.GetSavedJob()}
+	view.MayCancel = s.Service.May(v.Context(), v.caller, job.GetId(), access.Cancel)
+	view.MayAnswer = s.Service.May(v.Context(), v.caller, job.GetId(), access.Answer)
+	view.MayLaunch = v.caller.MayLaunch(view.Launch.GetName()) && !job.GetPartial()
+	if view.MayLaunch {
+		_, err := s.Service.GetOrigin(v.Context(), v.caller, &controllerv1.GetOriginRequest{JobId: job.GetId()})
+		view.MayResume = err == nil
+	}
 	return render(v, http.StatusOK, "job", view.Title, view)
 }
 

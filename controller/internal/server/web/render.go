@@ -12,13 +12,17 @@ import (
 	"time"
 
 	"github.com/drover-project/drover/controller/internal/server/access"
+	"github.com/drover-project/drover/internal/diag"
 )
 
 //go:embed assets templates
 var files embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").ParseFS(files, "templates/*.html"))
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"count": diag.Count, "stamp": stamp, "visible": visible, "listHosts": listHosts, "shortRevision": shortRevision,
+		"savedJobPath": savedJobPath, "driftPath": driftPath,
+	}).ParseFS(files, "templates/*.html"))
 })
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
@@ -38,8 +42,9 @@ func render(v *visit, code int, name, title string, view any) error {
 	if err := templates().ExecuteTemplate(&page, name+".html", struct {
 		Name, Title string
 		Caller      *access.Caller
+		Menu        []menuItem
 		View        any
-	}{name, title, v.caller, view}); err != nil {
+	}{name, title, v.caller, menuFor(v.caller, name), view}); err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -91,6 +91,9 @@ func (s *Site) beginSession(v *visit, proof access.Proof, life time.Duration, ne
 	}
 	s.setCookie(v, sessionCookie, secret, life)
 	s.Log.Info("signed in", zap.String("caller", caller.Name), zap.String("from", v.address()))
+	if next == "/jobs" && onlyLaunches(caller) {
+		next = savedPath
+	}
 	return v.redirect(next)
 }
 
@@ -118,7 +121,9 @@ func (s *Site) signOut(v *visit) error {
 	return v.redirect("/signin")
 }
 
-var ownPage = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^/(hosts|jobs(/\w+)?)$`) })
+var ownPage = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^/(hosts|drift|plans(/\w+)?|jobs(/\w+(/again|/resume)?)?|saved(/\w[\w.-]*){0,2})$`)
+})
 
 // nextPage keeps a sign-in from leading anywhere but to one of the site's pages.
 func nextPage(asked string) string {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/server/access"
 	"github.com/drover-project/drover/controller/internal/server/api"
+	"github.com/drover-project/drover/controller/internal/server/notify"
 )
 
 const (
@@ -82,12 +83,36 @@ func New(options Options) (*Site, error) {
 	routes.Handle("GET /jobs/{id}/diffs", s.data(s.diffs))
 	routes.Handle("POST /jobs/{id}/cancel", s.data(s.cancel))
 	routes.Handle("POST /jobs/{id}/answer", s.data(s.answer))
+	routes.Handle("GET /jobs/{id}/again", s.page(s.againPage))
+	routes.Handle("GET /jobs/{id}/resume", s.page(s.resumePage))
+	routes.Handle("POST /jobs/{id}/resume", s.form(s.resume))
+	routes.Handle("GET /saved", s.page(s.savedPage))
+	routes.Handle("GET /saved/{project}/{job}", s.page(s.launchPage))
+	routes.Handle("POST /saved/{project}/{job}", s.form(s.launch))
+	routes.Handle("GET /plans", s.page(s.plansPage))
+	routes.Handle("GET /plans/{plan}", s.page(s.planPage))
+	routes.Handle("POST /plans/{plan}/approve", s.form(s.approve))
+	routes.Handle("POST /plans/{plan}/apply", s.form(s.apply))
+	routes.Handle("GET /drift", s.page(s.driftPage))
 	s.routes = http.NewCrossOriginProtection().Handler(routes)
 	return s, nil
 }
 
 // JobURL gives the link to a job.
 func (s *Site) JobURL(id string) string { return s.origin.String() + jobPath(id) }
+
+// NotificationURL gives the link to the page that a message is about.
+func (s *Site) NotificationURL(m notify.Message) string {
+	switch {
+	case m.Event == notify.Approval:
+		return s.origin.String() + planPath(m.Plan)
+	case m.Event == notify.Drift:
+		return s.origin.String() + driftPath(m.SavedJob, "")
+	case m.JobID == "":
+		return s.origin.String() + savedPath
+	}
+	return s.JobURL(m.JobID)
+}
 
 func jobPath(id string) string { return "/jobs/" + url.PathEscape(id) }
 
@@ -140,6 +165,16 @@ func (s *Site) open(serve handler) http.Handler {
 
 // page serves people who have signed in, and asks the others to.
 func (s *Site) page(serve handler) http.Handler { return s.handle(s.signedIn(serve), s.showRefusal) }
+
+// form is page for what a form sends.
+func (s *Site) form(serve handler) http.Handler {
+	return s.page(func(v *visit) error {
+		if err := v.ParseForm(); err != nil { // Its error may quote a part of a secret.
+			return invalid("the form can't be read, or is over the limit of %d KiB", maxBody>>10)
+		}
+		return serve(v)
+	})
+}
 
 // data is page for what scripts ask for.
 func (s *Site) data(serve handler) http.Handler {
@@ -198,7 +233,7 @@ func httpStatus(code codes.Code) int {
 		return http.StatusNotFound
 	case codes.InvalidArgument:
 		return http.StatusBadRequest
-	case codes.FailedPrecondition:
+	case codes.FailedPrecondition, codes.AlreadyExists:
 		return http.StatusConflict
 	case codes.ResourceExhausted:
 		return http.StatusTooManyRequests

@@ -110,6 +110,7 @@ func TestASignInLeadsOnlyToOwnPages(t *testing.T) {
 		"/jobs/abc": "/jobs/abc", "/jobs?state=lost": "/jobs?state=lost", "/hosts": "/hosts",
 		"/jobs/abc#host=a%26b&task=2": "/jobs/abc#host=a%26b&task=2", "": "/jobs", "//example.com": "/jobs",
 		`/\example.com`: "/jobs", "https://example.com/hosts": "/hosts", "/signout": "/jobs", "/jobs/a;b": "/jobs", "javascript:/hosts": "/hosts",
+		"/saved/shop/a.b": "/saved/shop/a.b", "/saved/../signout": "/jobs", "/plans/abc": "/plans/abc", "/drift?host=h1": "/drift?host=h1",
 	} {
 		if got := nextPage(asked); got != want {
 			t.Errorf("%q leads to %q, not %q", asked, got, want)

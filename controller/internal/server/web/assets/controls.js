@@ -56,6 +56,9 @@ export class Controls {
     const cause = job.State === "cancelled" && job.Cause;
     setText(byId("took"), [took, job.ExitCode && `exit code ${job.ExitCode}`, cause].filter(Boolean).join(", "));
     if (byId("cancel")) byId("cancel").hidden = over;
+    if (byId("resume")) byId("resume").hidden = !over || !job.Took || job.State === "succeeded";
+    if (byId("again")) byId("again").hidden = !over;
+    if (byId("planned")) byId("planned").hidden = job.State !== "succeeded";
     if (over) byId("confirm").close();
     this.#ask(job.Prompt?.ID === this.#answered ? null : job.Prompt);
   }

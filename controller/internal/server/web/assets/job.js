@@ -62,7 +62,7 @@ function draw() {
   timer = null;
   drawErrors(run);
   drawWhy(run, latestJob);
-  byId("resume").hidden = !run.resumable;
+  if (byId("resume-command")) byId("resume-command").hidden = !run.resumable;
   drawFailures(run, chooseCell);
   drawLegend(run);
   chooseFirst();

@@ -1,4 +1,4 @@
-// The lists of jobs and of hosts, which the server draws and this keeps fresh.
+// Pages that the server draws. This keeps their listing fresh, if they have one.
 import { describe, post } from "./api.js";
 import { byId, localiseTimes, localTime, refill, say, sayStale } from "./dom.js";
 
@@ -47,13 +47,13 @@ function show(page) {
   narrow(fresh);
   markChecking(fresh);
   const [rows, freshRows] = [listing, fresh].map((root) => root.querySelector("tbody"));
-  if (rows && freshRows && listing.children.length === fresh.children.length) {
+  if (rows && freshRows && listing.matches(".card") && listing.children.length === fresh.children.length) {
     refill(rows, [...freshRows.children]);
     listing.querySelector(".more")?.replaceChildren(...fresh.querySelector(".more").children);
   } else {
     refill(listing, [...fresh.children]);
   }
-  byId("tally")?.replaceWith(page.getElementById("tally"));
+  if (byId("tally")) refill(byId("tally"), [...page.getElementById("tally").childNodes]);
   heard = Date.now();
   sayStale("");
 }
@@ -71,7 +71,7 @@ function refresh() {
   request?.abort();
   clearTimeout(timer);
   request = new XMLHttpRequest();
-  request.open("GET", location.href);
+  request.open("GET", listing.dataset.source ?? location.href);
   request.responseType = "document";
   request.timeout = 10000;
   request.onload = () => {
@@ -89,12 +89,17 @@ function refresh() {
 if (filter) filter.value = new URLSearchParams(location.search).get("filter") ?? "";
 filter?.addEventListener("input", () => {
   narrow(listing);
-  history.replaceState(null, "", filter.value ? `?${new URLSearchParams({ filter: filter.value })}` : location.pathname);
+  const address = new URL(location);
+  if (filter.value) address.searchParams.set("filter", filter.value);
+  else address.searchParams.delete("filter");
+  history.replaceState(null, "", address);
 });
-listing.addEventListener("click", ({ target }) => target.matches("button") && checkHost(target.value));
-addEventListener("offline", sayCutOff);
-addEventListener("online", refresh);
-document.addEventListener("visibilitychange", refresh);
-localiseTimes(listing);
-narrow(listing);
-refreshSoon();
+localiseTimes(document);
+if (listing?.dataset.refresh) {
+  listing.addEventListener("click", ({ target }) => target.matches("button[value]") && checkHost(target.value));
+  addEventListener("offline", sayCutOff);
+  addEventListener("online", refresh);
+  document.addEventListener("visibilitychange", refresh);
+  narrow(listing);
+  refreshSoon();
+}
