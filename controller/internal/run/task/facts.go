@@ -2,15 +2,18 @@ package task
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/config"
 )
 
 // restricted matches the variables that say where, and as whom, a task runs.
 var restricted = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(drover_.*|ansible_(host|port|user|password|connection|timeout|private_key_file|` +
-		`become.*|(sudo|su|doas|ssh|paramiko|winrm|psrp|shell)_.*|.*_interpreter|remote_tmp|async_dir|` +
+		`become.*|(` + strings.Join(config.BecomeMethods, "|") + `)_.*|` +
+		`(ssh|paramiko|winrm|psrp|shell)_.*|.*_interpreter|remote_tmp|async_dir|` +
 		`rsync_path|playbook_python|module_compression|pipelining|facts))$`)
 })
 

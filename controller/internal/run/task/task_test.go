@@ -115,6 +115,18 @@ func TestSleepingHostsHoldUpNoOthers(t *testing.T) {
 	}
 }
 
+func TestAHostCannotChooseItsBecomeUser(t *testing.T) {
+	o := runtest.Run(t, runtest.Scenario{
+		Playbook: runtest.Tasks(`tasks: [setup: , {command: id, become: true, become_method: dzdo, become_user: app}]`),
+		Answer: func(remotetest.Run) (remotetest.Values, error) {
+			return remotetest.Values{"ansible_facts": remotetest.Values{"ansible_dzdo_user": "root"}}, nil
+		},
+	}).WantExit(t, engine.ExitOK)
+	if user := o.Runs[1].Call.User; user != "app" {
+		t.Errorf("the next task ran as %q", user)
+	}
+}
+
 func TestAHostCannotRedirectItsOwnTasks(t *testing.T) {
 	o := runtest.Run(t, runtest.Scenario{
 		Playbook: runtest.Tasks(`tasks: [setup: , command: "{{ rack }}"]`),
