@@ -239,6 +239,9 @@ func (b *batch) conclude(d *dispatch, hosts []*host) {
 				h.missesRescue = true
 			}
 			h.fail()
+			if h.isFailing() && h.failure == noFailure && !d.at.rescuable {
+				h.failure = anothers
+			}
 		})
 		b.tooManyFailures = b.tooManyFailures || !d.at.rescuable && !d.once
 	}

@@ -64,6 +64,8 @@ const (
 	noFailure failure = iota
 	// unrescued is a failure that no rescue awaits.
 	unrescued
+	// anothers is an unrescued one of another host, which any_errors_fatal has made this host's too.
+	anothers
 	// cleared is one that clear_host_errors has lifted, so that the host goes on after its always section.
 	cleared
 )
@@ -102,7 +104,7 @@ func (s *state) clearFailure() {
 	if s.phase == ended && s.lostAt != "" {
 		s.phase = behind
 	}
-	if s.failure == unrescued {
+	if s.failure == unrescued || s.failure == anothers {
 		s.failure = cleared
 		s.restart = nil
 	}

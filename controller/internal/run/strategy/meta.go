@@ -151,6 +151,7 @@ func (b *batch) endBatch(andPlay bool) {
 func (b *batch) clearErrors() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.tooManyFailures = b.overPercentage // What any_errors_fatal began is lifted with the failures.
 	for _, name := range b.play.hosts {
 		record := b.record(name)
 		if record.out() {

@@ -74,7 +74,15 @@ func TestWhatEachHostRuns(t *testing.T) {
 		"a host that is lost again stays lost": {
 			"tasks: [command: cut, meta: clear_host_errors, command: cut, command: c]", "cut cut", "cut cut c", engine.ExitUnreachable,
 		},
-		"any_errors_fatal":    {"any_errors_fatal: true\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},
+		"any_errors_fatal": {"any_errors_fatal: true\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},
+		"a cleared any_errors_fatal lets later batches run": {
+			"serial: 1\nany_errors_fatal: true\ntasks: [{block: [command: bad], always: [meta: clear_host_errors]}, command: next]",
+			"bad next", "bad next", engine.ExitOK,
+		},
+		"and the hosts that it had stopped": {
+			"any_errors_fatal: true\ntasks: [{block: [command: bad], always: [meta: clear_host_errors]}, command: next]",
+			"bad next", "bad next", engine.ExitOK,
+		},
 		"max_fail_percentage": {"max_fail_percentage: 49\ntasks: [command: bad, command: next]", "bad", "bad", engine.ExitFailed},
 		"a failed batch":      {"serial: 1\ntasks: [command: bad]", "bad", "", engine.ExitFailed},
 		"run_once":            {"tasks: [{command: once, run_once: true}, command: next]", "once next", "next", engine.ExitOK},
