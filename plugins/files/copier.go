@@ -167,11 +167,13 @@ func (c *copier) addFile(e *filetree.Entry, dest string) error {
 func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error {
 	root := string(c.Dest)
 	missing, holdsFiles := map[string]bool{".": !fileops.IsDir(root)}, map[string]bool{".": true}
-	if missing["."] && len(entries) > 0 && entries[0].Path == "." {
+	switch {
+	case !missing["."]:
+	case len(entries) > 0 && entries[0].Path == ".":
 		c.makeDirs(root, c.newDirAttrs(entries[0], root))
-	} else if missing["."] && c.ownPerms && !strings.HasSuffix(root, "/") {
+	case c.ownPerms && !strings.HasSuffix(root, "/"):
 		c.makeDirs(root, c.attrs)
-	} else if missing["."] {
+	default:
 		c.makeDirs(root, c.dirAttrs)
 	}
 	for _, e := range entries {
