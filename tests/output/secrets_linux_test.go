@@ -179,3 +179,11 @@ argument_specs:
 `)
 	proc.Match(t, d.Run(2, "drover lab --hosts h1 -- "+play+" -e @extra.yml -vvv"), `'pin'`, `huge`, `!hush-`)
 }
+
+func TestTheArgumentsInEncryptedTasksAndScriptsAreSecret(t *testing.T) {
+	t.Parallel()
+	d := proc.NewDir(t, "play.yml", head+"  tasks: [{script: run.sh}, {include_tasks: inner.yml}]\n", "password", "key\n",
+		"run.sh", "#!/bin/sh\nA=1 B=hush-script printenv B\n", "inner.yml", "- fail: msg='hush-task two'\n")
+	d.Run(0, "drover vault encrypt --vault-password-file password run.sh inner.yml")
+	proc.Match(t, d.Run(2, "drover lab --hosts h1 -- "+play+" --vault-password-file password -vvv"), `"msg": "\*{8}"`, `!hush-`)
+}

@@ -2,7 +2,9 @@ package source
 
 import (
 	"errors"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/internal/diag"
@@ -14,10 +16,24 @@ func (l *Loader) decryptValue(ciphertext []byte) ([]byte, error) {
 	return plain, err
 }
 
+// shortestValue passes over settings such as port=8080.
+const shortestValue = 8
+
+var assigned = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w=("[^"\n]*"|'[^'\n]*'|[^\s"']+)`) })
+
+// keepAssigned makes the value of each NAME=value in a line secret, as a command or a task's short form has them.
+func (l *Loader) keepAssigned(text string) {
+	for _, match := range assigned().FindAllStringSubmatch(text, -1) {
+		if setting := strings.Trim(match[1], `"'`); len(setting) >= shortestValue {
+			l.secrets.Add(setting)
+		}
+	}
+}
+
 // KeepSecret makes a file's lines secret, and the values of those like TOKEN=value, which programs print by themselves.
 func (l *Loader) KeepSecret(text string) {
-	const shortestValue = 8
 	l.secrets.Add(text)
+	l.keepAssigned(text)
 	for line := range strings.Lines(text) {
 		if at := strings.IndexAny(line, "=:"); at > 0 {
 			if setting := strings.Trim(line[at+1:], " \t\r\n\"',;"); len(setting) >= shortestValue {
@@ -40,6 +56,7 @@ func (l *Loader) parseVault(data []byte, path string) (value.Value, error) {
 		}
 	} else {
 		l.secrets.AddValue(v)
+		l.keepAssigned(string(data)) // It may be a list of tasks.
 	}
 	return v, l.Conceal(err)
 }
