@@ -123,6 +123,7 @@ func aLauncherFillsInAForm(t *testing.T, s stage, b *browser.Tab) {
 	b.Click("#go")
 	b.See("#about-reason", `must match the pattern`)
 	b.See("#about-times", `must be at most 9, not 12`)
+	b.See("#about-key", `was not kept; type it again`)
 	b.Until(`document.activeElement.id == "input-reason"`)
 	kept := browser.Eval[string](b, `String(new URLSearchParams(new FormData(document.forms.launch))) + document.documentElement.outerHTML`)
 	proc.Match(t, kept, `reason=a%3Bb&input.times=12&.*drain=true&input.size=1.10&.*targets=h1&optional.targets=h10&secret.key=<`, "!"+typedSecret)
@@ -160,9 +161,14 @@ func aLauncherFillsInAForm(t *testing.T, s stage, b *browser.Tab) {
 	b.Click("#go")
 	b.See("#input-targets", `(?s)h10 \(no longer offered\).*"h10" is none`)
 	b.Click(".picker [value=clear]")
-	b.Click("#go")
+	click := b.Aim("#go")
+	click()
+	click()
 	b.See("#legend", "^9 hosts")
 	b.See("#state", "succeeded")
+	if n := s.jobsOf("shop/restart"); n != 2 {
+		t.Errorf("a double click made %d jobs", n-1)
+	}
 	b.Go(s.url + "/saved")
 	b.See(".last", `succeeded\s+9 ok`)
 	look(t, b, "saved-launcher")
@@ -207,6 +213,7 @@ func aPlanIsReviewedAndApplied(t *testing.T, s stage, b *browser.Tab) {
 	b.Go(s.url + "/saved/shop/deploy")
 	b.Click("#go")
 	b.Aim("#planned a")
+	b.See("#legend", `4 would change`)
 	look(t, b, "planned")
 	b.Click("#planned a")
 	b.See("#no-approval", "approved by someone other than who made it")
@@ -250,6 +257,13 @@ func aPlanIsReviewedAndApplied(t *testing.T, s stage, b *browser.Tab) {
 	if got := s.Read("h3.port"); got != "port = 443\n" {
 		t.Errorf("the host got %q", got)
 	}
+
+	s.publish("drover.yml", planJobs+"schedules: {often: {job: deploy, inputs: {port: '8443'}, cron: "+often+"}}\n")
+	b.Go(s.linkIn("approval"))
+	b.See("#approve", "^Approve and apply")
+	b.Click("#approve")
+	b.See(".heading", `(?s)^apply shop/deploy\s+succeeded.*by schedule shop/often.*port\s+8443`)
+	s.publish("drover.yml", planJobs)
 }
 
 func aStoppedJobIsResumed(t *testing.T, s stage, b *browser.Tab) {
@@ -298,6 +312,7 @@ func savedMarkupStaysText(t *testing.T, s stage, b *browser.Tab) {
       lines: {type: text, default: "\n</textarea>\n\u202etwo"}
       pick: {type: choice, choices: ['MARKUP'], default: 'MARKUP'}
       number: {type: number, default: 1}
+      pasted: {type: text, required: false}
 `), "deploy.yml", marked(head+`    - name: 'MARKUP'
       copy: {content: "{{ line }}{{ lines }}", dest: "{{ dir }}/marked"}
       loop: ['MARKUP']
@@ -308,8 +323,13 @@ func savedMarkupStaysText(t *testing.T, s stage, b *browser.Tab) {
 	fill(b, "number", "<img src=x>"+kb.Enter)
 	b.See("#about-number", "<img src=x>")
 	look(t, b, "form-markup")
+	b.Click("#input-pasted")
+	browser.Eval[any](b, `(data => {
+		data.setData("text", "one\ntwo");
+		document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData: data}));
+	})(new DataTransfer())`)
 	fill(b, "number", "1"+kb.Enter)
-	b.See(".inputs", `(?s)`+literal+`.*\n</textarea>\n\\u202etwo.*`+literal)
+	b.See(".inputs", `(?s)`+literal+`.*\n</textarea>\n\\u202etwo.*one\ntwo.*`+literal)
 	b.Click("#planned a")
 	b.See("#changes", `(?s)`+literal+`.*item=`+literal+`.*\+`+literal+`\n\+</textarea>\n\+\\u202etwo`)
 	look(t, b, "plan-markup")
@@ -346,6 +366,7 @@ func driftIsShownForAThousandHosts(t *testing.T, s stage, b *browser.Tab) {
 	look(t, b, "drift-host")
 	b.Go(link + "&show=changes")
 	b.See(".change .on", `^on 2 hosts h1 h2\s+on 1 host h3\s+on 1000 hosts n1 n2 .*n12\s+and 988 more\s*$`)
+	b.See(".change:first-child pre", `/<host>\.size`)
 	look(t, b, "drift-diffs")
 	b.Click(".tabs [href$=unknown]")
 	b.See("tbody", `^unknown\s+h5\s+shop/nightly\s+.*failed`)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,10 +55,12 @@ func sortByName[T any](all []T, nameOf func(T) string) {
 	for _, one := range all {
 		keys[nameOf(one)] = sortKey(nameOf(one))
 	}
-	slices.SortStableFunc(all, func(a, b T) int { return strings.Compare(keys[nameOf(a)], keys[nameOf(b)]) })
+	slices.SortStableFunc(all, func(a, b T) int {
+		return cmp.Or(strings.Compare(keys[nameOf(a)], keys[nameOf(b)]), strings.Compare(nameOf(a), nameOf(b)))
+	})
 }
 
-// diffPart is some lines in a row that are of one kind: "header", "hunk", "ins", "del" or "".
+// diffPart is some lines in a row that are of one kind: "hunk", which the headers are too, "ins", "del" or "".
 type diffPart struct{ Kind, Text string }
 
 // splitDiff takes one unified diff, or several in a row.
@@ -80,9 +83,7 @@ func kindOfLine(lines []string, i int) string {
 	}
 	isHeader := func(i int) bool { return starts(i, "--- before") && starts(i+1, "+++ after") }
 	switch {
-	case isHeader(i), isHeader(i - 1):
-		return "header"
-	case starts(i, "@@"):
+	case isHeader(i), isHeader(i - 1), starts(i, "@@"):
 		return "hunk"
 	case starts(i, "+"):
 		return "ins"

@@ -57,55 +57,62 @@ func (r driftRow) Summary() string {
 			more++
 		}
 	}
-	if more > 0 && len(names) > 0 {
-		names = append(names, fmt.Sprint("and ", more, " more"))
-	} else if more > 0 {
+	switch listed := strings.Join(names, ", "); {
+	case more == 0:
+		return listed
+	case listed == "":
 		return diag.Count(more, "change")
+	default:
+		return fmt.Sprint(listed, " and ", more, " more")
 	}
-	return strings.Join(names, ", ")
+}
+
+func driftedChange(t *controllerv1.DriftedTask) change {
+	shown := newChange(t, t.Item)
+	shown.DiffCut = t.GetDiffCut()
+	return shown
 }
 
 // Changes gives the host's own.
 func (r driftRow) Changes() (changes []change) {
 	for _, t := range r.GetTasks() {
-		shown := newChange(t, t.Item)
-		shown.DiffCut = t.GetDiffCut()
-		changes = append(changes, shown)
+		changes = append(changes, driftedChange(t))
 	}
 	return changes
 }
 
-// sharedChanges has each distinct change once, with its hosts, and counts those that the rows have no room for.
+// sharedChanges has each distinct change once, with its hosts, and counts those that the rows had no room for.
+// The rows of one host must be together.
 func sharedChanges(rows []driftRow) (changes []change, leftOut int) {
-	known := map[string]int{}
+	type likeness struct{ name, place, delegate, item, diff string }
+	known := map[likeness]int{}
 	for _, row := range rows {
+		host := row.GetHost()
 		leftOut += int(row.GetMoreTasks())
-		for i, shown := range row.Changes() {
-			key := fmt.Sprintf("%q", []string{shown.Name, shown.Place, shown.DelegatedTo, row.GetTasks()[i].GetItem(), likeness(shown.Diff, row.GetHost())})
+		for _, t := range row.GetTasks() {
+			key := likeness{t.GetName(), place(t.GetPosition()), t.GetDelegatedTo(), t.GetItem(), report.WithAnyHost(t.GetDiff(), host)}
 			at, seen := known[key]
 			if !seen {
 				at = len(changes)
 				known[key] = at
-				changes = append(changes, shown)
+				changes = append(changes, driftedChange(t))
 			}
-			if hosts := changes[at].Hosts; len(hosts) == 0 || hosts[len(hosts)-1] != row.GetHost() { // Two checks may find the same.
-				changes[at].Hosts = append(hosts, row.GetHost())
+			shared := &changes[at]
+			if seen && shared.Hosts[len(shared.Hosts)-1] == host { // Two checks have found the same.
+				continue
+			}
+			shared.Hosts = append(shared.Hosts, host)
+			if len(shared.Hosts) == 2 {
+				shared.Diff = splitDiff(key.diff)
 			}
 		}
 	}
 	return changes, leftOut
 }
 
-// likeness is the same for diffs that differ only by the host's own name in a path.
-func likeness(diff []diffPart, host string) string {
-	var text strings.Builder
-	for _, part := range diff {
-		if part.Kind == "header" {
-			part.Text = report.WithoutHost(part.Text, host)
-		}
-		text.WriteString(part.Text)
-	}
-	return text.String()
+// countHosts counts a host once, however many checks have a row for it.
+func countHosts(rows []driftRow) int {
+	return len(slices.CompactFunc(slices.Clone(rows), func(a, b driftRow) bool { return a.GetHost() == b.GetHost() }))
 }
 
 func (s *Site) driftPage(v *visit) error {
@@ -135,7 +142,7 @@ func (s *Site) driftPage(v *visit) error {
 		LeftOut        int
 	}{SavedJob: req.GetSavedJob(), Show: cmp.Or(query.Get("show"), "drifted"), Checked: len(all) > 0, Counts: map[string]int{}}
 	for state, rows := range byState {
-		view.Counts[state] = len(slices.CompactFunc(slices.Clone(rows), func(a, b driftRow) bool { return a.GetHost() == b.GetHost() }))
+		view.Counts[state] = countHosts(rows)
 	}
 	switch view.Show {
 	case "drifted", "unknown", "clean":

@@ -157,7 +157,7 @@ func (s *Site) submit(v *visit, req *controllerv1.LaunchRequest, newForm func(*v
 		return invalid("the form lacks its key or its commit; load it again")
 	}
 	shown, secrets := readInputs(v.PostForm)
-	req.Inputs = secrets
+	req.Inputs = maps.Clone(secrets)
 	maps.Copy(req.GetInputs(), shown)
 	launched, refusal := s.Service.Launch(v.Context(), v.caller, req)
 	if refusal == nil {
@@ -168,9 +168,14 @@ func (s *Site) submit(v *visit, req *controllerv1.LaunchRequest, newForm func(*v
 		return refusal
 	}
 	form.fill(shown)
+	for _, f := range form.Fields {
+		if secrets[f.GetName()] != "" { // An optional one would else go missing unseen.
+			f.Problem = "was not kept; type it again"
+		}
+	}
 	code, problem := s.explain(v, refusal)
 	switch {
-	case status.Code(refusal) == codes.AlreadyExists:
+	case status.Code(refusal) == codes.AlreadyExists: // It keeps its new key.
 		form.Problem = "this form has launched a job already, with other inputs; send it again to launch a second one"
 		return form.show(v, code)
 	case form.mark(status.Convert(refusal)):

@@ -12,6 +12,7 @@ import { drawTimeline } from "./timeline.js";
 
 const api = new JobAPI(byId("job").dataset.id);
 const run = new Run();
+run.planning = byId("job").dataset.kind === "plan";
 const controls = new Controls(api);
 const pane = new CellPane(byId("cell"), run, api);
 const grid = new Grid(byId("grid"), run, { onChoose: choose, onClick: open, onOpen: () => byId("cell").focus() });

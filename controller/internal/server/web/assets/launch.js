@@ -28,7 +28,7 @@ function keepLines(event) {
   if (!text.trim().includes("\n")) return;
   event.preventDefault();
   if (input.type === "password") {
-    say(input.parentElement.querySelector(".problem"), "A secret of several lines needs drover launch --input-file.");
+    say(input.parentElement.querySelector(".problem"), "A secret of several lines needs drover launch --input-file");
     return;
   }
   const area = document.createElement("textarea");

@@ -21,6 +21,8 @@ export class Run {
   // The time of the latest event, by the server's clock.
   now = 0;
   check = false;
+  // A plan only tries its tasks, though they are not told that they are in check mode.
+  planning = false;
   over = false;
   resumable = false;
   // Counts the changes that may reorder the hosts.
@@ -60,7 +62,7 @@ export class Run {
     },
     task: (at, id, from, name, place, handler, check) => {
       this.latestNotices = [];
-      this.tasks.set(id, { id, from, name, place, handler, check, play: this.#play.name, column: null, cells: new Map(), start: at, end: at, running: 0 });
+      this.tasks.set(id, { id, from, name, place, handler, check: check || this.planning, play: this.#play.name, column: null, cells: new Map(), start: at, end: at, running: 0 });
     },
     start: (at, task, host) => this.#settle(this.#cell(task, host, at), "running"),
     // A loop's own result says only that an item failed.
