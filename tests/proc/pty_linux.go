@@ -4,16 +4,21 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 )
+
+// drainTime bounds the wait for a terminal that a command's child has kept open.
+const drainTime = 5 * time.Second
 
 // Terminal is a command on a pseudo-terminal of its own.
 type Terminal struct {
 	*Process
 	keyboard, tty *os.File
 	before        unix.Termios
+	drained       chan struct{} // Closed once nobody has the terminal open, and all has been read.
 }
 
 // StartOnTerminal starts a shell command line as the leader of a session. Its Output is the screen's bytes.
@@ -26,11 +31,26 @@ func (d Dir) StartOnTerminal(line string) *Terminal {
 	cmd := d.With("TERM=xterm").Command(line)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	term := &Terminal{keyboard: keyboard, tty: tty, Process: &Process{t: d.T}}
+	term := &Terminal{keyboard: keyboard, tty: tty, drained: make(chan struct{}), Process: &Process{t: d.T}}
 	term.before = term.modes()
 	term.Process = Start(d.T, cmd)
-	go func() { _, _ = io.Copy(term.Process, keyboard) }()
+	go func() {
+		defer close(term.drained)
+		_, _ = io.Copy(term.Process, keyboard)
+	}()
 	return term
+}
+
+// Exits is Process.Exits, with what was still on its way to the screen.
+func (t *Terminal) Exits(code int) string {
+	t.t.Helper()
+	t.Process.Exits(code)
+	_ = t.tty.Close()
+	select {
+	case <-t.drained:
+	case <-time.After(drainTime):
+	}
+	return t.Output()
 }
 
 func (t *Terminal) modes() unix.Termios {
