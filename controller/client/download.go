@@ -33,6 +33,7 @@ func (c *Client) DownloadEarly(ctx context.Context, jobID string, save Save) err
 }
 
 // DownloadRest is Download, but content is nil for a file with the path, size and Crc32C of one in held.
+// The Sha256 of such a file may be empty.
 func (c *Client) DownloadRest(ctx context.Context, jobID string, held []*controllerv1.File, save Save) error {
 	return c.retry(ctx, func(func()) error {
 		return c.download(ctx, &controllerv1.DownloadRequest{JobId: jobID, Held: held}, save)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"io"
 	"testing"
 
@@ -53,6 +54,51 @@ func TestOnlyWhatMatchesAJobsFileIsHeldBack(t *testing.T) {
 	other.Crc32C = new(stored.GetCrc32C() + 1)
 	if same, differing := download(stored), download(other); whole != 3000000 || same != 0 || differing != whole {
 		t.Errorf("of %d bytes, %d came for a file that is held, and %d for one that differs", whole, same, differing)
+	}
+}
+
+// takeEarly runs a command whose job waits in hold, by when its client is in place to get files early.
+func (r *rig) takeEarly(line string, meanwhile string, code int) string {
+	r.T.Helper()
+	r.Run(0, "rm -f go")
+	client := r.Start(line)
+	client.Await(`^\[h\d\] holding`)
+	r.Run(0, meanwhile+" && touch go")
+	return client.Exits(code)
+}
+
+func TestAFileThatCameEarlyHasItsSHA256WhereverThatIsNeeded(t *testing.T) {
+	t.Parallel()
+	const copyLarge = `    - {command: "cp kept made", delegate_to: localhost}` + "\n"
+	r := newRig(t, "", "site.yml", head+hold+copyLarge, ".gitignore", "go\n")
+	const line = play + "site.yml -l h1 --stream --request-key "
+	r.Run(0, "head -c 1000000 /dev/urandom > kept")
+	r.takeEarly(line+"first", "cp kept made", 0) // The client has made the same file, which is no conflict.
+
+	ctx, c := testkit.Context(t), r.dial(r.admin())
+	listed, err := c.API.ListJobs(ctx, &controllerv1.ListJobsRequest{})
+	proc.Must(t, err)
+	id := listed.GetJobs()[0].GetId()
+	var stated []byte
+	download := func() error {
+		return c.Download(ctx, id, func(file *controllerv1.File, _ io.Reader) error {
+			stated = file.GetSha256()
+			return nil
+		})
+	}
+	proc.Must(t, download())
+	if want := sha256.Sum256([]byte(r.Read("kept"))); !bytes.Equal(stated, want[:]) {
+		t.Errorf("Download gave the sum %x, not %x", stated, want)
+	}
+
+	r.Run(0, "rm go && "+line+"first")
+	proc.Match(t, r.Run(1, "head -c 1000000 /dev/urandom > made && "+line+"first"), `that request key made the job`)
+	r.Run(0, "rm made")
+	proc.Match(t, r.takeEarly(line+"second", "head -c 1000000 /dev/urandom > made", 1), `made would replace a file`)
+
+	r.Run(0, "printf damage | dd bs=1 seek=500000 conv=notrunc of=$(find "+r.home+" -path '*/fetched-v1/"+id+"/*')")
+	if download() == nil {
+		t.Error("a damaged file was downloaded")
 	}
 }
 

@@ -3,7 +3,10 @@ package job
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protodelim"
@@ -31,21 +34,27 @@ type Link struct {
 	inProcess func(proto.Message)
 }
 
-// outgoing is a message, or data with a channel that is closed once that has been written. With neither, it is the last.
+// outgoing is a message or a file. With neither, it is the last.
 type outgoing struct {
 	message proto.Message
-	data    []byte
-	written chan struct{}
+	file    *outgoingFile
+}
+
+type outgoingFile struct {
+	*os.File
+	size    int64
+	written chan error
 }
 
 // NewLink starts a writer, which lasts until Finish or until conn fails.
 func NewLink(conn io.ReadWriter) *Link {
 	l := &Link{in: bufio.NewReaderSize(conn, readBuffer), queue: make(chan outgoing, queueLength), broken: make(chan struct{})}
-	go l.write(bufio.NewWriterSize(conn, 64<<10))
+	go l.write(conn)
 	return l
 }
 
-func (l *Link) write(out *bufio.Writer) {
+func (l *Link) write(conn io.Writer) {
+	out := bufio.NewWriterSize(conn, 64<<10)
 	defer close(l.broken)
 	defer out.Flush()
 	var encoded []byte
@@ -61,12 +70,9 @@ func (l *Link) write(out *bufio.Writer) {
 			if err == nil {
 				_, err = out.Write(encoded)
 			}
-		case next.written != nil:
-			encoded = binary.AppendUvarint(encoded[:0], uint64(1+protowire.SizeBytes(len(next.data))))
-			encoded = binary.AppendUvarint(append(encoded, dataTag), uint64(len(next.data)))
-			_, _ = out.Write(encoded) // The next would fail too.
-			_, err = out.Write(next.data)
-			close(next.written)
+		case next.file != nil:
+			err = next.file.writeTo(out, conn.(*os.File))
+			next.file.written <- err
 		default:
 			return
 		}
@@ -85,21 +91,51 @@ func (l *Link) Send(m proto.Message) error {
 	return l.enqueue(outgoing{message: m})
 }
 
-// SendData is Send of a FromJob with data, which it neither copies nor keeps.
-func (l *Link) SendData(data []byte) error {
+// SendFile sends the first size bytes of a file as FromJob messages with data. The link must be on an *os.File that blocks.
+func (l *Link) SendFile(path string, size int64) error {
 	if l.inProcess != nil {
 		return nil // Its other end reads the file itself.
 	}
-	written := make(chan struct{})
-	if err := l.enqueue(outgoing{data: data, written: written}); err != nil {
+	in, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	file := &outgoingFile{File: in, size: size, written: make(chan error, 1)}
+	if err := l.enqueue(outgoing{file: file}); err != nil {
 		return err
 	}
 	select {
-	case <-written:
-		return nil
+	case err := <-file.written:
+		return err
 	case <-l.broken:
-		return io.ErrClosedPipe
 	}
+	if len(file.written) > 0 { // It is what broke the link.
+		return <-file.written
+	}
+	return io.ErrClosedPipe
+}
+
+// writeTo puts the head of each message through out, and has the kernel lend the socket the file's pages.
+func (f *outgoingFile) writeTo(out *bufio.Writer, socket *os.File) error {
+	for offset := int64(0); offset < f.size; {
+		size := int(min(f.size-offset, bundle.Large))
+		head := binary.AppendUvarint(out.AvailableBuffer(), uint64(1+protowire.SizeBytes(size)))
+		_, _ = out.Write(binary.AppendUvarint(append(head, dataTag), uint64(size))) // Flush would fail too.
+		if err := out.Flush(); err != nil {
+			return err
+		}
+		for end := offset + int64(size); offset < end; {
+			n, err := unix.Sendfile(int(socket.Fd()), int(f.Fd()), &offset, int(end-offset))
+			if n == 0 && err == nil {
+				err = io.ErrUnexpectedEOF
+			}
+			if err != nil && !errors.Is(err, unix.EINTR) {
+				return &fs.PathError{Op: "send", Path: f.Name(), Err: err}
+			}
+		}
+	}
+	return nil
 }
 
 func (l *Link) enqueue(next outgoing) error {

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/hosts/remote"
-	"github.com/drover-project/drover/controller/internal/job/bundle"
 	"github.com/drover-project/drover/controller/internal/lang/value"
 	"github.com/drover-project/drover/controller/internal/project/config"
 	"github.com/drover-project/drover/controller/internal/project/withheld"
@@ -116,8 +115,6 @@ func (l *Local) Run(ctx context.Context, rt run.Runtime) (int, *controllerv1.Pla
 			events(kind.Event)
 		case *controllerv1.FromJob_File:
 			l.changes = append(l.changes, kind.File)
-		case *controllerv1.FromJob_Sums:
-			bundle.SetSums(l.changes[len(l.changes)-1], kind.Sums)
 		}
 	}}
 	rt.Config = l.Config

@@ -113,9 +113,5 @@ func (j *Job) sendFile(at string, file *controllerv1.File) error {
 			return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Data{Data: part}})
 		})
 	}
-	sums, err := bundle.SendLarge(at, file.GetSize(), j.link.SendData)
-	if err != nil {
-		return err
-	}
-	return j.link.Send(&controllerv1.FromJob{Kind: &controllerv1.FromJob_Sums{Sums: sums}})
+	return j.link.SendFile(at, file.GetSize())
 }

@@ -35,7 +35,7 @@ type Results struct {
 
 // earlyContent is that of a file that is staged at its path already.
 type earlyContent struct {
-	io.Reader
+	*io.SectionReader
 	path   string
 	staged *safefile.Staged
 }
@@ -109,7 +109,7 @@ func (r *Results) Take(ctx context.Context) error {
 				return save(file, staged.Reader())
 			default:
 				placed[name] = true
-				return save(file, earlyContent{Reader: staged.Reader(), path: name, staged: staged})
+				return save(file, earlyContent{SectionReader: staged.Reader(), path: name, staged: staged})
 			}
 		})
 	})

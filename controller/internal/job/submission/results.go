@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ func (p *Packed) Take(each func(save func(*controllerv1.File, io.Reader) error) 
 			return err
 		}
 		had := files.Find(name)
-		refusal := cmp.Or(p.checkPlace(file), checkConflict(had, file))
+		refusal := cmp.Or(p.checkPlace(file), checkConflict(had, file, content))
 		if refusal == nil && file.GetFolder() && file.GetCollected() {
 			folders = append(folders, file)
 		}
@@ -79,7 +80,7 @@ func (p *Packed) checkPlace(file *controllerv1.File) error {
 }
 
 // checkConflict keeps a job from replacing what it has not seen. What it collected from a host is meant to, unless it is private.
-func checkConflict(sent, file *controllerv1.File) error {
+func checkConflict(sent, file *controllerv1.File, content io.Reader) error {
 	name := string(file.GetPath())
 	info, err := os.Lstat(name)
 	if err != nil || info.IsDir() && (file.GetFolder() || sent.GetFolder()) {
@@ -92,13 +93,26 @@ func checkConflict(sent, file *controllerv1.File) error {
 		return nil
 	}
 	if now, err := describeRegular(name, info); err == nil &&
-		(bytes.Equal(now.GetSha256(), sent.GetSha256()) || bytes.Equal(now.GetSha256(), file.GetSha256())) {
+		(bytes.Equal(now.GetSha256(), sent.GetSha256()) || bytes.Equal(now.GetSha256(), sumOf(file, content))) {
 		return nil
 	}
 	if sent == nil || sent.GetLeftOut() != nil {
 		return fmt.Errorf("the job's %s would replace a file that was not in its bundle; send that with --bundle %[1]s", name)
 	}
 	return fmt.Errorf("%s was changed both here and by the job", name)
+}
+
+// sumOf gives a file's SHA-256, or nil. The content of an unsummed one is on this machine already, and is not used up.
+func sumOf(file *controllerv1.File, content io.Reader) []byte {
+	held, isHeld := content.(io.ReaderAt)
+	if !isHeld || !bundle.IsUnsummed(file) {
+		return file.GetSha256()
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(held, 0, file.GetSize())); err != nil {
+		return nil
+	}
+	return sum.Sum(nil)
 }
 
 func describeRegular(name string, info fs.FileInfo) (*controllerv1.File, error) {

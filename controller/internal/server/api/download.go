@@ -25,7 +25,11 @@ func (s *Service) Download(ctx context.Context, c *access.Caller, req *controlle
 	case !job.Over():
 		return status.Error(codes.FailedPrecondition, "the job's files come when it is over, and it is still "+StateName(job.GetState()))
 	}
-	err = s.sendStored(ctx, job.GetId(), req.GetHeld(), send)
+	return passingIfAway(s.sendStored(ctx, job.GetId(), req.GetHeld(), send))
+}
+
+// passingIfAway has the client try again for a file whose replica can't be reached.
+func passingIfAway(err error) error {
 	if errors.Is(err, store.ErrHolderAway) {
 		return status.Error(codes.Unavailable, err.Error())
 	}
@@ -78,13 +82,18 @@ func (s *Service) sendStored(ctx context.Context, id string, held []*controllerv
 		heldAt[string(file.GetPath())] = file
 	}
 	for _, file := range files {
-		blob, whole := blobs[string(file.GetSha256())]
+		blob, whole := blobs.OfFetched(file)
 		if !whole && file.GetSha256() != nil {
 			continue
 		}
 		theirs := heldAt[string(file.GetPath())]
 		isHeld := theirs != nil && file.Crc32C != nil && theirs.GetSize() == file.GetSize() && theirs.GetCrc32C() == file.GetCrc32C()
-		err := send(&controllerv1.DownloadResponse{File: file, Held: isHeld})
+		if !isHeld {
+			file, err = s.Store.WithSum(ctx, id, file, blob)
+		}
+		if err == nil {
+			err = send(&controllerv1.DownloadResponse{File: file, Held: isHeld})
+		}
 		if err == nil && whole && !isHeld {
 			err = s.Store.ReadFetched(ctx, id, blob, func(part []byte) error { return send(&controllerv1.DownloadResponse{Data: part}) })
 		}

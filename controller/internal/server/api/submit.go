@@ -90,13 +90,24 @@ func (s *Service) isRetry(ctx context.Context, id string, spec *run.Spec, list *
 	if err != nil {
 		return false, err
 	}
+	blobs, err := s.Store.Blobs(ctx, id)
+	if err != nil {
+		return false, err
+	}
 	left := make(map[string]*controllerv1.File, len(changes))
 	for _, change := range changes {
 		left[string(change.GetPath())] = change
 	}
 	for _, file := range list.Files {
-		if change := left[string(file.GetPath())]; change != nil && file.GetLeftOut() == nil && !bundle.SameContent(file, change) {
-			return false, nil
+		change := left[string(file.GetPath())]
+		if change == nil || file.GetLeftOut() != nil {
+			continue
+		}
+		if blob, whole := blobs.OfFetched(change); whole {
+			change, err = s.Store.WithSum(ctx, id, change, blob)
+		}
+		if err != nil || !bundle.SameContent(file, change) {
+			return false, passingIfAway(err)
 		}
 	}
 	digest, err := run.DigestWith(spec, run.ContentDigest(list.Files, changes...))

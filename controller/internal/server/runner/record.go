@@ -138,8 +138,6 @@ func (r *recorder) read() error {
 			err = cmp.Or(err, r.beginFile(kind.File))
 		case *controllerv1.FromJob_Data:
 			err = cmp.Or(err, r.writeFile(kind.Data))
-		case *controllerv1.FromJob_Sums:
-			err = cmp.Or(err, r.files.EndFetched(r.held, kind.Sums))
 		}
 		if err != nil {
 			return err
@@ -222,6 +220,7 @@ func (r *recorder) beginFile(file *controllerv1.File) error {
 		}
 		r.early.Begin(file)
 	}
+	r.files.PutOffSums = r.early.IsOpen()
 	return r.files.BeginFetched(r.held, r.fileCount, file)
 }
 

@@ -145,6 +145,9 @@ func (s *Store) ReadBlob(ctx context.Context, b Blob, send func([]byte) error) e
 
 // BlobWriter stores files one after another. Each counts only once it is whole and its hash is right.
 type BlobWriter struct {
+	// PutOffSums leaves the SHA-256 of an unsummed file to WithSum. A client that is getting the file early won't ask for it.
+	PutOffSums bool
+
 	store *Store
 	owner string
 	// The rows that wait for the next commit, and about how many bytes they have.
@@ -153,14 +156,15 @@ type BlobWriter struct {
 
 	id          string
 	want        []byte
-	sum         hash.Hash
+	sum         hash.Hash // Nil if it is put off.
 	whole, left int64
 	number      int
 	apart       *safefile.Staged // Nil if the parts go to the database.
 	out         *bufio.Writer    // To apart.
 	sealed      []byte
-	// unsummed is a fetched file whose sums are yet to come, and place its number among the job's.
+	// unsummed is a fetched file that gets its sums here, and place its number among the job's.
 	unsummed *controllerv1.File
+	crc      hash.Hash32
 	place    int
 }
 
@@ -187,8 +191,13 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 	if w.left -= int64(len(part)); w.left < 0 {
 		return ErrBadContent
 	}
-	if w.apart == nil {
+	if w.sum != nil {
 		w.sum.Write(part)
+	}
+	if w.unsummed != nil {
+		w.crc.Write(part)
+	}
+	if w.apart == nil {
 		w.parts = append(w.parts, []any{w.id, w.number, w.store.seal(part, partPlace(w.id, w.number))})
 		w.size += len(part)
 	} else if err := w.writeApart(part); err != nil {
@@ -198,15 +207,14 @@ func (w *BlobWriter) Write(ctx context.Context, part []byte) error {
 	return w.wrote(ctx)
 }
 
-func (w *BlobWriter) isInFile() bool { return w.left != 0 || w.unsummed != nil }
+func (w *BlobWriter) isInFile() bool { return w.left != 0 }
 
 func (w *BlobWriter) row(hash string) []any { return []any{w.id, w.owner, hash, w.whole, clock{}} }
 
 func (w *BlobWriter) wrote(ctx context.Context) error {
 	if !w.isInFile() {
-		// What is kept apart serves only the job that sent it, and its client checks the sums.
-		if w.apart == nil && !bytes.Equal(w.sum.Sum(nil), w.want) {
-			return ErrBadContent
+		if err := w.settleSums(); err != nil {
+			return err
 		}
 		if w.apart != nil {
 			defer w.Discard()
@@ -250,7 +258,6 @@ func (w *BlobWriter) commit(ctx context.Context) error {
 }
 
 // BeginFetched is Begin for a file that a job fetched. The writer's owner is the job's id.
-// The content of an unsummed one must be followed by EndFetched.
 func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *controllerv1.File) error {
 	unsummed := bundle.IsUnsummed(file)
 	if w.isInFile() || unsummed && file.GetSize() == 0 {
@@ -267,6 +274,10 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 	if unsummed {
 		w.unsummed = file
 		w.place = number
+		w.crc = bundle.NewCRC()
+	}
+	if unsummed && w.PutOffSums {
+		w.sum = nil
 	}
 	if w.store.fetchedDir == "" || file.GetSize() < smallestApart {
 		return nil
@@ -274,19 +285,22 @@ func (w *BlobWriter) BeginFetched(ctx context.Context, number int, file *control
 	return w.stageApart()
 }
 
-// EndFetched completes an unsummed file.
-func (w *BlobWriter) EndFetched(ctx context.Context, sums *controllerv1.Sums) error {
+// settleSums checks the file that has become whole, or lists it with its sums if it came without.
+func (w *BlobWriter) settleSums() error {
 	file := w.unsummed
-	if file == nil || w.left != 0 || len(sums.GetSha256()) != sha256.Size {
-		return ErrBadContent
+	if file == nil {
+		if !bytes.Equal(w.sum.Sum(nil), w.want) {
+			return ErrBadContent
+		}
+		return nil
 	}
-	bundle.SetSums(file, sums)
 	w.unsummed = nil
-	w.want = sums.GetSha256()
-	if err := w.list(w.place, file); err != nil {
-		return err
+	file.Crc32C = new(w.crc.Sum32())
+	if w.sum != nil {
+		file.Kind = &controllerv1.File_Sha256{Sha256: w.sum.Sum(nil)}
 	}
-	return w.wrote(ctx)
+	w.want = contentKeyOf(file)
+	return w.list(w.place, file)
 }
 
 func (w *BlobWriter) list(number int, file *controllerv1.File) error {
@@ -296,7 +310,7 @@ func (w *BlobWriter) list(number int, file *controllerv1.File) error {
 	return err
 }
 
-// Fetched lists the files that a job fetched. Their content is in the Blobs of the job's id.
+// Fetched lists the files that a job fetched, some of them unsummed. Their content is in the Blobs of the job's id.
 func (s *Store) Fetched(ctx context.Context, jobID string) ([]*controllerv1.File, error) {
 	encoded, err := column[[]byte](s.read(ctx), `SELECT file FROM job_files WHERE job_id = $1 ORDER BY number`, jobID)
 	files := make([]*controllerv1.File, len(encoded))

@@ -77,7 +77,7 @@ func (e *Early) Take(jobID string) *Feed {
 
 // Begin starts the next file.
 func (f *Feed) Begin(file *controllerv1.File) {
-	if f.isOpen() {
+	if f.IsOpen() {
 		f.pass(earlyPart{file: proto.CloneOf(file)})
 	}
 }
@@ -87,7 +87,7 @@ func (f *Feed) Write(data []byte) {
 	if len(data) > wire.ChunkSize {
 		f.Close()
 	}
-	if f.isOpen() {
+	if f.IsOpen() {
 		buffer := wire.Buffers().Get(len(data))
 		copy(*buffer, data)
 		f.pass(earlyPart{data: buffer})
@@ -106,11 +106,12 @@ func (f *Feed) pass(part earlyPart) {
 	}
 }
 
-func (f *Feed) isOpen() bool { return f != nil && !f.closed }
+// IsOpen says whether the client still gets what is written.
+func (f *Feed) IsOpen() bool { return f != nil && !f.closed }
 
 // Close may be called again.
 func (f *Feed) Close() {
-	if f.isOpen() {
+	if f.IsOpen() {
 		f.closed = true
 		close(f.parts)
 	}

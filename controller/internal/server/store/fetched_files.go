@@ -24,6 +24,8 @@ const (
 	maxSealedPart = 128 << 20
 )
 
+var errDamaged = errors.New("a fetched file is damaged")
+
 func (s *Store) fetchedPath(jobID, blobID string) string {
 	return filepath.Join(s.fetchedDir, jobID, blobID)
 }
@@ -76,7 +78,7 @@ func eachSealedPart(file io.Reader, use func(number int, sealed []byte) error) e
 		if err := binary.Read(file, binary.BigEndian, &length); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil || length > maxSealedPart {
-			return errors.Join(errors.New("a fetched file is damaged"), err)
+			return errors.Join(errDamaged, err)
 		}
 		sealed = slices.Grow(sealed[:0], int(length))[:length]
 		if _, err := io.ReadFull(file, sealed); err != nil {
@@ -118,6 +120,9 @@ func (s *Store) ReadFetched(ctx context.Context, jobID string, b Blob, send func
 	})
 	if _, local := file.(*os.File); !local && unusable == nil && left > 0 {
 		return fmt.Errorf("%w: the connection was cut", ErrHolderAway)
+	}
+	if err == nil && left != 0 {
+		return errDamaged
 	}
 	return err
 }

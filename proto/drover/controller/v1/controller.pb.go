@@ -2045,7 +2045,8 @@ type DownloadRequest struct {
 	// For the job's own caller, before it is over: send its large files as they come from it, with an empty sha256.
 	// That only saves time. The stream may leave out any file, end amid one, or stay silent until it is cancelled.
 	Early bool `protobuf:"varint,2,opt,name=early,proto3" json:"early,omitempty"`
-	// What has come early, each with its path, size and crc32c. A file that matches one is sent as held.
+	// What has come early, each with its path, size and crc32c. A file that matches one is sent as held,
+	// and its sha256 may then be empty.
 	Held          []*File `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

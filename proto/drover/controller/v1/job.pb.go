@@ -479,7 +479,6 @@ type FromJob struct {
 	//	*FromJob_UseHosts
 	//	*FromJob_File
 	//	*FromJob_Data
-	//	*FromJob_Sums
 	//	*FromJob_Targets
 	//	*FromJob_Journal
 	//	*FromJob_Planned
@@ -563,15 +562,6 @@ func (x *FromJob) GetData() []byte {
 	return nil
 }
 
-func (x *FromJob) GetSums() *Sums {
-	if x != nil {
-		if x, ok := x.Kind.(*FromJob_Sums); ok {
-			return x.Sums
-		}
-	}
-	return nil
-}
-
 func (x *FromJob) GetTargets() *Targets {
 	if x != nil {
 		if x, ok := x.Kind.(*FromJob_Targets); ok {
@@ -630,16 +620,12 @@ type FromJob_UseHosts struct {
 }
 
 type FromJob_File struct {
-	// A file that the job fetched. Its content follows, as data, and then sums if its sha256 is empty.
+	// A file that the job fetched. Its content follows, as data. The sha256 of a large one is empty.
 	File *File `protobuf:"bytes,3,opt,name=file,proto3,oneof"`
 }
 
 type FromJob_Data struct {
 	Data []byte `protobuf:"bytes,4,opt,name=data,proto3,oneof"`
-}
-
-type FromJob_Sums struct {
-	Sums *Sums `protobuf:"bytes,5,opt,name=sums,proto3,oneof"`
 }
 
 type FromJob_Targets struct {
@@ -669,8 +655,6 @@ func (*FromJob_UseHosts) isFromJob_Kind() {}
 func (*FromJob_File) isFromJob_Kind() {}
 
 func (*FromJob_Data) isFromJob_Kind() {}
-
-func (*FromJob_Sums) isFromJob_Kind() {}
 
 func (*FromJob_Targets) isFromJob_Kind() {}
 
@@ -744,59 +728,6 @@ func (x *JournalPart) GetDiscard() bool {
 	return false
 }
 
-// Sums are those of a file that was hashed as it was sent.
-type Sums struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sha256        []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
-	Crc32C        uint32                 `protobuf:"fixed32,2,opt,name=crc32c,proto3" json:"crc32c,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Sums) Reset() {
-	*x = Sums{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Sums) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Sums) ProtoMessage() {}
-
-func (x *Sums) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Sums.ProtoReflect.Descriptor instead.
-func (*Sums) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *Sums) GetSha256() []byte {
-	if x != nil {
-		return x.Sha256
-	}
-	return nil
-}
-
-func (x *Sums) GetCrc32C() uint32 {
-	if x != nil {
-		return x.Crc32C
-	}
-	return 0
-}
-
 // Targets tells of hosts that the job is to work on, before any of their events.
 type Targets struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -808,7 +739,7 @@ type Targets struct {
 
 func (x *Targets) Reset() {
 	*x = Targets{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +751,7 @@ func (x *Targets) String() string {
 func (*Targets) ProtoMessage() {}
 
 func (x *Targets) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +764,7 @@ func (x *Targets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Targets.ProtoReflect.Descriptor instead.
 func (*Targets) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Targets) GetAgents() map[string]string {
@@ -855,7 +786,7 @@ type UseHosts struct {
 
 func (x *UseHosts) Reset() {
 	*x = UseHosts{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +798,7 @@ func (x *UseHosts) String() string {
 func (*UseHosts) ProtoMessage() {}
 
 func (x *UseHosts) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +811,7 @@ func (x *UseHosts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseHosts.ProtoReflect.Descriptor instead.
 func (*UseHosts) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UseHosts) GetNames() []string {
@@ -909,7 +840,7 @@ type Peek struct {
 
 func (x *Peek) Reset() {
 	*x = Peek{}
-	mi := &file_drover_controller_v1_job_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +852,7 @@ func (x *Peek) String() string {
 func (*Peek) ProtoMessage() {}
 
 func (x *Peek) ProtoReflect() protoreflect.Message {
-	mi := &file_drover_controller_v1_job_proto_msgTypes[10]
+	mi := &file_drover_controller_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +865,7 @@ func (x *Peek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peek.ProtoReflect.Descriptor instead.
 func (*Peek) Descriptor() ([]byte, []int) {
-	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_drover_controller_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Peek) GetId() string {
@@ -991,13 +922,12 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\tprompt_id\x18\x01 \x01(\rR\bpromptId\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\fR\x06answer\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
-	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\x9a\x04\n" +
+	"\x06nobody\x18\x04 \x01(\bR\x06nobody\"\xe8\x03\n" +
 	"\aFromJob\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x17.drover.events.v1.EventH\x00R\x05event\x12=\n" +
 	"\tuse_hosts\x18\x02 \x01(\v2\x1e.drover.controller.v1.UseHostsH\x00R\buseHosts\x120\n" +
 	"\x04file\x18\x03 \x01(\v2\x1a.drover.controller.v1.FileH\x00R\x04file\x12\x14\n" +
-	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x120\n" +
-	"\x04sums\x18\x05 \x01(\v2\x1a.drover.controller.v1.SumsH\x00R\x04sums\x129\n" +
+	"\x04data\x18\x04 \x01(\fH\x00R\x04data\x129\n" +
 	"\atargets\x18\n" +
 	" \x01(\v2\x1d.drover.controller.v1.TargetsH\x00R\atargets\x12=\n" +
 	"\ajournal\x18( \x01(\v2!.drover.controller.v1.JournalPartH\x00R\ajournal\x129\n" +
@@ -1008,10 +938,7 @@ const file_drover_controller_v1_job_proto_rawDesc = "" +
 	"\vJournalPart\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x18\n" +
-	"\adiscard\x18\x03 \x01(\bR\adiscard\"6\n" +
-	"\x04Sums\x12\x16\n" +
-	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12\x16\n" +
-	"\x06crc32c\x18\x02 \x01(\aR\x06crc32c\"\x87\x01\n" +
+	"\adiscard\x18\x03 \x01(\bR\adiscard\"\x87\x01\n" +
 	"\aTargets\x12A\n" +
 	"\x06agents\x18\x01 \x03(\v2).drover.controller.v1.Targets.AgentsEntryR\x06agents\x1a9\n" +
 	"\vAgentsEntry\x12\x10\n" +
@@ -1037,7 +964,7 @@ func file_drover_controller_v1_job_proto_rawDescGZIP() []byte {
 	return file_drover_controller_v1_job_proto_rawDescData
 }
 
-var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_drover_controller_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*ToJob)(nil),        // 0: drover.controller.v1.ToJob
 	(*Start)(nil),        // 1: drover.controller.v1.Start
@@ -1046,49 +973,47 @@ var file_drover_controller_v1_job_proto_goTypes = []any{
 	(*Reply)(nil),        // 4: drover.controller.v1.Reply
 	(*FromJob)(nil),      // 5: drover.controller.v1.FromJob
 	(*JournalPart)(nil),  // 6: drover.controller.v1.JournalPart
-	(*Sums)(nil),         // 7: drover.controller.v1.Sums
-	(*Targets)(nil),      // 8: drover.controller.v1.Targets
-	(*UseHosts)(nil),     // 9: drover.controller.v1.UseHosts
-	(*Peek)(nil),         // 10: drover.controller.v1.Peek
-	nil,                  // 11: drover.controller.v1.Targets.AgentsEntry
-	(*RunSpec)(nil),      // 12: drover.controller.v1.RunSpec
-	(*Host)(nil),         // 13: drover.controller.v1.Host
-	(*Sync)(nil),         // 14: drover.controller.v1.Sync
-	(*v1.Event)(nil),     // 15: drover.events.v1.Event
-	(*File)(nil),         // 16: drover.controller.v1.File
-	(*Planned)(nil),      // 17: drover.controller.v1.Planned
-	(*Synced)(nil),       // 18: drover.controller.v1.Synced
-	(*PeekRequest)(nil),  // 19: drover.controller.v1.PeekRequest
-	(*PeekResponse)(nil), // 20: drover.controller.v1.PeekResponse
+	(*Targets)(nil),      // 7: drover.controller.v1.Targets
+	(*UseHosts)(nil),     // 8: drover.controller.v1.UseHosts
+	(*Peek)(nil),         // 9: drover.controller.v1.Peek
+	nil,                  // 10: drover.controller.v1.Targets.AgentsEntry
+	(*RunSpec)(nil),      // 11: drover.controller.v1.RunSpec
+	(*Host)(nil),         // 12: drover.controller.v1.Host
+	(*Sync)(nil),         // 13: drover.controller.v1.Sync
+	(*v1.Event)(nil),     // 14: drover.events.v1.Event
+	(*File)(nil),         // 15: drover.controller.v1.File
+	(*Planned)(nil),      // 16: drover.controller.v1.Planned
+	(*Synced)(nil),       // 17: drover.controller.v1.Synced
+	(*PeekRequest)(nil),  // 18: drover.controller.v1.PeekRequest
+	(*PeekResponse)(nil), // 19: drover.controller.v1.PeekResponse
 }
 var file_drover_controller_v1_job_proto_depIdxs = []int32{
 	1,  // 0: drover.controller.v1.ToJob.start:type_name -> drover.controller.v1.Start
 	3,  // 1: drover.controller.v1.ToJob.lease:type_name -> drover.controller.v1.Lease
 	4,  // 2: drover.controller.v1.ToJob.reply:type_name -> drover.controller.v1.Reply
-	10, // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
-	12, // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
-	13, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
+	9,  // 3: drover.controller.v1.ToJob.peek:type_name -> drover.controller.v1.Peek
+	11, // 4: drover.controller.v1.Start.spec:type_name -> drover.controller.v1.RunSpec
+	12, // 5: drover.controller.v1.Start.hosts:type_name -> drover.controller.v1.Host
 	3,  // 6: drover.controller.v1.Start.lease:type_name -> drover.controller.v1.Lease
-	13, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
-	14, // 8: drover.controller.v1.Start.sync:type_name -> drover.controller.v1.Sync
+	12, // 7: drover.controller.v1.Start.other_agents:type_name -> drover.controller.v1.Host
+	13, // 8: drover.controller.v1.Start.sync:type_name -> drover.controller.v1.Sync
 	2,  // 9: drover.controller.v1.Start.journal_loan:type_name -> drover.controller.v1.JournalLoan
-	15, // 10: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
-	9,  // 11: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
-	16, // 12: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
-	7,  // 13: drover.controller.v1.FromJob.sums:type_name -> drover.controller.v1.Sums
-	8,  // 14: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
-	6,  // 15: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
-	17, // 16: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
-	18, // 17: drover.controller.v1.FromJob.synced:type_name -> drover.controller.v1.Synced
-	10, // 18: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
-	11, // 19: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
-	19, // 20: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
-	20, // 21: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	14, // 10: drover.controller.v1.FromJob.event:type_name -> drover.events.v1.Event
+	8,  // 11: drover.controller.v1.FromJob.use_hosts:type_name -> drover.controller.v1.UseHosts
+	15, // 12: drover.controller.v1.FromJob.file:type_name -> drover.controller.v1.File
+	7,  // 13: drover.controller.v1.FromJob.targets:type_name -> drover.controller.v1.Targets
+	6,  // 14: drover.controller.v1.FromJob.journal:type_name -> drover.controller.v1.JournalPart
+	16, // 15: drover.controller.v1.FromJob.planned:type_name -> drover.controller.v1.Planned
+	17, // 16: drover.controller.v1.FromJob.synced:type_name -> drover.controller.v1.Synced
+	9,  // 17: drover.controller.v1.FromJob.peek:type_name -> drover.controller.v1.Peek
+	10, // 18: drover.controller.v1.Targets.agents:type_name -> drover.controller.v1.Targets.AgentsEntry
+	18, // 19: drover.controller.v1.Peek.request:type_name -> drover.controller.v1.PeekRequest
+	19, // 20: drover.controller.v1.Peek.response:type_name -> drover.controller.v1.PeekResponse
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_drover_controller_v1_job_proto_init() }
@@ -1114,7 +1039,6 @@ func file_drover_controller_v1_job_proto_init() {
 		(*FromJob_UseHosts)(nil),
 		(*FromJob_File)(nil),
 		(*FromJob_Data)(nil),
-		(*FromJob_Sums)(nil),
 		(*FromJob_Targets)(nil),
 		(*FromJob_Journal)(nil),
 		(*FromJob_Planned)(nil),
@@ -1127,7 +1051,7 @@ func file_drover_controller_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drover_controller_v1_job_proto_rawDesc), len(file_drover_controller_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
