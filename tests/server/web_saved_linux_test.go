@@ -31,7 +31,7 @@ const (
       drain: {type: boolean, default: no, description: Let open requests finish}
       size: {type: choice, choices: [1.10, large], default: 1.10}
       targets: {type: hosts, group: web, required: false}
-      key: {type: secret}
+      key: {type: secret, required: false}
   wipe: {playbook: restart.yml, inventory: inventory}
 `
 	planJobs = `jobs:
@@ -152,7 +152,8 @@ func aLauncherFillsInAForm(t *testing.T, s stage, b *browser.Tab) {
 	// The project moves on under an open form, and loses a host that the form has.
 	b.Click("#again")
 	b.Until(`document.forms.launch["input.reason"].value == "{{ 6 * 7 }}" && document.forms.launch["secret.key"].value == ""`)
-	later := s.publish("inventory", "[web]\nh[1:9]\n", "drover.yml", strings.Replace(formJobs, "{type: secret}", "{type: text}", 1))
+	b.See("#about-key", `was not kept; type it again`)
+	later := s.publish("inventory", "[web]\nh[1:9]\n", "drover.yml", strings.Replace(formJobs, "type: secret", "type: text", 1))
 	fill(b, "key", typedSecret)
 	b.Click("#go")
 	b.See("#trouble", "has moved on to the commit "+later)

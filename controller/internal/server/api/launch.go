@@ -283,12 +283,11 @@ func invalidInputs(err error) error {
 }
 
 func violationsIn(err error) (all []*errdetails.BadRequest_FieldViolation) {
-	var bad saved.InputError
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, one := range joined.Unwrap() {
 			all = append(all, violationsIn(one)...)
 		}
-	} else if errors.As(err, &bad) {
+	} else if bad, ok := errors.AsType[saved.InputError](err); ok {
 		all = append(all, &errdetails.BadRequest_FieldViolation{Field: bad.Name, Description: bad.Problem})
 	}
 	return all

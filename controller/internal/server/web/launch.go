@@ -51,6 +51,15 @@ func (f *launchForm) fill(given map[string]string) {
 	f.Dropped = slices.Sorted(maps.Keys(dropped))
 }
 
+// askAgain marks the fields of secrets that had been given, since an optional one would else go missing unseen.
+func (f *launchForm) askAgain(wasGiven func(*formField) bool) {
+	for _, one := range f.Fields {
+		if wasGiven(one) {
+			one.Problem = "was not kept; type it again"
+		}
+	}
+}
+
 // mark puts each of a refusal's problems beside its field, and says whether all found one.
 func (f *launchForm) mark(refusal *status.Status) bool {
 	var violations []*errdetails.BadRequest_FieldViolation
@@ -106,7 +115,11 @@ func (s *Site) againPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	form.fill(form.Earlier.GetSavedJob().GetInputs())
+	earlier := form.Earlier.GetSavedJob()
+	form.fill(earlier.GetInputs())
+	form.askAgain(func(f *formField) bool {
+		return f.IsOptional() && slices.Contains(earlier.GetSecretInputs(), f.GetName())
+	})
 	return form.show(v, http.StatusOK)
 }
 
@@ -168,11 +181,7 @@ func (s *Site) submit(v *visit, req *controllerv1.LaunchRequest, newForm func(*v
 		return refusal
 	}
 	form.fill(shown)
-	for _, f := range form.Fields {
-		if secrets[f.GetName()] != "" { // An optional one would else go missing unseen.
-			f.Problem = "was not kept; type it again"
-		}
-	}
+	form.askAgain(func(f *formField) bool { return secrets[f.GetName()] != "" })
 	code, problem := s.explain(v, refusal)
 	switch {
 	case status.Code(refusal) == codes.AlreadyExists: // It keeps its new key.
