@@ -249,6 +249,7 @@ func aPlanIsReviewedAndApplied(t *testing.T, s stage, b *browser.Tab) {
 	signIn(b, launcher, "")
 	b.Go(s.url + "/saved")
 	b.See("#open-plans .button", "Review and apply")
+	b.See(".last", `3 would change\s+planned`)
 	b.Click("#open-plans .button")
 	b.Aim("#apply")
 	answers := send(b, 3, "")

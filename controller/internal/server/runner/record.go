@@ -72,6 +72,7 @@ func (r *run) record(spec *controllerv1.RunSpec) (outcome store.Outcome, err err
 		tally:       store.NewTally(),
 		closePrompt: func() {}, hostsAsked: make(chan struct{}, 1), files: r.Store.NewBlobWriter(r.claim.GetId()),
 	}
+	rec.tally.Planning = spec.GetPlanning() != nil
 	defer rec.files.Discard()
 	var storeErr error
 	go func() {

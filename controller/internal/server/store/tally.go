@@ -29,6 +29,9 @@ const maxTallied, maxHostName, maxAgents = 200_000, 1024, 16
 
 // Tally works out from a job's events how each host has done. It is not safe for concurrent use.
 type Tally struct {
+	// Planning says that the job only tries its tasks, which its events do not tell.
+	Planning bool
+
 	hosts map[string]*controllerv1.HostResult
 	// agents holds all that each name has stood for, itself included.
 	agents map[string][]string
@@ -150,7 +153,7 @@ func (t *Tally) Add(e *eventsv1.Event) {
 			t.reach(name)
 		}
 	case *eventsv1.Event_Result:
-		t.addResult(e.GetHost(), kind.Result, t.checking[e.GetTask()])
+		t.addResult(e.GetHost(), kind.Result, t.Planning || t.checking[e.GetTask()])
 	case *eventsv1.Event_RunEnded:
 		t.end(kind.RunEnded)
 	}
