@@ -19,12 +19,12 @@ type Dict struct {
 	room    *room
 	// notices has what to tell a template that reads a deprecated key. Copies share it.
 	notices map[Value]string
-	// unindexed counts the last entries, which a borrowed index lacks.
-	unindexed int
 	reader
-	raw      bool
-	borrowed bool // The index, gaps and places are still those of a frozen Dict.
-	frozen   bool
+	// unindexed counts the last entries, which a borrowed index lacks. It shares a word with the flags.
+	unindexed int32
+	raw       bool
+	borrowed  bool // The index, gaps and places are still those of a frozen Dict.
+	frozen    bool
 	// Unsafe marks a Dict from a file that holds !unsafe text, at any depth.
 	Unsafe bool
 	// Pos is where the mapping starts, if it came from a file.
@@ -140,7 +140,7 @@ func (d *Dict) indexed() int {
 	if d.index == nil {
 		return 0
 	}
-	return len(d.entries) - d.unindexed
+	return len(d.entries) - int(d.unindexed)
 }
 
 func (d *Dict) at(i int) (Value, bool) {
@@ -347,7 +347,7 @@ func (d *Dict) ReadAll() {
 func (d *Dict) stopBorrowing() {
 	if d.borrowed {
 		d.places, d.index, d.gaps, d.borrowed = slices.Clone(d.places), maps.Clone(d.index), slices.Clone(d.gaps), false
-		d.reindex(len(d.entries) - d.unindexed)
+		d.reindex(len(d.entries) - int(d.unindexed))
 		d.unindexed = 0
 	}
 }
