@@ -18,6 +18,9 @@ import (
 	"github.com/drover-project/drover/tests/proc"
 )
 
+// spareTime lets the server start the next job's process, which must not slow a local run.
+const spareTime = 30 * time.Millisecond
+
 // percentile is in milliseconds.
 func percentile(times []time.Duration, percent int) float64 {
 	slices.Sort(times)
@@ -52,7 +55,7 @@ func compareWithLocal(b *testing.B, r *rig, line string, after func()) {
 			r.With("DROVER_SERVER="+server).Run(0, line)
 			times[server] = append(times[server], time.Since(start))
 			after()
-			time.Sleep(30 * time.Millisecond) // The server is starting the next job's process, which must not slow a local run.
+			time.Sleep(spareTime)
 		}
 	}
 	b.ReportMetric(0, "ns/op")

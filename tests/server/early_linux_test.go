@@ -72,7 +72,7 @@ func TestAFileThatCameEarlyHasItsSHA256WhereverThatIsNeeded(t *testing.T) {
 	const copyLarge = `    - {command: "cp kept made", delegate_to: localhost}` + "\n"
 	r := newRig(t, "", "site.yml", head+hold+copyLarge, ".gitignore", "go\n")
 	const line = play + "site.yml -l h1 --stream --request-key "
-	r.Run(0, "head -c 1000000 /dev/urandom > kept")
+	r.Run(0, "head -c 1048576 /dev/urandom > kept")
 	r.takeEarly(line+"first", "cp kept made", 0) // The client has made the same file, which is no conflict.
 
 	ctx, c := testkit.Context(t), r.dial(r.admin())
@@ -92,9 +92,9 @@ func TestAFileThatCameEarlyHasItsSHA256WhereverThatIsNeeded(t *testing.T) {
 	}
 
 	r.Run(0, "rm go && "+line+"first")
-	proc.Match(t, r.Run(1, "head -c 1000000 /dev/urandom > made && "+line+"first"), `that request key made the job`)
+	proc.Match(t, r.Run(1, "head -c 1048576 /dev/urandom > made && "+line+"first"), `that request key made the job`)
 	r.Run(0, "rm made")
-	proc.Match(t, r.takeEarly(line+"second", "head -c 1000000 /dev/urandom > made", 1), `made would replace a file`)
+	proc.Match(t, r.takeEarly(line+"second", "head -c 1048576 /dev/urandom > made", 1), `made would replace a file`)
 
 	r.Run(0, "printf damage | dd bs=1 seek=500000 conv=notrunc of=$(find "+r.home+" -path '*/fetched-v1/"+id+"/*')")
 	if download() == nil {

@@ -140,6 +140,7 @@ func BenchmarkALaunchBesideALocalRun(b *testing.B) {
 			for range 15 {
 				for server, line := range lines {
 					times[server] = append(times[server], timeToFirstResult(r.With("DROVER_SERVER="+server), line))
+					time.Sleep(spareTime)
 				}
 			}
 			b.ReportMetric(0, "ns/op")

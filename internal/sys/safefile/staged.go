@@ -194,7 +194,10 @@ func (w sparseWriter) Write(data []byte) (int, error) {
 }
 
 // Reader returns a reader of what has been written.
-func (s *Staged) Reader() *io.SectionReader { return io.NewSectionReader(descriptor(s.fd), 0, s.size) }
+func (s *Staged) Reader() *io.SectionReader {
+	_ = bypassCache(s.fd, false) // After Uncached, only aligned reads might work.
+	return io.NewSectionReader(descriptor(s.fd), 0, s.size)
+}
 
 type descriptor int
 

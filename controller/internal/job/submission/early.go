@@ -64,9 +64,12 @@ func (r *Results) receive(file *controllerv1.File, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	crc := bundle.NewCRC()
+	crc, out := bundle.NewCRC(), staged.Uncached()
 	if err = staged.Reserve(file.GetSize()); err == nil {
-		_, err = io.Copy(io.MultiWriter(crc, staged), content)
+		_, err = io.Copy(io.MultiWriter(crc, out), content)
+	}
+	if err == nil {
+		err = out.Flush()
 	}
 	if err == nil {
 		err = staged.Sync() // The server is doing the same.

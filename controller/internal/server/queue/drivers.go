@@ -12,7 +12,6 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
-	_ "modernc.org/sqlite" // The driver.
 )
 
 // UsePostgres keeps the tickets beside the store's tables, where all replicas see them. It is for store.Postgres.
@@ -26,10 +25,7 @@ func (q *Queue) UsePostgres(ctx context.Context, db *sql.DB, pool *pgxpool.Pool)
 // the server, and so they never wait for the store's one writer, for a sync, or for room on a disk.
 func (q *Queue) UseSQLite() {
 	q.open = func(ctx context.Context) (riverdriver.Driver[*sql.Tx], error) {
-		db, err := sql.Open("sqlite", "file:/"+rand.Text()+"?vfs=memdb&_pragma=busy_timeout(5000)")
-		if err != nil {
-			return nil, err
-		}
+		db := sql.OpenDB(preparingConnector("file:/" + rand.Text() + "?vfs=memdb&_pragma=busy_timeout(5000)"))
 		// The database lasts as long as some connection does, so one is only held. River uses the other.
 		db.SetMaxOpenConns(2)
 		if _, err := db.Conn(ctx); err != nil {

@@ -161,7 +161,7 @@ func (p *process) wait() string {
 	return said
 }
 
-// discard ends a process that has had no order.
+// discard ends a process that has not been sent its job.
 func (p *process) discard() error {
 	p.kill()
 	p.wait()

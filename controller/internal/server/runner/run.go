@@ -86,6 +86,12 @@ func (r *run) carryOut(server context.Context, spec *controllerv1.RunSpec) store
 	if err == nil {
 		r.proc, err = r.start(spec.GetFiles())
 	}
+	if err == nil { // Meanwhile the process enters its sandbox.
+		start.Lease, err = r.nextLease()
+	}
+	if err != nil && r.proc != nil {
+		err = errors.Join(err, r.proc.discard())
+	}
 	if err != nil {
 		return r.abandon(store.Outcome{State: store.Failed, ExitCode: 1, Cause: "the job could not be started: " + err.Error()})
 	}
@@ -175,9 +181,7 @@ func (r *run) startMessage(spec *controllerv1.RunSpec) (*controllerv1.Start, err
 			})
 		}
 	}
-	var err error
-	start.Lease, err = r.nextLease()
-	return start, err
+	return start, nil
 }
 
 // nextLease renews the job's right to work, and its certificate when that is due.

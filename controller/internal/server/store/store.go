@@ -58,7 +58,7 @@ type Store struct {
 	// Changes tells of what this store, or a replica's, has committed.
 	Changes Hub
 	Early   Early
-	// Enqueue, if set, hears of the work that a transaction has left, once that is committed.
+	// Enqueue, if set, hears of the work that a transaction has left, once that is committed, but see enqueueAhead.
 	Enqueue func(ctx context.Context, work []Work)
 
 	db       *sql.DB
@@ -190,6 +190,8 @@ func (s *Store) commit(ctx context.Context, change func(session) error) (left []
 	if err := change(session{ctx: ctx, on: s.statementsOf(tx), now: s.dialect.Now, left: &left}); err != nil {
 		return nil, err
 	}
+	left, wait := s.enqueueAhead(ctx, left)
+	defer wait()
 	return left, tx.Commit()
 }
 
