@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,35 @@ func TestAProjectKeepsItsLastGoodCommit(t *testing.T) {
 	proc.Match(t, r.Run(0, launchSay), `"second"`, why)
 	r.reload("projects:\n" + strings.Replace(shop.project("shop", ""), "main", "other", 1))
 	proc.Match(t, r.Run(1, launchSay), `no branch or tag other`)
+}
+
+func TestALocalRepositoryThatOnlyItsOwnerMayReadIsFollowed(t *testing.T) {
+	t.Parallel()
+	shop := newGitHost(t, "drover.yml", sayJob, "say.yml", saying("first"))
+	others := proc.NewDir(t)
+	others.Run(0, "git clone -q --bare --no-local "+shop.Path+" bare; ln -s bare link; chmod -R go= bare "+shop.Path)
+	settings := "projects:\n"
+	for name, git := range map[string]string{"shop": shop.Path, "bare": "file://" + others.Path + "/bare", "link": others.Path + "/link"} {
+		settings += fmt.Sprintf("  - {name: %s, git: %q, poll: 1s, hosts: [h1], users: ['*']}\n", name, git)
+	}
+	r := newRig(t, settings)
+	proc.Match(t, r.Run(0, launchSay), `"first"`)
+	proc.Match(t, r.Run(0, "drover launch bare/say"), `"first"`)
+	if os.Geteuid() == 0 {
+		proc.Match(t, r.Run(1, "drover launch link/say"), `a link leads to .*/bare`)
+	}
+
+	shop.Run(0, "git checkout -q --orphan rewritten")
+	until(r.Dir, "drover projects", shop.push("say.yml", saying(`"{{ lookup('file', '`+shop.Path+`/drover.yml') }}"`)))
+	proc.Match(t, r.Run(2, launchSay), `!playbook: say.yml`)
+	third := shop.push("say.yml", saying("third"))
+	shop.Run(0, "git pack-refs --all")
+	until(r.Dir, "drover projects", third)
+
+	shop.Run(0, "mv .git away")
+	proc.Match(t, r.Run(1, "drover projects sync shop"), `can't be fetched: fatal: '`+shop.Path+`' does not appear`)
+	shop.Run(0, "mv away .git")
+	proc.Match(t, r.Run(0, launchSay), `"third"`)
 }
 
 func TestOnlyASignedNewDeliveryFetchesAProject(t *testing.T) {

@@ -119,7 +119,7 @@ func (r repository) head(ctx context.Context) (string, error) {
 func (r repository) explain(err error) error {
 	switch address := r.GetGit(); {
 	case strings.HasPrefix(address, "/") || strings.HasPrefix(address, "file:"):
-		return fmt.Errorf("%w\ncheck the path; the server reads it as a job would, so all users must be able to", err)
+		return fmt.Errorf("%w\ncheck that the path is the top of a repository, and that all its files have the same rights", err)
 	case strings.HasPrefix(address, "http"):
 		return fmt.Errorf("%w\ncheck the address, and for a private repository the secret git-token", err)
 	case strings.HasPrefix(address, "git:"):

@@ -159,7 +159,7 @@ func (p *Projects) fetching(ctx context.Context, config Config, known string) (r
 		},
 	}
 	if address.Scheme == "file" {
-		fetching.Readable = []string{address.Path}
+		fetching.Path = address.Path
 	}
 	return fetching, nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/job/bundle"
@@ -31,24 +32,35 @@ const (
 type Fetching struct {
 	Sync *controllerv1.Sync
 	// Owner gets the content of the files.
-	Owner                    string
-	Readable, LocalAddresses []string
+	Owner string
+	// Path is the repository's, if it is on this machine.
+	Path           string
+	LocalAddresses []string
 }
 
 // Fetch fetches a project in a process that is confined as a job's is, and stores the content of its files.
 // Whatever goes wrong in that process is the answer's problem. An error is the server's own.
 func (r *Runner) Fetch(ctx context.Context, f Fetching) (*controllerv1.Synced, error) {
+	private, err := openPrivate(f.Path)
+	if err != nil {
+		return &controllerv1.Synced{Problem: f.unreadable(err).Error()}, nil
+	}
+	if private != nil {
+		defer private.Close()
+		if known := f.Sync.GetKnownCommit(); known != "" && private.isAt(f.Sync.GetBranch(), known) {
+			return &controllerv1.Synced{Commit: known}, nil
+		}
+	}
 	confined := &Runner{Options: r.Options, Store: r.Store, Log: r.Log, ServeTunnel: func(conn net.Conn) { _ = conn.Close() }}
-	confined.Readable = slices.Concat(r.Readable, f.Readable)
-	if !r.Landlock {
-		confined.Hidden = slices.Concat(r.Hidden, closedAbove(f.Readable))
+	if f.Path != "" && private == nil {
+		confined.Readable = append(slices.Clip(r.Readable), f.Path)
 	}
 	id := "fetch-" + strings.ToLower(rand.Text()[:12])
 	fetch := &run{Runner: confined, log: r.Log, localAddresses: f.LocalAddresses, journal: jobJournal{id: id}}
 	fetch.claim.Job = store.Job{Job: &controllerv1.Job{Id: id}}
 	fetch.held, fetch.release = context.WithTimeout(ctx, fetchTime)
 	defer fetch.release()
-	synced, err := fetch.fetch(f)
+	synced, err := fetch.fetch(f, private)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -59,32 +71,35 @@ func (r *Runner) Fetch(ctx context.Context, f Fetching) (*controllerv1.Synced, e
 	return synced, nil
 }
 
-// closedAbove lists the folders on the way to paths that a job's user can't pass, such as /root.
-// A view shows a hidden folder as open and empty, but for what is readable in it.
-func closedAbove(paths []string) (closed []string) {
-	for _, path := range paths {
-		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-			if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
-				closed = append(closed, dir)
-			}
-		}
-	}
-	return closed
+func (f Fetching) unreadable(cause error) error {
+	return fmt.Errorf("the repository %s can't be fetched: %w", f.Sync.GetGit(), cause)
 }
 
-func (r *run) fetch(f Fetching) (synced *controllerv1.Synced, err error) {
+func (r *run) fetch(f Fetching, private *privateRepository) (synced *controllerv1.Synced, err error) {
 	r.proc, err = r.start(nil)
 	if err != nil {
 		return nil, fmt.Errorf("the process that fetches it could not be started: %w", err)
 	}
 	defer func() { err = errors.Join(err, r.proc.clear()) }()
+	sync := proto.CloneOf(f.Sync)
+	if private != nil {
+		sync.Git = filepath.Join(r.proc.folder.Name(), "repository")
+		if err := private.copyTo(r.held, sync.GetGit(), r.proc.user.uid, int64(r.Limits.Disk)); err != nil {
+			r.proc.kill()
+			r.proc.wait()
+			return nil, f.unreadable(err)
+		}
+	}
 	r.link = job.NewLink(r.proc.conn)
 	defer r.link.Finish()
 	defer context.AfterFunc(r.held, r.proc.kill)()
 	stopMeter := r.enforceLimits()
-	start := &controllerv1.Start{Sync: f.Sync, Spec: job.InProject(&controllerv1.RunSpec{Env: fetchEnv()})}
+	start := &controllerv1.Start{Sync: sync, Spec: job.InProject(&controllerv1.RunSpec{Env: fetchEnv()})}
 	_ = r.link.Send(&controllerv1.ToJob{Kind: &controllerv1.ToJob_Start{Start: start}}) // The next read notices a broken link.
 	synced, err = r.readSynced()
+	if synced.GetProblem() != "" {
+		synced.Problem = strings.ReplaceAll(synced.GetProblem(), sync.GetGit(), f.Sync.GetGit())
+	}
 	if revision := synced.GetRevision(); revision != nil {
 		err = r.storeRevision(f.Owner, revision)
 	}
