@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/drover-project/drover/internal/testkit/property"
 )
 
 func cronIn(t rapid.TB, line, zone string) Cron {
@@ -64,7 +66,7 @@ func TestTheTimesOfACronLine(t *testing.T) {
 
 func TestADailyLineRunsOnceOnEachDayAroundAChangeOfTheClocks(t *testing.T) {
 	zones := []string{"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Pacific/Chatham"}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		hour := rapid.IntRange(0, 4).Draw(t, "hour")
 		minute := rapid.IntRange(0, 59).Draw(t, "minute")
 		c := cronIn(t, fmt.Sprintf("%d %d * * *", minute, hour), rapid.SampledFrom(zones).Draw(t, "zone"))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-project/drover/controller/internal/project/saved"
 	"github.com/drover-project/drover/controller/internal/server/store"
+	"github.com/drover-project/drover/internal/testkit/property"
 )
 
 // The server looks at the clock after gaps of any length, around the night when Berlin's clocks go back.
@@ -16,7 +17,7 @@ func TestNoTimeRunsTwiceOrLateAndNoneIsMissedByAServerThatIsUp(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		line := rapid.SampledFrom([]string{"*/5 * * * * *", "* * * * *", "*/7 * * * *", "59 2 * * *", "0,1 2 * * *"}).Draw(t, "line")
 		cron, err := saved.ParseCron(line, berlin)
 		if err != nil {
