@@ -115,6 +115,31 @@ func TestACallerWithOnlyLaunchRunsOneJobAndNothingElse(t *testing.T) {
 	proc.Match(t, desk.Run(4, "drover launch shop/restart -e reason=narrow"), `h1 narrow`, `!h2 narrow`)
 }
 
+func TestInputsAreTakenAsAnsibleUsersTypeThem(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "projects:\n"+newShop(t).project("shop", ""),
+		"inputs.yml", "\ufeff---\r\nreason: '{{ 6 * 7 }}'\r\nsize: 1.10\r\ntargets: [h1, h2]\r\n",
+		"broken.yml", "reason: [hunter2\n", "vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n3132\n")
+	for args, want := range map[string]string{
+		`-e @inputs.yml -e times=4`:                              `h2 \{\{ 6 \* 7 \}\} 5 False 1.10 \['h1', 'h2'\]`,
+		`-e '{"reason": "\ud83d\ude00 times=4", "drain": true}'`: `h1 😀 times=4 3 True`,
+		`--extra-vars 'reason=it said code=4'`:                   `h1 it said code=4 3 `,
+	} {
+		proc.Match(t, r.Run(0, "drover launch shop/restart "+args), want)
+	}
+	made := r.countJobs()
+	proc.Match(t, r.Run(2, "drover launch shop/restart -e 'reason=a times=4'"), `give times an -e of its own`)
+	proc.Match(t, r.Run(2, "drover launch shop/restart -e @inputs.yml -e reason=b"), `reason is given twice`)
+	proc.Match(t, r.Run(2, "drover launch shop/restart -e reason=a --limit h1"), `only a saved job's inputs can differ`)
+	proc.Match(t, r.Run(2, "drover launch shop/restart -e reason=a -t some"), `only a saved job's inputs can differ`)
+	proc.Match(t, r.Run(1, "drover launch shop/restart -e @broken.yml"), `broken.yml must be one mapping`, `!hunter2`)
+	proc.Match(t, r.Run(1, "drover launch shop/restart -e @vault.yml"), `vault.yml is encrypted`)
+	proc.Match(t, r.Run(1, `drover launch shop/restart -e '{"reason": {"a": 1}}'`), `reason must be one plain value`)
+	if r.countJobs() != made {
+		t.Error("a refused launch made a job")
+	}
+}
+
 func TestAnInputIsNeverEvaluated(t *testing.T) {
 	t.Parallel()
 	shop := newGitHost(t, "drover.yml", "jobs:\n  show: {playbook: show.yml, inventory: 'h1,', inputs: {text: {type: text}, sum: {type: text}}}\n",

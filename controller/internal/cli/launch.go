@@ -2,10 +2,12 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/controller/internal/server/store"
@@ -46,7 +48,29 @@ A job that needs approval makes a plan, which you apply once somebody else has a
 	flags.BoolVar(&l.submit.detach, "detach", false, "print the job's id, and don't wait")
 	flags.StringVar(&l.submit.key, "request-key", "", "make no second job if this `KEY` has made one")
 	l.display.add(flags)
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "extra-vars" { // As Ansible spells -e.
+			return "input"
+		}
+		return pflag.NormalizedName(name)
+	})
+	cmd.SetFlagErrorFunc(explainFixedFlag)
 	return cmd
+}
+
+// explainFixedFlag says why launch lacks a flag that play has.
+func explainFixedFlag(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	play, _, _ := cmd.Root().Find([]string{"play"})
+	name := unknown.GetSpecifiedName()
+	if play.Flags().Lookup(name) == nil && (len(name) != 1 || play.Flags().ShorthandLookup(name) == nil) {
+		return err
+	}
+	return fmt.Errorf("%w; only a saved job's inputs can differ at launch, and drover.yml fixes the rest. "+
+		"To pick hosts, declare an input of the type hosts", err)
 }
 
 func (l *launching) execute(cmd *cobra.Command, args []string) error {
@@ -106,6 +130,9 @@ func (l *launching) launch(cmd *cobra.Command, req *controllerv1.LaunchRequest) 
 
 func (l *launching) launchOn(s session, c *client.Client, req *controllerv1.LaunchRequest) error {
 	req.Interactive = !l.submit.detach && s.term.Interactive()
+	if err := l.inputs.checkOneEach(s, c, req); err != nil {
+		return err
+	}
 	if s.term.Interactive() {
 		if err := askForInputs(s, c, req); err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/drover-project/drover/controller/client"
+	"github.com/drover-project/drover/controller/internal/project/saved"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	"github.com/drover-project/drover/internal/charset"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -25,7 +26,7 @@ const maxValueFile = 2 << 20
 type inputFlags struct{ values, files []string }
 
 func (f *inputFlags) add(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.values, "input", "e", nil, "give a saved job's input, as `NAME=VALUE`; the value is taken as it is")
+	flags.StringArrayVarP(&f.values, "input", "e", nil, "give a saved job's input, as `NAME=VALUE` with the value taken as it is; or several, as JSON or @FILE")
 	flags.StringArrayVar(&f.files, "input-file", nil, "read an input, such as a secret, from a file: `NAME=FILE`, or NAME=- for standard input")
 }
 
@@ -35,26 +36,80 @@ func (f *inputFlags) any() bool { return len(f.values)+len(f.files) > 0 }
 func (f *inputFlags) read() (map[string]string, error) {
 	inputs := map[string]string{}
 	for i, given := range slices.Concat(f.values, f.files) {
-		name, text, ok := strings.Cut(given, "=")
-		if !ok || name == "" || strings.ContainsAny(name, "{@ ") {
-			return nil, exitWith(exitUsage, errors.New("give each input by itself, as -e NAME=VALUE or --input-file NAME=FILE"))
+		some, err := readInputs(given, i >= len(f.values))
+		if err != nil {
+			return nil, err
 		}
-		if i >= len(f.values) {
-			content, err := readValueFile(text)
-			if err != nil {
-				return nil, err
+		for name, text := range some {
+			if _, twice := inputs[name]; twice {
+				return nil, exitWith(exitUsage, fmt.Errorf("the input %s is given twice; put commas between hosts", name))
 			}
-			text = strings.TrimRight(string(content), "\r\n")
+			if !utf8.ValidString(name + text) {
+				return nil, exitWith(exitUsage, fmt.Errorf("the input %s must be text in UTF-8", name))
+			}
+			inputs[name] = text
 		}
-		if _, twice := inputs[name]; twice {
-			return nil, exitWith(exitUsage, fmt.Errorf("the input %s is given twice; put commas between hosts", name))
-		}
-		if !utf8.ValidString(name + text) {
-			return nil, exitWith(exitUsage, fmt.Errorf("the input %s must be text in UTF-8", name))
-		}
-		inputs[name] = text
 	}
 	return inputs, nil
+}
+
+// readInputs reads one -e, or with fromFile one --input-file.
+func readInputs(given string, fromFile bool) (map[string]string, error) {
+	name, text, ok := strings.Cut(given, "=")
+	switch {
+	case !fromFile && isMapping(given):
+		return saved.ParseInputs([]byte(given), "-e")
+	case !fromFile && strings.HasPrefix(given, "@"):
+		content, err := readValueFile(given[1:])
+		if err != nil {
+			return nil, err
+		}
+		return saved.ParseInputs(content, given[1:])
+	case !ok || name == "" || strings.Contains(name, " "):
+		return nil, exitWith(exitUsage, errors.New("give inputs as -e NAME=VALUE, -e @FILE, -e JSON or --input-file NAME=FILE"))
+	case fromFile:
+		content, err := readValueFile(text)
+		return map[string]string{name: strings.TrimRight(string(content), "\r\n")}, err
+	}
+	return map[string]string{name: text}, nil
+}
+
+func isMapping(given string) bool { return strings.HasPrefix(strings.TrimSpace(given), "{") }
+
+// checkOneEach refuses -e 'a=1 b=2' if the job has an input b: Ansible would set two variables, and a launch only one.
+func (f *inputFlags) checkOneEach(s session, c *client.Client, req *controllerv1.LaunchRequest) error {
+	for _, given := range f.values {
+		words := strings.Fields(given)
+		if isMapping(given) || strings.HasPrefix(given, "@") || !strings.Contains(strings.Join(words[1:], ""), "=") {
+			continue
+		}
+		declared, err := declaredInputs(s, c, req)
+		if err != nil {
+			return err
+		}
+		for _, in := range declared {
+			if slices.ContainsFunc(words[1:], func(word string) bool { return strings.HasPrefix(word, in.GetName()+"=") }) {
+				return exitWith(exitUsage, fmt.Errorf("an -e sets one input, so give %s an -e of its own; "+
+					"if %[1]s= is part of a text, give that as JSON or with --input-file", in.GetName()))
+			}
+		}
+	}
+	return nil
+}
+
+func declaredInputs(s session, c *client.Client, req *controllerv1.LaunchRequest) ([]*controllerv1.Input, error) {
+	name := req.GetSavedJob()
+	if earlier := req.GetAgain() + req.GetResume().GetId(); earlier != "" {
+		got, _ := c.API.GetJob(s.ctx, &controllerv1.GetJobRequest{JobId: earlier}) // The launch says what is wrong with the id.
+		name = got.GetJob().GetSavedJob().GetName()
+	}
+	projects, err := c.Projects(s.ctx)
+	for _, job := range launchable(projects) {
+		if job.GetName() == name {
+			return job.GetInputs(), nil
+		}
+	}
+	return nil, err
 }
 
 // readValueFile takes - for standard input.
@@ -98,13 +153,8 @@ func requiredInputs(s session, c *client.Client, req *controllerv1.LaunchRequest
 		}
 		return wanted, err
 	}
-	projects, err := c.Projects(s.ctx)
-	for _, job := range launchable(projects) {
-		if job.GetName() == req.GetSavedJob() {
-			wanted = slices.DeleteFunc(job.GetInputs(), func(in *controllerv1.Input) bool { return !in.GetRequired() })
-		}
-	}
-	return wanted, err
+	declared, err := declaredInputs(s, c, req)
+	return slices.DeleteFunc(declared, func(in *controllerv1.Input) bool { return !in.GetRequired() }), err
 }
 
 func launchable(projects []*controllerv1.Project) (jobs []*controllerv1.SavedJob) {
