@@ -12,8 +12,13 @@ import (
 	"github.com/drover-project/drover/controller/internal/server/projects"
 )
 
-// addLabProject commits a folder, as it is now, to a new repository at repo. The folder gets no file.
-func addLabProject(settings *server.Config, folder, repo string) error {
+// addLabProject commits a folder, as it is now, to a new repository in the lab's home. The folder gets no file.
+func addLabProject(settings *server.Config, folder, labHome string) error {
+	labHome, err := filepath.EvalSymlinks(labHome) // A root server follows no link to a private repository.
+	if err != nil {
+		return err
+	}
+	repo := filepath.Join(labHome, "project.git")
 	all := []string{"*"}
 	project := projects.Config{Name: filepath.Base(folder), Git: repo, Poll: "off", Reach: access.Reach{Hosts: all, Users: all}}
 	if _, err := os.Stat(folder); err != nil {
@@ -21,7 +26,7 @@ func addLabProject(settings *server.Config, folder, repo string) error {
 	}
 	inFolder := []string{"--git-dir", repo, "--work-tree", folder, "-c", "user.name=lab", "-c", "user.email=lab@localhost"}
 	for _, args := range [][]string{
-		{"init", "--quiet", "--bare", "--template=", "--shared=0644", repo}, // The server reads it as a job's user.
+		{"init", "--quiet", "--bare", "--template=", repo},
 		slices.Concat(inFolder, []string{"add", "--all"}),
 		slices.Concat(inFolder, []string{"commit", "--quiet", "--no-verify", "--no-gpg-sign", "--message", "The folder as it is"}),
 	} {

@@ -43,7 +43,7 @@ func (l *labServer) start(labHome string) (env []string, stop func(), err error)
 	options, err := flags.options(log)
 	options.ShutdownGrace = 0
 	if err == nil && l.project != "" {
-		err = addLabProject(&options.Config, l.project, filepath.Join(labHome, "project.git"))
+		err = addLabProject(&options.Config, l.project, labHome)
 	}
 	var running *server.Server
 	if err == nil {
