@@ -28,9 +28,15 @@ func newSite(t *testing.T, settings string, files ...string) *site {
 
 func newSiteOf(t *testing.T, hosts int, settings string, files ...string) *site {
 	t.Helper()
+	return newSiteOn(t, settings, func(settings string) *rig { return newRigOf(t, hosts, settings, files...) })
+}
+
+// newSiteOn has start make the server.
+func newSiteOn(t *testing.T, settings string, start func(settings string) *rig) *site {
+	t.Helper()
 	s := &site{front: relay.New(t, "127.0.0.1:1")}
 	s.url = fmt.Sprintf("http://localhost:%d", s.front.Port())
-	s.rig = newRigOf(t, hosts, "web:\n  url: "+s.url+"\n"+settings, files...)
+	s.rig = start("web:\n  url: " + s.url + "\n" + settings)
 	s.connect()
 	return s
 }

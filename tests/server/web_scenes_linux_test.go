@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,6 +45,10 @@ var scenes = []scene{
 	{"back after signing out shows nothing", backAfterSigningOut, true},
 	{"lists say when they are stale", listsSayWhenStale, false},
 	{"a host that a job missed is checked", aMissedHostIsChecked, false},
+}
+
+// savedScenes need no recorded jobs.
+var savedScenes = []scene{
 	{"a launcher fills in a form", aLauncherFillsInAForm, false},
 	{"nobody launches without the right", nobodyLaunchesWithoutTheRight, false},
 	{"a plan is reviewed and applied", aPlanIsReviewedAndApplied, false},
@@ -110,13 +115,19 @@ var stageFiles = []string{
 `,
 }
 
-func newStage(t *testing.T) stage {
+// newEmptyStage has no recorded jobs.
+func newEmptyStage(t *testing.T, start func(settings string) *rig) stage {
 	s := stage{jobs: map[string]string{}, shop: newGitHost(t, "drover.yml", "jobs: {}\n"), hook: newHook(t)}
-	s.site = newSiteOf(t, 12, `host_check_interval: 1h
+	s.site = newSiteOn(t, `host_check_interval: 1h
 rules:
   - {name: keeper, certificate: client/keeper, actions: [view, hosts], jobs: ["*"], hosts: [h1, h2]}
-`+savedRules+s.hook.settings+"projects:\n"+s.shop.project("shop", `, poll: "off"`), stageFiles...)
+`+savedRules+s.hook.settings+"projects:\n"+s.shop.project("shop", `, poll: "off"`), start)
 	s.keeper = s.as("client", "keeper")
+	return s
+}
+
+func newStage(t *testing.T) stage {
+	s := newEmptyStage(t, func(settings string) *rig { return newRigOf(t, 12, settings, stageFiles...) })
 	s.record("on h3", 2, "fail.yml -l h1,h2,h3 -e bad=h3")
 	s.record("on h1", 2, "fail.yml -l h1,h2,h3 -e bad=h1")
 	s.record("rollout", 2, "rollout.yml")
@@ -152,20 +163,27 @@ func TestThePageTellsOfEveryHost(t *testing.T) {
 	t.Parallel()
 	testkit.NeedProgram(t, "chromium")
 	s := newStage(t)
-	perform := func(t *testing.T, b *browser.Tab, firefox bool) {
-		for _, scene := range scenes {
-			if firefox && !scene.inFirefox {
-				continue
+	all := slices.Concat(scenes, savedScenes)
+	forFirefox := slices.DeleteFunc(slices.Clone(all), func(one scene) bool { return !one.inFirefox })
+	t.Run("Firefox", func(t *testing.T) { s.perform(t, browser.OpenFirefox(t), forFirefox) })
+	t.Run("Chromium", func(t *testing.T) { s.perform(t, browser.Open(t), all) })
+}
+
+func TestThePagesOfSavedJobsWorkOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	testkit.NeedProgram(t, "chromium")
+	s := newEmptyStage(t, func(settings string) *rig { return newClusterOf(t, 12, settings).replica() })
+	s.perform(t, browser.Open(t), savedScenes)
+}
+
+func (s stage) perform(t *testing.T, b *browser.Tab, scenes []scene) {
+	for _, scene := range scenes {
+		t.Run(scene.name, func(t *testing.T) {
+			s, b := s.in(t), b.For(t)
+			if !strings.HasPrefix(browser.Eval[string](b, `document.getElementById("who")?.textContent`), "admin/") {
+				signIn(b, s.Dir, "")
 			}
-			t.Run(scene.name, func(t *testing.T) {
-				s, b := s.in(t), b.For(t)
-				if !strings.HasPrefix(browser.Eval[string](b, `document.getElementById("who")?.textContent`), "admin/") {
-					signIn(b, s.Dir, "")
-				}
-				scene.play(t, s, b)
-			})
-		}
+			scene.play(t, s, b)
+		})
 	}
-	t.Run("Firefox", func(t *testing.T) { perform(t, browser.OpenFirefox(t), true) })
-	t.Run("Chromium", func(t *testing.T) { perform(t, browser.Open(t), false) })
 }

@@ -32,6 +32,8 @@ type review struct {
 	awaited map[hostTask]string
 	tasks   []*listedTask
 	byText  map[string]*listedTask
+	// turns counts the entries of each host in each task.
+	turns map[hostTask]int
 }
 
 type hostTask struct {
@@ -42,11 +44,14 @@ type hostTask struct {
 type listedTask struct {
 	*controllerv1.PlannedTask
 	id uint32
+	// turn keeps a loop's items in order. It is the latest at which any of the hosts came to the entry.
+	turn int
 }
 
 func newReview() *review {
 	return &review{
 		hosts: map[string]bool{}, started: map[uint32]*eventsv1.TaskStarted{}, awaited: map[hostTask]string{}, byText: map[string]*listedTask{},
+		turns: map[hostTask]int{},
 	}
 }
 
@@ -120,14 +125,21 @@ func (r *review) list(at hostTask, unpredicted string, result *eventsv1.Result) 
 		listed.PlannedTask = shared
 	}
 	listed.Hosts = append(listed.Hosts, at.host)
+	r.turns[at]++
+	listed.turn = max(listed.turn, r.turns[at])
 }
 
 func (r *review) finish() *controllerv1.Review {
 	review := &controllerv1.Review{Hosts: slices.Sorted(maps.Keys(r.hosts))}
-	slices.SortStableFunc(r.tasks, func(a, b *listedTask) int { return cmp.Compare(a.id, b.id) })
 	for _, listed := range r.tasks {
 		slices.Sort(listed.Hosts)
 		listed.Hosts = slices.Compact(listed.GetHosts())
+	}
+	// The order does not depend on which host answered first.
+	slices.SortStableFunc(r.tasks, func(a, b *listedTask) int {
+		return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.turn, b.turn), cmp.Compare(a.GetHosts()[0], b.GetHosts()[0]))
+	})
+	for _, listed := range r.tasks {
 		review.Tasks = append(review.Tasks, listed.PlannedTask)
 	}
 	return review
