@@ -33,11 +33,12 @@ func (s *Server) startQueue() {
 	scheduler := &schedules.Scheduler{Service: s.Service, Notifications: notifications, Link: s.link, Log: log}
 	follower := followup.Follower{Store: s.db.Store, Notifications: notifications, Link: s.link}
 	sender := notify.Sender{Store: s.db.Store, Notifications: notifications, Log: log}
+	alone := !s.db.Shared()
 	workers := map[store.WorkKind]queue.Worker{
 		store.RunJob:       s.jobWorker(jobs),
-		store.FireSchedule: {Slots: launchesAtOnce, Due: scheduler.Due, Do: scheduler.Fire},
-		store.FollowUpJob:  {Slots: 1, Due: s.db.EndedJobs, Do: follower.FollowUp},
-		store.Deliver:      {Slots: deliveriesAtOnce, Due: s.db.Deliveries, Do: sender.Deliver},
+		store.FireSchedule: {Slots: launchesAtOnce, OnDemand: alone, Due: scheduler.Due, Do: scheduler.Fire},
+		store.FollowUpJob:  {Slots: 1, OnDemand: alone, Due: s.db.EndedJobs, Do: follower.FollowUp},
+		store.Deliver:      {Slots: deliveriesAtOnce, OnDemand: alone, Due: s.db.Deliveries, Do: sender.Deliver},
 	}
 	s.jobs.Go(func() { s.db.queue.Run(taking, workers) })
 }

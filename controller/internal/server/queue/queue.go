@@ -53,6 +53,9 @@ type Worker struct {
 	Slots int
 	// Poll bounds the wait of a ticket that River gave no notice of, such as one to try again.
 	Poll time.Duration
+	// OnDemand opens its River queue with its first ticket, since each open one polls. It is for a lone
+	// server only: opening can't fail there, and no other replica makes tickets.
+	OnDemand bool
 	// Due lists what waits to be done, the oldest first.
 	Due func(ctx context.Context) ([]string, error)
 	// Do does nothing for what is done or in hand already. What it leaves due gets a new ticket.
@@ -68,6 +71,8 @@ type Queue struct {
 	// open gives River's database, with its tables made.
 	open   func(context.Context) (riverdriver.Driver[*sql.Tx], error)
 	client atomic.Pointer[river.Client[*sql.Tx]]
+	// openers has a function for each kind that is OnDemand. It is complete once there is a client.
+	openers map[store.WorkKind]func() error
 }
 
 // Add makes tickets, for store.Store. After a failure, or before Run, the work waits to be put back.
@@ -78,9 +83,17 @@ func (q *Queue) Add(ctx context.Context, work []store.Work) {
 	}
 	tickets := make([]river.InsertManyParams, len(work))
 	for i, one := range work {
+		_ = q.demand(one.Kind) // putBack tells of it.
 		tickets[i] = ticketFor(one, newPriority)
 	}
 	_, _ = client.InsertMany(ctx, tickets)
+}
+
+func (q *Queue) demand(kind store.WorkKind) error {
+	if open := q.openers[kind]; open != nil {
+		return open()
+	}
+	return nil
 }
 
 func ticketFor(work store.Work, priority int) river.InsertManyParams {
@@ -140,8 +153,14 @@ func (q *Queue) start(ctx context.Context, workers map[store.WorkKind]Worker, wo
 		JobTimeout: ticketLife, FetchCooldown: river.FetchCooldownMin, CompletedJobRetentionPeriod: spentTicketLife,
 	}
 	river.AddWorker(config.Workers, river.WorkFunc(work))
+	q.openers = map[store.WorkKind]func() error{}
 	for kind, worker := range workers {
-		config.Queues[string(kind)] = river.QueueConfig{MaxWorkers: worker.Slots, FetchPollInterval: cmp.Or(worker.Poll, defaultPoll)}
+		settings := river.QueueConfig{MaxWorkers: worker.Slots, FetchPollInterval: cmp.Or(worker.Poll, defaultPoll)}
+		if worker.OnDemand {
+			q.openers[kind] = sync.OnceValue(func() error { return q.client.Load().Queues().Add(string(kind), settings) })
+		} else {
+			config.Queues[string(kind)] = settings
+		}
 	}
 	client, err := river.NewClient(driver, config)
 	if err != nil {
@@ -183,6 +202,9 @@ func (q *Queue) putBack(ctx context.Context, workers map[store.WorkKind]Worker) 
 }
 
 func (q *Queue) putBackKind(ctx context.Context, kind store.WorkKind, due []string) error {
+	if err := q.demand(kind); err != nil {
+		return err
+	}
 	ticketed, err := q.ticketed(ctx, kind)
 	if err != nil {
 		return err

@@ -53,7 +53,10 @@ func TestWorkWithNoTicketIsPutBackInOrderAndARefusalIsTriedAgain(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		q.Run(ctx, map[store.WorkKind]Worker{store.Deliver: {Slots: 1, Poll: 100 * time.Millisecond, Due: b.list, Do: b.do}})
+		q.Run(ctx, map[store.WorkKind]Worker{
+			store.RunJob:  {Slots: 1, Due: new(backlog).list},
+			store.Deliver: {Slots: 1, Poll: 100 * time.Millisecond, OnDemand: true, Due: b.list, Do: b.do},
+		})
 	})
 	defer running.Wait()
 	defer stop()
