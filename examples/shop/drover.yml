@@ -9,6 +9,14 @@ jobs:
       targets: {type: hosts, group: web, required: false}
       drain: {type: boolean, default: true, description: Let open requests finish}
 
+  rotate:
+    description: Give a user of the shop a new password
+    playbook: rotate.yml
+    inventory: inventory
+    inputs:
+      user: {type: choice, choices: [app, report]}
+      password: {type: secret}
+
   deploy:
     description: Write the shop's settings
     playbook: deploy.yml

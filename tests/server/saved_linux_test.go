@@ -50,10 +50,10 @@ func savedCalls(t *testing.T, c *client.Client) map[string]func() error {
 		"SyncProject":  func() error { return first(api.SyncProject(ctx, &controllerv1.SyncProjectRequest{Project: "shop"})) },
 		"ListSecrets":  func() error { return first(api.ListSecrets(ctx, &controllerv1.ListSecretsRequest{Project: "shop"})) },
 		"SetSecret": func() error {
-			return first(api.SetSecret(ctx, &controllerv1.SetSecretRequest{Project: "shop", Name: "x", Value: []byte("y")}))
+			return first(api.SetSecret(ctx, &controllerv1.SetSecretRequest{Project: "shop", Name: "vault", Value: []byte("y")}))
 		},
 		"DeleteSecret": func() error {
-			return first(api.DeleteSecret(ctx, &controllerv1.DeleteSecretRequest{Project: "shop", Name: "x"}))
+			return first(api.DeleteSecret(ctx, &controllerv1.DeleteSecretRequest{Project: "shop", Name: "vault"}))
 		},
 	}
 }
@@ -65,10 +65,10 @@ func TestACallerWithOnlyLaunchRunsOneJobAndNothingElse(t *testing.T) {
 	r := newRig(t, settings+deskRule)
 	desk := r.as("client", "desk")
 	proc.Match(t, desk.Run(0, "drover launch"), `shop/restart`, `times \(number, at least 1, default "2"\)`, `!wipe`)
-	proc.Match(t, desk.Run(0, `drover launch shop/restart -e 'reason={{ 6 * 7 }} a=b' -e targets=h2 -e drain=yes`),
+	proc.Match(t, desk.Run(0, `drover launch shop/restart -e 'reason={{ 6 * 7 }} a=b' -e targets=h2,h2 -e drain=yes`),
 		`h2 \{\{ 6 \* 7 \}\} a=b 3 True 1.10 \['h2'\]`, `!h1`)
 	own := strings.TrimSpace(desk.Run(0, "drover launch shop/restart -e reason=all --detach --request-key k"))
-	proc.Match(t, desk.Run(0, "drover jobs watch "+own), `h1 all 3 False 1.10 \['h1', 'h2'\]`, `!h3`)
+	proc.Match(t, desk.Run(0, "drover jobs watch "+own), `h1 all 3 False 1.10 \['h1', 'h2'\]`, `!\bh3\b`)
 	proc.Match(t, desk.Run(0, "drover launch shop/restart -e reason=all --detach --request-key k"), own)
 	proc.Match(t, desk.Run(1, "drover launch shop/restart -e reason=other --request-key k"), `that request key has made another job`)
 	proc.Match(t, desk.Run(0, "drover launch --again "+own+" -e times=9"), `h1 all 10 `)
@@ -96,6 +96,7 @@ func TestACallerWithOnlyLaunchRunsOneJobAndNothingElse(t *testing.T) {
 	others := strings.TrimSpace(r.Run(0, "drover launch shop/restart -e reason=admin --detach"))
 	proc.Match(t, desk.Run(0, "drover jobs list --saved-job shop/restart"), own, "!"+others)
 	proc.Match(t, r.Run(0, "drover jobs list --saved-job shop/wipe"), "!"+own)
+	proc.Match(t, r.Run(1, "drover jobs list --saved-job wipe"), `is named PROJECT/JOB`)
 	proc.Match(t, desk.Run(1, "drover launch --again "+others), `there is no job`)
 	c := r.dial(r.mint("client/desk"))
 	table := calls(testkit.Context(t), c, others, strings.Repeat("0", 64))
@@ -205,6 +206,32 @@ func TestSecretsStayInTheirProjectAndAreNeverShown(t *testing.T) {
 	r.Run(2, "drover launch shop/use"+inputs)
 }
 
+func TestSecretsDoNotPassToAnotherRepositoryOfTheSameName(t *testing.T) {
+	const token = "git-token-2290"
+	old := newGitHost(t, "drover.yml", sayJob, "say.yml", saying(`"{{ held | length }}"`), "group_vars/all.yml", "held: eleven-long\n")
+	old.Run(0, "echo vault-pass-8812 > ../password && drover vault encrypt --vault-password-file ../password group_vars/all.yml")
+	old.push()
+	later := newGitHost(t, "drover.yml", sayJob, "say.yml", saying(`"{{ held | length }}"`), "group_vars/all.yml", old.Read("group_vars/all.yml"))
+	later.token.Store(new(token))
+	r := newCluster(t, "projects:\n"+old.project("shop", "")).replica()
+	r.Run(0, "echo vault-pass-8812 | drover secrets set shop/vault; echo "+token+" | drover secrets set shop/git-token")
+	proc.Match(t, r.Run(1, "echo vault-pass-8812 | drover secrets set shop/valut"), `did you mean "vault"`)
+	proc.Match(t, r.Run(0, launchSay), `"msg": "?11`)
+
+	r.reload("projects: []\n")
+	proc.Match(t, r.Run(0, "drover secrets list shop"), `^vault .* not used: it was set for `+old.url)
+	proc.Match(t, r.Run(1, "drover secrets list shpo"), `there is no project`)
+	r.reload("projects:\n" + later.project("shop", ""))
+	proc.Match(t, r.Run(1, launchSay), `the secret shop/git-token was set for another repository; set it again`)
+	r.Run(0, "echo "+token+" | drover secrets set shop/git-token")
+	proc.Match(t, r.Run(1, launchSay), `the secret shop/vault was set for another repository`)
+
+	r.reload("projects: []\n")
+	r.Run(0, "drover secrets delete shop/git-token")
+	r.reload("projects:\n" + old.project("shop", ""))
+	proc.Match(t, r.Run(0, launchSay), `"msg": "?11`)
+}
+
 func TestALaunchedJobIsResumedAtTheCommitThatMendsIt(t *testing.T) {
 	t.Parallel()
 	shop := newGitHost(t, "site.yml", head+count+"    - command: 'false'\n",
@@ -281,8 +308,13 @@ func TestTheLabServesTheExampleProject(t *testing.T) {
 	d.Run(0, `sed -i "s|/tmp/drover-shop|$PWD|" shop/inventory; cd shop && drover check --strict`)
 	d.Write("server.yml", deskRule)
 	proc.Match(t, d.Run(0, `drover lab --hosts web1,web2,db1 --server-config server.yml --project shop -- sh -ec '
-		drover launch shop/restart -e reason="out of memory" -e targets=web1; drover launch shop/deploy -e workers=8'`),
-		`restart on web1 now, because: out of memory`, `\+workers = 8`)
+		drover launch shop/restart -e reason="out of memory" -e targets=web1; drover launch shop/deploy -e workers=8
+		echo correct-horse | drover launch shop/rotate -e user=app --input-file password=-
+		drover issue bob --role admin --out - | DROVER_HOME=bob drover init --from -
+		digest=$(drover launch shop/deploy-reviewed | sed -n "s/^Digest: //p")
+		DROVER_HOME=bob drover approve $digest; drover apply $digest'`),
+		`restart on web1 now, because: out of memory`, `\+workers = 8`, `password of app`, `!correct-horse`)
+	proc.Match(t, d.Read("web1/shop.conf"), `workers = 4`)
 	d.Write("shop/drover.yml", "jobs:\n  a:\n    playbok: restart.yml\n")
 	proc.Match(t, d.Run(4, "drover check shop/drover.yml"), `drover.yml:3:5`, `did you mean "playbook"`)
 }
@@ -298,4 +330,12 @@ func TestATerminalAsksForMissingInputsAndHidesSecretOnes(t *testing.T) {
 	launch.Await(`key \(secret\): `)
 	launch.Type("hunter2-typed\r")
 	proc.Match(t, launch.Exits(0), `because 13`, `!hunter2`)
+}
+
+func TestALauncherOnATerminalWhoMayNotAnswerPassesNoPrompt(t *testing.T) {
+	t.Parallel()
+	shop := newGitHost(t, "drover.yml", "jobs:\n  restart: {playbook: ask.yml, inventory: 'h1,'}\n",
+		"ask.yml", head+"    - pause: {prompt: Sure}\n    - debug: {msg: went on}\n")
+	r := newRig(t, "projects:\n"+shop.project("shop", "")+deskRule)
+	proc.Match(t, r.as("client", "desk").StartOnTerminal("drover launch shop/restart").Exits(2), `lacks\s+the\s+action\s+answer`, `!went on`)
 }

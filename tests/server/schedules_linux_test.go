@@ -156,10 +156,15 @@ func TestAScheduledCheckFindsAFileChangedByHandAndNotifiesOnce(t *testing.T) {
 	r.Run(0, "drover projects sync shop")
 
 	found := r.nextDrift("h1")
-	proc.Match(t, r.Run(0, "drover drift --diff"), `^h1 +shop/nightly +drifted .* Settings$`, `^  -size=9$`, `^  \+size=4$`, `!h2`, `!tell-nobody`)
+	proc.Match(t, r.Run(0, "drover drift --diff"), `^h1 +shop/nightly +drifted .* Settings$`, `^  -size=9$`, `^  \+size=4$`, `!\bh2\b`, `!tell-nobody`)
 	proc.Match(t, r.as("client", "two").Run(0, "drover drift --all"), `^h2 +shop/nightly +clean`, `!h1`)
-	proc.Match(t, r.as("client", "desk").Run(0, "drover drift --all; drover schedules"), `!h[12] `,
+	proc.Match(t, r.as("client", "desk").Run(0, "drover drift --all; drover schedules"), `!\bh[12] `,
 		`^shop/nightly +shop/site --check +\*/5 \* \* \* \* \* Europe/Berlin .* -$`)
+	if at := found.GetTasks()[0].GetPosition(); at.GetFile() != "site.yml" {
+		t.Errorf("the drifted task is at %v", at)
+	}
+	proc.Match(t, r.Run(1, "drover launch --again "+found.GetJobId()), `was only a check, and a launch would change the hosts`)
+	proc.Match(t, r.Run(0, "drover drift --host h9; drover drift --host h2"), `no check has told of h9`, `!told of h2`)
 	proc.Match(t, r.Run(1, "drover drift shop/sight"), `no scheduled check`)
 	if again := r.nextDrift("h1"); !again.GetSince().AsTime().Equal(found.GetChecked().AsTime()) || p.out.Read("h1") != "size=9\nkey=tell-nobody-this\n" {
 		t.Errorf("the first check found %v, and the next %v", found, again)

@@ -51,7 +51,8 @@ func (s *Server) startChores(ctx context.Context) {
 	})
 	s.chores.Go(func() { s.Service.Projects.Follow(ctx) })
 	s.every(ctx, "delete old jobs", min(retention, time.Hour), nil, func() error {
-		return errors.Join(s.db.Prune(ctx, retention), s.db.SweepFetched(ctx, retention))
+		named := Config{Projects: s.Service.Projects.Configs()}.projectNames()
+		return errors.Join(s.db.DropOtherProjects(ctx, named), s.db.Prune(ctx, retention), s.db.SweepFetched(ctx, retention))
 	})
 }
 

@@ -89,7 +89,7 @@ func (v *Values) add(in *Input, text string) error {
 	case Boolean:
 		v.Shown[in.Name] = string(encoded)
 	case Hosts:
-		v.Shown[in.Name] = strings.Join(SplitList(text), ",")
+		v.Shown[in.Name] = strings.Join(splitHosts(text), ",")
 	default:
 		v.Shown[in.Name] = text
 	}
@@ -123,7 +123,7 @@ func (in *Input) parse(text string) (any, error) {
 		}
 		return text, nil
 	case Hosts:
-		hosts := SplitList(text)
+		hosts := splitHosts(text)
 		if len(hosts) == 0 {
 			return nil, fmt.Errorf("must name hosts of the group %s, with commas between them", in.Group)
 		}
@@ -136,6 +136,16 @@ func (in *Input) parse(text string) (any, error) {
 		return nil, errors.New("is too short or too common a word to be hidden in the job's output; give a longer secret")
 	}
 	return text, nil
+}
+
+// splitHosts has each host once, so that a loop over the variable does nothing twice.
+func splitHosts(text string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(SplitList(text), func(host string) bool {
+		repeated := seen[host]
+		seen[host] = true
+		return repeated
+	})
 }
 
 func isControl(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) }
@@ -161,12 +171,15 @@ func (in *Input) parseNumber(text string) (any, error) {
 	case !ok:
 		return nil, fmt.Errorf("must be a number such as 3 or 0.5, with at most 15 digits and no leading 0, not %.80q", text)
 	case in.Min != nil && number < *in.Min:
-		return nil, fmt.Errorf("must be at least %s, not %s", strconv.FormatFloat(*in.Min, 'f', -1, 64), text)
+		return nil, fmt.Errorf("must be at least %s, not %s", FormatNumber(*in.Min), text)
 	case in.Max != nil && number > *in.Max:
-		return nil, fmt.Errorf("must be at most %s, not %s", strconv.FormatFloat(*in.Max, 'f', -1, 64), text)
+		return nil, fmt.Errorf("must be at most %s, not %s", FormatNumber(*in.Max), text)
 	}
 	return json.Number(text), nil
 }
+
+// FormatNumber writes a bound as an input would be given, with no exponent.
+func FormatNumber(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
 // ParseBoolean reads the value of a boolean input.
 func ParseBoolean(text string) (truth, ok bool) {

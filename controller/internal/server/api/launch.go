@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +36,8 @@ type launch struct {
 	// check runs the job in check mode with diffs, as only a schedule may ask.
 	check bool
 	tick  *store.Tick
+	// afterCheck says that the job to launch again ran in check mode.
+	afterCheck bool
 }
 
 // Launch queues a saved job at its project's current commit.
@@ -98,7 +99,7 @@ func (l launch) digest() ([]byte, error) {
 }
 
 func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (made store.Job, warning string, err error) {
-	if err := s.takeEarlier(ctx, l); err != nil {
+	if err := s.takeEarlier(ctx, &l); err != nil {
 		return made, "", err
 	}
 	name, c := l.GetSavedJob(), l.caller
@@ -123,7 +124,10 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 	if err != nil {
 		return made, "", err
 	}
-	spec.VaultPasswords, err = s.Projects.VaultPasswords(ctx, project.Name)
+	spec.VaultPasswords, err = s.Projects.VaultPasswords(ctx, project.Config)
+	if errors.Is(err, store.ErrOtherRepository) {
+		return made, "", notLaunchable(project, err.Error())
+	}
 	proof, proofErr := json.Marshal(c.Proof)
 	if err := cmp.Or(err, proofErr, s.checkRoom(ctx, c)); err != nil {
 		return made, "", err
@@ -136,8 +140,8 @@ func (s *Service) queueLaunch(ctx context.Context, l launch, digest []byte) (mad
 		},
 	}
 	queued := store.Job{Job: record, Owner: c.Owner, Serial: c.Serial, Proof: string(proof), Digest: digest, Limits: limits, Tick: l.tick}
-	spec.Attended = l.GetInteractive() && c.MayOnJob(queued, access.Answer)
-	made, err = s.Store.CreateJob(ctx, queued, l.GetRequestKey(), spec, spec.GetAttended())
+	spec.Attended = l.GetInteractive()
+	made, err = s.Store.CreateJob(ctx, queued, l.GetRequestKey(), spec, l.GetInteractive() && c.MayOnJob(queued, access.Answer))
 	if problem := project.State.Problem; problem != "" {
 		warning = "the job runs at the last good commit, " + projects.ShortCommit(commit) + ", since " + problem
 	}
@@ -154,6 +158,9 @@ func (l launch) spec(project *projects.Project, declared *saved.Job, values save
 	switch {
 	case spec.GetResume() != nil && (declared.Approval || declared.Check):
 		return nil, status.Error(codes.FailedPrecondition, "the saved job now needs approval or is a check; launch it anew")
+	case l.afterCheck && !declared.Check:
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"the job %s was only a check, and a launch would change the hosts; if that is meant, launch %s by name", l.GetAgain(), l.GetSavedJob())
 	case l.check || declared.Check:
 		spec.Check = true
 		spec.Diff = spec.GetDiff() || l.check
@@ -166,57 +173,11 @@ func (l launch) spec(project *projects.Project, declared *saved.Job, values save
 	return spec, nil
 }
 
-// takeEarlier completes a request that names an earlier job.
-func (s *Service) takeEarlier(ctx context.Context, l launch) error {
-	id := l.GetAgain()
-	if resume := l.GetResume(); resume.GetId() != "" {
-		journals, err := s.Store.Journals(ctx, l.caller.Owner, resume.GetId())
-		if err != nil {
-			return err
-		} else if len(journals) == 0 {
-			return notResumable(resume.GetId())
-		}
-		resume.Id = journals[0].ID
-		id = journals[0].Holder
-	} else {
-		l.Resume = nil
-	}
-	if id == "" {
-		return nil
-	}
-	record, err := s.Job(ctx, l.caller, id)
-	earlier := record.GetSavedJob()
-	switch {
-	case err != nil:
-		return err
-	case earlier == nil:
-		return invalid("the job %s was not launched from a saved job", id)
-	case record.GetPartial():
-		return denied(l.caller, "see the inputs of a job that has other hosts than theirs")
-	}
-	for name := range l.GetInputs() {
-		if l.GetResume() != nil && !slices.Contains(earlier.GetSecretInputs(), name) {
-			return invalid("a resumed job keeps its inputs, so %.128q can't be given; launch it anew to change one", name)
-		}
-	}
-	for _, name := range earlier.GetSecretInputs() {
-		if _, given := l.GetInputs()[name]; !given {
-			return invalid("the input %s is secret, and was not kept; give it again", name)
-		}
-	}
-	inputs := map[string]string{}
-	maps.Copy(inputs, earlier.GetInputs())
-	maps.Copy(inputs, l.GetInputs())
-	l.Inputs = inputs
-	l.SavedJob = earlier.GetName()
-	return nil
-}
-
 // launchable finds a saved job that the caller may launch now. It tells nobody else whether that exists.
 func (s *Service) launchable(ctx context.Context, c *access.Caller, name string) (*projects.Project, *saved.Job, error) {
 	projectName, jobName, ok := strings.Cut(name, "/")
 	if !ok {
-		return nil, nil, invalid("a saved job is named PROJECT/JOB, not %q; `drover launch` alone lists them", name)
+		return nil, nil, notSavedJobName(name)
 	}
 	if !c.MayLaunch(name) {
 		return nil, nil, denied(c, "launch "+name)
@@ -244,6 +205,10 @@ func (s *Service) launchable(ctx context.Context, c *access.Caller, name string)
 		projectName, jobName, projects.ShortCommit(project.Revision.GetCommit()), hint)
 }
 
+func notSavedJobName(name string) error {
+	return invalid("a saved job is named PROJECT/JOB, not %.200q; `drover launch` alone lists them", name)
+}
+
 // syncForLaunch tries the repository once more, since it may be back, or the server may have only just started.
 func (s *Service) syncForLaunch(ctx context.Context, project *projects.Project) (*projects.Project, error) {
 	waiting, cancel := context.WithTimeout(ctx, syncWait)
@@ -259,8 +224,11 @@ func notReady(project *projects.Project) error {
 	if project.Revision != nil && (!project.State.Unreachable || project.LaunchWhenUnreachable) {
 		return nil
 	}
-	return status.Errorf(codes.FailedPrecondition, "no job of %s can be launched, since %s",
-		project.Name, cmp.Or(project.State.Problem, "it is still being fetched; try again soon"))
+	return notLaunchable(project, cmp.Or(project.State.Problem, "it is still being fetched; try again soon"))
+}
+
+func notLaunchable(project *projects.Project, cause string) error {
+	return status.Errorf(codes.FailedPrecondition, "no job of %s can be launched, since %s", project.Name, cause)
 }
 
 // checkHostChoices refuses early what the run would, where the group's hosts are known.
@@ -291,20 +259,4 @@ func violationsIn(err error) (all []*errdetails.BadRequest_FieldViolation) {
 		all = append(all, &errdetails.BadRequest_FieldViolation{Field: bad.Name, Description: bad.Problem})
 	}
 	return all
-}
-
-// checkNotLaunched keeps Submit from passing for a launch, and from replaying the journal of one under other playbooks.
-func (s *Service) checkNotLaunched(ctx context.Context, c *access.Caller, spec *run.Spec) error {
-	launched := spec.GetSavedJob() != "" || len(spec.GetInputs()) > 0 || spec.GetOrigin().GetSavedJob() != ""
-	if id := spec.GetResume().GetId(); id != "" {
-		journals, err := s.Store.Journals(ctx, c.Owner, id)
-		if err != nil {
-			return err
-		}
-		launched = launched || len(journals) > 0 && journals[0].Origin.GetSavedJob() != ""
-	}
-	if launched {
-		return invalid("a saved job is started and resumed with Launch")
-	}
-	return nil
 }

@@ -110,6 +110,7 @@ func (s *Service) ApprovePlan(ctx context.Context, c *access.Caller, digest stri
 	if _, err := s.approvable(ctx, c, digest); err != nil {
 		return nil, err
 	}
+	ctx = context.WithoutCancel(ctx) // A caller who leaves now must not leave a schedule's plan approved and never applied.
 	if err := s.Store.ApprovePlan(ctx, digest, c.Name); err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (s *Service) applyIfScheduled(ctx context.Context, approved *controllerv1.P
 		return approved, err
 	}
 	req := &controllerv1.ApplyPlanRequest{Digest: approved.GetDigest(), RequestKey: approved.GetDigest()}
-	if _, err := s.ApplyPlan(context.WithoutCancel(ctx), s.Policy.ForSchedule(schedule), req); err != nil {
+	if _, err := s.ApplyPlan(ctx, s.Policy.ForSchedule(schedule), req); err != nil {
 		return nil, err
 	}
 	return s.Store.Plan(ctx, approved.GetDigest())

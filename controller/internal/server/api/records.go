@@ -51,6 +51,9 @@ func (s *Service) record(ctx context.Context, job store.Job, view *partialView, 
 
 // Jobs lists the jobs that the caller may see, the newest first.
 func (s *Service) Jobs(ctx context.Context, c *access.Caller, req *controllerv1.ListJobsRequest) (shown []*controllerv1.Job, err error) {
+	if name := req.GetSavedJob(); name != "" && !strings.Contains(name, "/") {
+		return nil, notSavedJobName(name)
+	}
 	limit := min(int(req.GetLimit()), maxListed)
 	if limit == 0 {
 		limit = defaultListed

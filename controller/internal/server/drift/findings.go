@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
 
+	jobs "github.com/drover-project/drover/controller/internal/job"
 	"github.com/drover-project/drover/controller/internal/server/store"
 	"github.com/drover-project/drover/controller/internal/ui/report"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
@@ -129,10 +130,19 @@ func describe(task *eventsv1.TaskStarted, result *eventsv1.Result) *controllerv1
 		}
 	}
 	return &controllerv1.DriftedTask{
-		Name: task.GetName(), Action: task.GetAction(), Position: task.GetPosition(),
+		Name: task.GetName(), Action: task.GetAction(), Position: inRepository(task.GetPosition()),
 		Item: result.Item, DelegatedTo: result.GetDelegatedTo(),
 		Diff: strings.ToValidUTF8(text.String()[:min(text.Len(), maxDiff)], "\uFFFD"), DiffCut: text.Len() > maxDiff,
 	}
+}
+
+// inRepository gives a file from the top of the repository, as a plan does.
+func inRepository(at *eventsv1.Position) *eventsv1.Position {
+	if at == nil {
+		return nil
+	}
+	top := string(jobs.InProject(&controllerv1.RunSpec{}).GetDir()) + "/"
+	return &eventsv1.Position{File: strings.TrimPrefix(at.GetFile(), top), Line: at.GetLine(), Column: at.GetColumn()}
 }
 
 // whyUnknown is empty for a host that the job took to its end.

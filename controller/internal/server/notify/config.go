@@ -3,7 +3,6 @@ package notify
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/project/saved"
+	"github.com/drover-project/drover/controller/internal/server/standardwebhooks"
 	"github.com/drover-project/drover/internal/py/pyglob"
 )
 
@@ -29,8 +29,8 @@ const (
 
 const (
 	formatJSON, formatSlack = "json", "slack"
-	// The form of a key is that of Standard Webhooks.
-	keyPrefix, minKeySize = "whsec_", 24
+	// minKeySize is that of Standard Webhooks.
+	minKeySize = 24
 )
 
 // Notification is one webhook, as server.yml has it.
@@ -151,11 +151,10 @@ func (n Notification) key() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoded, marked := strings.CutPrefix(text, keyPrefix)
-	key, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil || !marked || len(key) < minKeySize {
+	key := standardwebhooks.ParseKey(text)
+	if len(key) < minKeySize {
 		return nil, fmt.Errorf("%s must hold %s and then %d or more bytes in base64; make it with `echo whsec_$(openssl rand -base64 32)`",
-			n.KeyFile, keyPrefix, minKeySize)
+			n.KeyFile, standardwebhooks.KeyPrefix, minKeySize)
 	}
 	return key, nil
 }

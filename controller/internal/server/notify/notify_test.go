@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-project/drover/controller/internal/server/standardwebhooks"
 	"github.com/drover-project/drover/controller/internal/server/store"
 )
 
@@ -24,8 +25,8 @@ func fileWith(t *testing.T, text string) string {
 
 // The values are the example that Standard Webhooks' own libraries test with.
 func TestASignatureIsThatOfStandardWebhooks(t *testing.T) {
-	key, err := Notification{KeyFile: fileWith(t, "\ufeff"+keyPrefix+"MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw\r\n")}.key()
-	got := sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", []byte(`{"test": 2432232314}`))
+	key, err := Notification{KeyFile: fileWith(t, "\ufeffwhsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw\r\n")}.key()
+	got, _ := standardwebhooks.Sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", strings.NewReader(`{"test": 2432232314}`))
 	if err != nil || got != "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=" {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -99,7 +100,7 @@ func TestAFailureTellsNothingOfTheURLAndNoRedirectIsFollowed(t *testing.T) {
 }
 
 func TestBadSettingsAreRefusedWithoutTheirSecrets(t *testing.T) {
-	url, key := fileWith(t, "https://hooks.invalid/s3cret"), fileWith(t, keyPrefix+strings.Repeat("A", 32))
+	url, key := fileWith(t, "https://hooks.invalid/s3cret"), fileWith(t, "whsec_"+strings.Repeat("A", 32))
 	for want, all := range map[string]Notifications{
 		"<nil>":            {{Name: "a", URLFile: url, KeyFile: key, Jobs: []string{"*", "shop/*"}}, {Name: "b", URLFile: url, Format: "slack"}},
 		"needs a key_file": {{Name: "a", URLFile: url}},

@@ -3,10 +3,7 @@ package notify
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -19,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/drover-project/drover/controller/internal/server/queue"
+	"github.com/drover-project/drover/controller/internal/server/standardwebhooks"
 	"github.com/drover-project/drover/controller/internal/server/store"
 )
 
@@ -108,16 +106,10 @@ func (n Notification) request(ctx context.Context, id string, body []byte) (*htt
 	request.Header.Set("Webhook-Id", id)
 	request.Header.Set("Webhook-Timestamp", now)
 	if key != nil {
-		request.Header.Set("Webhook-Signature", sign(key, id, now, body))
+		signature, _ := standardwebhooks.Sign(key, id, now, bytes.NewReader(body)) // The body is in memory.
+		request.Header.Set("Webhook-Signature", signature)
 	}
 	return request, nil
-}
-
-// sign follows Standard Webhooks 1.0.
-func sign(key []byte, id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, key)
-	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
 // withoutAddress gives the kind of a failure, since its own text quotes the URL.

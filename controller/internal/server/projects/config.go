@@ -70,12 +70,17 @@ func (c Config) validateGit() error {
 	}
 	_, hasPassword := address.User.Password()
 	switch {
-	case hasPassword:
-		return fmt.Errorf("git must hold no password; store it with: drover secrets set %s/%s", c.Name, GitToken)
+	case hasPassword || isToken(address.User.Username()):
+		return fmt.Errorf("git must hold no password or token, since errors show the address; store it with: drover secrets set %s/%s", c.Name, GitToken)
 	case (address.Scheme == "http" || address.Scheme == "git") && len(loopbacksOf(address)) == 0:
 		return fmt.Errorf("anybody on the way could change what %s:// fetches, which runs on your hosts; use https or ssh", address.Scheme)
 	}
 	return nil
+}
+
+// isToken knows those of GitHub and GitLab, which people often write in the place of a user's name.
+func isToken(user string) bool {
+	return regexp.MustCompile(`^(gh[opsu]_|github_pat_|gl(pat|dt)-)`).MatchString(user)
 }
 
 // address reads each of the ways in which git names a repository.

@@ -104,11 +104,7 @@ func (p *Projects) sync(ctx context.Context, config Config, claim store.SyncClai
 	if claim.Afresh || claim.Source != config.source() {
 		claim.Tried = ""
 	}
-	fetching, err := p.fetching(ctx, config, claim.Tried)
-	if err != nil {
-		return claim, nil, err
-	}
-	synced, err := p.Fetch(ctx, fetching)
+	synced, err := p.fetch(ctx, config, claim.Tried)
 	if err != nil {
 		return claim, nil, err
 	}
@@ -143,13 +139,16 @@ func (p *Projects) sync(ctx context.Context, config Config, claim store.SyncClai
 // ShortCommit is a commit as messages name it.
 func ShortCommit(commit string) string { return commit[:min(len(commit), 12)] }
 
-// fetching lets the process reach what server.yml names, and gives it no secrets but those for the repository.
-func (p *Projects) fetching(ctx context.Context, config Config, known string) (runner.Fetching, error) {
+// fetch lets the process reach what server.yml names, and gives it no secrets but those for the repository.
+func (p *Projects) fetch(ctx context.Context, config Config, known string) (*controllerv1.Synced, error) {
 	address, addressErr := config.address()
-	key, keyErr := p.optionalSecret(ctx, config.Name, DeployKey)
-	token, tokenErr := p.optionalSecret(ctx, config.Name, GitToken)
-	if err := errors.Join(addressErr, keyErr, tokenErr); err != nil {
-		return runner.Fetching{}, err
+	key, keyErr := p.secret(ctx, config, DeployKey)
+	token, tokenErr := p.secret(ctx, config, GitToken)
+	err := errors.Join(addressErr, keyErr, tokenErr)
+	if errors.Is(err, store.ErrOtherRepository) {
+		return &controllerv1.Synced{Problem: err.Error()}, nil
+	} else if err != nil {
+		return nil, err
 	}
 	fetching := runner.Fetching{
 		Owner:          store.ProjectOwner(config.Name),
@@ -161,5 +160,5 @@ func (p *Projects) fetching(ctx context.Context, config Config, known string) (r
 	if address.Scheme == "file" {
 		fetching.Path = address.Path
 	}
-	return fetching, nil
+	return p.Fetch(ctx, fetching)
 }

@@ -61,6 +61,7 @@ func TestARepositorysAddress(t *testing.T) {
 		"http://[::1]:3000/shop":               "[::1]:3000",
 		"http://git.example.com/shop":          "use https or ssh",
 		"https://me:hunter2@git.example.com/a": "drover secrets set shop/git-token",
+		"https://ghp_hunter2@github.com/a/b":   "drover secrets set shop/git-token",
 		"shop":                                 "git must be",
 		"":                                     "git must be",
 		"--upload-pack=x":                      "git must be",

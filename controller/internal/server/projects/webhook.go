@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/drover-project/drover/controller/internal/server/standardwebhooks"
 	"github.com/drover-project/drover/controller/internal/server/store"
 )
 
@@ -32,11 +32,10 @@ const (
 	// maxSkew is how far the time in a GitLab signature may be from the server's.
 	maxSkew       = 5 * time.Minute
 	maxDeliveryID = 200
-	// signingTokenPrefix starts a GitLab signing token, whose rest is the key in base64.
-	signingTokenPrefix = "whsec_"
 )
 
-var errWrongSignature = errors.New("the signature is wrong, or there is no such project, or it has no secret named " + Webhook)
+var errWrongSignature = errors.New("the signature is wrong, or there is no such project, or it has no secret named " + Webhook +
+	" that was set for its repository")
 
 // Webhooks serves WebhookRoute. A delivery only makes the server fetch what server.yml names, so its payload is never read.
 // pace refuses an address that calls too often.
@@ -65,10 +64,12 @@ func (p *Projects) Webhooks(pace func(address string) error) http.Handler {
 func (p *Projects) receive(r *http.Request) (code int, err error) {
 	project := r.PathValue("project")
 	var secret []byte
-	if _, ok := p.Config(project); ok {
-		secret, err = p.optionalSecret(r.Context(), project, Webhook)
+	if config, ok := p.Config(project); ok {
+		secret, err = p.secret(r.Context(), config, Webhook)
 	}
-	if err != nil {
+	if errors.Is(err, store.ErrOtherRepository) { // A stranger learns no more than from a wrong signature.
+		p.Log.Warn("a webhook's secret is not used", zap.Error(err))
+	} else if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
 	delivery, err := verify(r.Header, r.Body, secret, time.Now())
@@ -95,19 +96,16 @@ func (p *Projects) receive(r *http.Request) (code int, err error) {
 func verify(header http.Header, payload io.Reader, secret []byte, now time.Time) (delivery string, err error) {
 	var offered []string
 	var expected string
+	signingKey := standardwebhooks.ParseKey(string(secret))
 	switch {
 	case header.Get("X-Hub-Signature-256") != "":
-		sum, err := sign(secret, "", payload)
-		if err != nil {
-			return "", err
-		}
 		delivery = header.Get("X-GitHub-Delivery")
 		offered = header.Values("X-Hub-Signature-256")
-		expected = "sha256=" + hex.EncodeToString(sum)
-	case header.Get("Webhook-Signature") != "" && (header.Get("X-Gitlab-Token") == "" || isSigningToken(secret)):
+		expected, err = gitHubSignature(payload, secret)
+	case header.Get("Webhook-Signature") != "" && (header.Get("X-Gitlab-Token") == "" || len(signingKey) > 0):
 		delivery = header.Get("Webhook-Id")
 		offered = strings.Fields(strings.Join(header.Values("Webhook-Signature"), " "))
-		expected, err = gitLabSignature(header, payload, secret, now)
+		expected, err = gitLabSignature(header, payload, signingKey, now)
 	case header.Get("X-Gitlab-Token") != "":
 		delivery = cmp.Or(header.Get("Idempotency-Key"), header.Get("X-Gitlab-Event-UUID"))
 		offered = header.Values("X-Gitlab-Token")
@@ -124,25 +122,20 @@ func verify(header http.Header, payload io.Reader, secret []byte, now time.Time)
 	return delivery, err
 }
 
-func isSigningToken(secret []byte) bool { return strings.HasPrefix(string(secret), signingTokenPrefix) }
+func gitHubSignature(payload io.Reader, secret []byte) (string, error) {
+	mac := hmac.New(sha256.New, secret)
+	_, err := io.Copy(mac, payload)
+	return "sha256=" + hex.EncodeToString(mac.Sum(nil)), err
+}
 
-// gitLabSignature is that of the Standard Webhooks specification.
-func gitLabSignature(header http.Header, payload io.Reader, secret []byte, now time.Time) (string, error) {
+func gitLabSignature(header http.Header, payload io.Reader, key []byte, now time.Time) (string, error) {
 	stamp := header.Get("Webhook-Timestamp")
 	seconds, err := strconv.ParseInt(stamp, 10, 64)
 	if err != nil || now.Sub(time.Unix(seconds, 0)).Abs() > maxSkew {
 		return "", fmt.Errorf("webhook-timestamp must be within %s of the server's clock", maxSkew)
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(secret), signingTokenPrefix))
-	if err != nil || len(key) == 0 {
+	if len(key) == 0 {
 		return "", errWrongSignature
 	}
-	sum, err := sign(key, header.Get("Webhook-Id")+"."+stamp+".", payload)
-	return "v1," + base64.StdEncoding.EncodeToString(sum), err
-}
-
-func sign(key []byte, prefix string, payload io.Reader) ([]byte, error) {
-	mac := hmac.New(sha256.New, key)
-	_, err := io.Copy(mac, io.MultiReader(strings.NewReader(prefix), payload))
-	return mac.Sum(nil), err
+	return standardwebhooks.Sign(key, header.Get("Webhook-Id"), stamp, payload)
 }

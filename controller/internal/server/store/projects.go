@@ -177,6 +177,28 @@ func (s *Store) EndSync(ctx context.Context, c SyncClaim, revision *controllerv1
 	}, ProjectsTopic)
 }
 
+// DropOtherProjects lets go of the files of each project that is not named, once no server has tried it for
+// as long as unused content is kept. One that comes back is fetched anew. Its secrets stay.
+func (s *Store) DropOtherProjects(ctx context.Context, named []string) error {
+	stale, err := column[string](s.read(ctx),
+		`SELECT name FROM projects WHERE revision_id <> '' AND checked < {now} - $1`, uploadLife.Microseconds())
+	if err != nil {
+		return err
+	}
+	for _, name := range stale {
+		if slices.Contains(named, name) {
+			continue
+		}
+		err := s.write(ctx, func(q session) error {
+			return q.exec(`UPDATE projects SET revision_id = '', revision = NULL, tried = '' WHERE name = $1 AND lease_until <= {now}`, name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // tendProjects comes before old content is deleted. It keeps each project's current files, however long they go unused.
 func (s *Store) tendProjects(ctx context.Context) error {
 	names, err := column[string](s.read(ctx), `SELECT name FROM projects WHERE revision_id <> ''`)

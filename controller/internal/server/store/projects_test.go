@@ -60,5 +60,23 @@ func TestPruningKeepsOnlyAProjectsCurrentFiles(t *testing.T) {
 		if _, kept := blobs[string(current[:])]; err != nil || !kept || len(blobs) != 2 {
 			t.Errorf("left: %v, %v", blobs, err)
 		}
+
+		for _, step := range []struct {
+			age   string
+			named []string
+			left  int
+		}{
+			{age: `checked`, left: 2},
+			{age: `1`, named: []string{"shop"}, left: 2},
+			{age: `1`, named: []string{"blog"}, left: 0},
+		} {
+			must(t, s.write(ctx, func(q session) error {
+				return errors.Join(q.exec(`UPDATE blobs SET used = 1`), q.exec(`UPDATE projects SET checked = `+step.age))
+			}))
+			must(t, errors.Join(s.DropOtherProjects(ctx, step.named), s.Prune(ctx, time.Hour)))
+			if blobs, err := s.Blobs(ctx, owner); err != nil || len(blobs) != step.left {
+				t.Errorf("after %+v: %v, %v", step, blobs, err)
+			}
+		}
 	})
 }

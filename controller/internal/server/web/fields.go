@@ -3,7 +3,6 @@ package web
 import (
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drover-project/drover/controller/internal/project/saved"
@@ -95,8 +94,8 @@ func newField(in *controllerv1.Input, given map[string]string) formField {
 func (f *formField) IsOptional() bool { return !f.GetRequired() && f.Default == nil }
 
 func numberHint(in *controllerv1.Input) string {
-	least := strconv.FormatFloat(in.GetMin(), 'f', -1, 64)
-	most := strconv.FormatFloat(in.GetMax(), 'f', -1, 64)
+	least := saved.FormatNumber(in.GetMin())
+	most := saved.FormatNumber(in.GetMax())
 	switch {
 	case in.Min != nil && in.Max != nil:
 		return "A number from " + least + " to " + most

@@ -1038,12 +1038,14 @@ func (x *ListSecretsResponse) GetSecrets() []*Secret {
 }
 
 type Secret struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Set           *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=set,proto3" json:"set,omitempty"`
-	SetBy         string                 `protobuf:"bytes,3,opt,name=set_by,json=setBy,proto3" json:"set_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Set   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=set,proto3" json:"set,omitempty"`
+	SetBy string                 `protobuf:"bytes,3,opt,name=set_by,json=setBy,proto3" json:"set_by,omitempty"`
+	// The address that it was set for, if the project now has another or is gone. Such a secret is not used.
+	OtherRepository string `protobuf:"bytes,4,opt,name=other_repository,json=otherRepository,proto3" json:"other_repository,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Secret) Reset() {
@@ -1093,6 +1095,13 @@ func (x *Secret) GetSet() *timestamppb.Timestamp {
 func (x *Secret) GetSetBy() string {
 	if x != nil {
 		return x.SetBy
+	}
+	return ""
+}
+
+func (x *Secret) GetOtherRepository() string {
+	if x != nil {
+		return x.OtherRepository
 	}
 	return ""
 }
@@ -1177,11 +1186,12 @@ const file_drover_controller_v1_saved_proto_rawDesc = "" +
 	"\x12ListSecretsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\"M\n" +
 	"\x13ListSecretsResponse\x126\n" +
-	"\asecrets\x18\x01 \x03(\v2\x1c.drover.controller.v1.SecretR\asecrets\"a\n" +
+	"\asecrets\x18\x01 \x03(\v2\x1c.drover.controller.v1.SecretR\asecrets\"\x8c\x01\n" +
 	"\x06Secret\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x03set\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03set\x12\x15\n" +
-	"\x06set_by\x18\x03 \x01(\tR\x05setBy*\xaf\x01\n" +
+	"\x06set_by\x18\x03 \x01(\tR\x05setBy\x12)\n" +
+	"\x10other_repository\x18\x04 \x01(\tR\x0fotherRepository*\xaf\x01\n" +
 	"\tInputType\x12\x1a\n" +
 	"\x16INPUT_TYPE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fINPUT_TYPE_TEXT\x10\x01\x12\x15\n" +

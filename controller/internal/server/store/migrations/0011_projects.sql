@@ -23,12 +23,14 @@ CREATE TABLE projects (
     lease_until BIGINT NOT NULL DEFAULT 0
 );
 
+-- repository is the address that the project had when the secret was set. It serves no other.
 CREATE TABLE secrets (
-    project TEXT NOT NULL,
-    name    TEXT NOT NULL,
-    sealed  BYTEA NOT NULL,
-    set_at  BIGINT NOT NULL,
-    set_by  TEXT NOT NULL,
+    project    TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    repository TEXT NOT NULL,
+    sealed     BYTEA NOT NULL,
+    set_at     BIGINT NOT NULL,
+    set_by     TEXT NOT NULL,
     PRIMARY KEY (project, name)
 );
 
