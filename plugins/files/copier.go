@@ -167,8 +167,13 @@ func (c *copier) addFile(e *filetree.Entry, dest string) error {
 func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error {
 	root := string(c.Dest)
 	missing, holdsFiles := map[string]bool{".": !fileops.IsDir(root)}, map[string]bool{".": true}
+	if !c.RemoteSrc {
+		c.planDirsOfFiles(entries)
+	}
 	switch {
 	case !missing["."]:
+	case !c.RemoteSrc:
+		c.makeEachDir(root)
 	case len(entries) > 0 && entries[0].Path == ".":
 		c.makeDirs(root, c.newDirAttrs(entries[0], root))
 	case c.ownPerms && !strings.HasSuffix(root, "/"):
@@ -194,7 +199,11 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 			err = c.planLink(ctx, e, dest)
 		case isNew || !fileops.IsDir(dest):
 			missing[e.Path] = true
-			c.makeDirs(dest, c.newDirAttrs(e, dest))
+			if c.RemoteSrc {
+				c.makeDirs(dest, c.newDirAttrs(e, dest))
+			} else {
+				c.makeEachDir(dest)
+			}
 		case c.RemoteSrc:
 			err = c.planAttrs(ctx, dest, c.attrs, false)
 		case !holdsFiles[e.Path]: // Of the directories that exist, Ansible sets only these.
@@ -205,6 +214,27 @@ func (c *copier) planTree(ctx context.Context, entries []*filetree.Entry) error 
 		}
 	}
 	return nil
+}
+
+// planDirsOfFiles makes the way to each file of a tree that is sent, before any other directory.
+// That is Ansible's order, which decides how far a group is passed on when directory_mode clears the setgid bit.
+func (c *copier) planDirsOfFiles(entries []*filetree.Entry) {
+	hasFile := map[string]bool{}
+	for _, e := range entries {
+		if e.Kind == filetree.File {
+			hasFile[path.Dir(e.Path)] = true
+		}
+	}
+	for _, e := range entries {
+		if dest := filetree.Join(string(c.Dest), e.Path); hasFile[e.Path] && !fileops.IsDir(dest) {
+			c.makeDirs(dest, c.dirAttrs)
+		}
+	}
+}
+
+// makeEachDir is makeDirs where each directory takes its mode before the next is made.
+func (c *copier) makeEachDir(dir string) {
+	c.change(func(ctx context.Context) error { return fileops.MakeDirs(ctx, dir, c.dirAttrs) })
 }
 
 func (c *copier) newDirAttrs(e *filetree.Entry, dest string) *fileops.Attrs {

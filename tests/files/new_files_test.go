@@ -56,6 +56,27 @@ func TestATreeCopiedOnTheHostKeepsItsModesAndInheritsAGroup(t *testing.T) {
 	l.hasFolder("out/tree/private", 0o700, 0, stranger)
 }
 
+func TestATreeThatIsSentInheritsAGroupAsFarAsUnderAnsible(t *testing.T) {
+	testkit.NeedRoot(t)
+	l := startLab(t)
+	l.write("tree/way/to/file", "")
+	l.write("tree/way/to/below/file", "")
+	l.write("out/keep", "")
+	must(t, os.Mkdir(l.path("tree/empty"), 0o755))
+	must(t, os.Chown(l.path("out"), 0, stranger))
+	must(t, unix.Chmod(l.path("out"), 0o2755))
+	l.expect("changed=2 unreachable=0 failed=0", []string{
+		`copy: {src: tree, dest: "{{ d }}/out/", directory_mode: "0750"}`,
+		`copy: {src: tree/empty, dest: "{{ d }}/out/new/deep", directory_mode: "0750"}`,
+	})
+	for name, group := range map[string]int{
+		"tree": stranger, "tree/way": stranger, "tree/way/to": stranger, "tree/way/to/below": 0, "tree/empty": 0,
+		"new": stranger, "new/deep": 0,
+	} {
+		l.hasFolder("out/"+name, 0o750, 0, group)
+	}
+}
+
 func TestUnpackingLeavesTheFoldersThatAnsibleLeaves(t *testing.T) {
 	testkit.NeedRoot(t)
 	l := startLab(t)
