@@ -187,3 +187,31 @@ func TestTheArgumentsInEncryptedTasksAndScriptsAreSecret(t *testing.T) {
 	d.Run(0, "drover vault encrypt --vault-password-file password run.sh inner.yml")
 	proc.Match(t, d.Run(2, "drover lab --hosts h1 -- "+play+" --vault-password-file password -vvv"), `"msg": "\*{8}"`, `!hush-`)
 }
+
+func TestNoPartOfASecretThatServesAsANameIsShown(t *testing.T) {
+	t.Parallel()
+	book := head + "  vars_files: [vault.yml]\n  vars: {rows: [{a: 1}, {a: 2}], near: {hush-key-1: 1}}\n  ignore_errors: true\n  tasks:\n"
+	for _, expression := range []string{
+		"rows | map(attribute=path)", "rows | map(attribute='a.' ~ path) | join", "rows | map(attribute=short)", "rows | map(attribute=digits)",
+		"rows | selectattr(path)", "rows | rejectattr(path, 'eq', 1)", "rows | sort(attribute=path)", "rows | sort(attribute=pair)",
+		"rows | groupby(path)", "rows | sum(attribute=path)", "rows | join(attribute=path)", "rows | unique(attribute=path)",
+		"rows | min(attribute=path)", "rows | map(path)", "rows | select(path)", "rows | selectattr('a', path)", "rows | map('attr', path)",
+		"rows | subelements(path)", "lookup('subelements', rows, path)", "rows | items2dict(key_name=path)",
+		"[rows] | map('map', attribute=path)", "near[key]", "[near] | map(attribute=key)", "key | extract(near)", "0 | extract([near], [key])",
+		"field.format(rows)", "field.format_map(near)", "lookup('vars', path)", "lookup('env', words, default=undef())",
+	} {
+		book += fmt.Sprintf("    - set_fact: {v: \"{{ %s }}\"}\n", expression)
+	}
+	for _, name := range []string{"path", "words"} {
+		book += strings.ReplaceAll(`    - debug: {var: "{{ X }}"}
+    - {debug: {}, when: "{{ X }}"}
+    - assert: {that: ["{{ [X] }}"]}
+`, "X", name)
+	}
+	d := proc.NewDir(t, "play.yml", book, "password", "key\n", "vault.yml",
+		"{path: hushone.hushtwo, short: qz.hushthree, digits: 7654321.hushfour.x, pair: 'hushfive,hushsix', "+
+			"key: hush-key-2, field: '{0.hushseven}', words: husheight hushnine}")
+	d.Run(0, "drover vault encrypt --vault-password-file password vault.yml")
+	shown := d.Run(0, "drover lab --hosts h1 -- "+play+" --vault-password-file password --output json")
+	proc.Match(t, shown, `has no attribute '\*{8}'`, `!hush`, `!'qz'`, `!7654321`)
+}

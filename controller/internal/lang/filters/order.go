@@ -87,11 +87,11 @@ func sortFilter(c *jinja.Call, items []Value) (Value, error) {
 	}
 	names, _ := value.Unmarked(attribute).(string)
 	if !strings.Contains(names, ",") {
-		return sorted(items, caseSensitive, reverse, parseAttribute(attribute).of)
+		return sorted(items, caseSensitive, reverse, parseAttribute(c, attribute).of)
 	}
 	var paths []attributePath
 	for name := range strings.SplitSeq(names, ",") {
-		paths = append(paths, parseAttribute(name))
+		paths = append(paths, attributePath{attributeKeys(name), attribute, c.Renderer})
 	}
 	return sorted(items, caseSensitive, reverse, func(item Value) Value {
 		key := make(value.Tuple, len(paths))
@@ -112,9 +112,9 @@ func dictSort(c *jinja.Call, m value.Mapping) (Value, error) {
 	if err = cmp.Or(err, oneOf("by", by, "key", "value")); err != nil {
 		return nil, err
 	}
-	path := attributePath{0}
+	path := parseAttribute(c, 0)
 	if by == "value" {
-		path = attributePath{1}
+		path = parseAttribute(c, 1)
 	}
 	return sorted(entries, caseSensitive, reverse, path.of)
 }
@@ -125,7 +125,7 @@ func groupBy(c *jinja.Call, items []Value) (Value, error) {
 	if err := c.Unpack("attribute", &attribute, "default?", &fallback, "case_sensitive?", &caseSensitive); err != nil {
 		return nil, err
 	}
-	path := parseAttribute(attribute)
+	path := parseAttribute(c, attribute)
 	all, err := withKeys(items, caseSensitive, func(item Value) Value { return path.or(item, fallback) })
 	if err = cmp.Or(err, sortKeyed(all, false)); err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func extreme(c *jinja.Call, items []Value, direction int) (Value, error) {
 	if err := c.Unpack("case_sensitive?", &caseSensitive, "attribute?", &attribute); err != nil {
 		return nil, err
 	}
-	all, err := withKeys(items, caseSensitive, parseAttribute(attribute).of)
+	all, err := withKeys(items, caseSensitive, parseAttribute(c, attribute).of)
 	if len(all) == 0 {
 		return c.Undefined("no %s item, as the sequence is empty", c.Name), err
 	}

@@ -23,17 +23,26 @@ func selectFilters() filterTable {
 }
 
 // attributePath leads into an item, as "address.0.ip" does. An empty one gives the item itself.
-type attributePath []Value
+type attributePath struct {
+	keys []Value
+	// written is what the keys were cut from, which may be a secret.
+	written  Value
+	renderer *jinja.Renderer
+}
 
-func parseAttribute(attribute Value) attributePath {
+func parseAttribute(c *jinja.Call, attribute Value) attributePath {
+	return attributePath{attributeKeys(attribute), attribute, c.Renderer}
+}
+
+func attributeKeys(attribute Value) []Value {
 	text, ok := value.Unmarked(attribute).(string)
 	switch {
 	case attribute == nil:
 		return nil
 	case !ok:
-		return attributePath{attribute}
+		return []Value{attribute}
 	}
-	var path attributePath
+	var path []Value
 	for part := range strings.SplitSeq(text, ".") {
 		if index, err := strconv.ParseUint(part, 10, 31); err == nil {
 			path = append(path, int(index))
@@ -46,10 +55,10 @@ func parseAttribute(attribute Value) attributePath {
 
 // of follows the path. The result may be undefined.
 func (p attributePath) of(item Value) Value {
-	for _, key := range p {
+	for _, key := range p.keys {
 		item = jinja.GetItem(item, key)
 	}
-	return item
+	return p.renderer.HideName(item, p.written)
 }
 
 // or is of, with a fallback for what is missing, unless that is none.
@@ -98,7 +107,7 @@ func mapFilter(c *jinja.Call, items []Value) (Value, error) {
 		if err := c.Unpack("attribute", &attribute, "default?", &fallback); err != nil {
 			return nil, err
 		}
-		path := parseAttribute(attribute)
+		path := parseAttribute(c, attribute)
 		return listed(mapItems(items, func(item Value) (Value, error) { return path.or(item, fallback), nil }))
 	}
 	name, args, err := pluginName(c.Args)
@@ -119,12 +128,12 @@ func selector(want, byAttribute bool) jinja.Filter {
 			return value.NewList(), nil
 		}
 		args := c.Args
-		var path attributePath
+		path := parseAttribute(c, nil)
 		if byAttribute {
 			if len(args) == 0 {
 				return nil, errors.New("it needs the name of an attribute")
 			}
-			path, args = parseAttribute(args[0]), args[1:]
+			path, args = parseAttribute(c, args[0]), args[1:]
 		}
 		test, err := boundTest(c, args)
 		if err != nil {
@@ -197,7 +206,7 @@ func extract(c *jinja.Call, key Value) (Value, error) {
 	}
 	found := c.GetItem(container, key)
 	if keys, ok := more.(*value.List); ok {
-		return attributePath(keys.Items()).of(found), nil
+		return attributePath{keys.Items(), keys, c.Renderer}.of(found), nil
 	}
 	if more != nil {
 		return c.GetItem(found, more), nil

@@ -166,7 +166,7 @@ func sum(c *jinja.Call, items []Value) (Value, error) {
 	if err := c.Unpack("attribute?", &attribute, "start?", &total); err != nil {
 		return nil, err
 	}
-	terms, err := parseAttribute(attribute).ofEach(items)
+	terms, err := parseAttribute(c, attribute).ofEach(items)
 	if err != nil {
 		return nil, err
 	}

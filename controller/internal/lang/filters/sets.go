@@ -130,7 +130,7 @@ func unique(c *jinja.Call, items []Value) (Value, error) {
 		}
 		caseSensitive = true
 	}
-	all, err := withKeys(items, caseSensitive, parseAttribute(attribute).of)
+	all, err := withKeys(items, caseSensitive, parseAttribute(c, attribute).of)
 	seen := set{has: make(map[Value]bool, len(all))}
 	for i := 0; err == nil && i < len(all); i++ {
 		err = seen.add(all[i].key, all[i].item)

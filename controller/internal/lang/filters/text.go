@@ -127,7 +127,7 @@ func join(c *jinja.Call, items []Value) (Value, error) {
 	if err := c.Unpack("d?", &separator, "attribute?", &attribute); err != nil {
 		return nil, err
 	}
-	path := parseAttribute(attribute)
+	path := parseAttribute(c, attribute)
 	if c.Autoescapes() {
 		parts, err := path.ofEach(items)
 		if err != nil {

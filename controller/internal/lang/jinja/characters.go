@@ -101,5 +101,5 @@ func (c *Call) GetItem(v, key Value) Value {
 			return character
 		}
 	}
-	return GetItem(v, key)
+	return c.Renderer.HideName(GetItem(v, key), key)
 }

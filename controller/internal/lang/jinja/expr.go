@@ -156,7 +156,8 @@ func (e *itemExpr) eval(f *frame) (Value, error) {
 	if dict, ok := owner.(*value.Dict); ok && dict.HasDeprecated() {
 		f.noteDeprecated(e.site, dict, key)
 	}
-	return f.part(e.site, owner, GetItem(owner, key)), Defined(key)
+	found := f.renderer.HideName(GetItem(owner, key), key)
+	return f.part(e.site, owner, found), Defined(key)
 }
 
 type sliceExpr struct {

@@ -87,6 +87,8 @@ func (c *Call) lookup(plugin Lookup) ([]Value, error) {
 	c.Renderer.budget.volatile++
 	if plugin.Undefined == Strict || plugin.Undefined == Unchecked || c.secret {
 		err = c.follow(Strict, nil, value.Tuple(items), err)
+	} else if err != nil {
+		err = c.follow(plugin.Undefined, nil, nil, err)
 	}
 	if err != nil && !IsUndefined(err) && !isPlaced(err) {
 		err = c.site.fail(fmt.Errorf("the lookup '%s' failed: %w", c.Name, err))

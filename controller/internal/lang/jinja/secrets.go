@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/secret"
@@ -37,6 +38,9 @@ func (c *Call) follow(tolerance Tolerance, in, result Value, err error) error {
 	}
 	if secrets.Empty() || tolerance == Lenient && err == nil {
 		return err
+	}
+	if err != nil && strings.HasPrefix(c.Name, "format") {
+		c.Renderer.hideName(err, in)
 	}
 	inputs := append([]Value{in}, c.Args...)
 	for _, v := range c.Kwargs.All() {
@@ -77,6 +81,34 @@ func follow(secrets *secret.Set, result Value, err error, inputs ...Value) error
 		return errHidden
 	}
 	return err
+}
+
+// HideName returns found, which was looked up by a name, path or format. If it is missing and a secret went into
+// that, its error names no key: masking would miss a part of the secret, and a hint at a key that is much like it.
+func (r *Renderer) HideName(found, by Value) Value {
+	if err := Defined(found); err != nil && !r.env.Secrets.Empty() {
+		r.hideName(err, by)
+	}
+	return found
+}
+
+func (r *Renderer) hideName(err error, by Value) {
+	m, ok := errors.AsType[*missing](err)
+	if ok && m.prog == nil && m.scope == nil && r.env.Secrets.Holds(by) {
+		m.name = secret.Stars
+	}
+}
+
+// HoldsSecret reports whether there is a secret anywhere in v.
+func (r *Renderer) HoldsSecret(v Value) bool { return r.env.Secrets.Holds(v) }
+
+// HiddenCause stands for the error of an expression that was made from a secret, since that may quote any word of it.
+func HiddenCause(err error, pos diag.Pos) error {
+	cause := fmt.Errorf("this expression is faulty; %w", errHidden)
+	if IsUndefined(err) {
+		cause = undefinedText("this expression was made from a secret, and uses something undefined")
+	}
+	return &diag.Error{Pos: pos, Err: placed{cause}, Hint: "write the variable's name without {{ }}, so that its value is not read as an expression"}
 }
 
 func isScalar(v Value) bool {

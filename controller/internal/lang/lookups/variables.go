@@ -75,7 +75,11 @@ func env(c *jinja.Call) ([]Value, error) {
 			return nil, err
 		}
 		if jinja.IsUndefined(jinja.Defined(fallback)) {
-			return []Value{c.Undefined("the environment variable '%s' is not set", words[0])}, nil
+			name := words[0]
+			if c.Renderer.HoldsSecret(term) {
+				name = term // Only the whole of it is masked.
+			}
+			return []Value{c.Undefined("the environment variable '%s' is not set", name)}, nil
 		}
 		return []Value{fallback}, nil
 	})

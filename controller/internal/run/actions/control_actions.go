@@ -38,10 +38,18 @@ func debug(_ context.Context, t *Task) (Result, error) {
 			WithHint("write the variable's name without {{ }}, or use msg")
 	}
 	shown, err := t.Vars.Eval(text, pos)
+	hidden := err != nil && value.IsRaw(t.Args.Value("var")) && t.Vars.HoldsSecret(text)
+	if hidden {
+		err = jinja.HiddenCause(err, pos)
+	}
 	var warning string
 	if jinja.IsUndefined(err) {
 		warning = fmt.Sprintf("%s is undefined, in whole or in part", text)
-		shown, err = withMarkers(t.Vars.Lazily(t.Scope, value.Authored("{{ "+text+" }}", pos)), new(int))
+		shown = &value.Undefined{Err: err}
+		if !hidden {
+			shown = t.Vars.Lazily(t.Scope, value.Authored("{{ "+text+" }}", pos))
+		}
+		shown, err = withMarkers(shown, new(int))
 	}
 	if err != nil {
 		return Result{}, err

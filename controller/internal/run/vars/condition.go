@@ -90,6 +90,11 @@ func (s *Scope) FirstUnmet(r *jinja.Renderer, raw value.Value, pos diag.Pos) (un
 		if raw, err = s.Expression(r, raw, pos); err != nil {
 			return unmet, false, err
 		}
+		defer func() {
+			if err != nil && isTemplate && r.HoldsSecret(raw) {
+				err = jinja.HiddenCause(err, pos)
+			}
+		}()
 		if isTemplate && isVerdict(raw) {
 			s.metBraces = true
 		}
