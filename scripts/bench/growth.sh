@@ -17,6 +17,10 @@ grow_facts_in_a_loop() { tasks_head && echo "  - {set_fact: {'v{{ item }}': 1}, 
 grow_facts_set_again() { grow_facts "$1" && each "$1" '  - set_fact: v@=2'; }
 grow_items() { tasks_head && echo "  - {debug: msg=1, loop: '{{ range($1) | list }}', register: r, loop_control: {extended: true}}"; }
 grow_list_fact() { tasks_head && echo "  - {set_fact: {l: '{{ l | default([]) + [item] }}'}, loop: '{{ range($1) | list }}'}"; }
+grow_list_fact_of_templates() {
+  play_head && printf '  vars: {entry: {n: "{{ item }}"}}\n  tasks:\n'
+  echo "  - {set_fact: {l: '{{ l | default([]) + [entry, (item, 1)] }}'}, loop: '{{ range($1) | list }}'}"
+}
 grow_dict_fact() { tasks_head && echo "  - {set_fact: {d: '{{ d | default({}) | combine({item: 1}) }}'}, loop: '{{ range($1) | list }}'}"; }
 grow_variables() { play_head && echo '  vars:' && each "$1" '    v@: "{{ @ }}"' && echo '  tasks:' && each "$1" '  - debug: var=v@'; }
 grow_handlers() {
@@ -43,6 +47,7 @@ grow_role_loop() { make_roles 1 && tasks_head && echo "  - {include_role: name=r
 grow_hosts() { many_hosts "$1" && tasks_head && echo "  - debug: msg={{ groups.all | length }}{{ ansible_play_hosts[0] }}"; }
 grow_failing_hosts() { many_hosts "$1" && tasks_head && echo '  - {block: [fail: msg=1], rescue: [meta: end_host]}'; }
 grow_serial() { many_hosts "$1" && play_head && printf '  serial: 1\n  tasks: [debug: msg=1]\n'; }
+grow_serial_reading_hosts() { many_hosts "$1" && play_head && printf '  serial: 1\n  tasks: [debug: "msg={{ ansible_play_hosts[0] }}"]\n'; }
 grow_free() { many_hosts "$1" && play_head && printf '  strategy: free\n  tasks: [debug: msg=1, meta: end_host]\n'; }
 grow_groups() { each "$1" '[g@]\nh@\n[g@:vars]\nv=@' >hosts && tasks_head && echo "  - debug: msg={{ groups[group_names[0]] }}{{ v }}"; }
 grow_add_host() { tasks_head && echo "  - {add_host: 'name=n{{ item }} groups=new,g{{ item }}', loop: '{{ range($1) | list }}'}"; }
@@ -56,6 +61,32 @@ grow_delegated_facts() {
   many_hosts "$1" && tasks_head
   echo "  - {set_fact: x=1, delegate_to: '{{ item }}', delegate_facts: true, loop: '{{ groups.all }}', run_once: true}"
 }
+grow_group_by_reading_groups() {
+  many_hosts "$1" && tasks_head
+  echo '  - {group_by: "key=g{{ inventory_hostname }}", when: "groups.all | length > 0"}'
+}
+grow_group_by_searching_all() { many_hosts "$1" && tasks_head && echo '  - {group_by: key=same, when: "inventory_hostname in groups.all"}'; }
+grow_serial_group_by() {
+  many_hosts "$1" && play_head
+  printf '  serial: 1\n  tasks: [group_by: key=done, debug: "msg={{ groups.done | length }}"]\n'
+}
+grow_serial_clearing_errors() { many_hosts "$1" && play_head && printf '  serial: 1\n  tasks: [meta: clear_host_errors]\n'; }
+grow_stats_of_hosts() { many_hosts "$1" && tasks_head && echo "  - set_stats: {data: {l: ['{{ inventory_hostname }}']}}"; }
+grow_stats_of_items() {
+  tasks_head
+  echo "  - {set_stats: {data: {l: ['{{ item }}'], d: '{{ {item: 1} }}', s: 'item {{ item }}'}}, loop: '{{ range($1) | list }}'}"
+}
+
+# vars_folder N FOLDER fills a folder with files that set one variable each.
+vars_folder() { mkdir -p "$2" && seq "$1" | awk -v dir="$2" '{ file = dir "/" $1 ".yml"; print "v" $1 ": 1" >file; close(file) }'; }
+grow_group_vars_files() { vars_folder "$1" group_vars/all && grow_hosts "$1"; }
+grow_role_vars_files() { vars_folder "$1" roles/r/defaults/main && play_head && echo '  roles: [r]'; }
+grow_include_vars_folder() { vars_folder "$1" many && tasks_head && echo '  - include_vars: dir=many'; }
+grow_templated_vars_files() {
+  many_hosts "$1" && each "$1" 'v@: 1' >one.yml && play_head
+  printf '  vars: {kind: one}\n  vars_files: ["{{ kind }}.yml"]\n  tasks: [set_fact: a=1, set_fact: b=1]\n'
+}
+grow_listed_vars_files() { grow_templated_vars_files "$1" && each "$1" '- v@: 1' >one.yml; }
 
 in_template() { tasks_head && printf '  - debug:\n      msg: >-\n        %s\n' "$1"; }
 grow_string() { in_template "{% set n = namespace(s='') %}{% for i in range(${1}0) %}{% set n.s = n.s ~ i %}{% endfor %}{{ n.s | length }}"; }

@@ -97,6 +97,7 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 	var (
 		books     []*playbook.Playbook
 		variables []*value.Dict
+		seen      = map[*value.Dict]bool{} // Hosts share the layers of their groups.
 	)
 	for _, path := range checkSavedJobs(ctx, c, p.Config, paths) {
 		load := e.Loader.Load
@@ -112,7 +113,10 @@ func (f *checkFlags) check(ctx context.Context, paths []string) (*check.Report, 
 			layers, err := p.Inventory.Layers(host, book.Dir)
 			c.Error(err)
 			for _, layer := range layers {
-				variables = append(variables, layer.Vars)
+				if !seen[layer.Vars] {
+					seen[layer.Vars] = true
+					variables = append(variables, layer.Files()...)
+				}
 			}
 		}
 	}

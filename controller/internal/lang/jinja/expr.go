@@ -300,6 +300,9 @@ func (e *binaryExpr) eval(f *frame) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.renderer.stored == e {
+		right = f.renderer.finishTail(left, right)
+	}
 	v, err := e.apply(f.renderer.budget, left, right)
 	err = f.followOperator(v, err, left, right)
 	return v, f.blame(e.site, err, operand{e.left, left}, operand{e.right, right})

@@ -84,4 +84,18 @@ func (b *budget) add(left, right Value) (Value, error) {
 	return addAnew(b, left, right)
 }
 
+// finishTail resolves what is added to a finished list, since only plain data can share that list's memory.
+// It is for a sum that would be resolved next anyway.
+func (r *Renderer) finishTail(head, tail Value) Value {
+	list, _ := head.(*value.List)
+	if _, isList := tail.(*value.List); !isList || !list.Extensible() {
+		return tail
+	}
+	finished, err := r.finish(tail, 0, true)
+	if err != nil {
+		return tail // The sum meets the same error, and gives it a place.
+	}
+	return finished
+}
+
 var addAnew = charged(Add)

@@ -19,6 +19,8 @@ type Renderer struct {
 	// resolved holds variables worked out since budget.volatile was stamp.
 	resolved bindings
 	stamp    int
+	// stored is the expression under way whose whole result is about to be resolved and kept.
+	stored expression
 }
 
 // Context is the context that stops this renderer.
@@ -174,7 +176,12 @@ func (r *Renderer) finish(v Value, depth int, store bool) (Value, error) {
 		return nil, v.Err
 	case *value.Template:
 		prog := r.env.compiled(v)
+		outer := r.stored
+		if store {
+			r.stored = prog.only
+		}
 		result, err := r.run(prog, nil)
+		r.stored = outer
 		if err == nil {
 			result, err = r.finish(result, depth+1, store)
 		}

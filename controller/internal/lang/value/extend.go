@@ -1,6 +1,7 @@
 package value
 
 import (
+	"math/big"
 	"slices"
 	"sync/atomic"
 )
@@ -22,10 +23,13 @@ type room struct{ taken atomic.Bool }
 
 func (r *room) take() bool { return r != nil && !r.taken.Swap(true) }
 
+// Extensible reports whether l is large, frozen and plain data.
+func (l *List) Extensible() bool { return l.Len() >= worthSharing && l.frozen && !l.raw }
+
 // Extended returns l followed by more, frozen, in time that goes by the size of more.
-// It fails unless l is large and frozen, and both are plain data.
+// It fails unless l is Extensible and more is plain data.
 func (l *List) Extended(more *List) (*List, bool) {
-	if l.Len() < worthSharing || !l.frozen || l.raw {
+	if !l.Extensible() {
 		return nil, false
 	}
 	tail, ok := settled(more, 0)
@@ -36,7 +40,7 @@ func (l *List) Extended(more *List) (*List, bool) {
 	if !l.room.take() {
 		items = slices.Clip(items)
 	}
-	return &List{items: append(items, tail.(*List).Items()...), frozen: true, room: &room{}}, true
+	return &List{items: append(items, tail.(*List).Items()...), frozen: true, room: &room{}, index: &textIndex{}}, true
 }
 
 // Plus returns a new List of l followed by more. A large one has room to be Continued.
@@ -103,7 +107,7 @@ func settled(v Value, depth int) (_ Value, ok bool) {
 		return v, IsFrozen(v) && !IsRaw(v)
 	}
 	switch v := v.(type) {
-	case nil, bool, int, float64, string:
+	case nil, bool, int, float64, string, Date, *big.Int:
 		return v, true
 	case *List:
 		c := v.Clone()

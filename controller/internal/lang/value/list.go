@@ -46,10 +46,13 @@ func (l *List) Len() int {
 	if l == nil {
 		return 0
 	}
-	if l.pending != nil {
-		return l.pending.count
+	if l.pending == nil {
+		return len(l.items)
 	}
-	return len(l.items)
+	if l.pending.count < 0 {
+		return len(l.pending.items())
+	}
+	return l.pending.count
 }
 
 // At returns item i.

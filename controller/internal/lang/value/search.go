@@ -21,8 +21,8 @@ func (l *List) HasText(text string) (has, known bool) {
 		return (*texts)[text], true
 	}
 	if l.index.searches.Add(1) == searchesPerIndex {
-		texts := make(map[string]bool, len(l.items))
-		for _, item := range l.items {
+		texts := make(map[string]bool, l.Len())
+		for _, item := range l.stored() {
 			if text, ok := item.(string); ok {
 				texts[text] = true
 			}

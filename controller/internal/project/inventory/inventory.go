@@ -26,6 +26,7 @@ type Host struct {
 	// Implicit marks the localhost that no inventory lists.
 	Implicit bool
 
+	serial int      // Counts from 1 as hosts are made. The implicit one has 0.
 	groups []*group // Those that list it.
 	vars   *value.Dict
 	origin *value.Dict // inventory_file and inventory_dir.
@@ -37,7 +38,7 @@ type group struct {
 	parents, children []*group
 	vars              *value.Dict
 	priority          int
-	names             *value.List // Its part of the variable `groups`, when that was last read.
+	walk              int // The last of Inventory.walks to reach it.
 }
 
 // Inventory is safe for concurrent use. What its methods return is shared, and
@@ -53,6 +54,8 @@ type Inventory struct {
 	excluded map[string]bool
 	added    []func() error // The run's own changes, which outlive a Refresh.
 	version  int
+	walks    int
+	serials  int
 	view     *view // What follows from the contents; nil after a change.
 	warned   map[string]bool
 
@@ -63,7 +66,9 @@ type Inventory struct {
 type contents struct {
 	sources, varsDirs []string
 	hosts             []*Host
+	grouped           []*Host // Those that have left ungrouped.
 	groups            []*group
+	variable          groupsVariable
 	hostByName        map[string]*Host
 	groupByName       map[string]*group
 	all, ungrouped    *group
@@ -190,13 +195,15 @@ func (inv *Inventory) addHost(name string, origin *value.Dict) (*Host, error) {
 	}
 	h := inv.previous[name]
 	if h == nil {
-		h = &Host{Name: name}
+		inv.serials++
+		h = &Host{Name: name, serial: inv.serials}
 	}
 	h.groups, h.vars, h.origin = nil, nil, origin
 	inv.hosts, inv.hostByName[name] = append(inv.hosts, h), h
 	if inv.localhost == nil && isLocalhost(name) {
 		inv.localhost = h
 	}
+	inv.noteMembers(inv.all)
 	inv.touch()
 	return h, nil
 }
@@ -207,6 +214,7 @@ func (inv *Inventory) addGroup(name string) *group {
 	if g == nil {
 		g = &group{name: name, priority: 1}
 		inv.groups, inv.groupByName[name] = append(inv.groups, g), g
+		inv.noteMembers(g)
 		inv.touch()
 	}
 	return g
@@ -246,6 +254,10 @@ func (inv *Inventory) warnOfNames(format string, args ...any) {
 
 func (inv *Inventory) join(g *group, h *Host) {
 	if !slices.Contains(h.groups, g) {
+		if g != inv.all && g != inv.ungrouped && inv.isUngrouped(h) {
+			inv.grouped = append(inv.grouped, h)
+		}
+		inv.noteMembers(g)
 		g.hosts, h.groups = append(g.hosts, h), append(h.groups, g)
 		inv.touch()
 	}
@@ -259,6 +271,7 @@ func (inv *Inventory) addChild(parent, child *group) error {
 		return fmt.Errorf("the group %s can't be a child of %s: it would contain itself", child.name, parent.name)
 	}
 	parent.children, child.parents = append(parent.children, child), append(child.parents, parent)
+	inv.noteMembers(parent)
 	inv.touch()
 	return nil
 }

@@ -124,6 +124,46 @@ func TestHostsCanBeAddedWhileOthersRead(t *testing.T) {
 	}
 }
 
+func TestGroupsKeepsWhatHeldWhenItWasRead(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		groups := ""
+		for i := range rapid.SampledFrom([]int{0, 70}).Draw(t, "groups") {
+			groups += fmt.Sprintf("[g%d]\n", i)
+		}
+		group := rapid.SampledFrom([]string{"all", "ungrouped", "web", "a", "b", "c"})
+		host := rapid.SampledFrom([]string{"h1", "h2", "w1", "new1", "new2", "localhost"})
+		var changes []func(*Inventory)
+		replay := func() *Inventory {
+			inv, _ := parse("f.ini", "h[1:70]\n[web]\nw[1:70]\n"+groups)
+			for _, change := range changes {
+				change(inv)
+			}
+			return inv
+		}
+		inv := replay()
+		read, want := []*value.Dict{inv.Groups()}, []string{value.Repr(replay().Groups())}
+		for range 10 {
+			name, parent, member, adds := group.Draw(t, "group"), group.Draw(t, "parent"), host.Draw(t, "host"), rapid.Bool().Draw(t, "adds")
+			change := func(inv *Inventory) {
+				if h := inv.Host(member); adds || h == nil {
+					_, _ = inv.AddHost(member, []string{name}, nil)
+				} else {
+					_, _ = inv.AddGroup(name, []string{parent}, h) // A loop is refused alike in both.
+				}
+			}
+			changes = append(changes, change)
+			change(inv)
+			read = append(read, inv.Groups())
+			want = append(want, value.Repr(replay().Groups()))
+		}
+		for i, groups := range read {
+			if all := groups.Value("all").(*value.List); all.Len() != len(all.Items()) || value.Repr(groups) != want[i] {
+				t.Fatalf("after %d changes: %s, want %s", i, value.Repr(groups), want[i])
+			}
+		}
+	})
+}
+
 func fuzzFormat(f *testing.F, name, seed string) {
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
+	"github.com/drover-project/drover/controller/internal/project/source"
 )
 
 // SourceLabel is the label of the layer with inventory_file and inventory_dir.
@@ -21,7 +22,20 @@ type Layer struct {
 	// Label says what kind of place set them, such as "group_vars for web".
 	Label string
 	Vars  *value.Dict
+	// Parts, if set, are the files that the layer joins, weakest first. In Vars a later one replaces an earlier one's dicts.
+	Parts []*value.Dict
 }
+
+// Files gives the layer's parts, or else the whole of it.
+func (l Layer) Files() []*value.Dict {
+	if l.Parts == nil {
+		return []*value.Dict{l.Vars}
+	}
+	return l.Parts
+}
+
+// fewFiles is how many files of one host or group are cheaper to keep apart than to join.
+const fewFiles = 8
 
 // Layers returns the variables that the inventory gives a host, weakest first:
 // those in the sources, and in group_vars and host_vars beside the sources and
@@ -75,10 +89,11 @@ func (inv *Inventory) GroupLayers(name string, playbookDirs ...string) ([]Layer,
 func (inv *Inventory) Flatten(layers []Layer) *value.Dict {
 	vars := value.NewDict(0)
 	for _, layer := range layers {
-		if inv.options.Config.MergeHashes() {
-			vars = inv.combine(vars, layer.Vars)
-		} else {
-			vars.Update(layer.Vars)
+		for _, part := range layer.Files() {
+			if inv.options.Config.MergeHashes() {
+				inv.options.Loader.Secrets().AddPasswords(part)
+			}
+			source.LayOver(vars, part, inv.options.Config.MergeHashes())
 		}
 	}
 	return value.Freeze(vars)
@@ -99,7 +114,7 @@ func (inv *Inventory) newStack(playbookDirs []string) *stack {
 
 func (s *stack) push(label string, vars *value.Dict) {
 	if vars.Len() > 0 {
-		s.layers = append(s.layers, Layer{label, vars})
+		s.layers = append(s.layers, Layer{Label: label, Vars: vars})
 	}
 }
 
@@ -190,9 +205,22 @@ func (f *varsFolder) layers(inv *Inventory, name string) ([]Layer, error) {
 			return nil, err
 		}
 		if vars.Len() > 0 {
-			layers = append(layers, Layer{f.kind + " for " + name, vars})
+			layers = append(layers, Layer{Label: f.kind + " for " + name, Vars: vars})
 		}
+	}
+	if len(layers) > fewFiles {
+		layers = []Layer{joined(layers)}
 	}
 	f.read[name] = layers
 	return layers, nil
+}
+
+// joined makes one layer of many files, so that what a host costs does not grow with their number.
+func joined(files []Layer) Layer {
+	all := Layer{Label: files[0].Label}
+	for _, file := range files {
+		all.Parts = append(all.Parts, file.Vars)
+	}
+	all.Vars = source.CombineAll(all.Parts, false)
+	return all
 }

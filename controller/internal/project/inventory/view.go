@@ -3,8 +3,6 @@ package inventory
 import (
 	"cmp"
 	"slices"
-
-	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
 // view caches what follows from the hosts and groups, until they next change.
@@ -13,7 +11,6 @@ import (
 type view struct {
 	members map[*group][]*Host
 	depths  map[*group]int
-	groups  *value.Dict
 	allowed map[*Host]bool // By the limit.
 }
 
@@ -76,14 +73,40 @@ func (inv *Inventory) ownHosts(g *group) []*Host {
 	if g != inv.ungrouped {
 		return g.hosts
 	}
-	var hosts unique[*Host]
-	for _, h := range slices.Concat(g.hosts, inv.hosts) {
-		if inv.isUngrouped(h) {
-			hosts.add(h)
+	return inv.ungroupedLater()()
+}
+
+// ungroupedLater is membersLater for the hosts that have no group of their own.
+func (inv *Inventory) ungroupedLater() func() []*Host {
+	listed, all, grouped := inv.ungrouped.hosts, inv.hosts, inv.grouped
+	return func() []*Host {
+		return slices.DeleteFunc(distinct(grouped, listed, all)[len(grouped):], isImplicit)
+	}
+}
+
+// distinct keeps the first of each host.
+func distinct(lists ...[]*Host) []*Host {
+	count, highest := 0, 0
+	for _, list := range lists {
+		count += len(list)
+		for _, h := range list {
+			highest = max(highest, h.serial)
 		}
 	}
-	return hosts.items
+	hosts := make([]*Host, 0, min(count, highest+1))
+	seen := make([]uint64, highest/64+1)
+	for _, list := range lists {
+		for _, h := range list {
+			if word, bit := h.serial/64, uint64(1)<<(h.serial%64); seen[word]&bit == 0 {
+				seen[word] |= bit
+				hosts = append(hosts, h)
+			}
+		}
+	}
+	return hosts
 }
+
+func isImplicit(h *Host) bool { return h.Implicit }
 
 // isLeaf reports whether a group's members are just the hosts that it lists.
 func (inv *Inventory) isLeaf(g *group) bool {
@@ -99,15 +122,44 @@ func (inv *Inventory) members(g *group) []*Host {
 	if hosts, ok := v.members[g]; ok {
 		return hosts
 	}
-	var hosts unique[*Host]
-	for _, below := range reach(inv.children, g) {
-		hosts.add(inv.ownHosts(below)...)
-	}
-	if g == inv.all {
-		hosts.items = slices.DeleteFunc(hosts.items, func(h *Host) bool { return h.Implicit })
-	}
-	v.members[g] = slices.Clip(hosts.items)
+	v.members[g] = slices.Clip(inv.membersLater(g)())
 	return v.members[g]
+}
+
+// membersLater returns a function that gives the members as they are now, however much later it is called.
+// It needs no lock, since the lists that it keeps are only ever added to. Call it once.
+func (inv *Inventory) membersLater(g *group) func() []*Host {
+	groups := inv.withDescendants(g)
+	lists := make([][]*Host, len(groups))
+	for i, below := range groups {
+		lists[i] = below.hosts
+	}
+	ungroupedAt, ungrouped := slices.Index(groups, inv.ungrouped), inv.ungroupedLater()
+	isAll := g == inv.all
+	return func() []*Host {
+		if ungroupedAt >= 0 {
+			lists[ungroupedAt] = ungrouped()
+		}
+		if isAll {
+			return slices.DeleteFunc(distinct(lists...), isImplicit)
+		}
+		return distinct(lists...)
+	}
+}
+
+// withDescendants walks breadth first. It marks the groups, since a set of thousands would cost far more.
+func (inv *Inventory) withDescendants(top *group) []*group {
+	inv.walks++
+	found := append(make([]*group, 0, 1+len(top.children)), top)
+	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows meanwhile.
+		for _, child := range inv.children(found[i]) {
+			if child.walk != inv.walks {
+				child.walk = inv.walks
+				found = append(found, child)
+			}
+		}
+	}
+	return found
 }
 
 // depth is the length of the longest way up to all.
@@ -133,24 +185,6 @@ func (inv *Inventory) groupsOf(h *Host) []*group {
 		return cmp.Or(cmp.Compare(inv.depth(a), inv.depth(b)), cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name))
 	})
 	return groups
-}
-
-// Groups is the variable `groups`: each group's name and its hosts' names.
-func (inv *Inventory) Groups() *value.Dict {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	v := inv.current()
-	if v.groups == nil {
-		v.groups = value.NewDict(len(inv.groups))
-		for _, g := range inv.groups {
-			// A leaf's hosts are only ever added to, so its list lasts through changes to other groups.
-			if g.names == nil || !inv.isLeaf(g) || g.names.Len() != len(g.hosts) {
-				g.names = value.ListOf(Names(inv.members(g)))
-			}
-			v.groups.Set(g.name, g.names)
-		}
-	}
-	return value.Freeze(v.groups)
 }
 
 // GroupNames is the variable `group_names`: a host's groups but all, sorted.

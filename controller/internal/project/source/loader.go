@@ -38,6 +38,8 @@ type Loader struct {
 	options Options
 	parser  yaml.Parser
 	secrets secret.Set
+	// combined maps the list that a vars file holds to its mappings as one, which each host may ask for.
+	combined sync.Map
 
 	mu    sync.Mutex
 	files map[string]*file

@@ -19,15 +19,19 @@ func (l *Loader) Vars(dir, name string) (*value.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all *value.Dict
-	for _, path := range paths {
-		vars, err := l.VarsFile(path)
-		if err != nil {
+	return l.Combined(paths, l.options.Config.MergeHashes())
+}
+
+// Combined reads files of variables, and lays each over those before it.
+func (l *Loader) Combined(paths []string, merge bool) (*value.Dict, error) {
+	files := make([]*value.Dict, len(paths))
+	for i, path := range paths {
+		var err error
+		if files[i], err = l.VarsFile(path); err != nil {
 			return nil, err
 		}
-		all = Combine(all, vars, l.options.Config.MergeHashes())
 	}
-	return all, nil
+	return CombineAll(files, merge), nil
 }
 
 // VarsFile reads a file that must hold a mapping, or nothing.
@@ -44,18 +48,23 @@ func (l *Loader) VarsFile(path string) (*value.Dict, error) {
 // PlayVarsFile is VarsFile for a play's vars_files, which may also hold a list of mappings.
 func (l *Loader) PlayVarsFile(path string) (*value.Dict, error) {
 	v, _ := l.YAML(path) // VarsFile reports any fault.
-	items, _ := value.Sequence(v)
-	var all *value.Dict
-	for _, item := range items {
+	list, _ := v.(*value.List)
+	if all, ok := l.combined.Load(list); ok {
+		return all.(*value.Dict), nil
+	}
+	var mappings []*value.Dict
+	for _, item := range list.Items() {
 		vars, isMapping := item.(*value.Dict)
 		if !isMapping {
 			return l.VarsFile(path)
 		}
-		all = Combine(all, vars, l.options.Config.MergeHashes())
+		mappings = append(mappings, vars)
 	}
-	if all == nil {
+	if mappings == nil {
 		return l.VarsFile(path)
 	}
+	all := CombineAll(mappings, l.options.Config.MergeHashes())
+	l.combined.Store(list, all)
 	return all, nil
 }
 
@@ -122,4 +131,43 @@ func Combine(low, high *value.Dict, merge bool) *value.Dict {
 		}
 	}
 	return value.Freeze(combined)
+}
+
+// CombineAll is Combine for any number of frozen mappings, lowest first. It copies each entry once.
+func CombineAll(all []*value.Dict, merge bool) *value.Dict {
+	var combined *value.Dict
+	for _, vars := range all {
+		if combined.Len() == 0 || vars.Len() == 0 {
+			combined = Combine(combined, vars, merge)
+			continue
+		}
+		if combined.Frozen() {
+			combined = combined.Clone()
+		}
+		LayOver(combined, vars, merge)
+	}
+	return value.Freeze(combined)
+}
+
+// LayOver is Combine in place. It freezes high, and of the mappings within low it changes only those that are not frozen.
+func LayOver(low, high *value.Dict, merge bool) {
+	value.Freeze(high)
+	var merged value.Dict
+	if merge {
+		for key, item := range high.All() {
+			under, _ := low.Lookup(key)
+			lower, _ := under.(*value.Dict)
+			higher, isDict := item.(*value.Dict)
+			if !isDict || lower.Len() == 0 {
+				continue
+			}
+			if lower.Frozen() {
+				lower = lower.Clone()
+			}
+			LayOver(lower, higher, true)
+			merged.Set(key, lower)
+		}
+	}
+	low.Update(high)
+	low.Update(&merged)
 }

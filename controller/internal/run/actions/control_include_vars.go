@@ -57,15 +57,10 @@ func (t *Task) readVars() (paths []string, loaded *value.Dict, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	loaded = value.NewDict(0)
-	for _, path := range paths {
-		more, err := t.Files.VarsFile(path)
-		if err != nil {
-			return nil, nil, err
-		}
-		loaded = source.Combine(loaded, more, false)
+	if loaded, err = t.Files.Combined(paths, false); err != nil {
+		return nil, nil, err
 	}
-	return paths, loaded, nil
+	return paths, cmp.Or(loaded, value.NewDict(0)), nil
 }
 
 // varsInFolder lists a folder's own files before those of the folders in it, each in order of name.

@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/drover-project/drover/controller/internal/lang/jinja"
@@ -50,6 +51,8 @@ func (t *Task) variables(given *value.Dict) (*value.Dict, error) {
 type Stats struct {
 	mu     sync.Mutex
 	byHost value.Dict
+	// texts has the memory of each stat that is text, so that it grows where it lies.
+	texts map[[2]value.Value]*strings.Builder
 }
 
 // JSON is the stats by host, with "_run" for those of the whole run, or nil if there are none.
@@ -79,27 +82,61 @@ func setStats(_ context.Context, t *Task) (*value.Dict, error) {
 	}
 	t.Stats.mu.Lock()
 	defer t.Stats.mu.Unlock()
-	stats := t.Stats.byHost.Dict(owner).Clone()
+	stats := t.Stats.byHost.Dict(owner)
+	if stats == nil {
+		stats = value.NewDict(data.Len())
+		t.Stats.byHost.Set(owner, stats)
+	}
 	for name, v := range data.All() {
 		if old, ok := stats.Lookup(name); ok && aggregate {
-			v = aggregated(old, v)
+			v = t.Stats.aggregated([2]value.Value{owner, name}, old, v)
 		}
 		stats.Set(name, v)
 	}
-	t.Stats.byHost.Set(owner, stats)
 	return value.DictOf("ansible_stats", value.DictOf("data", data, "per_host", perHost, "aggregate", aggregate)), nil
 }
 
-// aggregated adds more to old. A value of another type leaves old as it is.
-func aggregated(old, more value.Value) value.Value {
+// aggregated adds more to old, in place once that is the stats' own copy. A value of another type leaves old as it is.
+func (s *Stats) aggregated(key [2]value.Value, old, more value.Value) value.Value {
 	if value.TypeName(old) != value.TypeName(more) {
 		return old
 	}
-	if dict, ok := old.(*value.Dict); ok {
-		return source.Combine(dict, more.(*value.Dict), true)
+	switch old := old.(type) {
+	case *value.Dict:
+		if old.Frozen() {
+			old = old.Clone()
+		}
+		source.LayOver(old, more.(*value.Dict), true)
+		return old
+	case *value.List:
+		if items, ok := more.(*value.List); ok && old.Len()+items.Len() <= jinja.MaxItems {
+			if old.Frozen() {
+				old = old.Clone()
+			}
+			old.Append(items.Items()...)
+			return old
+		}
+	case string:
+		if text, ok := more.(string); ok && len(old)+len(text) <= jinja.MaxText {
+			return s.continued(key, old, text)
+		}
 	}
 	if sum, err := jinja.Add(old, more); err == nil {
 		return sum
 	}
 	return more
+}
+
+func (s *Stats) continued(key [2]value.Value, old, more string) string {
+	if s.texts == nil {
+		s.texts = map[[2]value.Value]*strings.Builder{}
+	}
+	text := s.texts[key]
+	if text == nil || text.String() != old {
+		text = new(strings.Builder)
+		text.WriteString(old)
+		s.texts[key] = text
+	}
+	text.WriteString(more)
+	return text.String()
 }

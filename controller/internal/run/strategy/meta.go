@@ -152,7 +152,13 @@ func (b *batch) clearErrors() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.tooManyFailures = b.overPercentage // What any_errors_fatal began is lifted with the failures.
-	for _, name := range b.play.hosts {
+	// A host that is out has moved since errors were last cleared, or max_fail_percentage has failed its batch.
+	names := slices.Clone(b.names)
+	for _, move := range b.moves[b.clearedMoves:] {
+		names = append(names, move.host)
+	}
+	b.clearedMoves = len(b.moves)
+	for _, name := range names {
 		record := b.record(name)
 		if record.out() {
 			b.noteMove(name, false)

@@ -50,6 +50,11 @@ type play struct {
 	start string
 	ended bool
 	moves moves
+	// clearedMoves is how many moves there were at the last clear_host_errors.
+	clearedMoves int
+	// present is ansible_play_hosts as it stood after presentMoves moves.
+	present      *vars.HostList
+	presentMoves int
 	// hostsChanged says that ansible_play_hosts and its kin are out of date.
 	hostsChanged bool
 }

@@ -1,6 +1,10 @@
 package strategy
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-project/drover/controller/internal/run/vars"
+)
 
 // move is a host's leaving of ansible_play_hosts, or its return.
 type move struct {
@@ -33,19 +37,24 @@ func (p *play) publishStart() {
 			p.noteMove(name, true)
 		}
 	}
-	soFar := p.moves
 	p.vars.SetHosts(p.hosts)
-	p.vars.SetPresent(func() []string { return soFar.present(p.hosts) }, func() []string { return p.hosts })
+	p.vars.SetPresent(p.presentHosts(), vars.NewHostList(func() []string { return p.hosts }))
+}
+
+// presentHosts is one list for as long as no host moves, however many batches read it.
+func (p *play) presentHosts() *vars.HostList {
+	if soFar := p.moves; p.present == nil || p.presentMoves != len(soFar) {
+		p.present = vars.NewHostList(func() []string { return soFar.present(p.hosts) })
+		p.presentMoves = len(soFar)
+	}
+	return p.present
 }
 
 // publishHosts brings them up to date.
 func (b *batch) publishHosts() {
 	b.hostsChanged = false
-	soFar := b.moves
-	b.vars.SetPresent(
-		func() []string { return soFar.present(b.play.hosts) },
-		func() []string { return soFar[b.firstMove:].present(b.names) },
-	)
+	inBatch := b.moves[b.firstMove:]
+	b.vars.SetPresent(b.presentHosts(), vars.NewHostList(func() []string { return inBatch.present(b.names) }))
 }
 
 // readmitEnded lets the hosts that have only been ended count again after their batch.

@@ -6,27 +6,25 @@ import (
 	"github.com/drover-project/drover/controller/internal/lang/value"
 )
 
-// hostList is a variable that is made when it is first read. Thousands of hosts may
+// HostList is a variable that is made when it is first read. Thousands of hosts may
 // leave a play one by one, and few tasks ask who is left.
-type hostList struct{ get func() value.Value }
+type HostList struct{ get func() value.Value }
 
-func newHostList(names func() []string) *hostList {
-	return &hostList{sync.OnceValue(func() value.Value { return value.Freeze(value.ListOf(names())) })}
+// NewHostList takes a function that may be called at any later time, and must give what holds now.
+func NewHostList(names func() []string) *HostList {
+	return &HostList{sync.OnceValue(func() value.Value { return value.Freeze(value.ListOf(names())) })}
 }
 
 // SetHosts says which hosts the play has matched. Until SetPresent, all count as present.
 func (p *Play) SetHosts(all []string) {
-	names := func() []string { return all }
-	p.allHosts = newHostList(names)
-	p.SetPresent(names, names)
+	p.allHosts = NewHostList(func() []string { return all })
+	p.SetPresent(p.allHosts, p.allHosts)
 }
 
 // SetPresent says which hosts haven't failed, in the play and in its current batch.
-// The functions may be called at any later time, and must give what holds now.
-func (p *Play) SetPresent(inPlay, inBatch func() []string) {
-	batch := newHostList(inBatch)
+func (p *Play) SetPresent(inPlay, inBatch *HostList) {
 	p.hosts.Store(value.Freeze(value.DictOf(
-		"ansible_play_hosts_all", p.allHosts, "ansible_play_hosts", newHostList(inPlay),
-		"ansible_play_batch", batch, "play_hosts", batch,
+		"ansible_play_hosts_all", p.allHosts, "ansible_play_hosts", inPlay,
+		"ansible_play_batch", inBatch, "play_hosts", inBatch,
 	)))
 }

@@ -26,7 +26,7 @@ type Play struct {
 	included   atomic.Pointer[published]
 	publishing sync.Mutex
 	about      *value.Dict
-	allHosts   *hostList
+	allHosts   *HostList
 	hosts      atomic.Pointer[value.Dict]
 
 	files sync.Map // *Host to its varsFiles.

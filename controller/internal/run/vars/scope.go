@@ -100,7 +100,7 @@ func (s *Scope) Explicit(name string) (value.Value, bool) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		layer := &s.layers[i]
 		if v, ok := layer.Vars.Get(name); ok {
-			if list, lazy := v.(*hostList); lazy {
+			if list, lazy := v.(*HostList); lazy {
 				v = list.get()
 			}
 			if layer.holdsData(name) || value.HoldsUnsafe(v) {
@@ -161,7 +161,11 @@ func appendSetters(setters, layers []Layer, name string) []Layer {
 		switch {
 		case !layer.Vars.Has(name):
 		case layer.parts != nil:
+			first := len(setters)
 			setters = appendSetters(setters, layer.parts, name)
+			for i := first; i < len(setters); i++ {
+				setters[i].Data = layer.Data
+			}
 		case layer.piled && len(setters) > 0 && setters[len(setters)-1].Label == layer.Label:
 			// The host has set it again since.
 		default:

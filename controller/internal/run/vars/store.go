@@ -37,6 +37,7 @@ type Store struct {
 	Warn func(pos diag.Pos, text string)
 
 	hosts     sync.Map // Name to *Host.
+	parts     sync.Map // The Vars of a joined layer of the inventory to its parts.
 	addresses addressBook
 }
 
@@ -228,10 +229,26 @@ func (h *Host) list(dir string) listed {
 	layers, err := inv.Layers(host, dir)
 	for _, layer := range layers {
 		h.checkNames(layer.Vars)
-		l.layers = append(l.layers, Layer{Label: layer.Label, Vars: layer.Vars, Data: h.added})
+		l.layers = append(l.layers, Layer{Label: layer.Label, Vars: layer.Vars, Data: h.added, parts: h.store.partsOf(layer)})
 	}
 	l.err = err
 	return l
+}
+
+// partsOf gives the files that a layer of the inventory joins, or nil. All its hosts share them.
+func (s *Store) partsOf(joined inventory.Layer) []Layer {
+	if joined.Parts == nil {
+		return nil
+	}
+	if parts, ok := s.parts.Load(joined.Vars); ok {
+		return parts.([]Layer)
+	}
+	parts := make([]Layer, len(joined.Parts))
+	for i, vars := range joined.Parts {
+		parts[i] = Layer{Label: joined.Label, Vars: vars}
+	}
+	s.parts.Store(joined.Vars, parts)
+	return parts
 }
 
 // merged is high, laid over low if both are dicts.
