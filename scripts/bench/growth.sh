@@ -22,6 +22,14 @@ grow_list_fact_of_templates() {
   echo "  - {set_fact: {l: '{{ l | default([]) + [entry, (item, 1)] }}'}, loop: '{{ range($1) | list }}'}"
 }
 grow_dict_fact() { tasks_head && echo "  - {set_fact: {d: '{{ d | default({}) | combine({item: 1}) }}'}, loop: '{{ range($1) | list }}'}"; }
+grow_dict_fact_of_templates() {
+  play_head && printf '  vars: {entry: {n: "{{ item }}"}}\n  tasks:\n'
+  echo "  - {set_fact: {d: '{{ d | default({}) | combine({item: entry}) }}'}, loop: '{{ range($1) | list }}'}"
+}
+grow_nested_dict_fact() {
+  tasks_head
+  echo "  - {set_fact: {d: '{{ d | default({}) | combine({0: {item: 1} }, recursive=true) }}'}, loop: '{{ range($1) | list }}'}"
+}
 grow_variables() { play_head && echo '  vars:' && each "$1" '    v@: "{{ @ }}"' && echo '  tasks:' && each "$1" '  - debug: var=v@'; }
 grow_handlers() {
   tasks_head && each "$1" '  - {debug: msg=1, changed_when: true, notify: h@}'

@@ -92,6 +92,11 @@ func (m merger) dicts(low, high *value.Dict, depth int) (*value.Dict, error) {
 	if depth > pyjson.MaxDepth {
 		return nil, errors.New("a dict holds itself, or is nested too deeply")
 	}
+	if m.recursive && low.Extensible() && m.replacesWhole(low, high) {
+		if result, ok := low.Extended(high); ok {
+			return result, nil
+		}
+	}
 	// A dict that is merged with its equal keeps its lists as they are.
 	if same, _ := jinja.Equal(low, high); same {
 		low = nil

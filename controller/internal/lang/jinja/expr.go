@@ -292,6 +292,10 @@ type binaryExpr struct {
 }
 
 func (e *binaryExpr) eval(f *frame) (Value, error) {
+	stored := f.renderer.stored == e
+	if inner, chained := e.left.(*binaryExpr); chained && stored {
+		f.renderer.stored = inner // In a + b + c, all of a + b is kept too.
+	}
 	left, err := f.defined(e.left)
 	if err != nil {
 		return nil, err
@@ -300,7 +304,7 @@ func (e *binaryExpr) eval(f *frame) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.renderer.stored == e {
+	if stored {
 		right = f.renderer.finishTail(left, right)
 	}
 	v, err := e.apply(f.renderer.budget, left, right)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/drover-project/drover/controller/internal/lang/value"
@@ -126,6 +127,9 @@ func (e *filterExpr) eval(f *frame) (Value, error) {
 	filter, in, c, err := e.prepare(f, FilterKind, f.renderer.env.plugins.Filter)
 	if err != nil {
 		return nil, err
+	}
+	if f.renderer.stored == e && strings.TrimPrefix(e.name, "ansible.builtin.") == "combine" {
+		c.finishOverlay(in)
 	}
 	picks := f.mutates && (filter.Undefined == Lenient || slices.Contains(pickers, e.name))
 	if f.mutates && filter.Undefined == Shallow && !picks {

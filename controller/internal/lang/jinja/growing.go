@@ -98,4 +98,21 @@ func (r *Renderer) finishTail(head, tail Value) Value {
 	return finished
 }
 
+// finishOverlay is finishTail for the dict that a plain combine lays over a finished one.
+func (c *Call) finishOverlay(in Value) {
+	low, _ := in.(*value.Dict)
+	if len(c.Args) != 1 || c.Kwargs != nil || !low.Extensible() {
+		return
+	}
+	high, isDict := c.Args[0].(*value.Dict)
+	if !isDict {
+		return
+	}
+	finished, _ := c.Renderer.finish(high, 0, true)
+	// A key that is set to omit has been dropped, but must still take out the one below.
+	if dict, _ := finished.(*value.Dict); dict != nil && dict.Len() == high.Len() {
+		c.Args[0] = dict
+	}
+}
+
 var addAnew = charged(Add)

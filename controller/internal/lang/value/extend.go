@@ -70,9 +70,12 @@ func (l *List) Continued(more *List) (*List, bool) {
 	return sum, true
 }
 
+// Extensible is as for a List.
+func (d *Dict) Extensible() bool { return d.Len() >= worthSharing && d.frozen && !d.raw }
+
 // Extended returns d with the entries of more set, frozen. It fails as List.Extended does.
 func (d *Dict) Extended(more *Dict) (*Dict, bool) {
-	if d.Len() < worthSharing || !d.frozen || d.raw {
+	if !d.Extensible() {
 		return nil, false
 	}
 	tail, ok := settled(more, 0)

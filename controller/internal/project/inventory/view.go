@@ -151,7 +151,7 @@ func (inv *Inventory) membersLater(g *group) func() []*Host {
 func (inv *Inventory) withDescendants(top *group) []*group {
 	inv.walks++
 	found := append(make([]*group, 0, 1+len(top.children)), top)
-	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows meanwhile.
+	for i := 0; i < len(found); i++ {
 		for _, child := range inv.children(found[i]) {
 			if child.walk != inv.walks {
 				child.walk = inv.walks

@@ -100,6 +100,19 @@ tasks: [
 	}
 }
 
+func TestALargeDictFactTakesEntriesAsASmallOneDoes(t *testing.T) {
+	o := runtest.Run(t, runtest.Scenario{Playbook: runtest.Tasks(`vars: {entry: {n: "{{ item }}"}}
+tasks: [
+		{loop: "{{ range(100) | list }}", set_fact: {
+			flat: "{{ flat | default({}) | combine({item: entry}) }}",
+			deep: "{{ deep | default({}) | combine({'in': {item: {'a': 1}}}, recursive=true) }}"}},
+		{set_fact: {flat: "{{ flat | combine({0: omit}) }}", deep: "{{ deep | combine({'in': {0: {'b': 2}}}, recursive=true) }}"}},
+		{command: "{{ flat | length }} {{ flat[99].n }} {{ deep.in | length }} {{ deep.in | last }} {{ deep.in[0] | join }}"}]`)}).WantExit(t, engine.ExitOK)
+	if got, want := o.Commands("h1"), "99 99 100 99 ab"; got != want {
+		t.Errorf("got %q, not %q", got, want)
+	}
+}
+
 func TestErrorsOfEarlierBatchesAreCleared(t *testing.T) {
 	o := runtest.Run(t, runtest.Scenario{Hosts: 6, Answer: onH1, Playbook: runtest.Tasks(`serial: 2
 tasks: [{meta: clear_host_errors}, {command: bad}, {command: "{{ ansible_play_hosts | join }}"}]`)})
