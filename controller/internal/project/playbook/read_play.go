@@ -94,6 +94,9 @@ func (r *reading) play(entry *value.Dict, imports scope) *Play {
 		r.playKeyword(p, &h, f)
 	}
 	r.checkHosts(p, entry)
+	if entry.Has("user") && entry.Has("remote_user") {
+		r.hintf(fieldOf(entry, "user").at, "remove user, which is the older name", "the play names its login user twice, as user and as remote_user")
+	}
 	for _, layer := range slices.Backward(imports.vars) {
 		p.Vars = source.Combine(p.Vars, layer.Vars, false)
 	}

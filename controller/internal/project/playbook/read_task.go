@@ -39,6 +39,9 @@ func (r *reading) block(entry *value.Dict, in scope) *Block {
 	if !entry.Has("block") {
 		r.hintf(entry.Pos, "they belong at the same indentation as their block", "rescue and always need a block")
 	}
+	if in.handlers {
+		r.refuseInnerBlocks(entry)
+	}
 	rescue := in
 	rescue.guarded = true
 	body := in
@@ -48,6 +51,19 @@ func (r *reading) block(entry *value.Dict, in scope) *Block {
 		Body:   r.stepsOf(fieldOf(entry, "block"), body),
 		Rescue: r.stepsOf(fieldOf(entry, "rescue"), rescue),
 		Always: r.stepsOf(fieldOf(entry, "always"), in),
+	}
+}
+
+// refuseInnerBlocks holds handlers to Ansible's rule, which allows a block only at the top of a list or file.
+func (r *reading) refuseInnerBlocks(block *value.Dict) {
+	for _, section := range [...]string{"block", "rescue", "always"} {
+		items, _ := value.Sequence(block.Value(section))
+		for _, item := range items {
+			if inner, _ := item.(*value.Dict); inner.Has("block") {
+				r.hintf(inner.Pos, "move the inner block to a file of its own, and name that with import_tasks",
+					"among handlers, a block can't hold another block")
+			}
+		}
 	}
 }
 
