@@ -28,7 +28,25 @@ func (r reader) script(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := checkMeta(top); err != nil {
+		return fmt.Errorf("%s: %w", r.path, err)
+	}
 	return r.listing(top, func(host string) ([]byte, error) { return r.run(ctx, "--host", host) })
+}
+
+// checkMeta refuses a _meta that can't be read as it was meant, which would leave hosts without their variables.
+func checkMeta(top *value.Dict) error {
+	meta := top.Dict("_meta")
+	if meta == nil && top.Has("_meta") {
+		return fmt.Errorf("_meta must be an object, not a %s", value.TypeName(top.Value("_meta")))
+	}
+	if profile := meta.Value("profile"); profile != nil && profile != "inventory_legacy" {
+		return fmt.Errorf("_meta.profile must be inventory_legacy or left out, not %s", value.Repr(profile))
+	}
+	if hostvars := meta.Value("hostvars"); hostvars != nil && meta.Dict("hostvars") == nil {
+		return fmt.Errorf("_meta.hostvars must be an object with a key for each host, not a %s", value.TypeName(hostvars))
+	}
+	return nil
 }
 
 // capped fails the write that would take it past the limit on a file's size.
@@ -96,7 +114,7 @@ func (r reader) listing(top *value.Dict, askHost func(string) ([]byte, error)) (
 		}
 	}
 	for _, name := range hosts.items {
-		if v := hostvars.Value(name); value.Truth(v) && hostvars.Dict(name) == nil {
+		if v, given := hostvars.Get(name); given && hostvars.Dict(name) == nil {
 			return fmt.Errorf("%s: the variables of the host %s must be an object, not a %s", r.path, name, value.TypeName(v))
 		}
 		h := r.hostByName[name]
@@ -124,7 +142,9 @@ func (r reader) askEach(hosts []string, askHost func(string) ([]byte, error)) (*
 	err := tasks.Wait()
 	hostvars := value.NewDict(len(hosts))
 	for i, host := range hosts {
-		hostvars.Set(host, answers[i])
+		if answers[i] != nil {
+			hostvars.Set(host, answers[i])
+		}
 	}
 	return hostvars, err
 }
