@@ -20,14 +20,17 @@ var (
 	conflictMarker  = pattern(`(?:<{7}|={7}|>{7})(?:\s.*)?`)
 )
 
+// ErrSyntax says that a text is not YAML.
+var ErrSyntax = errors.New("invalid YAML")
+
 // syntaxError places the parser's complaint and adds the likely cure.
 func (b *builder) syntaxError(err error) error {
 	cause, ok := errors.AsType[*goyaml.LoadError](err)
 	if !ok {
-		return diag.Errorf(diag.Pos{File: b.path}, "invalid YAML: %w", err)
+		return diag.Errorf(diag.Pos{File: b.path}, "%w: %w", ErrSyntax, err)
 	}
 	if cause.Stage == goyaml.ReaderStage {
-		return placed(b.unreadable(), "invalid YAML: %s", cause.Message).
+		return placed(b.unreadable(), "%w: %s", ErrSyntax, cause.Message).
 			WithHint("save the file as UTF-8, with no control characters")
 	}
 	mark, message := cause.Mark, cause.Message
@@ -38,7 +41,7 @@ func (b *builder) syntaxError(err error) error {
 	if strings.Contains(message, "simple key") || strings.Contains(message, "end of stream") {
 		mark = cause.ContextMark
 	}
-	e := placed(diag.Pos{File: b.path, Line: mark.Line, Col: mark.Column}, "invalid YAML: %s", message)
+	e := placed(diag.Pos{File: b.path, Line: mark.Line, Col: mark.Column}, "%w: %s", ErrSyntax, message)
 	e.Hint = hint(message, b.line(mark.Line))
 	if strings.Contains(b.line(mark.Line-1), ":\u00a0") {
 		e.Hint = "the line above has a no-break space (U+00A0) after its colon; replace it with a plain space"

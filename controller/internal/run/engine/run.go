@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-project/drover/controller/internal/lang/yaml"
 	"github.com/drover-project/drover/controller/internal/project/inventory"
 	"github.com/drover-project/drover/controller/internal/project/playbook"
 	"github.com/drover-project/drover/controller/internal/run/actions"
@@ -103,7 +104,7 @@ func (e *Engine) runBooks(ctx context.Context, run *strategy.Run, books []*playb
 				break
 			} else if _, inPlaybook := errors.AsType[*strategy.RefusedError](err); inPlaybook {
 				return ExitBadPlaybook, errors.Unwrap(err)
-			} else if errors.Is(err, inventory.ErrEmptyPattern) {
+			} else if errors.Is(err, inventory.ErrEmptyPattern) || errors.Is(err, yaml.ErrSyntax) {
 				return ExitBadPlaybook, err
 			} else if err != nil {
 				return ExitError, err
