@@ -131,11 +131,14 @@ func (t *Task) factsModules() ([]string, error) {
 		if slices.ContainsFunc(names, t.isStandardFacts) {
 			t.Host.Warn("setup is among the facts modules of a network device, and will describe the machine that stands in for it")
 		}
-		if _, err := t.resolve(system + "_facts"); err != nil {
+		if _, err := t.resolve(system + "_facts"); err == nil {
+			names = append(names, system+"_facts")
+		}
+		if len(names) == 0 {
 			return nil, diag.Errorf(t.Pos, "No fact modules available for the network OS %s", system).
 				WithHint("install its collection, or set gather_facts: false")
 		}
-		return append(names, system+"_facts"), k.Err
+		return names, k.Err
 	}
 	if len(names) == 0 || smart >= 0 && !slices.ContainsFunc(names, t.isStandardFacts) {
 		names = append(names, standard)
