@@ -40,9 +40,16 @@ func (w *jsonWriter) unpack(c *jinja.Call) error {
 	w.ASCII, w.allowNaN = true, true
 	// These change nothing under Ansible either: strings are always written as plain text.
 	var moot bool
-	return c.Unpack("indent?", &w.indent, "sort_keys?", &w.SortKeys, "*", nil, "separators?", &w.separators,
+	profile := "tagless"
+	err := c.Unpack("indent?", &w.indent, "sort_keys?", &w.SortKeys, "*", nil, "separators?", &w.separators,
 		"ensure_ascii?", &w.ASCII, "allow_nan?", &w.allowNaN,
-		"skipkeys?", &moot, "check_circular?", &moot, "vault_to_text?", &moot, "preprocess_unsafe?", &moot)
+		"skipkeys?", &moot, "check_circular?", &moot, "vault_to_text?", &moot, "preprocess_unsafe?", &moot,
+		"profile?", &profile)
+	if err != nil {
+		return err
+	}
+	// The other profiles write the marks of Ansible's strings, which Drover's don't carry.
+	return oneOf("profile", profile, "tagless", "fallback_to_str")
 }
 
 func (w *jsonWriter) write(in Value) (string, error) {
@@ -103,11 +110,11 @@ func fromJSON(c *jinja.Call, text string) (Value, error) {
 	if err := c.Unpack("profile?", &profile); err != nil {
 		return nil, err
 	}
-	if err := oneOf("profile", profile, "tagless", "legacy", "inventory_legacy"); err != nil {
+	if err := oneOf("profile", profile, "tagless", "fallback_to_str", "legacy", "inventory_legacy"); err != nil {
 		return nil, err
 	}
 	v, err := value.FromJSON([]byte(text))
-	if err != nil || profile == "tagless" {
+	if err != nil || !strings.HasSuffix(profile, "legacy") {
 		return v, err
 	}
 	return unwrapped(v)
