@@ -59,6 +59,9 @@ func (t *text) result(host string, of *task, r *eventsv1.Result) {
 		} else {
 			t.failure(host, of, r)
 		}
+		if r.GetIgnored() && r.Item == nil {
+			t.line(cyan, "...ignoring")
+		}
 	}
 }
 
@@ -115,9 +118,6 @@ func (t *text) failure(host string, of *task, r *eventsv1.Result) {
 		}
 		t.withValues(red, "fatal: ["+host+"]: FAILED!", valuesOrMessage(r), r.GetShow())
 		t.explain(failure, r.GetIgnored())
-	}
-	if r.GetIgnored() && r.Item == nil {
-		t.line(cyan, "...ignoring")
 	}
 }
 
