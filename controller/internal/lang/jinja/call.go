@@ -32,7 +32,9 @@ func (c *Call) Pos() diag.Pos { return c.site.pos() }
 
 // Warn gives the user a warning about this call.
 func (c *Call) Warn(format string, args ...any) {
-	c.Renderer.warn(c.Pos(), fmt.Sprintf(format, args...))
+	message := fmt.Sprintf(format, args...)
+	c.Renderer.keep(message)
+	c.Renderer.warn(c.Pos(), message)
 }
 
 func (r *Renderer) warn(pos diag.Pos, message string) {

@@ -111,13 +111,6 @@ func (e *attrExpr) eval(f *frame) (Value, error) {
 	return f.part(e.site, owner, GetAttr(owner, e.name)), nil
 }
 
-// noteDeprecated warns if the module or plugin that made dict has deprecated the key.
-func (f *frame) noteDeprecated(at site, dict *value.Dict, key Value) {
-	if notice := dict.Deprecation(key); notice != "" && !f.renderer.env.HideDeprecations {
-		f.renderer.warn(at.pos(), "deprecated: "+notice)
-	}
-}
-
 // part makes what was read from owner fit for this run.
 func (f *frame) part(at site, owner, v Value) Value {
 	if f.mutates && isView(owner) {

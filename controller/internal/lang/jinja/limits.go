@@ -52,6 +52,8 @@ type budget struct {
 	// volatile changes whenever remembered values may have gone stale.
 	volatile     int
 	hideWarnings bool
+	// notices is nil until KeepNotices.
+	notices *[]Value
 	// marked is set once a value.Markup or value.Bytes has been made.
 	marked bool
 	// quoted holds each quotedTemplate that was evaluated.

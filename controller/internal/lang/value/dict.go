@@ -18,7 +18,7 @@ type Dict struct {
 	gaps    []int         // The places in index whose entries were deleted, in order.
 	room    *room
 	// notices has what to tell a template that reads a deprecated key. Copies share it.
-	notices map[Value]string
+	notices map[Value]*Dict
 	reader
 	// unindexed counts the last entries, which a borrowed index lacks. It shares a word with the flags.
 	unindexed int32

@@ -178,7 +178,9 @@ func withNotices(v, notices value.Value) value.Value {
 	dict, isDict := v.(*value.Dict)
 	if byKey, _ := notices.(*value.Dict); isDict {
 		for key, notice := range byKey.All() {
-			dict.Deprecate(key, value.Str(notice))
+			if notice, ok := notice.(*value.Dict); ok {
+				dict.Deprecate(key, notice)
+			}
 		}
 	}
 	return v

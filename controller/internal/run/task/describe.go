@@ -131,7 +131,7 @@ func (e *execution) shownValues(r *result) value.Value {
 			if e.Config.Verbosity < 3 {
 				continue
 			}
-		case "changed", "attempts", "failed_when_result", "ansible_loop_var", "ansible_index_var":
+		case "changed", "attempts", "failed_when_result", "ansible_loop_var", "ansible_index_var", "deprecations":
 			if debugging {
 				continue
 			}

@@ -89,7 +89,8 @@ func (r *result) outOfRetries() *result {
 // conclude adds what a successful item has learned, and whom it notifies, to the outcome.
 // Of a failure it decides whether it is ignored.
 func (e *execution) conclude(r *result) *result {
-	e.noteDeprecations(r)
+	r.addNotices(r.notices)
+	r.addNotices(e.takeNotices())
 	if r.failed() {
 		return e.decideIgnored(r)
 	}

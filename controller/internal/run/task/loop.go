@@ -44,6 +44,7 @@ func (e *execution) runLoop(ctx context.Context) *result {
 	results := value.NewList()
 	changed, skipped, stopped := false, true, false
 	var failure *result
+	var notices loopNotices
 	first, end := 0, len(l.items)
 	if e.glimpse != nil {
 		first, end = e.glimpse.itemsToSee(&l)
@@ -63,7 +64,7 @@ func (e *execution) runLoop(ctx context.Context) *result {
 		}
 		item, stop := e.runLoopItem(ctx, &l, i)
 		stopped = stopped || stop
-		results.Append(item.values)
+		results.Append(notices.takeFrom(item.values))
 		changed = changed || item.changed()
 		skipped = skipped && item.skipped()
 		whole.noLog = whole.noLog || item.noLog
@@ -72,6 +73,7 @@ func (e *execution) runLoop(ctx context.Context) *result {
 		}
 	}
 	whole.values = value.DictOf("results", results, "skipped", skipped, "changed", changed)
+	notices.addTo(whole.values)
 	whole.looped = true
 	whole.itemKeys = l.keys
 	switch {

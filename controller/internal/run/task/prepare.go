@@ -24,8 +24,8 @@ type request struct {
 	// unmet is the condition that skips the item, and err why it can't be sent. With either, the rest may be missing.
 	unmet *playbook.Condition
 	err   error
-	// bracedWhen says that a condition of when is written inside {{ }}.
-	bracedWhen bool
+	// notices is what its templates have warned of.
+	notices []value.Value
 
 	args     *value.Dict
 	authored []string   // Those of args that hold only what the user wrote.
@@ -54,9 +54,10 @@ func (e *execution) bareRequest() *request {
 
 // prepare renders all that comes before the action. It reaches no host.
 func (e *execution) prepare() *request {
+	e.keepNotices()
 	req := e.bareRequest()
+	defer func() { req.notices = e.takeNotices() }()
 	unmet, holds, err := e.scope.All(e.renderer, e.Task.When)
-	req.bracedWhen = e.scope.TakeMetBraces()
 	if err == nil && !holds {
 		req.unmet = &unmet
 		return req

@@ -25,7 +25,7 @@ func parseResult(data []byte) (value.Value, error) {
 }
 
 // untag changes dicts in place. The notice of a deprecated value goes to the nearest key above it.
-func untag(v value.Value) (plain value.Value, notice string) {
+func untag(v value.Value) (plain value.Value, notice *value.Dict) {
 	switch v := v.(type) {
 	case *value.List:
 		items := make([]value.Value, v.Len())
@@ -43,21 +43,36 @@ func untag(v value.Value) (plain value.Value, notice string) {
 		for key, item := range v.All() {
 			plain, own := untag(item)
 			v.Set(key, plain)
-			if own != "" {
+			if own != nil {
 				v.Deprecate(key, own)
 			}
 		}
 	}
-	return v, ""
+	return v, nil
 }
 
-func deprecationIn(tags value.Value) string {
+func deprecationIn(tags value.Value) *value.Dict {
 	all, _ := value.Sequence(tags)
 	for _, each := range all {
 		tag, _ := each.(*value.Dict)
 		if kind, _ := tag.Value(typeKey).(string); kind == "Deprecated" {
-			return value.Str(tag.Value("msg"))
+			return noticeOf(tag)
 		}
 	}
-	return ""
+	return nil
+}
+
+// noticeOf is a deprecated value's mark, as a result's deprecations list it.
+func noticeOf(tag *value.Dict) *value.Dict {
+	notice := value.DictOf("msg", value.Str(tag.Value("msg")), "collection_name", nil)
+	owner, _ := tag.Dict("deprecator").Value("resolved_name").(string)
+	if parts := strings.Split(owner, "."); len(parts) >= 2 {
+		notice.Set("collection_name", parts[0]+"."+parts[1])
+	}
+	if date := tag.Value("date"); date != nil {
+		notice.Set("date", date)
+	} else {
+		notice.Set("version", tag.Value("version"))
+	}
+	return notice
 }

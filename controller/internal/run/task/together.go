@@ -75,6 +75,7 @@ func (e *execution) prepareEarly(ctx context.Context, l *loop, i int) *earlyItem
 	independent := e.scope.Ahead(e.Task.Register, func() {
 		item.attempt = &attempt{execution: e, request: e.prepare()}
 		ready = !item.due() || item.pack(ctx)
+		item.notices = append(item.notices, e.takeNotices()...)
 	})
 	if !independent || !ready {
 		return nil

@@ -135,6 +135,7 @@ def run(session: Session, request: Message) -> Any:
         action.cleanup()
     if not isinstance(result, Mapping):
         raise AnsibleError(f"it returned a {type(result).__name__}, not a dict")
-    if notices:
-        return {**result, "deprecations": [*notices, *(result.get("deprecations") or [])]}
+    for key, heard in (("deprecations", notices), ("warnings", list(dict.fromkeys(session.warnings)))):
+        if heard:
+            result = {**result, key: [*heard, *(result.get(key) or [])]}
     return result

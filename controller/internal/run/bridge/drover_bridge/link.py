@@ -85,11 +85,18 @@ def encode_mapping(value: Mapping[Any, Any]) -> object:
     else:
         encoded = tagged("dict", [encode(part) for pair in pairs for part in pair])
     notices = {
-        key: tag.msg
+        key: notice_of(tag)
         for key, item in pairs
         if type(item) not in UNMARKED and isinstance(key, str) and key != "$" and (tag := Deprecated.get_tag(item))
     }
     return tagged("deprecated", [encoded, notices]) if notices else encoded
+
+
+def notice_of(tag: Any) -> Message:
+    """A deprecated value's mark, as a result's deprecations list it."""
+    owner = getattr(tag.deprecator, "resolved_name", None) or ""
+    when = {"date": str(tag.date)} if tag.date else {"version": tag.version}
+    return {"msg": tag.msg, "collection_name": ".".join(owner.split(".")[:2]) or None} | when
 
 
 def as_authored(value: Any) -> Any:

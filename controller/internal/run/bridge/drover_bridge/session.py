@@ -47,6 +47,8 @@ class Session:
         self.secrets: list[tuple[str, Any]] | None = None
         # The file of the plugin that is being called, for its errors.
         self.plugin = ""
+        # What that plugin has warned of, for an action's result.
+        self.warnings: list[str] = []
 
     def setup(self, request: Message) -> None:
         places = request["places"]

@@ -61,6 +61,7 @@ def serve(descriptor: int) -> None:
             session.setup(request)
             continue
         session.plugin = ""
+        session.warnings.clear()
         answer: Message
         try:
             answer = {"result": Encoded(encode(OPERATIONS[request["op"]](session, request)))}
@@ -84,12 +85,17 @@ def relay_warnings(session: Session) -> None:
         # Until the plugin is found, a warning is about loading files, and not about the call.
         session.link.send("warn", text=text, loading=not session.plugin)
 
+    def warn(text: str) -> None:
+        relay(text)
+        if session.plugin:
+            session.warnings.append(text)
+
     def warning(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
         if f"'{Rendered.__name__}'" not in str(msg):  # The user can do nothing about a type of Drover's.
-            relay(str(msg))
+            warn(str(msg))
 
     def error_as_warning(_: object, msg: str | None, exception: BaseException, *args: Any, **kwargs: Any) -> None:
-        relay(f"{msg or ''} {describe(exception, '')['message']}".strip())
+        warn(f"{msg or ''} {describe(exception, '')['message']}".strip())
 
     def deprecated(_: object, msg: str, *args: Any, **kwargs: Any) -> None:
         if kwargs.get("removed"):
