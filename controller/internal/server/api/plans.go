@@ -164,14 +164,17 @@ func (s *Service) ApplyPlan(ctx context.Context, c *access.Caller, req *controll
 		return nil, invalid("a saved job shows what its drover.yml says; apply it without --diff and --verbose")
 	}
 	key := cmp.Or(req.GetRequestKey(), rand.Text())
-	made, err := s.Store.JobByKey(ctx, c.Owner, key)
-	if errors.Is(err, store.ErrNotFound) {
-		made, err = s.queueApply(ctx, c, planJob, req, key)
+	made, err := s.queueApply(ctx, c, planJob, req, key)
+	if errors.Is(err, store.ErrPlanState) { // A request with this key may have spent the plan, even a moment ago.
+		made, err = s.Store.JobByKey(ctx, c.Owner, key)
+		if errors.Is(err, store.ErrNotFound) {
+			err = nil
+		}
 	}
-	if err != nil && !errors.Is(err, store.ErrPlanState) {
+	if err != nil {
 		return nil, err
 	}
-	found, err = s.Store.Plan(ctx, req.GetDigest())
+	found, err = s.Store.PlanWithoutReview(ctx, req.GetDigest())
 	switch {
 	case err != nil:
 		return nil, err
