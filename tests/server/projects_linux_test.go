@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bufio"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,10 +9,8 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/drover-project/drover/internal/testkit"
-	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
 )
 
@@ -151,46 +148,4 @@ func TestReplicasLaunchTheSameCommit(t *testing.T) {
 	shop.down.Store(false)
 	third := shop.push()
 	proc.Match(t, two.Run(0, "drover projects sync shop"), third)
-}
-
-// BenchmarkALaunchBesideALocalRun times each command from its start to the first task's result.
-func BenchmarkALaunchBesideALocalRun(b *testing.B) {
-	for _, files := range []int{1, 1000, 10000} {
-		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
-			shop := newGitHost(b, "drover.yml", sayJob, "say.yml", head+"    - ping:\n")
-			for i := range files - 1 {
-				shop.Write(fmt.Sprintf("roles/r%d/files/f%d", i/10, i), strings.Repeat(fmt.Sprintln(i), 400))
-			}
-			shop.push()
-			r := newRig(b, "projects:\n"+shop.project("shop", ", poll: off"))
-			_, err := r.dial(r.admin()).SavedJobs().SyncProject(testkit.Context(b), &controllerv1.SyncProjectRequest{Project: "shop"})
-			proc.Must(b, err)
-			lines := map[string]string{"": "drover play -i h1, " + shop.Path + "/say.yml", r.address: launchSay}
-			times := map[string][]time.Duration{}
-			for range 15 {
-				for server, line := range lines {
-					times[server] = append(times[server], timeToFirstResult(r.With("DROVER_SERVER="+server), line))
-					time.Sleep(spareTime)
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(percentile(times[""], 50), "ms-local")
-			b.ReportMetric(percentile(times[r.address], 50), "ms-launch")
-		})
-	}
-}
-
-func timeToFirstResult(d proc.Dir, line string) (took time.Duration) {
-	cmd := d.Command(line)
-	out, err := cmd.StdoutPipe()
-	proc.Must(d.T, err)
-	start := time.Now()
-	proc.Must(d.T, cmd.Start())
-	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if took == 0 && strings.HasPrefix(lines.Text(), "ok: ") {
-			took = time.Since(start)
-		}
-	}
-	proc.Must(d.T, cmd.Wait())
-	return took
 }
