@@ -78,6 +78,8 @@ type Job struct {
 	opened     map[*controllerv1.File]bool // The left-out paths whose stand-ins have made way for what is collected.
 }
 
+var serverLink = sync.OnceValue(func() *Link { return NewLink(os.NewFile(3, "server")) })
+
 // Serve confines this process, takes its job from descriptor 3, and carries it out.
 func Serve(box Sandbox, connect Connect) error {
 	syscall.CloseOnExec(3)
@@ -91,7 +93,7 @@ func Serve(box Sandbox, connect Connect) error {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	j := &Job{
-		Dir: box.Dir, root: filepath.Join(box.Dir, ClientDir), link: NewLink(os.NewFile(3, "server")), cancel: cancel,
+		Dir: box.Dir, root: filepath.Join(box.Dir, ClientDir), link: serverLink(), cancel: cancel,
 		answers: make(chan *controllerv1.Reply, 1), hostReplies: make(chan *controllerv1.Reply, 1), asking: semaphore.NewWeighted(1),
 		journalStored: make(chan struct{}, 1),
 	}

@@ -17,6 +17,7 @@ import (
 
 // warmUp pays, before there is a job, for what costs more at its first use.
 func warmUp() {
+	serverLink()
 	warmMessages()
 	warmTLS()
 	runtime.GC() // The job then gets memory that has been touched, and no collection as it starts.

@@ -50,6 +50,8 @@ type recorder struct {
 
 	// begun says that the job may have done more than read its project. Only read's goroutine uses it.
 	begun bool
+	// hadResult is only for store's goroutine.
+	hadResult bool
 
 	tallyMu sync.Mutex
 	tally   *store.Tally
@@ -236,12 +238,15 @@ func (r *recorder) writeFile(data []byte) error {
 func (r *recorder) store() (store.Outcome, error) {
 	ticker := time.NewTicker(tallyInterval)
 	defer ticker.Stop()
-	committed := time.Now()
+	var committed time.Time
 	for next, last := r.claim.GetEvents(), false; !last; {
 		var events []*eventsv1.Event
 		due := false
 		select {
 		case first := <-r.events:
+			if committed.IsZero() { // The first result may well follow, and can then share the commit.
+				committed = time.Now()
+			}
 			events, last = r.gather(first, committed.Add(commitGap))
 		case <-ticker.C:
 			due = true
@@ -269,7 +274,7 @@ func (r *recorder) store() (store.Outcome, error) {
 }
 
 // gather gives e and the events that wait behind it or come until a time, up to about a batch.
-// It says whether they are the job's last.
+// It says whether they are the job's last. The job's first result waits for no other.
 func (r *recorder) gather(e *eventsv1.Event, until time.Time) (events []*eventsv1.Event, last bool) {
 	due := time.After(time.Until(until))
 	for size := 0; e != nil; {
@@ -277,6 +282,10 @@ func (r *recorder) gather(e *eventsv1.Event, until time.Time) (events []*eventsv
 		size += proto.Size(e)
 		if last = e.GetRunEnded() != nil; last || size >= batchSize {
 			return events, last
+		}
+		if e.GetResult() != nil && !r.hadResult {
+			r.hadResult = true
+			due = time.After(0)
 		}
 		if len(r.events) > 0 {
 			e = <-r.events
