@@ -96,9 +96,12 @@ func TestAFileThatCameEarlyHasItsSHA256WhereverThatIsNeeded(t *testing.T) {
 	r.Run(0, "rm made")
 	proc.Match(t, r.takeEarly(line+"second", "head -c 1048576 /dev/urandom > made", 1), `made would replace a file`)
 
-	r.Run(0, "printf damage | dd bs=1 seek=500000 conv=notrunc of=$(find "+r.home+" -path '*/fetched-v1/"+id+"/*')")
-	if download() == nil {
-		t.Error("a damaged file was downloaded")
+	stored := "$(find " + r.home + " -path '*/fetched-v1/" + id + "/*')"
+	for _, damage := range []string{"printf damage | dd bs=1 seek=500000 conv=notrunc of=", "truncate -s 1000 ", "truncate -s 0 ", "rm "} {
+		r.Run(0, damage+stored)
+		if err := download(); status.Code(err) != codes.DataLoss {
+			t.Errorf("after %q, the download gave %v", damage, err)
+		}
 	}
 }
 

@@ -312,6 +312,9 @@ func (g *Gate) finish(ctx context.Context, method string, caller *access.Caller,
 	case store.IsFull(err):
 		g.Log.Error("call failed", fields()...)
 		err = status.Error(codes.FailedPrecondition, "the disk of the server's database is full; have room made there, then try again")
+	case store.IsDamaged(err):
+		g.Log.Error("call failed", fields()...)
+		err = status.Error(codes.DataLoss, "what the server has stored for this is damaged, gone or under another key; its log has the cause")
 	default:
 		g.Log.Error("call failed", fields()...)
 		err = status.Error(codes.Unavailable, "the server could not reach its database or its keys; its log has the cause")

@@ -24,7 +24,10 @@ const (
 	maxSealedPart = 128 << 20
 )
 
-var errDamaged = errors.New("a fetched file is damaged")
+var errDamaged = errors.New("a fetched file is damaged or gone")
+
+// IsDamaged says whether an error comes of something stored that can no longer be read.
+func IsDamaged(err error) bool { return errors.Is(err, errDamaged) || errors.Is(err, ErrOtherKey) }
 
 func (s *Store) fetchedPath(jobID, blobID string) string {
 	return filepath.Join(s.fetchedDir, jobID, blobID)
@@ -82,7 +85,7 @@ func eachSealedPart(file io.Reader, use func(number int, sealed []byte) error) e
 		}
 		sealed = slices.Grow(sealed[:0], int(length))[:length]
 		if _, err := io.ReadFull(file, sealed); err != nil {
-			return fmt.Errorf("read a fetched file: %w", err)
+			return errors.Join(errDamaged, err)
 		}
 		if err := use(number, sealed); err != nil {
 			return err
@@ -101,7 +104,11 @@ func (s *Store) ReadFetched(ctx context.Context, jobID string, b Blob, send func
 		file, err = s.openAtHolder(ctx, b.id, name)
 	}
 	if errors.Is(err, ErrNotFound) { // Earlier releases kept it in the database, and so does a move.
-		return s.ReadBlob(ctx, b, send)
+		err = s.ReadBlob(ctx, b, send)
+		if errors.Is(err, ErrNotFound) {
+			return errDamaged
+		}
+		return err
 	} else if err != nil {
 		return err
 	}
@@ -112,10 +119,11 @@ func (s *Store) ReadFetched(ctx context.Context, jobID string, b Blob, send func
 	left := b.Size
 	err = eachSealedPart(file, func(number int, sealed []byte) error {
 		plain, unusable = s.aead.Open(plain[:0], nil, sealed, []byte(partPlace(b.id, number)))
-		if unusable == nil {
-			left -= int64(len(plain))
-			unusable = send(plain)
+		if unusable != nil {
+			return errDamaged
 		}
+		left -= int64(len(plain))
+		unusable = send(plain)
 		return unusable
 	})
 	if _, local := file.(*os.File); !local && unusable == nil && left > 0 {
