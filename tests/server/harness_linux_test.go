@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/internal/identity"
@@ -121,6 +124,31 @@ func follow(ctx context.Context, c *client.Client, id string) (string, int32, er
 	var output strings.Builder
 	end, err := c.Watch(ctx, &controllerv1.WatchRequest{JobId: id}, func(e *eventsv1.Event) { output.Write(e.GetOutput().GetData()) })
 	return output.String(), end.GetExitCode(), err
+}
+
+// retriesGetOneJob sends one request many times, spread so that some are under way when the first makes its job.
+// It gives that job's id, once it has ended.
+func retriesGetOneJob(t *testing.T, c *client.Client, request func(context.Context, *client.Client) (*controllerv1.Job, error)) string {
+	ctx := testkit.Context(t)
+	var callers sync.WaitGroup
+	ids := make([]string, 32)
+	for i := range ids {
+		callers.Go(func() {
+			time.Sleep(time.Duration(i) * 100 * time.Microsecond)
+			job, err := request(ctx, c)
+			if err != nil {
+				t.Error(err)
+			}
+			ids[i] = job.GetId()
+		})
+	}
+	callers.Wait()
+	if ids = slices.Compact(ids); len(ids) != 1 {
+		t.Fatalf("one request key gave the jobs %q", ids)
+	}
+	_, _, err := follow(ctx, c, ids[0])
+	proc.Must(t, err)
+	return ids[0]
 }
 
 // gone says whether a path comes to exist no longer.

@@ -1,15 +1,15 @@
 package server
 
 import (
+	"context"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/drover-project/drover/controller/client"
 	"github.com/drover-project/drover/internal/testkit"
 	controllerv1 "github.com/drover-project/drover/proto/drover/controller/v1"
 	"github.com/drover-project/drover/tests/proc"
@@ -67,7 +67,9 @@ func TestAnApprovedPlanIsAppliedOnce(t *testing.T) {
 		proc.Match(t, r.Run(1, "sleep 1; drover approve "+late), `the plan expired`)
 		retried := digestIn(t, r.Run(0, makePlan))
 		r.Run(0, "drover approve "+retried)
-		retriesGetOneJob(t, r, retried)
+		retriesGetOneJob(t, r.dial(r.admin()), func(ctx context.Context, c *client.Client) (*controllerv1.Job, error) {
+			return c.Apply(ctx, &controllerv1.ApplyPlanRequest{Digest: retried, RequestKey: retried})
+		})
 		raced := digestIn(t, r.Run(0, makePlan))
 		r.Run(0, "drover approve "+raced+" && "+backUp)
 		appliesOnceInARace(t, r, raced)
@@ -87,29 +89,6 @@ func TestAnApprovedPlanIsAppliedOnce(t *testing.T) {
 		approves(t, c.replica(), c.db.Program("pg_dump")+` --clean -f dump "$DROVER_DATABASE_URL"`,
 			c.db.Program("psql")+` -Xq -v ON_ERROR_STOP=1 -f dump "$DROVER_DATABASE_URL"`)
 	})
-}
-
-// retriesGetOneJob spreads its requests, so that some are under way when the first one spends the plan.
-func retriesGetOneJob(t *testing.T, r *rig, digest string) {
-	ctx, c := testkit.Context(t), r.dial(r.admin())
-	var callers sync.WaitGroup
-	ids := make([]string, 32)
-	for i := range ids {
-		callers.Go(func() {
-			time.Sleep(time.Duration(i) * 300 * time.Microsecond)
-			job, err := c.Apply(ctx, &controllerv1.ApplyPlanRequest{Digest: digest, RequestKey: digest})
-			if err != nil {
-				t.Error(err)
-			}
-			ids[i] = job.GetId()
-		})
-	}
-	callers.Wait()
-	if ids = slices.Compact(ids); len(ids) != 1 {
-		t.Fatalf("one request key gave the jobs %q", ids)
-	}
-	_, _, err := follow(ctx, c, ids[0])
-	proc.Must(t, err)
 }
 
 func appliesOnceInARace(t *testing.T, r *rig, digest string) {

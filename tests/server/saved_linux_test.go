@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -247,6 +248,16 @@ func TestALaunchedJobIsResumedAtTheCommitThatMendsIt(t *testing.T) {
 	replay.Spec.Resume = &controllerv1.Resume{Id: id}
 	if _, err := r.dial(r.mint("client/desk")).Submit(testkit.Context(t), replay); status.Code(err) != codes.InvalidArgument {
 		t.Errorf("its journal under another playbook: %v", err)
+	}
+	latest := id
+	for range 3 { // Each fails again.
+		resume := &controllerv1.LaunchRequest{
+			Resume: &controllerv1.Resume{Id: latest}, Inputs: map[string]string{"key": "long-enough"}, RequestKey: latest,
+		}
+		latest = retriesGetOneJob(t, r.dial(r.mint("client/desk")), func(ctx context.Context, c *client.Client) (*controllerv1.Job, error) {
+			launched, err := c.Launch(ctx, resume)
+			return launched.GetJob(), err
+		})
 	}
 	shop.push("site.yml", head+count+"    - debug: {msg: mended}\n")
 	r.Run(0, "drover projects sync shop")

@@ -63,10 +63,10 @@ func (s *Service) launch(ctx context.Context, l launch) (*controllerv1.LaunchRes
 	}
 	l.RequestKey = cmp.Or(l.GetRequestKey(), rand.Text())
 	response := &controllerv1.LaunchResponse{}
-	made, err := s.Store.JobByKey(ctx, l.caller.Owner, l.GetRequestKey())
-	if errors.Is(err, store.ErrNotFound) {
+	made, err := s.queueOnce(ctx, l.caller.Owner, l.GetRequestKey(), func() (made store.Job, err error) {
 		made, response.Warning, err = s.queueLaunch(ctx, l, digest)
-	}
+		return made, err
+	})
 	if errors.Is(err, store.ErrNotResumable) {
 		return nil, notResumable(l.GetResume().GetId())
 	} else if err != nil {

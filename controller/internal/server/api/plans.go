@@ -164,14 +164,8 @@ func (s *Service) ApplyPlan(ctx context.Context, c *access.Caller, req *controll
 		return nil, invalid("a saved job shows what its drover.yml says; apply it without --diff and --verbose")
 	}
 	key := cmp.Or(req.GetRequestKey(), rand.Text())
-	made, err := s.queueApply(ctx, c, planJob, req, key)
-	if errors.Is(err, store.ErrPlanState) { // A request with this key may have spent the plan, even a moment ago.
-		made, err = s.Store.JobByKey(ctx, c.Owner, key)
-		if errors.Is(err, store.ErrNotFound) {
-			err = nil
-		}
-	}
-	if err != nil {
+	made, err := s.queueOnce(ctx, c.Owner, key, func() (store.Job, error) { return s.queueApply(ctx, c, planJob, req, key) })
+	if err != nil && !errors.Is(err, store.ErrPlanState) {
 		return nil, err
 	}
 	found, err = s.Store.PlanWithoutReview(ctx, req.GetDigest())

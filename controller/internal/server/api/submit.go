@@ -55,14 +55,17 @@ func (s *Service) Submit(ctx context.Context, c *access.Caller, req *controllerv
 	if key == "" {
 		key = rand.Text()
 	}
-	made, err := s.Store.JobByKey(ctx, c.Owner, key)
-	if errors.Is(err, store.ErrNotFound) {
-		var missing [][]byte
-		if missing, err = s.admitList(ctx, c, c.Owner, req.GetSpec(), list); err != nil || len(missing) > 0 {
-			return &controllerv1.SubmitResponse{Missing: missing}, err
+	var missing [][]byte
+	made, err := s.queueOnce(ctx, c.Owner, key, func() (_ store.Job, err error) {
+		missing, err = s.admitList(ctx, c, c.Owner, req.GetSpec(), list)
+		if err != nil || len(missing) > 0 {
+			return store.Job{}, err
 		}
 		req.Spec.Attended = req.GetInteractive()
-		made, err = s.Store.CreateJob(ctx, job, key, req.GetSpec(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
+		return s.Store.CreateJob(ctx, job, key, req.GetSpec(), req.GetInteractive() && c.MayOnJob(job, access.Answer))
+	})
+	if err == nil && len(missing) > 0 {
+		return &controllerv1.SubmitResponse{Missing: missing}, nil
 	}
 	if errors.Is(err, store.ErrNotResumable) {
 		return nil, notResumable(req.GetSpec().GetResume().GetId())
