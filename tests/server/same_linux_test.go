@@ -97,14 +97,14 @@ func TestARetryGetsTheJobThatChangedItsProject(t *testing.T) {
 
 func TestVariablesAndHostsBehindALinkOutOfTheProjectStopAJob(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "", "../shared/all.yml", "value: real\n", "../shared/hosts", "h1\n", "inventory/first", "h2\n", "site.yml", head+deploy)
+	r := newRig(t, "", "../outside/all.yml", "value: real\n", "../outside/hosts", "h1\n", "inventory/first", "h2\n", "site.yml", head+deploy)
 	for _, link := range []string{"group_vars", "group_vars/all.yml", "host_vars/h1/all.yml", "inventory/hosts"} {
 		target := map[string]string{"group_vars": "", "inventory/hosts": "hosts"}
 		name, special := target[link]
 		if !special {
 			name = "all.yml"
 		}
-		r.Run(0, fmt.Sprintf("rm -rf *_vars ../deployed; mkdir -p $(dirname %s); ln -s $PWD/../shared/%s %[1]s", link, name))
+		r.Run(0, fmt.Sprintf("rm -rf *_vars ../deployed; mkdir -p $(dirname %s); ln -s $PWD/../outside/%s %[1]s", link, name))
 		line := play + "site.yml -l h1"
 		if name == "hosts" {
 			line += " -i inventory"
